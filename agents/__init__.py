@@ -1,0 +1,5 @@
+"""Agents that play every game, and an exact solver."""
+
+from cornered.engine.agent import make_agent
+
+__all__ = ["make_agent"]

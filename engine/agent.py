@@ -1,0 +1,78 @@
+"""What an agent is, and how one is found by name. The engine imports no agent itself."""
+
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Protocol
+
+from cornered.engine.checks import choice, options_for
+from cornered.engine.errors import CorneredError, shown, unknown
+from cornered.engine.specs import parse_spec
+
+if TYPE_CHECKING:
+    from cornered.engine.view import View
+
+
+class Agent(Protocol):
+    """Any object with `act` is an agent. It may also have `reset(seed)`, called before each game,
+    and `prepare(game)`, called once and off the clock."""
+
+    def act(self, view: "View") -> int:
+        """One of `view.legal_actions()`."""
+
+
+def make_agent(spec: str, /, **options: Any) -> Agent:
+    """The agent that a spec names: `mcts:sims=1000`, or `my_file.py::MyClass:depth=3`.
+
+    The second form runs that file. Keywords override the spec's options.
+    """
+    head, given = parse_spec(spec)
+    name, maker = _from_file(head) if "::" in head else _installed(head)
+    given |= options
+    given.pop("label", None)
+    agent: Agent = maker(**options_for(name, maker, given))
+    if not callable(getattr(agent, "act", None)):
+        raise CorneredError(f"{name} is not an agent: it has no method act(view)")
+    return agent
+
+
+@functools.cache
+def _entry_points() -> EntryPoints:
+    return entry_points(group="cornered.agents")
+
+
+def _installed(head: str) -> tuple[str, Callable[..., Any]]:
+    if head.lower().endswith(".py"):
+        raise CorneredError(f"name the agent's class too, as in {head}::MyAgent")
+    name = choice("agent", head, sorted(_entry_points().names))
+    return name, _entry_points()[name].load()
+
+
+def _from_file(head: str) -> tuple[str, Callable[..., Any]]:
+    path, _, name = (part.strip() for part in head.rpartition("::"))
+    file = Path(path).expanduser().resolve()
+    if not file.is_file():
+        raise CorneredError(f"there is no agent file {shown(path)}")
+    module = _import_file(file, hashlib.sha256(file.read_bytes()).hexdigest())
+    if not callable(maker := getattr(module, name, None)):
+        agents = [key for key, value in vars(module).items() if hasattr(value, "act")]
+        raise CorneredError(f"{path}: {unknown('class', name, agents)}")
+    return name, maker
+
+
+@functools.cache
+def _import_file(file: Path, content_digest: str) -> ModuleType:
+    """Each file, and each edit of it, is a module of its own, so equal names never clash."""
+    name = "cornered_agent_" + hashlib.sha256(f"{file}{content_digest}".encode()).hexdigest()[:16]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(file)
+    try:
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    except Exception as error:
+        del sys.modules[name]
+        raise CorneredError(f"cannot load {file}: {type(error).__name__}: {error}") from error
+    return module

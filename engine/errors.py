@@ -1,0 +1,49 @@
+"""The errors that bad input causes, and the wording that they share."""
+
+import reprlib
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_CHOICES_SHOWN = 24
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+
+
+class CorneredError(ValueError):
+    """Bad input of any kind. The message names the cause, and is fit to show to a user."""
+
+
+class IllegalActionError(CorneredError):
+    """An action or a draw that exists in this game, but is not allowed now."""
+
+
+class PositionError(CorneredError):
+    """A position that is malformed or breaks the rules."""
+
+
+class RecordError(CorneredError):
+    """A game record that is malformed or does not replay."""
+
+
+def shown(value: object) -> str:
+    """A user's value, short and free of control characters, for use in a message."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge number"
+    return _brief.repr(value)
+
+
+def listed(choices: Iterable[str]) -> str:
+    """The choices with commas between, cut short if there are many."""
+    names = list(choices)
+    rest = len(names) - _MOST_CHOICES_SHOWN
+    return ", ".join(names[:_MOST_CHOICES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def unknown(what: str, given: object, choices: Iterable[str]) -> str:
+    """The message for a name that is not among the choices."""
+    names = list(choices)
+    close = get_close_matches(given[:80].lower(), names, n=1) if isinstance(given, str) else []
+    hint = f"did you mean {close[0]!r}? Choose" if close else "choose"
+    ending = f"{hint} from {listed(names)}" if names else "there are none"
+    return f"unknown {what} {shown(given)}; {ending}"

@@ -1,0 +1,156 @@
+"""A game with its options fixed: the names of its actions, and the source of its states."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from cornered.engine.checks import Names, numbered, squeeze, whole
+from cornered.engine.errors import CorneredError, listed, shown, unknown
+from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS
+from cornered.engine.kernels.seats import BaseRules, BaseState
+from cornered.engine.positions import Position, read_position, start_record
+from cornered.engine.specs import format_spec
+from cornered.engine.state import State
+from cornered.engine.steps import Steps
+
+
+class Game(ABC):
+    """Immutable, and equal to any game with the same `spec`. Get one from `load_game`.
+
+    A subclass takes its options as keyword arguments, and supplies the abstract methods.
+    """
+
+    name: ClassVar[str]
+    _state_type: ClassVar[type[BaseState]]
+    _position_keys: ClassVar[tuple[str, ...]]  # that a position must have
+    _optional_keys: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self,
+        options: Mapping[str, Any],
+        rules: BaseRules,
+        *,
+        actions: Sequence[str],
+        items: Sequence[str] = (),
+        planes: tuple[int, int, int],
+        counts: int,
+    ) -> None:
+        if len(actions) > MAX_ACTIONS or len(items) > MAX_ITEMS:
+            raise CorneredError(f"a game may have {MAX_ACTIONS} actions and {MAX_ITEMS} items")
+        self.options: Mapping[str, Any] = MappingProxyType(dict(options))
+        self.spec = format_spec(self.name, options)
+        self.num_players: int = options["players"]
+        self.num_actions = len(actions)
+        self.items = tuple(items)
+        self.has_chance = bool(rules.has_chance)
+        self.has_secrets = bool(rules.has_secrets)
+        self.observation_size = int(np.prod(planes)) + counts
+        self._planes = planes
+        self._action_names = tuple(actions)
+        self._action_numbers = {squeeze(name): number for number, name in enumerate(actions)}
+        rules.players, rules.num_actions, rules.num_items = (
+            self.num_players,
+            len(actions),
+            len(items),
+        )
+        self._rules = np.array([rules], rules.dtype)
+
+    @property
+    def rules(self) -> Any:
+        """The record that kernels take as their first argument. Never write to it."""
+        return self._rules[0]
+
+    def new_state(self, seed: int | None = None, *, draw: bool = True) -> State:
+        """The start of a game. The seed fixes its draws; `draw=False` leaves the deal due."""
+        return State(self, copy_of(self._start), seed, draw=draw)
+
+    def from_position(self, position: Position, seed: int | None = None) -> State:
+        """The state that a position describes, with no history."""
+        return State(self, read_position(self, position), seed, draw=False)
+
+    def action_name(self, action: int) -> str:
+        return self._action_names[whole("an action", action, 0, self.num_actions - 1)]
+
+    def parse_action(self, name: str) -> int:
+        """The number of an action, named in any letter case and spacing."""
+        if isinstance(name, str) and (key := squeeze(name)) in self._action_numbers:
+            return self._action_numbers[key]
+        raise CorneredError(self._unknown_action(name))
+
+    def planes(self, observation: Array) -> Array:
+        """An observation, or a batch of them, as (planes, rows, columns) for a CNN.
+
+        Row 0 is the bottom one. Each count that follows the board fills a plane of its own.
+        """
+        observation = np.asarray(observation)
+        if observation.shape[-1:] != (self.observation_size,):
+            raise CorneredError(
+                f"an observation of this game has {self.observation_size} values, "
+                f"not the shape {observation.shape}"
+            )
+        board, counts = np.split(observation, [int(np.prod(self._planes))], axis=-1)
+        filled = np.broadcast_to(counts[..., None, None], counts.shape + self._planes[1:])
+        return np.concatenate([board.reshape(board.shape[:-1] + self._planes), filled], axis=-3)
+
+    @abstractmethod
+    def _set_up(self, record: Any) -> None:
+        """Complete the first position, in which every seat is in and seat 0 is to act."""
+
+    @abstractmethod
+    def _describe(self, record: Any) -> dict[str, Any]:
+        """The game's own keys of a position."""
+
+    @abstractmethod
+    def _restore(self, position: Position, record: Any) -> None:
+        """Check the game's own keys, and write them into a record whose seats are filled in."""
+
+    @abstractmethod
+    def _diagram(self, record: Any) -> list[str]:
+        """The board, as lines of text."""
+
+    @functools.cached_property
+    def _start(self) -> Array:
+        return start_record(self)
+
+    @functools.cached_property
+    def _steps(self) -> Steps:
+        return Steps(self._rules, self._start)
+
+    @functools.cached_property
+    def _item_numbers(self) -> Names[int]:
+        return numbered("card or chip", self.items)
+
+    def _unknown_action(self, name: object) -> str:
+        verbs = dict.fromkeys(action.split()[0] for action in self._action_names)
+        text = squeeze(name) if isinstance(name, str) else ""
+        for verb in verbs:
+            if text.startswith(verb):
+                alike = [action for action in self._action_names if action.split()[0] == verb]
+                return unknown("action", name, alike)
+        return f"unknown action {shown(name)}; an action starts with one of {listed(verbs)}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Game) and other.spec == self.spec
+
+    def __hash__(self) -> int:
+        return hash(self.spec)
+
+    def __repr__(self) -> str:
+        return f"load_game({self.spec!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (type(self), tuple(self.options.items()))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+@functools.lru_cache(maxsize=64)  # every pickled state carries its game
+def _rebuild(kind: Any, options: tuple[tuple[str, Any], ...]) -> Game:
+    game: Game = kind(**dict(options))
+    return game

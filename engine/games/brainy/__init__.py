@@ -1,0 +1,1 @@
+"""Brainy Got 'Em!: no chance and nothing hidden."""

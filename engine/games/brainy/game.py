@@ -1,0 +1,58 @@
+"""Brainy's options and positions."""
+
+from typing import Any
+
+from cornered.engine.checks import choice, flag, sequence
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.games.brainy.rules import Rules, State
+from cornered.engine.games.gotem.game import Board
+from cornered.engine.games.gotem.observation import WALL_PLANES
+from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.positions import Position
+
+_TURN = ["wall any", "move"]
+
+
+class Brainy(Game):
+    name = "brainy"
+    _state_type = State
+    _position_keys = ("walls",)
+    _optional_keys = ("instructions", "bonus")
+
+    def __init__(
+        self, *, players: int = 2, size: int = 7, edge_counts: bool = True, max_turns: int = 500
+    ) -> None:
+        board = self._board = Board(size, players, max_turns)
+        options = {
+            "players": board.players,
+            "size": board.size,
+            "edge_counts": flag("edge_counts", edge_counts),
+            "max_turns": board.max_turns,
+        }
+        rules = Rules.new(edge_counts=options["edge_counts"])
+        board.fill(rules)
+        planes = (WALL_PLANES + board.players, board.size, board.size)
+        super().__init__(
+            options, rules, actions=board.actions, planes=planes, counts=board.players + 4
+        )
+
+    def _set_up(self, record: State) -> None:
+        self._board.set_up(record)
+
+    def _describe(self, record: State) -> dict[str, Any]:
+        left = [] if record.player == NOBODY else _TURN[int(record.has_walled) :]
+        return self._board.describe(record) | {"instructions": left}
+
+    def _restore(self, position: Position, record: State) -> None:
+        self._board.restore(position, record)
+        names = sequence("instructions", position.get("instructions", []))
+        left = [choice("instruction", name, _TURN) for name in names]
+        if left not in ([], _TURN, _TURN[1:]):
+            raise CorneredError(f"instructions must be {_TURN} or {_TURN[1:]}")
+        record.has_walled = record.player != NOBODY and left == _TURN[1:]
+        if record.bonus and not record.has_walled:
+            raise CorneredError(f"a bonus comes after the wall, so instructions is {_TURN[1:]}")
+
+    def _diagram(self, record: State) -> list[str]:
+        return self._board.diagram(record, {})

@@ -1,0 +1,1 @@
+"""Bright Got 'Em!: hidden cards and coloured squares."""

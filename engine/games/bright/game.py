@@ -1,0 +1,111 @@
+"""Bright's options and positions."""
+
+from typing import Any
+
+from cornered.engine.checks import flag
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.games.bright import components
+from cornered.engine.games.bright.rules import (
+    COLOURS,
+    INSTRUCTION_BYTES,
+    MAX_INSTRUCTIONS,
+    Rules,
+    State,
+    carry_on,
+)
+from cornered.engine.games.gotem.game import Board
+from cornered.engine.games.gotem.observation import WALL_PLANES
+from cornered.engine.games.hands import Pack
+from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD
+from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.positions import Position, seats_in
+
+
+class Bright(Game):
+    name = "bright"
+    _state_type = State
+    _position_keys = ("walls", "hands", "discard")
+    _optional_keys = ("playing", "instructions", "bonus", "drawing")
+
+    def __init__(
+        self,
+        *,
+        players: int = 2,
+        open_hands: bool = False,
+        max_turns: int = 500,
+        mosaic: object = components.DEFAULT_MOSAIC,
+        deck: object = components.DEFAULT_DECK,
+    ) -> None:
+        rows = components.read_mosaic(mosaic)
+        open_hands = flag("open_hands", open_hands)
+        cards = self._cards = components.read_deck(deck)
+        board = self._board = Board(len(rows), players, max_turns)
+        copies = {card.name: card.copies for card in cards}
+        pack = self._pack = Pack("card", copies, board.players, open_hands)
+        self._colours = dict(zip(board.squares.values(), "".join(reversed(rows)), strict=True))
+
+        rules = Rules.new(has_chance=pack.has_chance, has_secrets=pack.has_secrets)
+        board.fill(rules)
+        rules.programs[: len(cards)] = [components.encode(card.instructions) for card in cards]
+        rules.coloured[0] = rules.squares
+        for colour, letter in enumerate(components.COLOUR_LETTERS, start=1):
+            rules.coloured[colour] = sum(1 << s for s, c in self._colours.items() if c == letter)
+        turn_counts = board.players + 2 + len(cards) + MAX_INSTRUCTIONS * INSTRUCTION_BYTES
+        super().__init__(
+            {
+                "players": board.players,
+                "open_hands": open_hands,
+                "max_turns": board.max_turns,
+                "mosaic": rows,
+                "deck": tuple(map(tuple, cards)),
+            },
+            rules,
+            actions=[*board.actions, *(f"card {name}" for name in pack.names)],
+            items=pack.names,
+            planes=(WALL_PLANES + board.players + COLOURS, board.size, board.size),
+            counts=turn_counts + pack.observation_size,
+        )
+
+    def _set_up(self, record: State) -> None:
+        self._board.set_up(record)
+        self._pack.set_up(record)
+        record.playing, record.dealing, record.draws_due = NO_CARD, True, HAND_SIZE
+
+    def _describe(self, record: State) -> dict[str, Any]:
+        return {
+            **self._board.describe(record),
+            **self._pack.describe(record),
+            "playing": None if record.playing == NO_CARD else self.items[record.playing],
+            "instructions": components.decode(int(record.to_do)),
+        }
+
+    def _restore(self, position: Position, record: State) -> None:
+        self._board.restore(position, record)
+        name = position.get("playing")
+        in_play = [] if name is None else [self._pack.numbers[name]]
+        sizes = self._pack.restore(position, record, in_play)
+        if record.player != NOBODY and not record.dealing:
+            for seat in seats_in(record, self.num_players):
+                will_draw = seat == record.player and (in_play or record.draws_due)
+                if not sizes[seat] and not will_draw:
+                    raise CorneredError(f"seat {seat} is in, so it needs a card in its hand")
+        left = components.read_instructions(position.get("instructions", []))
+        if in_play:
+            self._restore_card(in_play[0], left, record)
+        elif left or record.bonus:
+            raise CorneredError("instructions and a bonus need the card that is playing")
+        else:
+            record.playing = NO_CARD
+
+    def _restore_card(self, card: int, left: tuple[str, ...], record: State) -> None:
+        name, _, instructions = self._cards[card]
+        if record.player == NOBODY or record.draws_due:
+            raise CorneredError("no card is playing during a draw, or once the game is over")
+        if left != instructions[len(instructions) - len(left) :] or not (left or record.bonus):
+            raise CorneredError(f"instructions must be the end of {name}'s: {list(instructions)}")
+        record.playing, record.to_do = card, components.encode(left)
+        carry_on(self.rules, record)
+
+    def _diagram(self, record: State) -> list[str]:
+        return self._board.diagram(record, {s: c.lower() for s, c in self._colours.items()})

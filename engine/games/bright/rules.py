@@ -1,0 +1,230 @@
+"""Bright's kernels. A turn is a card, then its instructions, then a draw.
+
+An instruction takes 16 bits: its kind in the low byte, and its colour or distance in the high one.
+A card's instructions share one word, the first of them lowest.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from cornered.engine.games.gotem import board
+from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
+from cornered.engine.games.gotem.evaluation import score_pawns
+from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
+from cornered.engine.jit.bits import Bitboard, select
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.record import Array, Int8, Int64
+from cornered.engine.jit.rng import Rng, random_below
+from cornered.engine.kernels import cards, interface
+from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
+from cornered.engine.kernels.interface import MAX_ITEMS
+from cornered.engine.kernels.seats import is_in
+
+CHOOSE_CARD, WALL, MOVE, GHOST, REMOVE = range(5)
+INSTRUCTION_BITS = 16
+MAX_INSTRUCTIONS = 4
+COLOURS = 4  # numbered from 1; 0 is "any"
+# In an observation: five kinds of wall, move, ghost, remove, and the distance.
+INSTRUCTION_BYTES = COLOURS + 5
+
+
+class Rules(BoardRules):
+    programs: Annotated[list[int], np.int64, MAX_ITEMS]  # each card's instructions
+    coloured: Annotated[list[int], np.uint64, 1 + COLOURS]  # the squares of each colour
+
+
+class State(BoardState, CardState):
+    deck: Annotated[list[int], np.int16, MAX_ITEMS]
+    discard: Annotated[list[int], np.int16, MAX_ITEMS]
+    playing: Int8  # the card on the table, or NO_CARD
+    to_do: Int64  # its instructions that are left
+
+
+@kernel
+def kind_due(state: State) -> int:
+    return REMOVE if state.bonus else state.to_do & 0xFF
+
+
+@kernel
+def argument(instructions: int) -> int:
+    return instructions >> 8 & 0xFF
+
+
+@kernel
+def grooves_beside(rules: Rules, state: State, colour: int) -> Grooves:
+    """The empty grooves beside a square of this colour."""
+    squares = rules.coloured[colour]
+    return (
+        state.open_north & (squares | board.south(squares)),
+        state.open_east & (squares | squares >> 1),
+    )
+
+
+@kernel
+def destinations(rules: Rules, state: State) -> Bitboard:
+    pawn = state.pawns[state.player]
+    if kind_due(state) == GHOST:
+        return board.ghost_walk(rules, state, pawn, argument(state.to_do))
+    return board.walk(state, pawn, argument(state.to_do))
+
+
+@kernel
+def must_skip(rules: Rules, state: State) -> bool:
+    """Whether the next instruction has no groove to fill or no wall to remove."""
+    kind = kind_due(state)
+    if kind == WALL:
+        return board.count_grooves(grooves_beside(rules, state, argument(state.to_do))) == 0
+    return kind == REMOVE and board.count_grooves(board.walls(rules, state)) == 0
+
+
+@kernel
+def tick_off(state: State) -> None:
+    if state.bonus:
+        state.bonus -= 1
+    else:
+        state.to_do >>= INSTRUCTION_BITS
+
+
+@kernel
+def discard_played(state: State) -> None:
+    state.discard[state.playing] += 1
+    state.playing = NO_CARD
+    state.to_do = 0
+
+
+@kernel
+def reshuffle(rules: Rules, state: State) -> None:
+    for card in range(rules.num_items):
+        state.deck[card] = state.discard[card]
+        state.deck_size += state.discard[card]
+        state.discard[card] = 0
+
+
+@kernel
+def carry_on(rules: Rules, state: State) -> None:
+    """Go to the next instruction that has an action, or else to the draw."""
+    while must_skip(rules, state):
+        tick_off(state)
+    if kind_due(state) == CHOOSE_CARD:
+        discard_played(state)
+        if state.deck_size == 0:
+            reshuffle(rules, state)
+        state.draws_due = 1
+
+
+@kernel
+def lay_card(rules: Rules, state: State, card: int) -> None:
+    cards.give_up_card(state, card)
+    state.playing = card
+    state.to_do = rules.programs[card]
+
+
+@kernel
+def after_action(rules: Rules, state: State) -> None:
+    if board.trap(state):
+        for seat in range(rules.players):
+            if not is_in(state, seat):
+                cards.discard_hand(state, seat)
+        if board.is_turn_cut_short(state):
+            discard_played(state)
+            board.end_turn(rules, state)
+            return
+    carry_on(rules, state)
+
+
+@kernel
+def is_new_card(hand: list[int], place: int) -> bool:
+    """Whether the second or third place of a hand holds a card unlike the one before."""
+    return (hand[place] != NO_CARD) & (hand[place] != hand[place - 1])
+
+
+@interface.legal_actions.register(Rules)
+def legal_actions(rules: Rules, state: State, actions: Array) -> int:
+    kind = kind_due(state)
+    if kind == WALL:
+        return board.list_grooves(
+            rules, grooves_beside(rules, state, argument(state.to_do)), 0, actions
+        )
+    if kind == REMOVE:
+        return board.list_removes(rules, state, actions)
+    if kind != CHOOSE_CARD:
+        return board.list_moves(rules, destinations(rules, state), actions)
+    hand = state.hands[state.player]
+    count = 0
+    for place in range(HAND_SIZE):
+        if place == 0 or is_new_card(hand, place):
+            actions[count] = rules.keep + 1 + hand[place]
+            count += 1
+    return count
+
+
+@interface.apply.register(Rules)
+def apply(rules: Rules, state: State, action: int) -> None:
+    if action > rules.keep:
+        lay_card(rules, state, action - rules.keep - 1)
+    else:
+        board.change_board(rules, state, action)
+        tick_off(state)
+    after_action(rules, state)
+
+
+@interface.play_random.register(Rules)
+def play_random(rules: Rules, state: State, rng: Rng) -> int:
+    kind = kind_due(state)
+    if kind == CHOOSE_CARD:
+        hand = state.hands[state.player]
+        pick = random_below(rng, 1 + is_new_card(hand, 1) + is_new_card(hand, 2))
+        card = hand[select(is_new_card(hand, 1), pick, 2 * pick)]
+        lay_card(rules, state, card)
+        action = rules.keep + 1 + card
+    else:
+        if kind == WALL:
+            grooves = grooves_beside(rules, state, argument(state.to_do))
+            action = board.random_wall(rules, state, grooves, rng)
+        elif kind == REMOVE:
+            action = board.random_remove(rules, state, rng)
+        else:
+            action = board.random_move(rules, state, destinations(rules, state), rng)
+        tick_off(state)
+    after_action(rules, state)
+    return action
+
+
+@interface.draw.register(Rules)
+def draw(rules: Rules, state: State, card: int) -> None:
+    cards.draw_card(rules, state, card)
+    if not state.dealing:
+        board.end_turn(rules, state)
+    elif state.draws_due == 0:
+        state.dealing = False
+        state.player = 0
+
+
+@interface.observe.register(Rules)
+def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
+    at = observe_board(rules, state, seat, out)
+    for colour in range(1, 1 + COLOURS):
+        at = write_plane(rules, rules.coloured[colour], out, at)
+    at = observe_turn(rules, state, seat, out, at)
+    at = cards.observe_cards(rules, state, seat, out, at)
+    if state.playing != NO_CARD:
+        out[at + state.playing] = 1
+    at += rules.num_items
+    to_do = state.to_do
+    while to_do:
+        kind = to_do & 0xFF
+        if kind == WALL:
+            out[at + argument(to_do)] = 1
+        else:
+            out[at + COLOURS + kind - WALL] = 1
+            out[at + INSTRUCTION_BYTES - 1] = argument(to_do)
+        at += INSTRUCTION_BYTES
+        to_do >>= INSTRUCTION_BITS
+
+
+interface.item_count.register(Rules)(cards.deck_count)
+interface.random_item.register(Rules)(cards.random_card)
+interface.hide.register(Rules)(cards.hide_hands)
+interface.resample.register(Rules)(cards.deal_hidden)
+interface.score.register(Rules)(score_pawns)

@@ -1,0 +1,1 @@
+"""The board, walls and pawns that both variants of Got 'Em! share."""

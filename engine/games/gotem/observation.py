@@ -1,0 +1,46 @@
+"""The part of an observation that both variants share. docs/engine.md has the layout."""
+
+from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState, north
+from cornered.engine.jit.bits import ONE, Bitboard
+from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.record import Array
+from cornered.engine.kernels.seats import seat_after
+
+WALL_PLANES = 4
+
+
+@routine
+def write_plane(rules: BoardRules, bits: Bitboard, out: Array, at: int) -> int:
+    """Write one byte for each square from index `at`, and return the index after them."""
+    for row in range(rules.side):
+        for column in range(rules.side):
+            out[at] = bits >> (row * STRIDE + column) & ONE
+            at += 1
+    return at
+
+
+@kernel
+def observe_board(rules: BoardRules, state: BoardState, seat: int, out: Array) -> int:
+    """Write where a wall or the rim lies north, east, south and west, then each pawn."""
+    at = 0
+    for way_out in (
+        state.open_north,
+        state.open_east,
+        north(state.open_north),
+        state.open_east << 1,
+    ):
+        at = write_plane(rules, ~way_out, out, at)
+    for places in range(rules.players):
+        at = write_plane(rules, state.pawns[seat_after(rules, seat, places)], out, at)
+    return at
+
+
+@kernel
+def observe_turn(rules: BoardRules, state: BoardState, seat: int, out: Array, at: int) -> int:
+    """Write whose turn it is, the turns left and the removes earned."""
+    for places in range(rules.players):
+        out[at + places] = state.player == seat_after(rules, seat, places)
+    at += rules.players
+    out[at] = min(rules.max_turns - state.turn, 255)
+    out[at + 1] = state.bonus
+    return at + 2

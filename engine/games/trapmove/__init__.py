@@ -1,0 +1,1 @@
+"""TrapMove: hidden chips that move like chess pieces."""

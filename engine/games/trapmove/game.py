@@ -1,0 +1,135 @@
+"""TrapMove's options and positions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cornered.engine.checks import Names, choice, flag, sequence, whole
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.games.grid import names_in, square_names
+from cornered.engine.games.hands import MAX_COPIES, Pack
+from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
+from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
+from cornered.engine.games.trapmove.tables import make_rules
+from cornered.engine.jit.wide import get_halves, set_halves
+from cornered.engine.kernels.cards import HAND_SIZE
+from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
+from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
+
+_READINGS = ("walk", "jump", "rook")
+_CHIP_NAMES = tuple(f"chip{number}" for number in range(1, CHIPS + 1))
+
+
+class TrapMove(Game):
+    name = "trapmove"
+    _state_type = State
+    _position_keys = ("blocked", "hands", "discard")
+    _optional_keys = ("drawing",)
+
+    def __init__(
+        self,
+        *,
+        players: int = 2,
+        width: int = 10,
+        height: int = 10,
+        chips: Sequence[int] = (20, 20, 20, 20, 20),
+        chip2: str = "walk",
+        open_hands: bool = False,
+    ) -> None:
+        players = whole("players", players, 2, 4)
+        width, height = whole("width", width, 3, MAX_SIDE), whole("height", height, 3, MAX_SIDE)
+        chips = tuple(whole("a count in chips", n, 0, MAX_COPIES) for n in sequence("chips", chips))
+        if len(chips) != CHIPS:
+            raise CorneredError(f"chips must have {CHIPS} counts, one a kind, not {len(chips)}")
+        chip2, open_hands = choice("chip2", chip2, _READINGS), flag("open_hands", open_hands)
+
+        pack = self._pack = Pack(
+            "chip", dict(zip(_CHIP_NAMES, chips, strict=True)), players, open_hands
+        )
+        self._squares = square_names(width, height, STRIDE)
+        rules = make_rules(width, height, _READINGS.index(chip2))
+        rules.has_chance, rules.has_secrets = pack.has_chance, pack.has_secrets
+        self._board = get_halves(rules.board)
+        super().__init__(
+            {
+                "players": players,
+                "width": width,
+                "height": height,
+                "chips": chips,
+                "chip2": chip2,
+                "open_hands": open_hands,
+            },
+            rules,
+            actions=[
+                f"{verb} {name}" for verb in ("start", *_CHIP_NAMES) for name in self._squares
+            ],
+            items=_CHIP_NAMES,
+            planes=(1 + players, height, width),
+            counts=players + pack.observation_size,
+        )
+
+    def _set_up(self, record: State) -> None:
+        self._pack.set_up(record)
+        self._lay_out(record, {}, 0)
+
+    def _describe(self, record: State) -> dict[str, Any]:
+        pawns = self._pawns(record)
+        names = {seat: names_in(1 << cell, self._squares)[0] for cell, seat in pawns.items()}
+        still_in = seats_in(record, self.num_players)
+        blocked = ~get_halves(record.free) & ~sum(1 << cell for cell in pawns)
+        return {
+            "pawns": [names.get(s) if s in still_in else OUT for s in range(self.num_players)],
+            "blocked": names_in(blocked, self._squares),
+            **self._pack.describe(record),
+        }
+
+    def _restore(self, position: Position, record: State) -> None:
+        squares = Names("square", self._squares)
+        pawns, blocked = (
+            read_pawns(position, record, squares),
+            read_set(position, "blocked", squares),
+        )
+        for seat, cell in pawns.items():
+            if blocked >> cell & 1:
+                raise CorneredError(f"seat {seat} stands on a blocked square")
+        self._lay_out(record, pawns, blocked)
+        sizes = self._pack.restore(position, record)
+        still_in = seats_in(record, self.num_players)
+        if len(pawns) < len(still_in):
+            self._check_start(record, list(pawns), sizes)
+        elif record.player == NOBODY:
+            if len(still_in) != 1:
+                raise CorneredError("player is null, but a finished game has exactly one seat in")
+        elif not record.draws_due:
+            begin_turn(self.rules, record)
+
+    def _check_start(self, record: State, placed: list[int], hand_sizes: list[int]) -> None:
+        players = self.num_players
+        if placed != list(range(len(placed))) or record.player != len(placed):
+            raise CorneredError("pieces are placed in seat order, and player is the next to place")
+        if any(hand_sizes) or record.draws_due or len(seats_in(record, players)) < players:
+            raise CorneredError("nobody draws a chip or goes out until every piece is placed")
+        if get_halves(record.free).bit_count() < players - len(placed):
+            raise CorneredError("too few squares are free for the pieces still to be placed")
+        if record.deck_size < HAND_SIZE * players:
+            raise CorneredError("too few chips are left in the bag for the deal")
+
+    def _diagram(self, record: State) -> list[str]:
+        width, free, pawns = self.options["width"], get_halves(record.free), self._pawns(record)
+        lines = [
+            f"{row + 1:>2} "
+            + "".join(
+                f"({pawns[cell]})" if cell in pawns else " . " if free >> cell & 1 else " # "
+                for cell in range(row * STRIDE, row * STRIDE + width)
+            )
+            for row in reversed(range(self.options["height"]))
+        ]
+        return [*lines, "    " + "  ".join(name[0] for name in list(self._squares)[:width])]
+
+    def _pawns(self, record: State) -> dict[int, int]:
+        """The seat on each occupied cell."""
+        return {int(cell): seat for seat, cell in enumerate(record.pawns) if cell != NOWHERE}
+
+    def _lay_out(self, record: State, pawns: dict[int, int], blocked: int) -> None:
+        record.pawns = [pawns.get(seat, NOWHERE) for seat in range(MAX_SEATS)]
+        set_halves(record.free, self._board & ~blocked & ~sum(1 << cell for cell in pawns.values()))

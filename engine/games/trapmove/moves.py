@@ -1,0 +1,110 @@
+"""Where each chip can go.
+
+The board is one 128-bit integer with rows 11 bits apart. The column left over is never free, so
+no step wraps round the edge.
+
+    a2 = 11   b2 = 12  ...  j2 = 20   (21)
+    a1 =  0   b1 =  1  ...  j1 =  9   (10)
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from cornered.engine.jit.bits import ONE, bit_length
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.record import Int8, Int32, Record
+from cornered.engine.jit.wide import Halves, Wide, load, widen
+from cornered.engine.kernels.seats import BaseRules
+
+STRIDE = 11
+MAX_SIDE = 10
+CELLS = STRIDE * MAX_SIDE
+CHIPS = 5
+WALK, JUMP, ROOK = range(3)  # the readings of chip 2
+
+
+class Line(Record):
+    """The squares on both sides of one square, along a row, a column or a diagonal."""
+
+    rising: Halves  # those with higher bits
+    falling: Halves
+
+
+class Square(Record):
+    bit: Halves
+    onward: Halves  # this square and every higher bit
+    king: Halves
+    knight: Halves
+    first_steps: Annotated[list[Halves], Halves, CHIPS]  # a chip with a move has one to these
+    straights: Annotated[list[Line], Line, 2]
+    diagonals: Annotated[list[Line], Line, 2]
+    number: Int32  # in actions and observations
+
+
+class Rules(BaseRules):
+    squares: Annotated[list[Square], Square, CELLS]
+    cells: Annotated[list[int], np.int8, CELLS]  # the bit index of each numbered square
+    board: Halves
+    area: Int32
+    chip2: Int8
+
+
+@kernel
+def slide(rules: Rules, line: Line, free: Wide) -> Wide:
+    """The squares along a line, each way up to the first that is not free."""
+    rising, falling = load(line.rising), load(line.falling)
+    stops = rising & ~free
+    before_stop = (stops - widen(ONE)) & ~stops
+    after_stop = load(rules.squares[bit_length(falling & ~free)].onward)
+    reach: Wide = rising & before_stop | falling & after_stop
+    return reach
+
+
+@kernel
+def slides(rules: Rules, lines: list[Line], free: Wide) -> Wide:
+    return slide(rules, lines[0], free) | slide(rules, lines[1], free)
+
+
+@kernel
+def sideways(squares: Wide) -> Wide:
+    return squares << 1 | squares >> 1
+
+
+@kernel
+def up_and_down(squares: Wide) -> Wide:
+    return squares << STRIDE | squares >> STRIDE
+
+
+@kernel
+def walks(square: Square, free: Wide) -> Wide:
+    """The knight's squares that can be reached on foot, by either leg first."""
+    beside, above = sideways(load(square.bit)) & free, up_and_down(load(square.bit)) & free
+    # After two steps along one axis, or one along each, the last step is along the other axis
+    # from the first.
+    began_sideways = (sideways(beside) | up_and_down(beside)) & free
+    began_upright = (up_and_down(above) | sideways(above)) & free
+    return (up_and_down(began_sideways) | sideways(began_upright)) & load(square.knight) & free
+
+
+@kernel
+def destinations(rules: Rules, cell: int, free: Wide) -> tuple[Wide, Wide, Wide, Wide, Wide]:
+    """Where each of the five chips can go from this cell."""
+    square = rules.squares[cell]
+    jumps = load(square.knight) & free
+    straight = slides(rules, square.straights, free)
+    diagonal = slides(rules, square.diagonals, free)
+    if rules.chip2 == WALK:
+        second = walks(square, free)
+    else:
+        second = jumps if rules.chip2 == JUMP else straight
+    return load(square.king) & free, second, jumps, diagonal, straight | diagonal
+
+
+@kernel
+def can_move(rules: Rules, cell: int, free: Wide, chip: int) -> bool:
+    """Whether a chip has a move: much quicker than finding them all."""
+    square = rules.squares[cell]
+    if not load(square.first_steps[chip]) & free:
+        return False
+    return chip != 1 or rules.chip2 != WALK or bool(walks(square, free))

@@ -1,0 +1,1 @@
+"""The layer between Cornered and Numba: compiling, caching, records and bit operations."""

@@ -1,0 +1,206 @@
+"""The two kinds of compiled function: kernels, which call each other, and entries from Python."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import TypingError
+from numba.extending import intrinsic
+
+from cornered.engine.jit.cache import DiskCache
+from cornered.engine.jit.fingerprint import fingerprint
+from cornered.engine.jit.record import Record
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+Signature = tuple[Any, ...]
+
+_ENTRY_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime a kernel cannot allocate, and counts no references.
+_KERNEL_OPTIONS = {**_ENTRY_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+
+
+class Entry(Generic[P, R]):
+    """A function that Python calls. It is compiled for each set of types, and cached on disk."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        functools.update_wrapper(self, function)
+        self._function: Any = function
+        self._compiled: dict[Signature, Callable[P, R]] = {}
+        self._by_kinds: dict[Signature, Callable[P, R]] = {}
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if kwargs:
+            raise TypeError(f"{self._function.__name__} takes its arguments by position")
+        return self.bind(*args)(*args, **kwargs)
+
+    def bind(self, *examples: Any) -> Callable[P, R]:
+        """The machine code for arguments of these types. It is quick, and checks no types."""
+        kinds = tuple(map(_kind, examples))
+        if kinds not in self._by_kinds:
+            signature = tuple(map(numba.typeof, examples))
+            with global_compiler_lock:
+                if signature not in self._compiled:
+                    self._compiled[signature] = self._compile(signature)
+            self._by_kinds[kinds] = self._compiled[signature]
+        return self._by_kinds[kinds]
+
+    def _compile(self, signature: Signature) -> Callable[P, R]:
+        digest = _digest(self._function, signature)
+        renamed = _renamed(self._function, digest)
+        dispatcher = numba.njit(renamed, nogil=True, **_ENTRY_OPTIONS)
+        dispatcher._cache = DiskCache(self._function.__qualname__, digest)
+        compiled = dispatcher.compile(signature)
+        _alive.append(dispatcher)
+        return cast(Callable[P, R], compiled)
+
+
+class Kernel(Generic[P, R]):
+    """A function for compiled code to call. It may have a version for each type of record."""
+
+    def __init__(self, function: Callable[P, R], *, inline: bool = True) -> None:
+        functools.update_wrapper(self, function)
+        self._function: Any = function
+        self._inline = inline
+        self._versions: dict[Any, Kernel[..., Any]] = {}
+        self._compiled: dict[Signature, Any] = {}
+        self._entries: dict[Kernel[..., Any], Entry[..., Any]] = {}
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        version = self._version_for(numba.typeof(args[0])) if args else self
+        if version not in self._entries:
+            self._entries[version] = Entry(version._function)
+        return cast(R, self._entries[version](*args, **kwargs))
+
+    def register(self, record: type[Record], *, inline: bool = True) -> Callable[[F], F]:
+        """Decorate the version to use when the first argument is a record of this class."""
+
+        def add(function: F) -> F:
+            version = function if isinstance(function, Kernel) else Kernel(function, inline=inline)
+            self._versions[numba.from_dtype(record.dtype)] = version
+            return cast(F, version)
+
+        return add
+
+    def bodies(self, records: set[Any]) -> list[Any]:
+        """All that a call may run, among arguments of these record types."""
+        versions = [self._versions[key] for key in sorted(records & set(self._versions), key=str)]
+        return [self._function, self._inline, *versions]
+
+    def _version_for(self, first: Any) -> "Kernel[..., Any]":
+        return self._versions.get(first, self)
+
+    def _compile(self, signature: Signature) -> Any:
+        if signature not in self._compiled:
+            renamed = _renamed(self._function, _digest(self._function, signature))
+            dispatcher = numba.njit(renamed, forceinline=self._inline, **_KERNEL_OPTIONS)
+            dispatcher.compile(signature)
+            self._compiled[signature] = dispatcher.overloads[signature]
+        return self._compiled[signature]
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """How Numba sees a kernel: as an intrinsic that calls the right version."""
+
+        def resolve(typing_context: Any, *args: Any, **kwargs: Any) -> Any:
+            if kwargs:
+                raise TypingError(f"{self._function.__name__} takes its arguments by position")
+            signature = tuple(map(_widened, args))
+            result = (self._version_for(signature[0]) if args else self)._compile(signature)
+
+            def call(context: Any, builder: Any, called: Any, values: Any) -> Any:
+                context.add_linking_libs([result.library])
+                return context.call_internal(builder, result.fndesc, called, values)
+
+            return result.signature, call
+
+        parameters = inspect.signature(self._function).parameters.values()
+        context = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        resolve.__signature__ = inspect.Signature([context, *parameters])  # type: ignore[attr-defined]
+        resolve.__name__ = self._function.__name__
+        self._intrinsic = intrinsic(resolve)
+        typing_context = numba.core.registry.cpu_target.typing_context
+        typing_context.refresh()
+        return typing_context.resolve_value_type(self._intrinsic)
+
+
+# A dispatcher unloads its machine code when it is collected.
+_alive: list[Any] = []
+
+
+def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """Compile a function into its callers. It cannot allocate arrays, and checks no bounds."""
+    return Kernel(function)
+
+
+def routine(function: Callable[P, R]) -> Kernel[P, R]:
+    """A kernel that is too large to be worth copying into each caller."""
+    return Kernel(function, inline=False)
+
+
+def entry(function: Callable[P, R]) -> Entry[P, R]:
+    """Compile a function for Python to call, without the GIL and with a safe disk cache."""
+    return Entry(function)
+
+
+def primitive(definition: Callable[..., Any]) -> Any:
+    """An operation written in LLVM's own instructions: Numba's `intrinsic`, with a type."""
+    return intrinsic(definition)
+
+
+def _kind(value: Any) -> Any:
+    """A key that settles a value's Numba type, and is much quicker to find."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, np.generic):
+        return value.dtype
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    if type(value) is int and -(2**63) <= value < 2**63:
+        return "int64"
+    return type(value).__name__ if type(value) in (bool, float) else numba.typeof(value)
+
+
+def _widened(argument: Any) -> Any:
+    """Narrow integers pass as int64, so that a kernel is compiled once for all of them."""
+    argument = types.unliteral(argument)
+    is_narrow = isinstance(argument, types.Integer) and argument.bitwidth < 64
+    return types.int64 if is_narrow else argument
+
+
+def _records_in(argument: Any) -> list[Any]:
+    if isinstance(argument, types.Record):
+        fields = (field.type for field in argument.fields.values())
+        return [argument, *(record for field in fields for record in _records_in(field))]
+    if isinstance(argument, types.BaseTuple):
+        return [record for member in argument for record in _records_in(member)]
+    return _records_in(argument.dtype) if isinstance(argument, types.Array) else []
+
+
+def _digest(function: Any, signature: Signature) -> str:
+    records = {record for argument in signature for record in _records_in(argument)}
+    return fingerprint(
+        function,
+        str(signature),
+        lambda value: value.bodies(records) if isinstance(value, Kernel) else None,
+    )
+
+
+def _renamed(function: Any, digest: str) -> Any:
+    """A copy whose symbol no other code has.
+
+    Numba tells record types apart in symbols by a counter, so two processes can cache different
+    code under one symbol, and a third that loads both would run only one of them.
+    """
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__qualname__ = f"{function.__qualname__}_{digest[:12]}"
+    return copy

@@ -1,0 +1,84 @@
+"""Copying records and making scratch space inside kernels, without allocating."""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import RequireLiteralValue
+from numba.np.arrayobj import populate_array
+
+from cornered.engine.jit.compiler import primitive
+
+
+def _copy_bytes(context: Any, builder: Any, record: Any, target: Any, source: Any) -> None:
+    size = context.get_constant(types.intp, record.size)
+    cgutils.raw_memcpy(builder, target, source, size, 1)
+
+
+@primitive
+def assign(typing_context: Any, target: Any, source: Any) -> Any:
+    """`assign(target, source)` makes one record equal to another."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _copy_bytes(context, builder, source, *values)
+        return context.get_dummy_value()
+
+    is_valid = isinstance(source, types.Record) and target == source
+    return (types.none(target, source), emit) if is_valid else None
+
+
+@primitive
+def local_copy(typing_context: Any, record: Any) -> Any:
+    """`local_copy(record)` is a copy on the stack. It must not be returned."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.goto_entry_block():
+            copy = builder.alloca(context.get_data_type(record))
+            copy.align = 8
+        _copy_bytes(context, builder, record, copy, values[0])
+        return copy
+
+    return (record(record), emit) if isinstance(record, types.Record) else None
+
+
+def _array_over(context: Any, builder: Any, array_type: Any, data: Any, length: int) -> Any:
+    array = context.make_array(array_type)(context, builder)
+    item_size = context.get_constant(types.intp, array_type.dtype.bitwidth // 8)
+    populate_array(
+        array,
+        data=builder.bitcast(data, array.data.type),
+        shape=[context.get_constant(types.intp, length)],
+        strides=[item_size],
+        itemsize=item_size,
+        meminfo=None,
+    )
+    return array._getvalue()
+
+
+@primitive
+def local_array(typing_context: Any, length: Any, element: Any) -> Any:
+    """`local_array(8, np.int16)` is an unset array of constant length on the stack.
+
+    It must not be returned.
+    """
+    if not isinstance(length, types.IntegerLiteral):
+        raise RequireLiteralValue("the length of a local array must be a constant")
+    array_type = types.Array(element.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.goto_entry_block():
+            data = builder.alloca(context.get_data_type(element.dtype), length.literal_value)
+        return _array_over(context, builder, array_type, data, length.literal_value)
+
+    return array_type(length, element), emit
+
+
+@primitive
+def words(typing_context: Any, record: Any) -> Any:
+    """`words(record)` is the record's own memory as an array of uint64."""
+    array_type = types.Array(types.uint64, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _array_over(context, builder, array_type, values[0], record.size // 8)
+
+    return (array_type(record), emit) if isinstance(record, types.Record) else None

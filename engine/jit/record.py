@@ -1,0 +1,66 @@
+"""Records: small fixed-size structs that kernels read and write by field name.
+
+A subclass of `Record` declares a layout. Its values are NumPy records, which Numba passes by
+pointer and never counts references to.
+"""
+
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_args, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bool = Annotated[bool, np.bool_]
+Int8 = Annotated[int, np.int8]
+Int16 = Annotated[int, np.int16]
+Int32 = Annotated[int, np.int32]
+Int64 = Annotated[int, np.int64]
+UInt64 = Annotated[int, np.uint64]
+Float32 = Annotated[float, np.float32]
+Float64 = Annotated[float, np.float64]
+
+
+class Record:
+    """Declare a field as `turn: Int32`, or an array as `Annotated[list[int], np.int8, 4]`."""
+
+    dtype: ClassVar[np.dtype[Any]]
+
+    def __init_subclass__(cls) -> None:
+        fields = [
+            (name, _field_type(name, hint))
+            for name, hint in get_type_hints(cls, include_extras=True).items()
+            if name != "dtype"
+        ]
+        # Widest first leaves no gaps, so that equal records have equal bytes.
+        fields.sort(key=lambda field: -(8 if field[1].base.names else field[1].alignment))
+        padding = -sum(field.itemsize for _, field in fields) % 8
+        # The padding's name tells apart two classes with the same fields.
+        fields.append((f"_{cls.__module__}.{cls.__qualname__}", np.dtype((np.uint8, (padding,)))))
+        cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
+
+    @classmethod
+    def array(cls, length: int) -> Array:
+        """That many records, all zero."""
+        return np.zeros(length, cls.dtype)
+
+    @classmethod
+    def new(cls, **fields: Any) -> Self:
+        """One record, zero but for the given fields."""
+        record = cls.array(1)[0]
+        for name, value in fields.items():
+            record[name] = value
+        return cast(Self, record)
+
+
+def copy_of(records: Array) -> Array:
+    """`records.copy()`, ten times faster: NumPy copies a record one field at a time."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+
+
+def _field_type(name: str, hint: Any) -> np.dtype[Any]:
+    if hasattr(np.record, name):
+        raise TypeError(f"a record cannot have a field named {name!r}: NumPy uses that name")
+    if isinstance(hint, type) and issubclass(hint, Record):
+        return hint.dtype
+    _, element, *shape = get_args(hint)
+    return np.dtype((element.dtype if issubclass(element, Record) else element, tuple(shape)))

@@ -1,0 +1,137 @@
+"""Hands, a deck and discards: Bright's cards and TrapMove's chips.
+
+The deck is a count of each item, never an order, so no state knows its future draws.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from cornered.engine.jit.bits import select
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.record import Array, Bool, Int32
+from cornered.engine.jit.rng import Rng, random_below
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, seat_after
+
+HAND_SIZE = 3
+# Both sort after every item.
+HIDDEN = 126
+NO_CARD = 127
+
+
+class CardState(BaseState):
+    """A game's own state declares `deck` and `discard` again, with their true length."""
+
+    hands: Annotated[list[list[int]], np.int8, MAX_SEATS, HAND_SIZE]  # each in ascending order
+    deck: Annotated[list[int], np.int16, 0]  # in a view, the hidden cards are here too
+    discard: Annotated[list[int], np.int16, 0]
+    deck_size: Int32
+    dealing: Bool  # whether the draws that are due belong to the first deal
+
+
+@kernel
+def deck_count(rules: BaseRules, state: CardState, item: int) -> int:
+    return state.deck[item]
+
+
+@kernel
+def random_card_among(state: CardState, kinds: int, rng: Rng) -> int:
+    """A uniformly random card of the deck, which must have one."""
+    pick = random_below(rng, state.deck_size)
+    card = 0
+    for item in range(kinds):
+        pick -= state.deck[item]
+        card += pick >= 0
+    return card
+
+
+@kernel
+def random_card(rules: BaseRules, state: CardState, rng: Rng) -> int:
+    return random_card_among(state, rules.num_items, rng)
+
+
+@kernel
+def take_card(state: CardState, seat: int, card: int) -> None:
+    """Move a card from the deck to the hand's last place, and sort it in."""
+    state.deck[card] -= 1
+    state.deck_size -= 1
+    hand = state.hands[seat]
+    first, second = hand[0], hand[1]
+    hand[0] = min(first, card)
+    hand[1] = max(first, min(second, card))
+    hand[2] = max(second, card)
+
+
+@kernel
+def give_up_card(state: CardState, card: int) -> None:
+    """Take a card out of the player's hand."""
+    hand = state.hands[state.player]
+    hand[0] = select(hand[0] < card, hand[0], hand[1])
+    hand[1] = select(hand[1] < card, hand[1], hand[2])
+    hand[2] = NO_CARD
+
+
+@kernel
+def discard_hand(state: CardState, seat: int) -> None:
+    hand = state.hands[seat]
+    for place in range(HAND_SIZE):
+        if hand[place] != NO_CARD:
+            state.discard[hand[place]] += 1
+            hand[place] = NO_CARD
+
+
+@kernel
+def draw_card(rules: BaseRules, state: CardState, card: int) -> None:
+    """Make one draw that is due. In the first deal, a full hand passes the deal on."""
+    take_card(state, state.player, card)
+    state.draws_due -= 1
+    if state.dealing and state.draws_due == 0 and state.player + 1 < rules.players:
+        state.player += 1
+        state.draws_due = HAND_SIZE
+
+
+@kernel
+def hide_hands(rules: BaseRules, state: CardState, seat: int) -> None:
+    """Return the other seats' cards to the deck, and leave a marker for each."""
+    for other in range(rules.players):
+        hand = state.hands[other]
+        for place in range(HAND_SIZE):
+            if rules.has_secrets and other != seat and hand[place] < HIDDEN:
+                state.deck[hand[place]] += 1
+                state.deck_size += 1
+                hand[place] = HIDDEN
+
+
+@kernel
+def deal_hidden(rules: BaseRules, state: CardState, rng: Rng) -> None:
+    """Replace every marker with a random card from the deck."""
+    for seat in range(rules.players):
+        hand = state.hands[seat]
+        hidden = 0
+        for place in range(HAND_SIZE):
+            if hand[place] == HIDDEN:
+                hand[place] = NO_CARD
+                hidden += 1
+        for _ in range(hidden):
+            take_card(state, seat, random_card(rules, state, rng))
+
+
+@kernel
+def observe_cards(rules: BaseRules, state: CardState, seat: int, out: Array, at: int) -> int:
+    """Write the hands in sight, the discards and the sizes, from index `at`; return their end."""
+    hands_in_sight = 1 if rules.has_secrets else rules.players
+    discards_at = at + hands_in_sight * rules.num_items
+    sizes_at = discards_at + rules.num_items
+    deck_size = state.deck_size
+    for places in range(rules.players):
+        hand = state.hands[seat_after(rules, seat, places)]
+        for place in range(HAND_SIZE):
+            card = hand[place]
+            out[sizes_at + places] += card != NO_CARD
+            deck_size -= card == HIDDEN
+            if places < hands_in_sight and card != NO_CARD:
+                out[at + places * rules.num_items + card] += 1
+    for item in range(rules.num_items):
+        out[discards_at + item] = min(state.discard[item], 255)
+    out[sizes_at + rules.players] = min(deck_size, 255)
+    return sizes_at + rules.players + 1

@@ -1,0 +1,99 @@
+"""The kernels that a game supplies. Search, playouts and batches are written against these.
+
+A game gives its version of one with `@interface.apply.register(Rules)`. The bodies here are the
+defaults: a game without chance or secrets needs only `legal_actions`, `apply` and `observe`.
+No kernel checks its arguments.
+"""
+
+import numpy as np
+
+from cornered.engine.jit.bits import NOTHING
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import local_array, words
+from cornered.engine.jit.record import Array, UInt64
+from cornered.engine.jit.rng import Rng, hash_word, random_below
+from cornered.engine.kernels.seats import BaseRules, BaseState
+
+MAX_ACTIONS = 1024
+MAX_ITEMS = 64
+
+
+@kernel
+def legal_actions(rules: BaseRules, state: BaseState, actions: Array) -> int:
+    """Write the legal actions in ascending order, and return how many there are.
+
+    The game must not be over, and no draw may be due. There is always at least one.
+    """
+    raise NotImplementedError("this game has no legal_actions kernel")
+
+
+@kernel
+def apply(rules: BaseRules, state: BaseState, action: int) -> None:
+    """Play a legal action. Any draws that follow are left due."""
+    raise NotImplementedError("this game has no apply kernel")
+
+
+@kernel
+def observe(rules: BaseRules, state: BaseState, seat: int, observation: Array) -> None:
+    """Write what the seat may know into a uint8 array that is all zero."""
+    raise NotImplementedError("this game has no observe kernel")
+
+
+@kernel
+def play_random(rules: BaseRules, state: BaseState, rng: Rng) -> int:
+    """Play a uniformly random legal action, and return it."""
+    actions = local_array(MAX_ACTIONS, np.int16)
+    action: int = actions[random_below(rng, legal_actions(rules, state, actions))]
+    apply(rules, state, action)
+    return action
+
+
+@kernel
+def item_count(rules: BaseRules, state: BaseState, item: int) -> int:
+    """How many copies of the item the draw that is due could bring."""
+    return 0
+
+
+@kernel
+def random_item(rules: BaseRules, state: BaseState, rng: Rng) -> int:
+    """An item for the draw that is due, with the odds that `item_count` gives."""
+    total = 0
+    for item in range(rules.num_items):
+        total += item_count(rules, state, item)
+    pick = random_below(rng, total)
+    chosen = 0
+    for item in range(rules.num_items):
+        pick -= item_count(rules, state, item)
+        chosen += pick >= 0
+    return chosen
+
+
+@kernel
+def draw(rules: BaseRules, state: BaseState, item: int) -> None:
+    """The player draws this item."""
+
+
+@kernel
+def hide(rules: BaseRules, state: BaseState, seat: int) -> None:
+    """Erase all that the seat may not know. Only `observe` and `resample` accept the result."""
+
+
+@kernel
+def resample(rules: BaseRules, state: BaseState, rng: Rng) -> None:
+    """Fill in what `hide` erased, uniformly among all that fits what is left."""
+
+
+@kernel
+def score(rules: BaseRules, state: BaseState, scores: Array) -> None:
+    """Write a guess at the log-odds of winning of each seat still in, in an unfinished game."""
+    for seat in range(rules.players):
+        scores[seat] = 0.0
+
+
+@kernel
+def key(rules: BaseRules, state: BaseState) -> UInt64:
+    """A 64-bit hash of the position."""
+    digest = NOTHING
+    for word in words(state):
+        digest = hash_word(digest, word)
+    return digest

@@ -1,0 +1,121 @@
+"""Positions, the JSON form of a state: the keys that all games share."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from cornered.engine.checks import Names, keyed, sequence, squeeze, whole
+from cornered.engine.errors import CorneredError, PositionError, listed, shown
+from cornered.engine.jit.record import Array
+from cornered.engine.kernels.seats import NOBODY, BaseState
+
+if TYPE_CHECKING:
+    from cornered.engine.game import Game
+
+Position = Mapping[str, Any]
+OUT = "out"
+MAX_TURN = 1_000_000
+
+
+def start_record(game: "Game") -> Array:
+    """An array of one record: the first position, before any deal."""
+    cell = game._state_type.array(1)
+    _seat_players(cell[0], game.num_players, [])
+    game._set_up(cell[0])
+    return cell
+
+
+def seats_in(record: BaseState, players: int) -> list[int]:
+    return [seat for seat in range(players) if record.seats_in >> seat & 1]
+
+
+def write_position(game: "Game", record: BaseState) -> dict[str, Any]:
+    still_in = seats_in(record, game.num_players)
+    out = {seat: record.ranks[seat] for seat in range(game.num_players) if seat not in still_in}
+    return {
+        "player": None if record.player == NOBODY else int(record.player),
+        "turn": int(record.turn),
+        **game._describe(record),
+        "went_out": [
+            [seat for seat in out if out[seat] == rank]
+            for rank in sorted(set(out.values()), reverse=True)
+        ],
+    }
+
+
+def read_position(game: "Game", position: Position) -> Array:
+    """An array of one record, after every check that kernels rely on."""
+    try:
+        if not isinstance(position, Mapping):
+            raise CorneredError(f"a position is a dict, not {shown(position)}")
+        required = ("player", "pawns", *game._position_keys)
+        position = keyed("key", position, (*required, "turn", "went_out", *game._optional_keys))
+        if missing := [key for key in required if key not in position]:
+            raise CorneredError(f"missing {listed(missing)}; {game.name} needs {listed(required)}")
+        cell = game._state_type.array(1)
+        _read_seats(position, game.num_players, cell[0])
+        game._restore(position, cell[0])
+    except CorneredError as error:
+        raise PositionError(f"bad position: {error}") from None
+    return cell
+
+
+def per_seat(position: Position, key: str, players: int) -> list[Any]:
+    values = sequence(key, position[key])
+    if len(values) != players:
+        raise CorneredError(f"{key} needs an entry for each of {players} seats, not {len(values)}")
+    return values
+
+
+def read_pawns(position: Position, record: BaseState, squares: Names[int]) -> dict[int, int]:
+    """The square of each seat whose pawn is on the board."""
+    pawns: dict[int, int] = {}
+    for seat, name in enumerate(position["pawns"]):
+        if name is not None and record.seats_in >> seat & 1:
+            if squares[name] in pawns.values():
+                raise CorneredError(f"two pawns stand on {squeeze(name)}")
+            pawns[seat] = squares[name]
+    return pawns
+
+
+def read_set(position: Position, key: str, names: Names[int]) -> int:
+    """The union of the bits that the listed names stand for."""
+    bits = 0
+    for name in sequence(key, position[key]):
+        if bits >> names[name] & 1:
+            raise CorneredError(f"{key} lists {squeeze(name)} twice")
+        bits |= 1 << names[name]
+    return bits
+
+
+def _read_seats(position: Position, players: int, record: BaseState) -> None:
+    pawns = per_seat(position, "pawns", players)
+    out = [
+        seat for seat, pawn in enumerate(pawns) if isinstance(pawn, str) and squeeze(pawn) == OUT
+    ]
+    groups = [
+        [whole("a seat in went_out", seat, 0, players - 1) for seat in sequence("a group", group)]
+        for group in sequence("went_out", position.get("went_out", []))
+    ]
+    ordered = [seat for group in groups for seat in group]
+    if len(set(ordered)) < len(ordered) or not set(ordered) <= set(out):
+        raise CorneredError(f"went_out may list only the seats that are out, once each: {out}")
+    _seat_players(record, players, [[seat for seat in out if seat not in ordered], *groups])
+    record.turn = whole("turn", position.get("turn", 0), 0, MAX_TURN)
+    if position["player"] is None:
+        record.player = NOBODY
+        return
+    record.player = whole("player", position["player"], 0, players - 1)
+    if players - len(out) < 2:
+        raise CorneredError("fewer than two seats are in, so the game is over and player is null")
+    if record.player in out:
+        raise CorneredError(f"seat {record.player} is out, so it cannot be the player")
+
+
+def _seat_players(record: BaseState, players: int, went_out: list[list[int]]) -> None:
+    still_in = set(range(players))
+    record.ranks[:players] = [1] * players
+    for group in went_out:
+        still_in -= set(group)
+        for seat in group:
+            record.ranks[seat] = 1 + len(still_in)
+    record.seats_in = sum(1 << seat for seat in still_in)

@@ -1,0 +1,146 @@
+"""Game records: one finished game as a line of JSON, which replays without a generator."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+
+from cornered.engine.errors import CorneredError, RecordError, shown
+from cornered.engine.registry import game_from_spec
+from cornered.engine.textfiles import PathLike, read_lines
+
+if TYPE_CHECKING:
+    from cornered.engine.state import State
+
+FORMAT = 1
+MAX_LINE_LENGTH = 32_000_000
+
+_load_game = functools.lru_cache(maxsize=32)(game_from_spec)
+
+
+class Forfeit(msgspec.Struct, frozen=True):
+    """Why a game ended early. The other seats still in share the win."""
+
+    seat: int
+    reason: str
+
+
+class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A line of `games.jsonl`. Keys that it does not know are ignored."""
+
+    format: int
+    id: str
+    game: str  # the spec
+    agents: list[str]  # labels, by seat
+    actions: list[str]
+    draws: list[str]
+    returns: list[float]
+    deal: int | None = None  # in a tournament, the games of one deal share their luck
+    opening: int = 0  # how many of the first actions were random, not the agents' own
+    forfeit: Forfeit | None = None
+
+    @classmethod
+    def from_state(cls, state: "State", *, agents: Sequence[str], id: str = "") -> Self:
+        """The record of a finished game that began at `game.new_state`."""
+        record = cls(
+            format=FORMAT,
+            id=id,
+            game=state.game.spec,
+            agents=list(agents),
+            actions=[state.game.action_name(action) for _, action in state.history],
+            draws=state.draws,
+            returns=state.returns(),
+        )
+        record.verify()
+        return record
+
+    @classmethod
+    def from_json(cls, line: str | bytes) -> Self:
+        try:
+            version = msgspec.json.decode(line, type=_Versioned).format
+            if version == FORMAT:
+                return msgspec.json.decode(line, type=cls)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise RecordError(f"not a game record: {error}") from None
+        raise RecordError(f"it has format {version}, and this version of Cornered reads {FORMAT}")
+
+    def to_json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def states(self) -> Iterator["State"]:
+        """The state after the deal, then after each action and its draws."""
+        return (state.clone() for state in self._play())
+
+    def replay(self) -> "State":
+        """The state in which the record ends."""
+        *_, state = self._play()
+        return state
+
+    def verify(self) -> None:
+        """Raise `RecordError` unless every action and draw is legal and the returns follow."""
+        state = self.replay()
+        players = state.game.num_players
+        if len(self.agents) != players:
+            raise self._error(f"it names {len(self.agents)} agents for {players} seats")
+        if self.forfeit is not None:
+            if state.is_over or self.forfeit.seat not in range(players):
+                raise self._error(f"seat {self.forfeit.seat} cannot forfeit where it ends")
+            expected = forfeit_returns(state, self.forfeit.seat)
+        elif state.is_over:
+            expected = state.returns()
+        else:
+            raise self._error("its actions stop before the game is over")
+        is_close = functools.partial(math.isclose, abs_tol=1e-6)
+        if len(self.returns) != players or not all(map(is_close, self.returns, expected)):
+            raise self._error(f"its returns are {shown(self.returns)}, but play gives {expected}")
+
+    def _play(self) -> Iterator["State"]:
+        """Yields one state again and again, as it moves on."""
+        step = "game"
+        try:
+            game = _load_game(self.game)
+            state = game.new_state(0, draw=False)
+            draws = iter(self.draws)
+            step = "deal"
+            yield _with_draws(state, draws)
+            for number, name in enumerate(self.actions, start=1):
+                step = f"action {number}"
+                state.apply(game.parse_action(name), draw=False)
+                yield _with_draws(state, draws)
+        except CorneredError as error:
+            raise self._error(f"{step}: {error}") from None
+        if next(draws, None) is not None:
+            raise self._error("it lists more draws than the game has")
+
+    def _error(self, problem: str) -> RecordError:
+        return RecordError(f"record {shown(self.id)}: {problem}")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def _with_draws(state: "State", draws: Iterator[str]) -> "State":
+    while state.is_chance:
+        item = next(draws, None)
+        if item is None:
+            raise CorneredError("a draw is due, but the record lists no more")
+        state.draw(item)
+    return state
+
+
+def forfeit_returns(state: "State", seat: int) -> list[float]:
+    """The returns if this seat forfeits now."""
+    wins = [rank == 1 and other != seat for other, rank in enumerate(state.ranks())]
+    return [(len(wins) * win / sum(wins) - 1) / (len(wins) - 1) for win in wins]
+
+
+def read_records(path: PathLike) -> Iterator[GameRecord]:
+    """The records of a `games.jsonl` file, one at a time. Nothing is replayed until you ask."""
+    for number, line in read_lines(path, MAX_LINE_LENGTH):
+        try:
+            yield GameRecord.from_json(line)
+        except RecordError as error:
+            raise RecordError(f"{path}, line {number}: {error}") from None

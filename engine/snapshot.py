@@ -1,0 +1,72 @@
+"""What a state and a view have in common: a game, and a record of one moment in it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cornered.engine.drawing import render
+from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.positions import write_position
+
+if TYPE_CHECKING:
+    from cornered.engine.game import Game
+
+
+class Snapshot:
+    __slots__ = ("_cell", "_draws_due", "_game", "_legal", "_player", "_turn")
+
+    _game: "Game"
+    _cell: Array  # an array of one state record
+    _legal: list[int] | None  # None until it is asked for
+    # Copies of the record's fields, which are slow to read from Python.
+    _player: int
+    _turn: int
+    _draws_due: int
+
+    @property
+    def game(self) -> "Game":
+        return self._game
+
+    @property
+    def player(self) -> int | None:
+        """The seat to act or to draw; None once the game is over."""
+        return None if self._player == NOBODY else self._player
+
+    @property
+    def turn(self) -> int:
+        """How many turns are complete."""
+        return self._turn
+
+    @property
+    def is_over(self) -> bool:
+        return self._player == NOBODY
+
+    @property
+    def is_chance(self) -> bool:
+        """Whether `player` must draw before anyone acts."""
+        return self._draws_due > 0
+
+    def position(self) -> dict[str, Any]:
+        """A JSON-ready description, in which a card that a view cannot see is None."""
+        return write_position(self._game, self._cell[0])
+
+    def kernel_state(self) -> Any:
+        """A copy of the record that kernels work on. A view's needs `resample` before use."""
+        return copy_of(self._cell)[0]
+
+    def _legal_actions(self) -> list[int]:
+        if self._legal is None:
+            game = self._game
+            actions = np.empty(game.num_actions, np.int16)
+            self._legal = actions[
+                : game._steps.list_actions(game._rules, self._cell, actions)
+            ].tolist()
+        return self._legal
+
+    def __str__(self) -> str:
+        return render(self._game._diagram(self._cell[0]), self.position())
+
+    def __repr__(self) -> str:
+        status = "over" if self.is_over else f"seat {self._player} to play"
+        return f"<{type(self).__name__} of {self._game.name}: turn {self._turn}, {status}>"

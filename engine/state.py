@@ -1,0 +1,178 @@
+"""A game in progress, with all that is hidden and the generator of its draws."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cornered.engine.checks import integer, real, whole
+from cornered.engine.errors import CorneredError, IllegalActionError, listed, shown
+from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.jit.rng import rng_cell
+from cornered.engine.snapshot import Snapshot
+from cornered.engine.steps import AT_RANDOM
+from cornered.engine.view import View
+
+if TYPE_CHECKING:
+    from cornered.engine.game import Game
+
+_LONGEST_TIME_LIMIT = 10**9
+
+
+class State(Snapshot):
+    """Get one from `game.new_state`, `game.from_position` or `view.sample`."""
+
+    __slots__ = ("_draws", "_draws_by_seat", "_history", "_rng")
+
+    def __init__(self, game: "Game", cell: Array, seed: int | None, *, draw: bool) -> None:
+        self._game = game
+        self._cell = cell
+        self._rng = rng_cell(seed, "draws")
+        self._legal = None
+        self._player = cell["player"].item()
+        self._turn = cell["turn"].item()
+        self._draws_due = cell["draws_due"].item()
+        # The logs only grow, so a view can share those that it may see.
+        self._history: list[tuple[int, int]] = []
+        self._draws: list[str] = []
+        self._draws_by_seat: list[list[str]] = [[] for _ in range(game.num_players)]
+        while draw and self._draws_due:
+            self._draw(AT_RANDOM)
+
+    @property
+    def history(self) -> list[tuple[int, int]]:
+        """The (seat, action) pairs so far."""
+        return self._history.copy()
+
+    @property
+    def draws(self) -> list[str]:
+        """Every seat's draws so far, in order."""
+        return self._draws.copy()
+
+    def legal_actions(self) -> list[int]:
+        """In ascending order; empty when the game is over or a draw is due."""
+        return self._legal_actions().copy()
+
+    def apply(self, action: int, *, draw: bool = True) -> None:
+        """Play an action in place, and make the draws that follow unless `draw` is False."""
+        if type(action) is not int:
+            action = self._as_number(action)
+        if action not in self._legal_actions():
+            raise IllegalActionError(self._why_illegal(action))
+        game = self._game
+        status = game._steps.apply(game._rules, self._cell, action)
+        self._history.append((self._player, action))
+        self._player, self._turn, self._draws_due = status
+        self._legal = None
+        while draw and self._draws_due:
+            self._draw(AT_RANDOM)
+
+    def chance_outcomes(self) -> list[tuple[str, float]]:
+        """The (item, probability) pairs of the draw that is due; empty if none is."""
+        counts = self._item_counts()
+        total = sum(counts)
+        return [(self._game.items[item], n / total) for item, n in enumerate(counts) if n]
+
+    def draw(self, item: str | None = None) -> None:
+        """Make the draw that is due: this item, or without one a random item."""
+        if not self._draws_due:
+            raise IllegalActionError("no draw is due; apply(action, draw=False) leaves one")
+        if item is None:
+            self._draw(AT_RANDOM)
+            return
+        number = self._game._item_numbers[item]
+        if not self._item_counts()[number]:
+            left = listed(name for name, _ in self.chance_outcomes())
+            raise IllegalActionError(f"no {shown(item)} is left to draw; choose from {left}")
+        self._draw(number)
+
+    def returns(self) -> list[float]:
+        """Each seat's result, from -1 / (players - 1) to 1; all zero until the game is over."""
+        players = self._game.num_players
+        if not self.is_over:
+            return [0.0] * players
+        ranks = self.ranks()
+        return [(players * (rank == 1) / ranks.count(1) - 1) / (players - 1) for rank in ranks]
+
+    def ranks(self) -> list[int]:
+        """For each seat, 1 plus the number of seats that outlasted it. Those still in have 1."""
+        ranks: list[int] = self._cell["ranks"][0, : self._game.num_players].tolist()
+        return ranks
+
+    def evaluate(self) -> list[float]:
+        """The game's guess at each seat's return; the true returns once it is over."""
+        game = self._game
+        values = np.empty(game.num_players)
+        game._steps.evaluate(game._rules, self._cell, values)
+        guesses: list[float] = values.tolist()
+        return guesses
+
+    def key(self) -> int:
+        """A 64-bit hash that is the same for states with the same `position()`."""
+        return self._game._steps.key(self._game._rules, self._cell)
+
+    def playout(self, seed: int | None = None) -> list[float]:
+        """The returns of one uniformly random finish. The state is left as it was."""
+        game, cell = self._game, copy_of(self._cell)
+        game._steps.playout(game._rules, cell, rng_cell(seed, "playout"))
+        return State(game, cell, 0, draw=False).returns()
+
+    def clone(self, seed: int | None = None) -> "State":
+        """An independent copy, with the same future draws unless it is given a seed."""
+        twin = State.__new__(State)
+        twin._game, twin._cell, twin._legal = self._game, copy_of(self._cell), self._legal
+        twin._player, twin._turn, twin._draws_due = self._player, self._turn, self._draws_due
+        twin._rng = copy_of(self._rng) if seed is None else rng_cell(seed, "draws")
+        twin._history, twin._draws = self._history.copy(), self._draws.copy()
+        twin._draws_by_seat = [draws.copy() for draws in self._draws_by_seat]
+        return twin
+
+    def view(self, seat: int, *, time_limit: float | None = None) -> View:
+        """All that a seat may know. `view.time_left()` counts down from `time_limit` seconds."""
+        game = self._game
+        if type(seat) is not int or not 0 <= seat < game.num_players:
+            seat = whole("seat", seat, 0, game.num_players - 1)
+        deadline = None
+        if time_limit is not None:
+            deadline = time.monotonic() + real("time_limit", time_limit, 0, _LONGEST_TIME_LIMIT)
+        return View(self, seat, deadline)
+
+    def _draw(self, item: int) -> None:
+        game = self._game
+        item, status = game._steps.draw(game._rules, self._cell, self._rng, item)
+        self._draws.append(game.items[item])
+        self._draws_by_seat[self._player].append(game.items[item])
+        self._player, self._turn, self._draws_due = status
+        self._legal = None
+
+    def _item_counts(self) -> list[int]:
+        game = self._game
+        counts = np.zeros(len(game.items), np.int64)
+        if self._draws_due:
+            game._steps.count_items(game._rules, self._cell, counts)
+        copies: list[int] = counts.tolist()
+        return copies
+
+    def _as_number(self, action: object) -> int:
+        if isinstance(action, str):
+            raise CorneredError(f"an action is a number: use game.parse_action({shown(action)})")
+        return integer("an action", action)
+
+    def _why_illegal(self, action: int) -> str:
+        if self.is_over:
+            return "the game is over"
+        if self._draws_due:
+            return f"seat {self._player} must draw first; see chance_outcomes()"
+        game = self._game
+        legal = listed(map(game.action_name, self._legal_actions()))
+        if 0 <= action < game.num_actions:
+            problem = f"{game.action_name(action)!r} is not legal now"
+        else:
+            problem = f"actions are numbered 0 to {game.num_actions - 1}, not {shown(action)}"
+        return f"{problem}; seat {self._player} may play {legal}"
+
+    def __copy__(self) -> "State":
+        return self.clone()
+
+    def __deepcopy__(self, memo: Any) -> "State":
+        return self.clone()

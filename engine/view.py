@@ -1,0 +1,78 @@
+"""What one seat may know of a game. A view holds no other hand, no generator and no seed."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.jit.rng import rng_cell
+from cornered.engine.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from cornered.engine.state import State
+
+
+class View(Snapshot):
+    """Get one from `state.view(seat)`. It stays as it is when the state moves on."""
+
+    __slots__ = ("_deadline", "_draws", "_draws_seen", "_history", "_history_seen", "_seat")
+
+    def __init__(self, state: "State", seat: int, deadline: float | None) -> None:
+        game = self._game = state._game
+        self._cell = copy_of(state._cell)
+        if game.has_secrets:
+            game._steps.hide(game._rules, self._cell, seat)
+        self._player, self._turn, self._draws_due = state._player, state._turn, state._draws_due
+        self._legal = state._legal if seat == state._player else []
+        self._seat = seat
+        self._deadline = deadline
+        self._history, self._draws = state._history, state._draws_by_seat[seat]
+        self._history_seen, self._draws_seen = len(self._history), len(self._draws)
+
+    @property
+    def seat(self) -> int:
+        return self._seat
+
+    @property
+    def history(self) -> list[tuple[int, int]]:
+        """The (seat, action) pairs so far."""
+        return self._history[: self._history_seen]
+
+    @property
+    def draws(self) -> list[str]:
+        """This seat's own draws so far."""
+        return self._draws[: self._draws_seen]
+
+    def legal_actions(self) -> list[int]:
+        """In ascending order; empty unless this seat is to act."""
+        return self._legal_actions().copy()
+
+    def observation(self) -> Array:
+        """A flat uint8 array from this seat's side: board planes, then counts."""
+        game = self._game
+        observation = np.zeros(game.observation_size, np.uint8)
+        game._steps.observe(game._rules, self._cell, self._seat, observation)
+        return observation
+
+    def time_left(self) -> float | None:
+        """Seconds left of the turn's time limit, or None if there is no limit."""
+        return None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
+
+    def sample(self, seed: int | None = None) -> "State":
+        """A full state that agrees with `position()`, with the unseen dealt afresh, uniformly.
+
+        It depends on this view and the seed alone. Like a state from a position, it has no history.
+        """
+        from cornered.engine.state import State  # which imports this module
+
+        game, cell = self._game, copy_of(self._cell)
+        if game.has_secrets:
+            game._steps.resample(game._rules, cell, rng_cell(seed, "sample"))
+        return State(game, cell, seed, draw=False)
+
+    def __getstate__(self) -> Any:
+        # The shared logs may have grown since this view was taken.
+        names = (*Snapshot.__slots__, *View.__slots__)
+        slots = {name: getattr(self, name) for name in names}
+        return None, slots | {"_history": self.history, "_draws": self.draws}
