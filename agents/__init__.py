@@ -1,5 +1,15 @@
 """Agents that play every game, and an exact solver."""
 
-from cornered.engine.agent import make_agent
+from typing import TYPE_CHECKING
 
-__all__ = ["make_agent"]
+from cornered.engine.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from cornered.agents.analysis import Analysis, Candidate
+    from cornered.agents.factory import make_agent
+
+__all__ = ["Analysis", "Candidate", "make_agent"]
+
+__getattr__, __dir__ = lazy_exports(
+    __name__, {"analysis": ["Analysis", "Candidate"], "factory": ["make_agent"]}
+)

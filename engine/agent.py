@@ -31,7 +31,7 @@ def make_agent(spec: str, /, **options: Any) -> Agent:
     The second form runs that file. Keywords override the spec's options.
     """
     head, given = parse_spec(spec)
-    name, maker = _from_file(head) if "::" in head else _installed(head)
+    name, maker = load_from_file(head) if "::" in head else _installed(head)
     given |= options
     given.pop("label", None)
     agent: Agent = maker(**options_for(name, maker, given))
@@ -52,15 +52,18 @@ def _installed(head: str) -> tuple[str, Callable[..., Any]]:
     return name, _entry_points()[name].load()
 
 
-def _from_file(head: str) -> tuple[str, Callable[..., Any]]:
+def load_from_file(head: str) -> tuple[str, Callable[..., Any]]:
+    """The name and the value of `my_file.py::name`, which is a class or a function."""
     path, _, name = (part.strip() for part in head.rpartition("::"))
     file = Path(path).expanduser().resolve()
     if not file.is_file():
-        raise CorneredError(f"there is no agent file {shown(path)}")
+        raise CorneredError(f"there is no file {shown(path)}")
     module = _import_file(file, hashlib.sha256(file.read_bytes()).hexdigest())
     if not callable(maker := getattr(module, name, None)):
-        agents = [key for key, value in vars(module).items() if hasattr(value, "act")]
-        raise CorneredError(f"{path}: {unknown('class', name, agents)}")
+        own = [
+            k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
+        raise CorneredError(f"{path}: {unknown('name', name, own)}")
     return name, maker
 
 

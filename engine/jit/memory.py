@@ -43,7 +43,8 @@ def local_copy(typing_context: Any, record: Any) -> Any:
 
 def _array_over(context: Any, builder: Any, array_type: Any, data: Any, length: int) -> Any:
     array = context.make_array(array_type)(context, builder)
-    item_size = context.get_constant(types.intp, array_type.dtype.bitwidth // 8)
+    element = context.get_data_type(array_type.dtype)
+    item_size = context.get_constant(types.intp, context.get_abi_sizeof(element))
     populate_array(
         array,
         data=builder.bitcast(data, array.data.type),

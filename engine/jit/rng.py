@@ -53,6 +53,12 @@ def random_word(rng: Rng) -> UInt64:
 
 
 @kernel
+def scale_below(word: UInt64, n: int) -> int:
+    """Map all words evenly onto 0 to n - 1, without a division."""
+    return signed(low_half(widen(word) * widen(n) >> 64))
+
+
+@kernel
 def random_below(rng: Rng, n: int) -> int:
     """A uniform integer from 0 to n - 1."""
-    return signed(low_half(widen(random_word(rng)) * widen(n) >> 64))
+    return scale_below(random_word(rng), n)

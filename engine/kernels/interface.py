@@ -91,6 +91,12 @@ def score(rules: BaseRules, state: BaseState, scores: Array) -> None:
 
 
 @kernel
+def actions_left(rules: BaseRules, state: BaseState) -> int:
+    """About how many actions the turn still has, the next included, for sharing out its time."""
+    return 1
+
+
+@kernel
 def key(rules: BaseRules, state: BaseState) -> UInt64:
     """A 64-bit hash of the position."""
     digest = NOTHING

@@ -1,11 +1,24 @@
 """Playing and judging any game, through its kernels."""
 
+import math
+
+from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels.interface import draw, play_random, random_item, score
-from cornered.engine.kernels.seats import BaseRules, BaseState, is_over, returns, scores_to_returns
+from cornered.engine.kernels.seats import (
+    BaseRules,
+    BaseState,
+    count_winners,
+    is_in,
+    is_over,
+    return_of,
+)
+
+# This much of the win is shared evenly in a guess, which keeps it apart from a finished game.
+DOUBT = 0.004
 
 
 @kernel
@@ -33,10 +46,30 @@ def playout(rules: BaseRules, state: BaseState, rng: Rng) -> int:
 
 
 @routine
+def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
+    """Write each seat's share of the win if the game is over, and otherwise a guess at it."""
+    if is_over(state):
+        for seat in range(rules.players):
+            shares[seat] = (state.ranks[seat] == 1) / count_winners(state)
+        return
+    score(rules, state, shares)
+    total, base = 0.0, shares[state.player]
+    for seat in range(rules.players):
+        if not is_in(state, seat):
+            shares[seat] = 0.0
+        elif seat == state.player:
+            shares[seat] = 1.0
+        else:
+            shares[seat] = math.exp(min(shares[seat] - base, 100.0))
+        total += shares[seat]
+    scale, floor = (1 - DOUBT) / total, DOUBT / popcount(state.seats_in)
+    for seat in range(rules.players):
+        shares[seat] = shares[seat] * scale + floor * is_in(state, seat)
+
+
+@kernel
 def evaluate(rules: BaseRules, state: BaseState, values: Array) -> None:
     """Write each seat's return if the game is over, and otherwise the game's guess at it."""
-    if is_over(state):
-        returns(rules, state, values)
-    else:
-        score(rules, state, values)
-        scores_to_returns(rules, state, values)
+    win_shares(rules, state, values)
+    for seat in range(rules.players):
+        values[seat] = return_of(rules, values[seat])

@@ -1,6 +1,5 @@
 """What every game has: seats that take turns and go out, and the returns that follow."""
 
-import math
 from typing import Annotated
 
 import numpy as np
@@ -92,18 +91,3 @@ def returns(rules: BaseRules, state: BaseState, values: Array) -> None:
     share = 1 / count_winners(state)
     for seat in range(rules.players):
         values[seat] = return_of(rules, share * (state.ranks[seat] == 1))
-
-
-@kernel
-def scores_to_returns(rules: BaseRules, state: BaseState, values: Array) -> None:
-    """Turn the scores of the seats still in, as log-odds of winning, into expected returns."""
-    total = 0.0
-    for seat in range(rules.players):
-        odds = math.exp(min(max(values[seat], -30.0), 30.0)) if is_in(state, seat) else 0.0
-        values[seat] = odds
-        total += odds
-    even_share = 1 / popcount(state.seats_in)
-    for seat in range(rules.players):
-        # A little doubt keeps the best guess apart from a finished game.
-        share = 0.998 * values[seat] / total + 0.002 * even_share * is_in(state, seat)
-        values[seat] = return_of(rules, share)

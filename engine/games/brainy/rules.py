@@ -81,6 +81,11 @@ def play_random(rules: Rules, state: State, rng: Rng) -> int:
     return action
 
 
+@interface.actions_left.register(Rules)
+def actions_left(rules: Rules, state: State) -> int:
+    return 2 - state.has_walled + state.bonus
+
+
 @interface.observe.register(Rules)
 def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
     at = observe_turn(rules, state, seat, out, observe_board(rules, state, seat, out))

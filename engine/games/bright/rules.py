@@ -12,7 +12,7 @@ from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
 from cornered.engine.games.gotem.evaluation import score_pawns
 from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
-from cornered.engine.jit.bits import Bitboard, select
+from cornered.engine.jit.bits import Bitboard, bit_length, select
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Int8, Int64
 from cornered.engine.jit.rng import Rng, random_below
@@ -199,6 +199,13 @@ def draw(rules: Rules, state: State, card: int) -> None:
     elif state.draws_due == 0:
         state.dealing = False
         state.player = 0
+
+
+@interface.actions_left.register(Rules)
+def actions_left(rules: Rules, state: State) -> int:
+    if kind_due(state) == CHOOSE_CARD:
+        return 3
+    return state.bonus + (bit_length(state.to_do) + INSTRUCTION_BITS - 1) // INSTRUCTION_BITS
 
 
 @interface.observe.register(Rules)

@@ -1,0 +1,68 @@
+"""How long a search may run, and running it in slices until then.
+
+Compiled code sees neither the clock nor Ctrl-C, so every search can stop and carry on. Where the
+slices are cut changes nothing, and so a counted budget gives the same result on any machine.
+"""
+
+from collections.abc import Callable
+from time import perf_counter
+
+from cornered.engine.checks import real, whole
+
+MOST_WORK = 2 * 10**9  # visit counts are 32 bits
+LONGEST_MS = 24 * 3600 * 1000
+MOST_MB = 1 << 16
+UNLIMITED = 1 << 62
+
+_LONGEST_SLICE = 0.05
+_FIRST_SLICE = 4
+
+
+def checked_count(name: str, count: int | None) -> int | None:
+    return None if count is None else whole(name, count, 1, MOST_WORK)
+
+
+def checked_bytes(mb: float) -> int:
+    return int(real("mb", mb, 1, MOST_MB) * 2**20)
+
+
+class TurnClock:
+    """Shares out the time for a whole turn among its actions."""
+
+    # Seconds set aside for each action's work outside the search.
+    _OVERHEAD = 40e-6
+
+    def __init__(self, ms: float, eagerness: float) -> None:
+        """The next action gets `eagerness` times as long as each later one."""
+        self._seconds = real("ms", ms, 1, LONGEST_MS) / 1000
+        self._eagerness = eagerness
+        self._left = self._seconds
+
+    def start_turn(self) -> None:
+        self._left = self._seconds
+
+    def allowance(self, actions_left: int) -> float:
+        share = self._eagerness / (self._eagerness + actions_left - 1)
+        return (self._left - self._OVERHEAD * actions_left) * share
+
+    def charge(self, seconds: float) -> None:
+        self._left -= seconds
+
+
+def run_in_slices(work: Callable[[int], bool], count: int | None, deadline: float | None) -> None:
+    """Call `work(steps)` until it says that it is finished, or the count or the time runs out."""
+    left = UNLIMITED if count is None else count
+    size = _FIRST_SLICE
+    before = perf_counter()
+    while left:
+        size = min(size, left)
+        if work(size):
+            return
+        left -= size
+        now = perf_counter()
+        # Aiming at a third of the time left allows for a slice that is slower than the last.
+        aim = _LONGEST_SLICE if deadline is None else min(_LONGEST_SLICE, (deadline - now) / 3)
+        size = min(int(size * aim / max(now - before, 1e-7)), 8 * size)
+        if size < 1 and deadline is not None and aim < _LONGEST_SLICE:
+            return
+        size, before = max(size, 1), now

@@ -1,0 +1,1 @@
+"""The agent `mcts`: tree search guided by the game's evaluation."""

@@ -1,0 +1,115 @@
+"""The options of `mcts`, and its work between simulations."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from cornered.agents.budget import UNLIMITED, run_in_slices
+from cornered.agents.mcts.reuse import actions_between, compact, follow
+from cornered.agents.mcts.simulation import Settings, simulate
+from cornered.agents.tree import Node, Tree, new_tree
+from cornered.agents.treesearch import TreeSearcher, begin_search
+from cornered.engine.checks import flag, real, whole
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.jit.rng import rng_cell
+from cornered.engine.view import View
+
+MAX_THREADS = 256
+
+
+class Mcts(TreeSearcher):
+    """docs/agents.md explains each option."""
+
+    def __init__(
+        self,
+        *,
+        sims: int | None = None,
+        ms: float | None = None,
+        mb: float = 256,
+        threads: int = 1,
+        c: float = 0.5,
+        bias: float = 1,
+        temperature: float = 0.1,
+        minimax: float = 0,
+        rave: float = 0,
+        cutoff: int | None = 0,
+        solver: bool = True,
+        reuse: bool = True,
+        eagerness: float = 3,
+    ) -> None:
+        super().__init__(sims, ms, mb, eagerness=eagerness)
+        self._threads = whole("threads", threads, 1, MAX_THREADS)
+        if self._bytes < self._threads * 2**20:
+            raise CorneredError(f"{threads} threads need mb={threads} or more")
+        self._reuse = flag("reuse", reuse)
+        self._settings = Settings.array(1)
+        settings = self._settings[0]
+        settings.c = real("c", c, 0, 100)
+        settings.bias = real("bias", bias, 0, 10**6)
+        settings.temperature = real("temperature", temperature, 0.02, 100)
+        settings.minimax = real("minimax", minimax, 0, 1)
+        settings.rave = real("rave", rave, 0, 10**6)
+        settings.cutoff = UNLIMITED if cutoff is None else whole("cutoff", cutoff, 0, 10**6)
+        settings.solver = flag("solver", solver)
+
+    def reset(self, seed: int | None = None) -> None:
+        super().reset(seed)
+        self._root: View | None = None  # where the trees begin
+
+    def _load(self, game: Game) -> list[Tree]:
+        self._root = None
+        nodes = self._nodes_in(self._bytes // self._threads)
+        spare = nodes // 5 if self._reuse else 0
+        self._spare = Node.array(spare)
+        trees = [new_tree(game, nodes - spare) for _ in range(self._threads)]
+        self._compile_shared(trees[0])
+        simulate.bind(game._rules, trees[0], self._settings, 0)
+        if self._reuse:
+            follow.bind(trees[0], 0)
+            compact.bind(trees[0], self._spare)
+            state = game.new_state(0)  # `actions_between` steps through a sample
+            state.view(0).sample(0).apply(state.legal_actions()[0])
+        return trees
+
+    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
+        earlier, self._root = self._root, None
+        actions = actions_between(earlier, view) if earlier and not in_full else []
+        for number, tree in enumerate(self._memory):
+            is_kept = bool(actions) and all(follow(tree, action) for action in actions)
+            if is_kept and self._is_worth_compacting(tree, earlier, view):
+                compact(tree, self._spare)
+            begin_search(tree, view._cell, rng_cell(self._seed, self._searches, number), is_kept)
+        self._run_threads(view.game, deadline)
+        self._root = view if self._reuse else None
+        return self._choose(view.game, view.legal_actions())
+
+    def _is_worth_compacting(self, tree: Tree, earlier: View | None, view: View) -> bool:
+        """After another seat's turn little is left to copy, and a small tree stays in cache."""
+        is_new_turn = earlier is None or earlier.turn != view.turn
+        return is_new_turn or tree.progress["used"].item() > len(tree.nodes) // 2
+
+    def _run_threads(self, game: Game, deadline: float | None) -> None:
+        """Each thread grows a tree of its own, so a counted budget stays repeatable."""
+        run = simulate.bind(game._rules, self._memory[0], self._settings, 0)
+        stop = threading.Event()
+
+        def grow(number: int) -> None:
+            tree = self._memory[number]
+            sims = (self._sims + self._threads - 1 - number) // self._threads
+            run_in_slices(
+                lambda count: run(game._rules, tree, self._settings, count) or stop.is_set(),
+                sims,
+                deadline,
+            )
+
+        if self._threads == 1:
+            grow(0)
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            try:
+                list(pool.map(grow, range(self._threads)))
+            finally:
+                stop.set()
+
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"_spare": None, "_root": None}

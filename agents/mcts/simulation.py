@@ -1,0 +1,203 @@
+"""One simulation of `mcts`: select, judge the leaf, back up, and prove what can be proven."""
+
+import math
+
+import numpy as np
+
+from cornered.agents.tree import MAX_PATH, UNPROVEN, Node, Tree, back_up, find_available
+from cornered.agents.treesearch import proven_share
+from cornered.engine.jit.compiler import entry, kernel, routine
+from cornered.engine.jit.memory import assign, local_array, local_copy
+from cornered.engine.jit.record import Array, Bool, Float32, Int64, Record
+from cornered.engine.kernels.interface import MAX_ACTIONS, apply, play_random, resample
+from cornered.engine.kernels.play import draw_all, win_shares
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
+
+_ALL_MOVES = MAX_SEATS * MAX_ACTIONS
+
+
+class Settings(Record):
+    c: Float32  # how much to explore
+    bias: Float32  # how many visits an action's evaluation is worth
+    temperature: Float32  # of the priors
+    minimax: Float32
+    rave: Float32  # the visits at which a node trusts its own mean as much as AMAF's
+    cutoff: Int64  # random actions before a leaf is evaluated
+    solver: Bool
+
+
+@routine
+def advance(rules: BaseRules, state: BaseState, tree: Tree, action: int) -> None:
+    apply(rules, state, action)
+    draw_all(rules, state, tree.progress[0].rng)
+
+
+@kernel
+def winners_of(state: BaseState) -> int:
+    winners = 0
+    for seat in range(MAX_SEATS):
+        winners |= (state.ranks[seat] == 1) << seat
+    return winners
+
+
+@kernel
+def guess_new_children(
+    rules: BaseRules, state: BaseState, tree: Tree, settings: Settings, count: int
+) -> None:
+    """Evaluate the position after each action that is new here."""
+    after = local_copy(state)
+    luck = tree.progress[0].rng.counter
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        if child.chances:
+            continue
+        child.guess, child.prior = 0.5, 1.0
+        if settings.bias > 0:
+            assign(after, state)
+            tree.progress[0].rng.counter = luck  # the same draws make a fair comparison
+            advance(rules, after, tree, child.action)
+            win_shares(rules, after, tree.shares)
+            child.guess = tree.shares[child.seat]
+            child.prior = math.exp((child.guess - np.float32(1)) / settings.temperature)
+            if settings.solver and not rules.has_chance and is_over(after):
+                child.winners = winners_of(after)
+
+
+@kernel
+def select(tree: Tree, settings: Settings, count: int) -> int:
+    """The available child with the best sum of value and a bonus for being little tried."""
+    total_prior = np.float32(0)
+    for place in range(count):
+        total_prior += tree.nodes[tree.available[place]].prior
+    curiosity = settings.c / total_prior
+    best: int = tree.available[0]
+    highest = np.float32(-2)
+    one = np.float32(1)
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        child.chances += 1
+        visits = np.float32(child.visits)
+        weight = settings.bias + np.float32(1e-6)
+        mean = child.average
+        if settings.rave > 0 and child.amaf_visits:
+            mean += (child.amaf_average - mean) * settings.rave / (settings.rave + visits)
+        value = (mean * visits + child.guess * weight) / (visits + weight)
+        value += settings.minimax * (child.guess - value)
+        merit = value + curiosity * child.prior * math.sqrt(np.float32(child.chances)) / (
+            one + visits
+        )
+        if child.winners != UNPROVEN:
+            share = np.float32(proven_share(child.winners, child.seat))
+            merit = np.float32(math.inf) if share == one else share if share > 0 else -one
+        if merit > highest:
+            best, highest = tree.available[place], merit
+    return best
+
+
+@kernel
+def prove(tree: Tree, parent: Node) -> bool:
+    """Give a node its best child's result, if that child wins outright or all are proven."""
+    best, best_share, is_open = UNPROVEN, -1.0, False
+    for index in range(parent.first_child, parent.first_child + parent.children):
+        child = tree.nodes[index]
+        if child.winners == UNPROVEN:
+            is_open = True
+        elif proven_share(child.winners, child.seat) > best_share:
+            best, best_share = child.winners, proven_share(child.winners, child.seat)
+    if best_share == 1 or not is_open:
+        parent.winners = best
+    return parent.winners != UNPROVEN
+
+
+@kernel
+def back_up_guess(tree: Tree, parent: Node) -> None:
+    best = np.float32(0)
+    for index in range(parent.first_child, parent.first_child + parent.children):
+        best = max(best, tree.nodes[index].guess)
+    same = tree.nodes[parent.first_child].seat == parent.seat
+    parent.guess = best if same else 1 - best
+
+
+@kernel
+def parent_of(tree: Tree, place: int) -> Node:
+    """The parent of the node at this place on the path."""
+    parent: Node = tree.nodes[tree.path[place - 1] if place else tree.progress[0].root]
+    return parent
+
+
+@kernel
+def back_up_amaf(tree: Tree, length: int, was_played: Array) -> None:
+    """Credit each action on the path, and its siblings that the same seat played later."""
+    for place in range(length - 1, -1, -1):
+        node, parent = tree.nodes[tree.path[place]], parent_of(tree, place)
+        was_played[node.seat * MAX_ACTIONS + node.action] = True
+        for index in range(parent.first_child, parent.first_child + parent.children):
+            child = tree.nodes[index]
+            if was_played[child.seat * MAX_ACTIONS + child.action]:
+                child.amaf_visits += 1
+                child.amaf_average += (
+                    tree.shares[child.seat] - child.amaf_average
+                ) / child.amaf_visits
+    for move in range(_ALL_MOVES):
+        was_played[move] = False
+
+
+@kernel
+def descend(rules: BaseRules, state: BaseState, tree: Tree, settings: Settings) -> int:
+    """Play down the tree to a new or proven node, and return the length of the path."""
+    node = tree.nodes[tree.progress[0].root]
+    length = 0
+    while not is_over(state) and length < MAX_PATH:
+        count = find_available(rules, state, tree, node)
+        if count == 0:
+            break
+        guess_new_children(rules, state, tree, settings, count)
+        tree.path[length] = select(tree, settings, count)
+        node = tree.nodes[tree.path[length]]
+        length += 1
+        advance(rules, state, tree, node.action)
+        if settings.solver and not rules.has_chance and is_over(state):
+            node.winners = winners_of(state)
+        if node.visits == 0 or node.winners != UNPROVEN:
+            break
+    return length
+
+
+@entry
+def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: int) -> bool:
+    """Run so many simulations. Returns True as soon as the root is proven."""
+    rules, settings, progress = rules_cell[0], settings_cell[0], tree.progress[0]
+    state = local_copy(tree.seen[0])
+    was_played = local_array(_ALL_MOVES, np.bool_)
+    for move in range(_ALL_MOVES):
+        was_played[move] = False
+    for _ in range(simulations):
+        assign(state, tree.seen[0])
+        if rules.has_secrets:
+            resample(rules, state, progress.rng)
+        length = descend(rules, state, tree, settings)
+        progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
+        winners = parent_of(tree, length).winners
+        if winners == UNPROVEN:
+            steps = 0
+            while steps < settings.cutoff and not is_over(state):
+                seat = state.player
+                was_played[seat * MAX_ACTIONS + play_random(rules, state, progress.rng)] = True
+                draw_all(rules, state, progress.rng)
+                steps += 1
+            win_shares(rules, state, tree.shares)
+        else:
+            for seat in range(rules.players):
+                tree.shares[seat] = proven_share(winners, seat)
+        back_up(tree, length)
+        if settings.rave > 0:
+            back_up_amaf(tree, length, was_played)
+        if settings.minimax > 0:
+            for place in range(length - 1, 0, -1):
+                back_up_guess(tree, parent_of(tree, place))
+        if winners != UNPROVEN:
+            while length and prove(tree, parent_of(tree, length - 1)):
+                length -= 1
+            if length == 0:
+                return True
+    return False

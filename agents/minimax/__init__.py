@@ -1,0 +1,1 @@
+"""The agents `minimax` and `greedy`: depth-first search to a horizon."""

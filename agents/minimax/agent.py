@@ -1,0 +1,182 @@
+"""The options and reports of `minimax` and `greedy`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError
+
+from cornered.agents.analysis import Analysis, Candidate
+from cornered.agents.budget import checked_bytes, checked_count, run_in_slices
+from cornered.agents.minimax.search import (
+    FINISHED,
+    NEEDS_VALUES,
+    begin_search,
+    search_to_leaf,
+    search_with,
+)
+from cornered.agents.minimax.stack import DECISIVE, MAX_DEALS, Search, new_search
+from cornered.agents.searcher import Searcher
+from cornered.engine.agent import load_from_file
+from cornered.engine.checks import choice, whole
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.game import Game
+from cornered.engine.jit.compiler import Kernel
+from cornered.engine.jit.record import copy_of
+from cornered.engine.jit.rng import rng_cell
+from cornered.engine.kernels.play import win_shares
+from cornered.engine.state import State
+from cornered.engine.view import View
+
+DEFAULT_NODES = 50_000
+MAX_DEPTH = 100
+
+
+class Minimax(Searcher):
+    """docs/agents.md explains each option."""
+
+    _memory: Search
+
+    def __init__(
+        self,
+        *,
+        nodes: int | None = None,
+        depth: int | None = None,
+        ms: float | None = None,
+        mb: float = 16,
+        deals: int = 8,
+        opponents: str = "paranoid",
+        evaluate: Callable[..., Any] | str | None = None,
+    ) -> None:
+        super().__init__(ms, eagerness=3)
+        has_no_budget = nodes is None and depth is None and ms is None
+        self._nodes = DEFAULT_NODES if has_no_budget else checked_count("nodes", nodes)
+        self._depth = MAX_DEPTH if depth is None else whole("depth", depth, 1, MAX_DEPTH)
+        self._bytes = checked_bytes(mb)
+        self._deals = whole("deals", deals, 1, MAX_DEALS)
+        self._max_n = choice("opponents", opponents, ("paranoid", "maxn")) == "maxn"
+        self._evaluate = evaluate
+        _find_evaluation(evaluate)
+
+    def reset(self, seed: int | None = None) -> None:
+        super().reset(seed)
+        self._table_turn = 0  # the turn whose results are in the table
+
+    def _load(self, game: Game) -> Search:
+        deals = self._deals if game.has_chance else 1
+        search = new_search(game, deals, self._bytes)
+        control = search.control[0]
+        control.deals, control.max_depth = deals, self._depth
+        control.max_n = self._max_n and game.num_players > 2
+        if self._clock is not None:
+            search.table.view(np.uint8).fill(0)  # or the first turns pay for the page faults
+        begin_search.bind(game._rules, search, game._start, rng_cell(0))
+        self._run = self._bind(game, search)
+        return search
+
+    def _bind(self, game: Game, search: Search) -> Callable[[int], bool]:
+        evaluate = _find_evaluation(self._evaluate)
+        if not isinstance(evaluate, Kernel) and not hasattr(evaluate, "py_func"):
+            search_to_leaf.bind(game._rules, search, False, 0, game._start)
+            return partial(_run_in_python, game, search, evaluate)
+        try:
+            run = search_with(evaluate, self._evaluate is None).bind(game._rules, search, 0)
+        except NumbaError as error:
+            problem = f"cannot compile the evaluation as evaluate(rules, state, values): {error}"
+            raise CorneredError(problem) from error
+        return partial(run, game._rules, search)
+
+    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
+        control = self._memory.control
+        if self._table_turn != self._turns:
+            self._table_turn = self._turns
+            control["stamp"] += 1
+        control["in_full"] = in_full
+        # One turn keeps the same deals, so that its later actions find their results in the table.
+        begin_search(view.game._rules, self._memory, view._cell, rng_cell(self._seed, self._turns))
+        run_in_slices(self._run, self._nodes, deadline)
+        self._view = view
+        best: int = control["best_action"].item()
+        return best
+
+    def _report(self, seconds: float) -> Analysis:
+        control = self._memory.control[0]
+        candidates = sorted(
+            map(self._candidate, self._view.legal_actions()),
+            key=lambda each: (
+                each.action != control.best_action,
+                each.value is None,
+                -self._memory.roots[each.action].value if each.value is not None else -each.visits,
+            ),
+        )
+        return Analysis(
+            candidates=tuple(candidates),
+            depth=int(control.completed),
+            nodes=int(control.nodes),
+            seconds=seconds,
+        )
+
+    def _candidate(self, action: int) -> Candidate:
+        game, control, root = self._view.game, self._memory.control[0], self._memory.roots[action]
+        visits = int(root.nodes)
+        if not root.is_exact:
+            return Candidate(action=action, value=None, visits=visits, line=(action,), proven=False)
+        is_decisive = not DECISIVE < root.value < 1 - DECISIVE
+        share = round(root.value) if is_decisive else float(root.value)
+        is_whole_tree = control.completed == control.depth and not control.met_horizon
+        is_exact_search = game.num_players == 2 and not game.has_chance
+        return Candidate(
+            action=action,
+            value=(game.num_players * share - 1) / (game.num_players - 1),
+            visits=visits,
+            line=tuple(root.line.actions[: root.line.length].tolist()),
+            proven=bool(is_exact_search and (is_decisive or is_whole_tree)),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_run": None, "_view": None}
+
+
+class Greedy(Minimax):
+    """Plays the whole turn after which the game's evaluation is highest."""
+
+    def __init__(self) -> None:
+        super().__init__(depth=1, mb=1)
+
+
+def _find_evaluation(evaluate: object) -> Callable[..., Any]:
+    if evaluate is None:
+        return win_shares
+    if isinstance(evaluate, str) and "::" in evaluate:
+        return load_from_file(evaluate)[1]
+    if not callable(evaluate):
+        raise CorneredError(
+            f"evaluate must be a function, or my_file.py::my_function, not {shown(evaluate)}"
+        )
+    return evaluate
+
+
+def _run_in_python(game: Game, search: Search, evaluate: Callable[..., Any], nodes: int) -> bool:
+    last_node = search.control["nodes"].item() + nodes
+    leaf = copy_of(game._start)
+    advance = search_to_leaf.bind(game._rules, search, False, 0, leaf)
+    status = advance(game._rules, search, False, last_node, leaf)
+    while status == NEEDS_VALUES:
+        search.values[:] = _checked_values(
+            game, evaluate(State(game, copy_of(leaf), 0, draw=False))
+        )
+        status = advance(game._rules, search, True, last_node, leaf)
+    return status == FINISHED
+
+
+def _checked_values(game: Game, result: Any) -> Any:
+    try:
+        values = np.asarray(result, float)
+    except (TypeError, ValueError, OverflowError):
+        values = np.empty(0)
+    if values.shape != (game.num_players,) or np.isnan(values).any():
+        raise CorneredError(
+            f"an evaluation must return {game.num_players} numbers, one a seat, not {shown(result)}"
+        )
+    return values

@@ -1,0 +1,70 @@
+"""Frames in which a seat chooses: ordering its actions, and alpha-beta's bookkeeping."""
+
+from cornered.agents.minimax.stack import MAX_LINE, Frame, Line, Search
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.kernels.seats import MAX_SEATS
+
+_FIRST = 1 << 60
+
+
+@kernel
+def next_action(search: Search, top: int) -> int:
+    """The table's action, then the killer, then those that have most often been best."""
+    frame, actions = search.frames[top], search.actions[top]
+    history = search.history[search.states[top].player]
+    best, highest = frame.tried, -1
+    for place in range(frame.tried, frame.branches):
+        merit = history[actions[place]]
+        if frame.tried < 2:
+            merit += 2 * _FIRST * (actions[place] == frame.remembered)
+            merit += _FIRST * (actions[place] == frame.killer)
+        if merit > highest:
+            best, highest = place, merit
+    action: int = actions[best]
+    actions[best], actions[frame.tried] = actions[frame.tried], action
+    frame.tried += 1
+    return action
+
+
+@kernel
+def extend_line(line: Line, action: int, rest: Line) -> None:
+    line.length = min(rest.length + 1, MAX_LINE)
+    line.actions[0] = action
+    for place in range(1, line.length):
+        line.actions[place] = rest.actions[place - 1]
+
+
+@kernel
+def take_reply(search: Search, top: int, child: Frame) -> bool:
+    """Count the value of the action just searched, and say whether the frame is finished."""
+    control, frame = search.control[0], search.frames[top]
+    mover, action = search.states[top].player, search.actions[top, frame.tried - 1]
+    judge = mover if control.max_n else control.seat
+    value, best = child.values[judge], frame.values[judge]
+    if frame.tried == 1 or (value > best if mover == judge else value < best):
+        for seat in range(MAX_SEATS):
+            frame.values[seat] = child.values[seat]
+        frame.best_action = action
+        extend_line(frame.line, action, child.line)
+        if not control.max_n and not (top == 0 and control.in_full):
+            if mover == judge:
+                frame.alpha = max(frame.alpha, value)
+            else:
+                frame.beta = min(frame.beta, value)
+    if frame.alpha >= frame.beta:
+        frame.killer = action
+        return True
+    return bool(frame.tried == frame.branches)
+
+
+@kernel
+def note_root_reply(search: Search, child: Frame) -> None:
+    """Keep what the report needs of the root action just searched. Call before `take_reply`."""
+    control, frame = search.control[0], search.frames[0]
+    action = search.actions[0, frame.tried - 1]
+    root = search.roots[action]
+    root.value = child.values[control.seat]
+    root.is_exact = root.value > frame.alpha
+    root.nodes += control.nodes - control.nodes_before
+    control.nodes_before = control.nodes
+    extend_line(root.line, action, child.line)

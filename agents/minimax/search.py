@@ -1,0 +1,234 @@
+"""Iterative deepening over the stack of frames."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from cornered.agents.minimax.chance import (
+    draw_idle_items,
+    next_outcome,
+    open_deals,
+    open_draw,
+    take_outcome,
+)
+from cornered.agents.minimax.choices import next_action, note_root_reply, take_reply
+from cornered.agents.minimax.stack import (
+    ABOVE_ALL,
+    BELOW_ALL,
+    CHOICE,
+    DECISIVE,
+    DELAY,
+    DRAW,
+    MAX_PLY,
+    NO_ACTION,
+    Search,
+)
+from cornered.agents.minimax.table import recall, remember
+from cornered.engine.jit.bits import unsigned
+from cornered.engine.jit.compiler import Entry, entry, kernel
+from cornered.engine.jit.memory import assign, local_copy
+from cornered.engine.jit.record import Array
+from cornered.engine.jit.rng import hash_word, random_below
+from cornered.engine.kernels.interface import apply, draw, key, legal_actions, resample
+from cornered.engine.kernels.seats import BaseRules, count_winners, is_in, is_over
+
+PAUSED, NEEDS_VALUES, FINISHED = range(3)
+
+
+@entry
+def begin_search(rules_cell: Array, search: Search, view: Array, rng_cell: Array) -> None:
+    """Sample the deals and list the root's actions. The settings are in `control` already."""
+    rules, control, rng = rules_cell[0], search.control[0], local_copy(rng_cell[0])
+    assign(control.luck, rng)
+    for deal in range(control.deals):
+        assign(search.deals[deal], view[0])
+        resample(rules, search.deals[deal], rng)
+    assign(search.states[0], search.deals[0])
+    root, actions = search.frames[0], search.actions[0]
+    root.kind, root.branches = CHOICE, legal_actions(rules, search.states[0], actions)
+    for place in range(root.branches):  # shuffled, so that ties fall at random
+        other = random_below(rng, place + 1)
+        actions[place], actions[other] = actions[other], actions[place]
+    for action in range(rules.num_actions):
+        search.roots[action].nodes, search.roots[action].is_exact = 0, False
+        for seat in range(rules.players):
+            search.history[seat, action] = 0
+    for frame in search.frames:
+        frame.killer = NO_ACTION
+    control.seat, control.deal = view[0].player, 0
+    control.nodes = control.nodes_before = control.completed = 0
+    # An earlier action of this turn may have seen further than there will now be time for.
+    root.key = hash_word(key(rules, search.states[0]), unsigned(0))
+    recall(search, root, 0)
+    control.best_action = actions[0]
+    for place in range(root.branches):
+        if actions[place] == root.remembered:
+            control.best_action = root.remembered
+    deepen(search)
+
+
+@kernel
+def deepen(search: Search) -> None:
+    control, root = search.control[0], search.frames[0]
+    control.depth = control.completed + 1
+    control.horizon = search.states[0].turn + control.depth
+    control.met_horizon = control.is_returning = False
+    control.top = root.tried = 0
+    root.remembered = control.best_action
+    root.alpha, root.beta = BELOW_ALL, ABOVE_ALL
+
+
+@kernel
+def is_last_iteration(search: Search) -> bool:
+    control = search.control[0]
+    value = search.frames[0].values[control.seat]
+    is_decided = not DECISIVE < value < 1 - DECISIVE and not control.in_full
+    return bool(control.depth == control.max_depth or not control.met_horizon or is_decided)
+
+
+@kernel
+def score_result(rules: BaseRules, search: Search, top: int) -> None:
+    """The values where the game is over, or the root's seat is out."""
+    state, frame = search.states[top], search.frames[top]
+    delay = DELAY * (state.turn - search.states[0].turn)
+    for seat in range(rules.players):
+        share = (state.ranks[seat] == 1) / count_winners(state)
+        frame.values[seat] = share + delay * ((share == 0) - (share == 1))
+
+
+@kernel
+def open_frame(rules: BaseRules, search: Search, top: int) -> bool:
+    """Get a new position ready to be searched. Returns True if it needs the evaluation instead."""
+    control, state, frame = search.control[0], search.states[top], search.frames[top]
+    draw_idle_items(rules, state, search)
+    control.nodes += 1
+    control.is_returning = True
+    if is_over(state) or not is_in(state, control.seat):
+        score_result(rules, search, top)
+    elif state.turn >= control.horizon or top == MAX_PLY - 1:
+        control.met_horizon = True
+        return True
+    elif state.draws_due:
+        open_draw(rules, search, top)
+        control.is_returning = False
+    else:
+        frame.key = hash_word(key(rules, state), unsigned(control.deal))
+        if recall(search, frame, control.horizon - state.turn):
+            control.met_horizon = True
+        else:
+            frame.kind, frame.tried = CHOICE, 0
+            frame.branches = legal_actions(rules, state, search.actions[top])
+            control.is_returning = False
+    return False
+
+
+@kernel
+def go_down(rules: BaseRules, search: Search) -> bool:
+    """Push the top frame's next branch. Returns True if that needs the evaluation."""
+    control = search.control[0]
+    top = control.top
+    control.top += 1
+    frame, child, state = search.frames[top], search.frames[top + 1], search.states[top + 1]
+    assign(state, search.states[top])
+    child.line.length = 0
+    if frame.kind == CHOICE:
+        action = next_action(search, top)
+        child.alpha, child.beta = frame.alpha, frame.beta
+    else:
+        outcome = next_outcome(search, top, child)
+        action = search.actions[0, search.frames[0].tried - 1]
+    child.first_alpha, child.first_beta = child.alpha, child.beta
+    if top == 0 and control.deals > 1:  # the action is played in each deal, one frame further on
+        open_deals(search, 1)
+        return False
+    if frame.kind == DRAW:
+        draw(rules, state, outcome)
+    else:
+        if frame.kind != CHOICE:
+            control.deal = outcome
+            assign(state, search.deals[outcome])
+        apply(rules, state, action)
+    return open_frame(rules, search, top + 1)
+
+
+@kernel
+def go_up(search: Search) -> None:
+    """Pop a frame that has its values, and hand them to its parent."""
+    control = search.control[0]
+    control.top -= 1
+    top = control.top
+    frame, child, state = search.frames[top], search.frames[top + 1], search.states[top]
+    if frame.kind != CHOICE:
+        control.is_returning = take_outcome(search, top, child)
+    elif top == 0:
+        note_root_reply(search, child)
+        control.is_returning = take_reply(search, top, child)
+        control.best_action = frame.best_action
+    else:
+        control.is_returning = take_reply(search, top, child)
+        if control.is_returning:
+            depth = control.horizon - state.turn
+            search.history[state.player, frame.best_action] += depth * depth
+            remember(search, frame, depth)
+
+
+@kernel
+def advance(rules: BaseRules, search: Search, last_node: int) -> int:
+    """Search until a position needs the evaluation, or node `last_node` is reached."""
+    control = search.control[0]
+    while True:
+        if not control.is_returning:
+            if control.nodes >= last_node:
+                return PAUSED
+            if go_down(rules, search):
+                return NEEDS_VALUES
+        elif control.top:
+            go_up(search)
+        else:
+            control.completed = control.depth
+            if is_last_iteration(search):
+                return FINISHED
+            deepen(search)
+
+
+@kernel
+def take_values(rules: BaseRules, search: Search, are_shares: bool) -> None:
+    """Give the top frame `search.values`. A user's may be on any scale, so they are squeezed."""
+    frame = search.frames[search.control[0].top]
+    for seat in range(rules.players):
+        value = search.values[seat]
+        if not are_shares:
+            value = min(max(value, -1e15), 1e15) if value == value else 0.0
+            value = 0.5 + (0.5 - 2 * DECISIVE) * value / (1 + abs(value))
+        frame.values[seat] = value
+
+
+@functools.lru_cache(maxsize=32)
+def search_with(
+    evaluate: Callable[..., Any], are_shares: bool
+) -> Entry[[Array, Search, int], bool]:
+    """A search of so many more nodes, with a compiled evaluation. It says if it has finished."""
+
+    def run_minimax(rules_cell: Array, search: Search, nodes: int) -> bool:
+        rules, control = rules_cell[0], search.control[0]
+        last_node = control.nodes + nodes
+        while True:
+            status = advance(rules, search, last_node)
+            if status != NEEDS_VALUES:
+                return status == FINISHED
+            evaluate(rules, search.states[control.top], search.values)
+            take_values(rules, search, are_shares)
+
+    return entry(run_minimax)
+
+
+@entry
+def search_to_leaf(
+    rules_cell: Array, search: Search, has_values: bool, last_node: int, leaf: Array
+) -> int:
+    """`advance` for an evaluation in Python, which gets the position in `leaf`."""
+    if has_values:
+        take_values(rules_cell[0], search, False)
+    status = advance(rules_cell[0], search, last_node)
+    assign(leaf[0], search.states[search.control[0].top])
+    return status

@@ -1,0 +1,138 @@
+"""The memory of a minimax search.
+
+The recursion is an explicit stack of frames. That lets a search stop for the clock, or for an
+evaluation written in Python, and carry on where it was.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from cornered.engine.game import Game
+from cornered.engine.jit.record import (
+    Array,
+    Bool,
+    Float64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Record,
+    UInt64,
+)
+from cornered.engine.jit.rng import Rng
+from cornered.engine.kernels.interface import MAX_ITEMS
+from cornered.engine.kernels.seats import MAX_SEATS
+
+MAX_PLY = 256
+MAX_DEALS = MAX_ITEMS
+MAX_LINE = 24
+NO_ACTION = -1
+
+# Values are shares of the win, from 0 to 1. Each turn moves a result this much toward a draw, so
+# that faster wins and slower losses score higher; an evaluation is never as sure as DECISIVE.
+DELAY = 1e-6
+DECISIVE = 5e-4
+BELOW_ALL, ABOVE_ALL = -1.0, 2.0
+
+CHOICE, DRAW, DEAL = range(3)  # the kinds of frame
+
+
+class Line(Record):
+    length: Int16
+    actions: Annotated[list[int], np.int16, MAX_LINE]
+
+
+class Frame(Record):
+    kind: Int8
+    branches: Int32  # actions, or outcomes of chance
+    tried: Int32
+    current: Int32  # the outcome that is being searched
+    alpha: Float64  # the window, as the root's seat sees it
+    beta: Float64
+    first_alpha: Float64
+    first_beta: Float64
+    values: Annotated[list[float], np.float64, MAX_SEATS]  # the best so far, or the expectation
+    key: UInt64
+    best_action: Int16
+    remembered: Int16  # the table's best action
+    killer: Int16  # the last action that cut off a search at this height
+    line: Line
+
+
+class Outcome(Record):
+    """One branch of chance, with what is known of its value."""
+
+    number: Int64  # of the item or the deal
+    probability: Float64
+    lower: Float64
+    upper: Float64
+
+
+class Entry(Record):
+    """A slot of the transposition table."""
+
+    key: UInt64
+    value: Float64
+    stamp: Int32  # the turn's search that wrote it; all others' entries count as empty
+    action: Int16
+    depth: Int8
+    bound: Int8
+
+
+class RootAction(Record):
+    value: Float64
+    is_exact: Bool
+    nodes: Int64
+    line: Line
+
+
+class Control(Record):
+    seat: Int64
+    max_n: Bool  # every seat plays for itself; otherwise all play against `seat`
+    in_full: Bool  # whether each action at the root gets an exact value
+    deals: Int64
+    deal: Int64  # the one that is being searched
+    luck: Rng
+    stamp: Int32
+    max_depth: Int64
+    depth: Int64  # of this iteration, in turns
+    horizon: Int64  # the turn at which it stops
+    completed: Int64
+    met_horizon: Bool
+    nodes: Int64
+    nodes_before: Int64  # when the search of the current root action began
+    top: Int64
+    is_returning: Bool  # whether the top frame has its values
+    best_action: Int64
+
+
+class Search(NamedTuple):
+    control: Array  # one Control
+    frames: Array  # (MAX_PLY,)
+    states: Array  # (MAX_PLY,) the position of each frame
+    actions: Array  # (MAX_PLY, actions) those tried come first
+    outcomes: Array  # (MAX_PLY, outcomes)
+    deals: Array  # (deals,) the root, with the unseen dealt in different ways
+    history: Array  # (MAX_SEATS, actions) how often each action has been best
+    roots: Array  # (actions,) RootAction
+    table: Array
+    values: Array  # (MAX_SEATS,) what the evaluation says of the top frame
+
+
+def new_search(game: Game, deals: int, size: int) -> Search:
+    """Memory of at most `size` bytes: the table gets what the stack leaves."""
+    search = Search(
+        control=Control.array(1),
+        frames=Frame.array(MAX_PLY),
+        states=game._state_type.array(MAX_PLY),
+        actions=np.zeros((MAX_PLY, game.num_actions), np.int16),
+        outcomes=Outcome.array(MAX_PLY * max(deals, len(game.items))).reshape(MAX_PLY, -1),
+        deals=game._state_type.array(deals),
+        history=np.zeros((MAX_SEATS, game.num_actions), np.int64),
+        roots=RootAction.array(game.num_actions),
+        table=Entry.array(0),
+        values=np.zeros(game.num_players),
+    )
+    slots = (size - sum(array.nbytes for array in search)) // Entry.dtype.itemsize
+    return search._replace(table=Entry.array(max(slots // 2, 1) * 2))

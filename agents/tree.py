@@ -1,0 +1,145 @@
+"""The search tree of `uct` and `mcts`: nodes in one array, with siblings side by side.
+
+With cards or chips, one node stands for every deal that the same actions reach. Its children are
+then all the actions that have been legal there so far, and only some are available on each visit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cornered.engine.game import Game
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import assign, words
+from cornered.engine.jit.record import Array, Float32, Int8, Int16, Int32, Int64, Record
+from cornered.engine.jit.rng import Rng
+from cornered.engine.kernels.interface import MAX_ACTIONS, legal_actions
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState
+
+MAX_PATH = 256
+UNPROVEN = 0
+
+
+class Node(Record):
+    first_child: Int32
+    children: Int16
+    action: Int16
+    seat: Int8  # who plays the action
+    visits: Int32
+    chances: Int32  # visits to the parent on which this action was legal
+    average: Float32  # that seat's share of the win, from 0 to 1
+    # The rest is for `mcts`.
+    guess: Float32  # the same share, by the game's evaluation
+    prior: Float32
+    amaf_visits: Int32  # simulations in which the seat played this action here or later
+    amaf_average: Float32
+    winners: Int8  # one bit for each seat that is proven to share the win, or UNPROVEN
+
+
+class Progress(Record):
+    root: Int64
+    used: Int64  # nodes
+    simulations: Int64
+    deepest: Int64  # in turns
+    rng: Rng
+
+
+class Tree(NamedTuple):
+    nodes: Array
+    progress: Array  # one Progress
+    seen: Array  # the root: one state record, with the unseen erased
+    path: Array  # (MAX_PATH,) the nodes of this simulation
+    available: Array  # (actions,) the children that are legal on this visit
+    actions: Array  # (actions,) scratch
+    is_wanted: Array  # (actions,) scratch, all False between uses
+    shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
+
+
+def new_tree(game: Game, nodes: int) -> Tree:
+    return Tree(
+        nodes=Node.array(min(max(nodes, 1 + MAX_ACTIONS), 2**31 - 1)),
+        progress=Progress.array(1),
+        seen=game._start.copy(),
+        path=np.zeros(MAX_PATH, np.int32),
+        available=np.zeros(game.num_actions, np.int32),
+        actions=np.zeros(game.num_actions, np.int16),
+        is_wanted=np.zeros(game.num_actions, np.bool_),
+        shares=np.zeros(MAX_SEATS),
+    )
+
+
+@kernel
+def clear_node(node: Node) -> None:
+    memory = words(node)
+    for index in range(len(memory)):
+        memory[index] = 0
+
+
+@kernel
+def plant(tree: Tree) -> None:
+    """Start again from a bare root."""
+    clear_node(tree.nodes[0])
+    tree.progress[0].root = 0
+    tree.progress[0].used = 1
+
+
+@kernel
+def find_available(rules: BaseRules, state: BaseState, tree: Tree, parent: Node) -> int:
+    """List the legal children in `tree.available`, adding any that are missing; return how many.
+
+    In a full tree a node that lacks a child has none available.
+    """
+    if parent.children and not rules.has_chance:
+        for place in range(parent.children):
+            tree.available[place] = parent.first_child + place
+        return parent.children
+    count = legal_actions(rules, state, tree.actions)
+    for place in range(count):
+        tree.is_wanted[tree.actions[place]] = True
+    found = 0
+    for index in range(parent.first_child, parent.first_child + parent.children):
+        child = tree.nodes[index]
+        if tree.is_wanted[child.action] and child.seat == state.player:
+            tree.is_wanted[child.action] = False
+            tree.available[found] = index
+            found += 1
+    if found < count:
+        found = _add_children(tree, parent, state.player, found, count)
+    return found
+
+
+@kernel
+def _add_children(tree: Tree, parent: Node, seat: int, found: int, count: int) -> int:
+    """Move the children to the end of the array, and put the actions still wanted after them."""
+    first = tree.progress[0].used
+    has_room = first + parent.children + count - found <= len(tree.nodes)
+    if has_room:
+        for place in range(parent.children):
+            assign(tree.nodes[first + place], tree.nodes[parent.first_child + place])
+        for place in range(found):
+            tree.available[place] += first - parent.first_child
+        parent.first_child = first
+    for place in range(count):
+        action = tree.actions[place]
+        if tree.is_wanted[action] and has_room:
+            child = tree.nodes[first + parent.children]
+            clear_node(child)
+            child.action, child.seat = action, seat
+            tree.available[found] = first + parent.children
+            parent.children += 1
+            found += 1
+        tree.is_wanted[action] = False
+    if not has_room:
+        return 0
+    tree.progress[0].used += parent.children
+    return found
+
+
+@kernel
+def back_up(tree: Tree, length: int) -> None:
+    """Give each node on the path its own seat's share of this simulation."""
+    for place in range(length):
+        node = tree.nodes[tree.path[place]]
+        node.visits += 1
+        node.average += (tree.shares[node.seat] - node.average) / node.visits
+    tree.progress[0].simulations += 1

@@ -1,0 +1,152 @@
+"""The Python side that `uct` and `mcts` share: running simulations, and reading the tree."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cornered.agents.analysis import Analysis, Candidate
+from cornered.agents.budget import MOST_WORK, checked_bytes, checked_count
+from cornered.agents.searcher import Searcher
+from cornered.agents.tree import UNPROVEN, Node, Tree, plant
+from cornered.engine.game import Game
+from cornered.engine.jit.bits import popcount
+from cornered.engine.jit.compiler import entry, kernel
+from cornered.engine.jit.memory import assign
+from cornered.engine.jit.record import Array, Float64, Int8, Int64, Record
+from cornered.engine.jit.rng import rng_cell
+
+DEFAULT_SIMS = 1000
+_LONGEST_LINE = 24
+_SCRATCH_BYTES = 1 << 14
+
+
+class Tally(Record):
+    """What the trees, one a thread, say of one action at the root."""
+
+    visits: Int64
+    wins: Float64
+    guess: Float64
+    winners: Int8
+    proven_share: Float64
+
+
+@entry
+def begin_search(tree: Tree, view: Array, rng: Array, keep_tree: bool) -> None:
+    assign(tree.seen[0], view[0])
+    progress = tree.progress[0]
+    assign(progress.rng, rng[0])
+    progress.simulations = progress.deepest = 0
+    if not keep_tree:
+        plant(tree)
+
+
+@kernel
+def proven_share(winners: int, seat: int) -> float:
+    return (winners >> seat & 1) / popcount(winners)
+
+
+@entry
+def add_to_tallies(tree: Tree, tallies: Array) -> None:
+    root = tree.nodes[tree.progress[0].root]
+    for index in range(root.first_child, root.first_child + root.children):
+        node = tree.nodes[index]
+        tally = tallies[node.action]
+        tally.visits += node.visits
+        tally.wins += node.visits * node.average
+        tally.guess = node.guess
+        if node.winners != UNPROVEN:
+            tally.winners, tally.proven_share = node.winners, proven_share(node.winners, node.seat)
+
+
+@entry
+def rank_actions(tallies: Array, actions: Array, merits: Array) -> int:
+    """Score each action: proven wins first, proven losses last, and then by visits.
+
+    Returns the best.
+    """
+    best, best_proven = 0, 0.0
+    is_solved = True
+    for action in actions:
+        is_solved &= tallies[action].winners != UNPROVEN
+        best_proven = max(best_proven, tallies[action].proven_share)
+    for place, action in enumerate(actions):
+        tally = tallies[action]
+        tier = 1
+        if tally.winners != UNPROVEN:
+            is_best = tally.proven_share == 1 or (is_solved and tally.proven_share == best_proven)
+            tier = 2 if is_best else 1 if tally.proven_share > 0 else 0
+        share = tally.wins / tally.visits if tally.visits else tally.guess
+        merits[place] = tier * 1e12 + tally.visits + share / 2
+        if merits[place] > merits[best]:
+            best = place
+    chosen: int = actions[best]
+    return chosen
+
+
+class TreeSearcher(Searcher):
+    """Its memory is a list of trees, one for each thread."""
+
+    _memory: list[Tree]
+
+    def __init__(self, sims: int | None, ms: float | None, mb: float, *, eagerness: float) -> None:
+        super().__init__(ms, eagerness=eagerness)
+        self._sims = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
+        self._bytes = checked_bytes(mb)
+
+    def _nodes_in(self, size: int) -> int:
+        return (size - _SCRATCH_BYTES) // Node.dtype.itemsize
+
+    def _compile_shared(self, tree: Tree) -> None:
+        tallies = Tally.array(1)
+        begin_search.bind(tree, tree.seen, rng_cell(0), False)
+        add_to_tallies.bind(tree, tallies)
+        rank_actions.bind(tallies, np.zeros(1, np.int64), np.zeros(1))
+
+    def _choose(self, game: Game, legal: list[int]) -> int:
+        self._players = game.num_players
+        self._tallies = Tally.array(game.num_actions)
+        for tree in self._memory:
+            add_to_tallies(tree, self._tallies)
+        self._legal, self._merits = np.array(legal, np.int64), np.empty(len(legal))
+        return rank_actions(self._tallies, self._legal, self._merits)
+
+    def _report(self, seconds: float) -> Analysis:
+        progress = [tree.progress[0] for tree in self._memory]
+        order = np.argsort(-self._merits, kind="stable")
+        return Analysis(
+            candidates=tuple(self._candidate(int(action)) for action in self._legal[order]),
+            depth=max(int(each.deepest) for each in progress),
+            nodes=sum(int(each.simulations) for each in progress),
+            seconds=seconds,
+        )
+
+    def _candidate(self, action: int) -> Candidate:
+        tally = self._tallies[action]
+        is_proven = bool(tally.winners != UNPROVEN)
+        value = None
+        if is_proven or tally.visits:
+            share = tally.proven_share if is_proven else tally.wins / tally.visits
+            value = float(self._players * share - 1) / (self._players - 1)
+        line = max((_line(tree, action) for tree in self._memory), key=len)
+        return Candidate(
+            action=action, value=value, visits=int(tally.visits), line=tuple(line), proven=is_proven
+        )
+
+
+def _line(tree: Tree, action: int) -> Sequence[int]:
+    """The action, then the most visited reply again and again; a proven win comes first."""
+    line = [action]
+    children = _children(tree, tree.nodes[tree.progress[0].root])
+    children = children[children["action"] == action]
+    while len(children) and len(line) < _LONGEST_LINE:
+        children = _children(tree, children[0])
+        is_win = children["winners"] == 1 << children["seat"]
+        children = children[is_win if is_win.any() else children["visits"] > 0]
+        if len(children):
+            children = children[children["visits"].argmax() :]
+            line.append(int(children[0].action))
+    return line
+
+
+def _children(tree: Tree, node: Node) -> Array:
+    return tree.nodes[node.first_child :][: node.children]

@@ -1,0 +1,107 @@
+"""The agent `uct`: textbook UCB1 search, with one uniformly random playout a simulation.
+
+It is a fixed rung that published results can cite, so its choices never change. With hidden hands
+it is single-observer information-set MCTS: each simulation deals the unseen cards afresh.
+"""
+
+import math
+from functools import partial
+
+from cornered.agents.budget import run_in_slices
+from cornered.agents.tree import MAX_PATH, Tree, back_up, find_available, new_tree
+from cornered.agents.treesearch import TreeSearcher, begin_search
+from cornered.engine.checks import real
+from cornered.engine.game import Game
+from cornered.engine.jit.compiler import entry, kernel
+from cornered.engine.jit.memory import assign, local_copy
+from cornered.engine.jit.record import Array
+from cornered.engine.jit.rng import random_below, rng_cell
+from cornered.engine.kernels.interface import apply, resample
+from cornered.engine.kernels.play import draw_all, playout
+from cornered.engine.kernels.seats import BaseRules, BaseState, count_winners, is_over
+from cornered.engine.view import View
+
+
+@kernel
+def select(tree: Tree, count: int, c: float) -> int:
+    """An untried child at random, or else the one with the highest upper confidence bound."""
+    untried = 0
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        child.chances += 1
+        if child.visits == 0:
+            tree.available[untried], tree.available[place] = (
+                tree.available[place],
+                tree.available[untried],
+            )
+            untried += 1
+    best: int = tree.available[0]
+    if untried:
+        best = tree.available[random_below(tree.progress[0].rng, untried)]
+        return best
+    highest, chances, log_chances = -1.0, 1, 0.0
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        if child.chances != chances:  # siblings mostly share it, and a logarithm is slow
+            chances, log_chances = child.chances, math.log(child.chances)
+        bound = child.average + c * math.sqrt(log_chances / child.visits)
+        if bound > highest:
+            best, highest = tree.available[place], bound
+    return best
+
+
+@kernel
+def descend(rules: BaseRules, state: BaseState, tree: Tree, c: float) -> int:
+    """Play down the tree as far as one new node, and return the length of the path."""
+    node = tree.nodes[0]
+    length = 0
+    while not is_over(state) and length < MAX_PATH:
+        count = find_available(rules, state, tree, node)
+        if count == 0:
+            break
+        tree.path[length] = select(tree, count, c)
+        node = tree.nodes[tree.path[length]]
+        length += 1
+        apply(rules, state, node.action)
+        draw_all(rules, state, tree.progress[0].rng)
+        if node.visits == 0:
+            break
+    return length
+
+
+@entry
+def simulate(rules_cell: Array, tree: Tree, c: float, simulations: int) -> bool:
+    rules, progress = rules_cell[0], tree.progress[0]
+    state = local_copy(tree.seen[0])
+    for _ in range(simulations):
+        assign(state, tree.seen[0])
+        if rules.has_secrets:
+            resample(rules, state, progress.rng)
+        length = descend(rules, state, tree, c)
+        progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
+        playout(rules, state, progress.rng)
+        for seat in range(rules.players):
+            tree.shares[seat] = (state.ranks[seat] == 1) / count_winners(state)
+        back_up(tree, length)
+    return False
+
+
+class Uct(TreeSearcher):
+    def __init__(
+        self, *, sims: int | None = None, ms: float | None = None, c: float = 0.7, mb: float = 256
+    ) -> None:
+        super().__init__(sims, ms, mb, eagerness=1)
+        self._c = real("c", c, 0, 100)
+
+    def _load(self, game: Game) -> list[Tree]:
+        tree = new_tree(game, self._nodes_in(self._bytes))
+        self._compile_shared(tree)
+        simulate.bind(game._rules, tree, self._c, 0)
+        return [tree]
+
+    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
+        (tree,) = self._memory
+        begin_search(tree, view._cell, rng_cell(self._seed, self._searches), False)
+        fixed = view.game._rules, tree, self._c
+        run_in_slices(partial(simulate.bind(*fixed, 0), *fixed), self._sims, deadline)
+        return self._choose(view.game, view.legal_actions())
