@@ -1,7 +1,5 @@
 """The Python side that `uct` and `mcts` share: running simulations, and reading the tree."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from cornered.agents.analysis import Analysis, Candidate
@@ -83,6 +81,26 @@ def rank_actions(tallies: Array, actions: Array, merits: Array) -> int:
     return chosen
 
 
+@entry
+def trace_line(tree: Tree, action: int, line: Array) -> int:
+    """Write the action, then the best reply again and again; return the line's length."""
+    line[0] = action
+    node = tree.nodes[tree.progress[0].root]
+    for length in range(len(line)):
+        best, highest = -1, 0
+        for index in range(node.first_child, node.first_child + node.children):
+            child = tree.nodes[index]
+            is_win = child.winners == 1 << child.seat
+            merit = child.visits + is_win * MOST_WORK if length else child.action == action
+            if merit > highest:
+                best, highest = index, merit
+        if best < 0:
+            return max(length, 1)
+        node = tree.nodes[best]
+        line[length] = node.action
+    return len(line)
+
+
 class TreeSearcher(Searcher):
     """Its memory is a list of trees, one for each thread."""
 
@@ -122,31 +140,14 @@ class TreeSearcher(Searcher):
 
     def _candidate(self, action: int) -> Candidate:
         tally = self._tallies[action]
-        is_proven = bool(tally.winners != UNPROVEN)
+        is_proven, visits = bool(tally["winners"] != UNPROVEN), int(tally["visits"])
         value = None
-        if is_proven or tally.visits:
-            share = tally.proven_share if is_proven else tally.wins / tally.visits
+        if is_proven or visits:
+            share = tally["proven_share"] if is_proven else tally["wins"] / visits
             value = float(self._players * share - 1) / (self._players - 1)
-        line = max((_line(tree, action) for tree in self._memory), key=len)
+        steps = np.empty(_LONGEST_LINE, np.int64)
+        lines = (steps[: trace_line(tree, action, steps)].tolist() for tree in self._memory)
+        line = max(lines, key=len)
         return Candidate(
-            action=action, value=value, visits=int(tally.visits), line=tuple(line), proven=is_proven
+            action=action, value=value, visits=visits, line=tuple(line), proven=is_proven
         )
-
-
-def _line(tree: Tree, action: int) -> Sequence[int]:
-    """The action, then the most visited reply again and again; a proven win comes first."""
-    line = [action]
-    children = _children(tree, tree.nodes[tree.progress[0].root])
-    children = children[children["action"] == action]
-    while len(children) and len(line) < _LONGEST_LINE:
-        children = _children(tree, children[0])
-        is_win = children["winners"] == 1 << children["seat"]
-        children = children[is_win if is_win.any() else children["visits"] > 0]
-        if len(children):
-            children = children[children["visits"].argmax() :]
-            line.append(int(children[0].action))
-    return line
-
-
-def _children(tree: Tree, node: Node) -> Array:
-    return tree.nodes[node.first_child :][: node.children]

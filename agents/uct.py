@@ -35,10 +35,9 @@ def select(tree: Tree, count: int, c: float) -> int:
                 tree.available[untried],
             )
             untried += 1
-    best: int = tree.available[0]
     if untried:
-        best = tree.available[random_below(tree.progress[0].rng, untried)]
-        return best
+        return int(tree.available[random_below(tree.progress[0].rng, untried)])
+    best = int(tree.available[0])
     highest, chances, log_chances = -1.0, 1, 0.0
     for place in range(count):
         child = tree.nodes[tree.available[place]]

@@ -1,11 +1,11 @@
 """The options and reports of `minimax` and `greedy`."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError
 
 from cornered.agents.analysis import Analysis, Candidate
 from cornered.agents.budget import checked_bytes, checked_count, run_in_slices
@@ -80,11 +80,10 @@ class Minimax(Searcher):
         if not isinstance(evaluate, Kernel) and not hasattr(evaluate, "py_func"):
             search_to_leaf.bind(game._rules, search, False, 0, game._start)
             return partial(_run_in_python, game, search, evaluate)
-        try:
-            run = search_with(evaluate, self._evaluate is None).bind(game._rules, search, 0)
-        except NumbaError as error:
-            problem = f"cannot compile the evaluation as evaluate(rules, state, values): {error}"
-            raise CorneredError(problem) from error
+        function = getattr(evaluate, "py_func", evaluate)
+        if len(inspect.signature(function).parameters) != 3:
+            raise CorneredError("a compiled evaluation is evaluate(rules, state, values)")
+        run = search_with(evaluate, self._evaluate is None).bind(game._rules, search, 0)
         return partial(run, game._rules, search)
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:

@@ -60,6 +60,11 @@ bit_length = _counter(
 
 
 @primitive
+def reverse_bytes(typing_context: Any, bits: Any) -> Any:
+    return types.uint64(types.uint64), lambda _, builder, __, values: builder.bswap(values[0])
+
+
+@primitive
 def _select(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         chosen = builder.select(*values)

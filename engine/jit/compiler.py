@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -10,9 +11,10 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.errors import TypingError
+from numba.core.errors import NumbaError, TypingError
 from numba.extending import intrinsic
 
+from cornered.engine.errors import CorneredError
 from cornered.engine.jit.cache import DiskCache
 from cornered.engine.jit.fingerprint import fingerprint
 from cornered.engine.jit.record import Record
@@ -25,6 +27,10 @@ Signature = tuple[Any, ...]
 _ENTRY_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a kernel cannot allocate, and counts no references.
 _KERNEL_OPTIONS = {**_ENTRY_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+# Numba's name for a record lists every field; the last is named after the class.
+_SPELT_OUT_RECORD = re.compile(
+    r"Record\((?:(?!Record\()\S| )*?\.(\w+)\[type=nested[^]]*\];\d+;\w+\)"
+)
 
 
 class Entry(Generic[P, R]):
@@ -57,7 +63,7 @@ class Entry(Generic[P, R]):
         renamed = _renamed(self._function, digest)
         dispatcher = numba.njit(renamed, nogil=True, **_ENTRY_OPTIONS)
         dispatcher._cache = DiskCache(self._function.__qualname__, digest)
-        compiled = dispatcher.compile(signature)
+        compiled = _build(dispatcher, signature)
         _alive.append(dispatcher)
         return cast(Callable[P, R], compiled)
 
@@ -101,7 +107,7 @@ class Kernel(Generic[P, R]):
         if signature not in self._compiled:
             renamed = _renamed(self._function, _digest(self._function, signature))
             dispatcher = numba.njit(renamed, forceinline=self._inline, **_KERNEL_OPTIONS)
-            dispatcher.compile(signature)
+            _build(dispatcher, signature)
             self._compiled[signature] = dispatcher.overloads[signature]
         return self._compiled[signature]
 
@@ -153,6 +159,17 @@ def entry(function: Callable[P, R]) -> Entry[P, R]:
 def primitive(definition: Callable[..., Any]) -> Any:
     """An operation written in LLVM's own instructions: Numba's `intrinsic`, with a type."""
     return intrinsic(definition)
+
+
+def _build(dispatcher: Any, signature: Signature) -> Any:
+    """Compile, and report only the innermost failure: Numba would repeat it for every caller."""
+    try:
+        return dispatcher.compile(signature)
+    except NumbaError as error:
+        problem, changes = str(error), 1
+        while changes:  # from the innermost record outward
+            problem, changes = _SPELT_OUT_RECORD.subn(r"\1", problem)
+        raise CorneredError(f"cannot compile {dispatcher.__name__}: {problem}") from None
 
 
 def _kind(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import RequireLiteralValue
@@ -72,6 +73,22 @@ def local_array(typing_context: Any, length: Any, element: Any) -> Any:
         return _array_over(context, builder, array_type, data, length.literal_value)
 
     return array_type(length, element), emit
+
+
+@primitive
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """`prefetch(array, index)` starts to bring an element into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [address, for_reading, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), emit
 
 
 @primitive

@@ -50,6 +50,9 @@ def _define_operators() -> None:
             _define(getattr(operator, method), operands, wide_type, emit)
     _define(operator.invert, (WideType,), wide_type, lambda builder, a: builder.not_(a))
     _define(bool, (WideType,), types.boolean, lambda b, a: b.icmp_unsigned("!=", a, _BITS(0)))
+    _define(
+        operator.not_, (WideType,), types.boolean, lambda b, a: b.icmp_unsigned("==", a, _BITS(0))
+    )
 
 
 _define_operators()

@@ -97,6 +97,12 @@ def actions_left(rules: BaseRules, state: BaseState) -> int:
 
 
 @kernel
+def canonicalise(rules: BaseRules, state: BaseState) -> None:
+    """For two players and no chance: rewrite the state, so that positions which are the same in
+    effect become equal. The result is only hashed, never played."""
+
+
+@kernel
 def key(rules: BaseRules, state: BaseState) -> UInt64:
     """A 64-bit hash of the position."""
     digest = NOTHING

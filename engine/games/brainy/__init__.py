@@ -1,1 +1,6 @@
 """Brainy Got 'Em!: no chance and nothing hidden."""
+
+# Importing these registers their kernels.
+from cornered.engine.games.brainy import evaluation
+
+__all__ = ["evaluation"]

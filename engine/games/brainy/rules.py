@@ -1,8 +1,8 @@
 """Brainy's kernels. A turn is a wall, any removes that it earns, and then a move."""
 
+from cornered.engine.games.brainy.symmetry import canonicalise_board
 from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState
-from cornered.engine.games.gotem.evaluation import score_pawns
 from cornered.engine.games.gotem.observation import observe_board, observe_turn
 from cornered.engine.jit.bits import Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
@@ -93,4 +93,4 @@ def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
     out[at + 1] = not is_over(state)
 
 
-interface.score.register(Rules)(score_pawns)
+interface.canonicalise.register(Rules)(canonicalise_board)

@@ -1,1 +1,6 @@
 """Bright Got 'Em!: hidden cards and coloured squares."""
+
+# Importing these registers their kernels.
+from cornered.engine.games.bright import evaluation
+
+__all__ = ["evaluation"]

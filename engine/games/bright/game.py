@@ -6,6 +6,7 @@ from cornered.engine.checks import flag
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.games.bright import components
+from cornered.engine.games.bright.evaluation import summarise
 from cornered.engine.games.bright.rules import (
     COLOURS,
     INSTRUCTION_BYTES,
@@ -51,6 +52,8 @@ class Bright(Game):
         rules.coloured[0] = rules.squares
         for colour, letter in enumerate(components.COLOUR_LETTERS, start=1):
             rules.coloured[colour] = sum(1 << s for s, c in self._colours.items() if c == letter)
+        for card in range(len(cards)):
+            summarise(rules, card)
         turn_counts = board.players + 2 + len(cards) + MAX_INSTRUCTIONS * INSTRUCTION_BYTES
         super().__init__(
             {

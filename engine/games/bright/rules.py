@@ -10,11 +10,10 @@ import numpy as np
 
 from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
-from cornered.engine.games.gotem.evaluation import score_pawns
 from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
 from cornered.engine.jit.bits import Bitboard, bit_length, select
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.record import Array, Int8, Int64
+from cornered.engine.jit.record import Array, Bool, Int8, Int64, Record
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels import cards, interface
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
@@ -29,7 +28,17 @@ COLOURS = 4  # numbered from 1; 0 is "any"
 INSTRUCTION_BYTES = COLOURS + 5
 
 
+class Summary(Record):
+    """What a card can do, for the evaluation."""
+
+    wall_targets: Bitboard  # the squares beside which it can put a wall
+    distance: Int8
+    is_ghost: Bool
+    has_remove: Bool
+
+
 class Rules(BoardRules):
+    summaries: Annotated[list[Summary], Summary, NO_CARD + 1]  # blank for an empty place
     programs: Annotated[list[int], np.int64, MAX_ITEMS]  # each card's instructions
     coloured: Annotated[list[int], np.uint64, 1 + COLOURS]  # the squares of each colour
 
@@ -234,4 +243,3 @@ interface.item_count.register(Rules)(cards.deck_count)
 interface.random_item.register(Rules)(cards.random_card)
 interface.hide.register(Rules)(cards.hide_hands)
 interface.resample.register(Rules)(cards.deal_hidden)
-interface.score.register(Rules)(score_pawns)

@@ -118,6 +118,17 @@ def walk(state: BoardState, pawn: Bitboard, steps: int) -> Bitboard:
 
 
 @kernel
+def region(state: BoardState, squares: Bitboard) -> Bitboard:
+    """All the squares that no wall parts from these."""
+    before = NOTHING
+    while squares != before:
+        before = squares
+        for _ in range(3):  # fewer checks, and so fewer mispredictions
+            squares |= step(squares, open_grooves(state))
+    return squares
+
+
+@kernel
 def ghost_walk(rules: BoardRules, state: BoardState, pawn: Bitboard, steps: int) -> Bitboard:
     """As `walk`, but one of the steps may cross a wall."""
     walked = reach = pawn

@@ -1,14 +1,87 @@
-"""How well each pawn stands."""
+"""The features of a pawn's place that both variants weigh: exits, mobility and territory."""
 
-from cornered.engine.games.gotem.board import BoardRules, BoardState, exits, walk
-from cornered.engine.jit.bits import popcount
+from cornered.engine.games.gotem.board import (
+    BoardState,
+    exits,
+    north,
+    open_grooves,
+    region,
+    step,
+)
+from cornered.engine.games.weights import ROOTS, indicator, weights_row
+from cornered.engine.jit.bits import Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.record import Array
+
+ROLES = 4
+BOARD_FEATURES = (
+    "constant",
+    "one_exit",
+    "two_exits",
+    "three_exits",
+    "no_safe_square_in_reach",
+    "no_roomy_square_in_reach",
+    "safe_in_reach",
+    "roomy_in_reach",
+    "safe_nearby",
+    "roomy_nearby",
+    "safe_in_region",
+    "roomy_in_region",
+    "safe_territory",
+    "roomy_territory",
+    "shut_off",
+)
+_NEARBY = 3  # steps beyond reach
+_CONTEST = 6  # steps in the race for territory
 
 
 @kernel
-def score_pawns(rules: BoardRules, state: BoardState, scores: Array) -> None:
-    """Exits, and the room within three steps."""
-    for seat in range(rules.players):
-        pawn = state.pawns[seat]
-        scores[seat] = 0.5 * exits(state, pawn) + 0.1 * popcount(walk(state, pawn, 3))
+def role_row(state: BoardState, seat: int, is_wall_due: bool) -> int:
+    """The seat waits or plays, and this turn's wall is still to come or not."""
+    return weights_row(state, 2 * (seat == state.player) + (not is_wall_due), ROLES)
+
+
+@kernel
+def safe_and_roomy(state: BoardState) -> tuple[Bitboard, Bitboard]:
+    """The squares with two exits or more, which one wall cannot close, and with three or more."""
+    up, down = state.open_north, north(state.open_north)
+    right, left = state.open_east, state.open_east << 1
+    safe = up & down | right & left | (up | down) & (right | left)
+    return safe, up & down & (right | left) | right & left & (up | down)
+
+
+@kernel
+def territory(state: BoardState, pawn: Bitboard) -> Bitboard:
+    """The squares that this pawn can reach before any other."""
+    mine, theirs = pawn, state.occupied ^ pawn
+    for _ in range(_CONTEST):
+        theirs |= step(theirs, open_grooves(state)) & ~mine
+        mine |= step(mine, open_grooves(state)) & ~theirs
+    return mine
+
+
+@kernel
+def board_features(state: BoardState, pawn: Bitboard, reach: Bitboard) -> tuple[float, ...]:
+    """The values of `BOARD_FEATURES`, for a pawn that can get to `reach` in one move."""
+    safe, roomy = safe_and_roomy(state)
+    ways_out = exits(state, pawn)
+    nearby = reach
+    for _ in range(_NEARBY):
+        nearby |= step(nearby, open_grooves(state)) & ~state.occupied
+    whole, own = region(state, nearby), territory(state, pawn)
+    return (
+        1.0,
+        indicator(ways_out == 1),
+        indicator(ways_out == 2),
+        indicator(ways_out == 3),
+        indicator(not reach & safe),
+        indicator(not reach & roomy),
+        ROOTS[popcount(reach & safe)],
+        ROOTS[popcount(reach & roomy)],
+        ROOTS[popcount(nearby & safe)],
+        ROOTS[popcount(nearby & roomy)],
+        ROOTS[popcount(whole & safe)],
+        ROOTS[popcount(whole & roomy)],
+        ROOTS[popcount(own & safe)],
+        ROOTS[popcount(own & roomy)],
+        indicator(whole & state.occupied == pawn),
+    )

@@ -46,6 +46,8 @@ class Rules(BaseRules):
     squares: Annotated[list[Square], Square, CELLS]
     cells: Annotated[list[int], np.int8, CELLS]  # the bit index of each numbered square
     board: Halves
+    width: Int32
+    height: Int32
     area: Int32
     chip2: Int8
 

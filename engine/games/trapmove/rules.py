@@ -200,15 +200,5 @@ def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
     cards.observe_cards(rules, state, seat, out, counts_at + rules.players)
 
 
-@interface.score.register(Rules)
-def score(rules: Rules, state: State, scores: Array) -> None:
-    for seat in range(rules.players):
-        scores[seat] = 0.0
-        if state.pawns[seat] != NOWHERE:
-            reach = destinations(rules, state.pawns[seat], load(state.free))
-            for chip in range(CHIPS):
-                scores[seat] += 0.1 * holds(state, seat, chip) * popcount(reach[chip])
-
-
 interface.item_count.register(Rules)(cards.deck_count)
 interface.hide.register(Rules)(cards.hide_hands)

@@ -15,7 +15,7 @@ _KNIGHT = [(x, y) for x, y in product(range(-2, 3), repeat=2) if abs(x * y) == 2
 
 
 def make_rules(width: int, height: int, chip2: int) -> Rules:
-    rules = Rules.new(area=width * height, chip2=chip2)
+    rules = Rules.new(width=width, height=height, area=width * height, chip2=chip2)
     for cell in range(CELLS):
         set_halves(rules.squares[cell].onward, -1 << cell & (1 << CELLS) - 1)
     set_halves(rules.board, sum(((1 << width) - 1) << row * STRIDE for row in range(height)))

@@ -1,0 +1,1 @@
+"""The exact solver, for two players and no chance."""
