@@ -1,0 +1,29 @@
+"""The `cornered` command. Each subcommand is a module here, and one line below.
+
+Those modules import the engine inside their functions, so that `--help` does not load Numba.
+"""
+
+from collections.abc import Sequence
+
+import typer
+
+from cornered.experiments.terminal import compile_notice, plain_errors
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _cornered() -> None:
+    """Engines, agents and tournaments for three trap games."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command, by default that of `sys.argv`, and exit with its status."""
+    with plain_errors(), compile_notice():
+        app(args, prog_name="cornered")

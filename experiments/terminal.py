@@ -1,0 +1,59 @@
+"""What every command says in the same way: errors, interruptions and the wait for the compiler."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cornered.engine.errors import CorneredError
+
+_INTERRUPTED = 130  # the shell's status for Ctrl-C
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn bad input, a failing disk or Ctrl-C into one line and a non-zero exit."""
+    try:
+        yield
+    except (CorneredError, OSError) as error:
+        print(f"Error: {_one_line(error)}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(_INTERRUPTED) from None
+
+
+def _one_line(error: Exception) -> str:
+    message = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(message.splitlines())
+
+
+class _CompileNotice(logging.Handler):
+    has_spoken = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.has_spoken:
+            self.has_spoken = True
+            print(
+                "Compiling to machine code. This can take a minute, and later runs skip it.",
+                file=sys.stderr,
+                flush=True,
+            )
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Say once that kernels are being compiled, if any are. Nested uses share the one notice."""
+    logger = logging.getLogger("cornered.compile")
+    if any(isinstance(handler, _CompileNotice) for handler in logger.handlers):
+        yield
+        return
+    notice, level = _CompileNotice(), logger.level
+    logger.addHandler(notice)
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    try:
+        yield
+    finally:
+        logger.removeHandler(notice)
+        logger.setLevel(level)
