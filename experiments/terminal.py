@@ -1,9 +1,12 @@
-"""What every command says in the same way: errors, interruptions and the wait for the compiler."""
+"""What every command says in the same way: errors, progress and the wait for the compiler."""
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from cornered.engine.errors import CorneredError
 
@@ -57,3 +60,24 @@ def compile_notice() -> Iterator[None]:
     finally:
         logger.removeHandler(notice)
         logger.setLevel(level)
+
+
+@contextmanager
+def progress_bar(
+    name: str, total: int, done: int = 0, *, is_shown: bool = True
+) -> Iterator[Callable[[], None]]:
+    """Gives a function that counts one step. In a log or a notebook only the end is shown."""
+    if not is_shown:
+        yield lambda: None
+        return
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True, force_terminal=sys.stderr.isatty(), force_jupyter=False),
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(name, total=total, completed=done)
+        bar.advance(task, 0)  # which notices a task that is complete already
+        yield lambda: bar.advance(task)

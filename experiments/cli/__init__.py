@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from cornered.experiments.cli.tournament import tournament
 from cornered.experiments.terminal import compile_notice, plain_errors
 
 app = typer.Typer(
@@ -16,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(tournament)
 
 
 @app.callback()

@@ -1,0 +1,47 @@
+"""Files that are written whole or not at all, and JSON files that carry a format number."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from cornered.engine.errors import CorneredError
+from cornered.engine.textfiles import read_text
+
+T = TypeVar("T")
+
+MAX_JSON_LENGTH = 256_000_000
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that a crash leaves the old one or the new one."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: msgspec.Struct) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def read_json(path: Path, kind: type[T], version: int) -> T:
+    """A file of this format. Keys that `kind` does not know are ignored."""
+    text = read_text(path, MAX_JSON_LENGTH)
+    try:
+        found = msgspec.json.decode(text, type=_Versioned).format
+        if found == version:
+            return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise CorneredError(f"{path} is damaged, or is not Cornered's: {error}") from None
+    raise CorneredError(f"{path} has format {found}, and this version of Cornered reads {version}")

@@ -1,0 +1,95 @@
+"""A run's figures as a table for the terminal and as a plot. Labels are always plain text."""
+
+import io
+import textwrap
+import warnings
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from cornered.engine.specs import parse_spec
+from cornered.experiments.tournament.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SKY_BLUE = "#56B4E9"  # from Okabe and Ito's palette; no meaning rests on colour
+_LABEL_WIDTH = 32
+
+
+def title(summary: Summary) -> str:
+    return f"{parse_spec(summary.game)[0]}, {summary.players} players, {summary.games:,} games"
+
+
+def standings_text(summary: Summary) -> Group:
+    headings = ["Games", "Win rate", "95% interval", "Forfeits", "ms a turn"]
+    table = Table(
+        Column("Agent", overflow="fold"),
+        *(Column(heading, justify="right", no_wrap=True) for heading in headings),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        collapse_padding=True,
+    )
+    for row in summary.standings:
+        table.add_row(
+            _literal(row.agent),
+            f"{row.games:,}",
+            f"{row.win_rate:.1%}",
+            f"{row.low:.1%} - {row.high:.1%}",
+            f"{row.forfeits:,}",
+            "-" if row.ms_per_turn is None else f"{row.ms_per_turn:,.3f}",
+        )
+    distinct = summary.distinct_games
+    notes = [f"Distinct games: {distinct:,} of {summary.games:,} ({distinct / summary.games:.1%})"]
+    notes += [f"First forfeit of {label}: {why}" for label, why in summary.first_forfeits.items()]
+    return Group(_literal(title(summary), "bold"), table, *map(_literal, notes))
+
+
+def _literal(text: str, style: str = "") -> Text:
+    return Text("".join(filter(str.isprintable, text)), style)
+
+
+def figure_size(summary: Summary) -> tuple[float, float]:
+    """Inches that leave room for every label."""
+    lines = max(len(textwrap.wrap(row.agent, _LABEL_WIDTH)) for row in summary.standings)
+    return 7, min(200, 1.4 + len(summary.standings) * (0.25 + 0.17 * lines))
+
+
+def plot_win_rates(summary: Summary, ax: "Axes") -> None:
+    rows = summary.standings
+    places, rates = range(len(rows)), [100 * row.win_rate for row in rows]
+    errors = [
+        [100 * (row.win_rate - row.low) for row in rows],
+        [100 * (row.high - row.win_rate) for row in rows],
+    ]
+    ax.barh(places, rates, height=0.6, color=_SKY_BLUE, xerr=errors, capsize=3)
+    ax.axvline(100 / summary.players, color="0.4", linestyle="--", linewidth=1)
+    labels = [textwrap.fill(row.agent, _LABEL_WIDTH) for row in rows]
+    ax.set_yticks(places, labels, parse_math=False, usetex=False)
+    beside = ax.get_yaxis_transform()
+    for place, rate in zip(places, rates, strict=True):
+        ax.text(1.02, place, f"{rate:.1f}%", transform=beside, va="center", usetex=False)
+    ax.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
+    ax.set_xlabel("Win rate (%) with 95% interval; dashed: an even share", usetex=False)
+    ax.set_title(title(summary), parse_math=False, usetex=False)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def as_png(figure: "Figure") -> bytes:
+    image = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # it is drawn as a box
+        figure.savefig(image, format="png", dpi=150)
+    return image.getvalue()
+
+
+def win_rates_png(summary: Summary) -> bytes:
+    from matplotlib.figure import Figure  # slow to import; and unlike pyplot, it opens no window
+
+    figure = Figure(figsize=figure_size(summary), layout="constrained")
+    plot_win_rates(summary, figure.subplots())
+    return as_png(figure)

@@ -1,0 +1,81 @@
+"""What a tournament returns: plain tables, a plot and its games."""
+
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from rich.console import Console
+
+from cornered.engine.records import GameRecord, read_records
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.storage import read_json
+from cornered.experiments.tournament.display import figure_size, plot_win_rates, standings_text
+from cornered.experiments.tournament.folder import GAMES, RESULTS
+from cornered.experiments.tournament.summary import FORMAT, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TEXT_WIDTH = 200
+
+
+class TournamentResults:
+    """Get one from `run_tournament` or `read_results`. Printing it shows the standings."""
+
+    def __init__(self, summary: Summary, games: Path | Sequence[GameRecord]) -> None:
+        self._summary, self._games = summary, games
+
+    @property
+    def game(self) -> str:
+        """The game's spec."""
+        return self._summary.game
+
+    @property
+    def games(self) -> int:
+        return self._summary.games
+
+    @property
+    def distinct_share(self) -> float:
+        """The number of different sequences of actions and draws, over the number of games."""
+        return self._summary.distinct_games / self._summary.games
+
+    def standings(self) -> list[dict[str, Any]]:
+        """A row for each agent, best first."""
+        rows: list[dict[str, Any]] = msgspec.to_builtins(self._summary.standings)
+        return rows
+
+    def matchups(self) -> list[dict[str, Any]]:
+        """A row for each agent at each table."""
+        rows: list[dict[str, Any]] = msgspec.to_builtins(self._summary.matchups)
+        return rows
+
+    def records(self) -> Iterator[GameRecord]:
+        """The games, from the run's folder if it has one."""
+        return read_records(self._games) if isinstance(self._games, Path) else iter(self._games)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the win rates and their intervals, by default in a new pyplot figure."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            _, ax = pyplot.subplots(figsize=figure_size(self._summary), layout="constrained")
+        plot_win_rates(self._summary, ax)
+        return ax
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        console = Console(file=text, width=_TEXT_WIDTH, color_system=None, force_jupyter=False)
+        console.print(standings_text(self._summary))
+        # Plain hyphens survive any encoding that the output may have.
+        lines = text.getvalue().replace("─", "-").splitlines()
+        return "\n".join(line.rstrip() for line in lines)
+
+
+def read_results(path: PathLike) -> TournamentResults:
+    """The results of a finished run, from its folder or its `results.json`. No agent is loaded."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        file /= RESULTS
+    return TournamentResults(read_json(file, Summary, FORMAT), file.absolute().with_name(GAMES))
