@@ -29,6 +29,7 @@ class Entrant:
 
 def enrol(agents: Sources) -> dict[str, Entrant]:
     """The entrants by label."""
+    pairs: list[tuple[Source, str | None]]
     if isinstance(agents, Mapping):
         pairs = [(source, _checked_label(label)) for label, source in agents.items()]
     else:

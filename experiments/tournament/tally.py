@@ -96,4 +96,11 @@ def _score(label: str, counts: Iterable[_Count]) -> dict[str, Any]:
         rotations.update(count.rotations)
         rotations.update(map(_rotation, count.unfinished.values()))
     rate, low, high = win_rate(rotations)
-    return dict(agent=label, games=games, win_rate=rate, low=low, high=high, forfeits=forfeits)
+    return {
+        "agent": label,
+        "games": games,
+        "win_rate": rate,
+        "low": low,
+        "high": high,
+        "forfeits": forfeits,
+    }

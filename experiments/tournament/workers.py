@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from cornered.engine.errors import CorneredError
 from cornered.experiments.tournament.referee import Outcome, Referee

@@ -1,0 +1,158 @@
+"""Resuming, extending and guarding a run's folder."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cornered.engine import CorneredError
+from cornered.experiments import read_results, run_tournament
+
+SAMPLE = Path(__file__).parent / "samples" / "tournament-1"
+AGENTS = ["random", "random:label=Zoë"]
+
+
+class Counting:
+    def __init__(self, pick=0):
+        self.pick, self.games = pick, 0
+
+    def reset(self, seed):
+        self.games += 1
+
+    def act(self, view):
+        return view.legal_actions()[self.pick]
+
+
+def play(out, game="brainy:size=4", agents=AGENTS, **options):
+    return run_tournament(game, agents, **{"games": 6, "progress": False, "out": out, **options})
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+def scores(results):
+    return [(row["agent"], row["win_rate"], row["low"], row["high"]) for row in results.standings()]
+
+
+def test_a_second_run_plays_only_what_is_new(tmp_path):
+    agent = Counting()
+    first = play(tmp_path / "run", agents=["random", agent])
+    again = play(tmp_path / "run", agents=[agent, "random"], games=2)
+    assert (agent.games, again.games) == (6, 6)
+    assert again.standings()[0] == pytest.approx(first.standings()[0])
+    longer = play(tmp_path / "run", agents=["random", agent], games=10)
+    assert agent.games == 10
+    assert scores(longer) == scores(play(tmp_path / "whole", agents=["random", agent], games=10))
+    assert contents(tmp_path / "run")["games.jsonl"] == contents(tmp_path / "whole")["games.jsonl"]
+
+
+def test_a_file_cut_anywhere_resumes_to_the_same_bytes(tmp_path):
+    expected, file = scores(play(tmp_path)), tmp_path / "games.jsonl"
+    whole = file.read_bytes()
+    line_end, mid_character = whole.index(b"\n"), whole.rindex("ë".encode()) + 1
+    cuts = [whole[:size] for size in (0, 3, line_end - 1, line_end, line_end + 1, mid_character)]
+    for cut in [*cuts, whole[: line_end + 1] + bytes(40)]:
+        file.write_bytes(cut)
+        (tmp_path / "results.json").unlink()
+        assert scores(play(tmp_path)) == expected
+        assert file.read_bytes() == whole
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n\r\n", b"\r"])
+def test_files_saved_by_an_editor_resume(tmp_path, line_end):
+    play(tmp_path, games=4)
+    for path in tmp_path.glob("*.json*"):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().strip().replace(b"\n", line_end))
+    assert list(play(tmp_path).records()) == list(play(None).records())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seed": 2}, "the seed was 1 and is now 2"),
+        ({"game": "bright"}, "the game was 'brainy' and is now 'bright'"),
+        ({"game": "brainy:size=5"}, "the option size was 4 and is now 5"),
+        ({"opening_turns": 0}, "opening turns was 2 and is now 0"),
+        ({"agents": ["random", "uct"]}, "'Zoë' is missing, the agent 'uct' is new"),
+        ({"agents": ["random", "uct:label=Zoë"]}, "'Zoë' was 'random' and is now 'uct'"),
+        ({"table": ["random", "Zoë"]}, "the table was 'a round robin'"),
+    ],
+)
+def test_a_different_set_up_is_refused(tmp_path, options, message):
+    play(tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(CorneredError, match=message):
+        play(tmp_path, **options)
+    assert contents(tmp_path) == before
+
+
+def test_an_object_with_other_options_is_refused(tmp_path):
+    play(tmp_path, agents={"a": "random", "b": Counting()})
+    with pytest.raises(CorneredError, match="was 'Counting' and is now 'Counting:pick=-1'"):
+        play(tmp_path, agents={"a": "random", "b": Counting(-1)})
+
+
+def test_an_edited_agent_file_is_refused_and_reading_never_runs_it(tmp_path):
+    file = tmp_path / "bot.py"
+    file.write_text("class Bot:\n    def act(self, view): return view.legal_actions()[0]\n")
+    play(tmp_path / "run", agents=["random", f"{file}::Bot"])
+    file.write_text("raise AssertionError")
+    with pytest.raises(CorneredError, match=r"the file of the agent .* has changed"):
+        play(tmp_path / "run", agents=["random", f"{file}::Bot"])
+    assert read_results(tmp_path / "run").games == 6
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "games.jsonl", "results.json", "settings.json"])
+def test_foreign_files_are_left_alone(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    for out in (tmp_path, tmp_path / name):
+        with pytest.raises(CorneredError, match=name):
+            play(out)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text + text, "twice"),
+        (lambda text: text.replace("size=4", "size=5", 1), "not one of this tournament's"),
+        (lambda text: text.replace("Zoë", "Ann", 1), "not one of this tournament's"),
+        (lambda text: text.replace('"returns":[', '"returns":[0,', 1), "not one of this"),
+        (lambda text: text[1:], "line 1: not a game record"),
+        (lambda text: text + "a note\n", "line 7: not a game record"),
+    ],
+)
+def test_spoilt_games_are_reported_and_kept(tmp_path, spoil, message):
+    play(tmp_path)
+    file = tmp_path / "games.jsonl"
+    file.write_text(spoil(file.read_text("utf-8")), "utf-8")
+    before = contents(tmp_path)
+    with pytest.raises(CorneredError, match=message):
+        play(tmp_path, games=8)
+    assert contents(tmp_path) == before
+
+
+def test_the_stored_sample_opens_and_extends(tmp_path):
+    results = read_results(SAMPLE / "results.json")
+    assert (results.games, results.distinct_share, len(results.matchups())) == (4, 1, 2)
+    assert {row["agent"] for row in results.standings()} == {"random", "Zoë"}
+    shutil.copytree(SAMPLE, tmp_path / "run")
+    longer = list(play(tmp_path / "run", "trapmove").records())
+    assert longer[:4] == list(results.records())
+    assert longer == list(play(None, "trapmove").records())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format": 1', '"format": 2', "has format 2"),
+        ('"games": 4', '"games": 0', "damaged"),
+        ('"low": 0', '"low": 7', "must lie in its interval"),
+    ],
+)
+def test_unreadable_results_name_the_cause(tmp_path, old, new, message):
+    text = (SAMPLE / "results.json").read_text("utf-8")
+    (tmp_path / "results.json").write_text(text.replace(old, new, 1), "utf-8")
+    with pytest.raises(CorneredError, match=message):
+        read_results(tmp_path)
