@@ -102,8 +102,7 @@ def test_copies_at_a_table_are_independent():
             self.seat = view.seat
             return super().act(view)
 
-    agent = OneSeat()
-    results = play("brainy:players=3", [], table=["random", agent, agent])
+    results = play("brainy:players=3", [], table=["random", OneSeat(), OneSeat()])
     assert rows(results)["OneSeat"]["forfeits"] == 0
     assert rows(results)["OneSeat"]["timed_turns"] > 0
 
@@ -314,6 +313,7 @@ class Locked(First):
         ({"table": ["a", "b", "b"]}, "each of 2 seats, and has 3"),
         ({"table": ["a", "a"]}, "'b' has no seat"),
         ({"agents": [], "table": ["random:label=a", "uct:label=a"]}, "two agents have"),
+        ({"agents": [], "table": [Faulty([1]), Faulty([2])]}, "two agents have"),
         ({"games": 0}, "games must be from 1"),
         ({"games": 2.5}, "games must be a whole number"),
         ({"workers": 0}, "workers must be from 1"),

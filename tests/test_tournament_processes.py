@@ -13,7 +13,7 @@ from filelock import FileLock
 from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
 
-# While the file `hang` exists, it stops in its fourth game and holds a lock for as long as it lives.
+# While the file `hang` exists, it stops in its fourth game and holds a lock until it dies.
 BOT = """
 import os, pathlib, time, filelock
 

@@ -2,10 +2,13 @@
 
 import hashlib
 import inspect
+import pickle
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
 
 from cornered.engine.agent import Agent
 from cornered.engine.checks import squeeze
@@ -53,13 +56,23 @@ def enrol_table(
     for source in _as_list("table", table):
         entrant = named[source] if isinstance(source, str) and source in named else _entrant(source)
         first = entrants.setdefault(entrant.label, entrant)
-        if first.spec != entrant.spec:
+        if not _are_alike(first, entrant):
             raise _doubled(entrant.label)
         labels.append(entrant.label)
     for label in named:
         if label not in labels:
             raise CorneredError(f"the agent {shown(label)} has no seat at the table")
     return entrants, tuple(labels)
+
+
+def _are_alike(one: Entrant, other: Entrant) -> bool:
+    """Whether copies of one may stand for the other. Objects can differ in more than options."""
+    if isinstance(one.source, str) or one.source is other.source:
+        return one.spec == other.spec
+    try:
+        return bool(cloudpickle.dumps(one.source) == cloudpickle.dumps(other.source))
+    except (TypeError, pickle.PicklingError):
+        return False
 
 
 def _as_list(name: str, sources: Any) -> list[Any]:

@@ -4,15 +4,15 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from cornered.engine.records import GameRecord
 from cornered.experiments.tournament.intervals import win_rate
 from cornered.experiments.tournament.schedule import Table
 from cornered.experiments.tournament.settings import Settings
-from cornered.experiments.tournament.summary import FORMAT, Matchup, Standing, Summary
+from cornered.experiments.tournament.summary import FORMAT, Matchup, Score, Standing, Summary
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Tally:
         matchups, by_label = [], defaultdict(list)
         for table, label in sorted(self._counts):
             count = self._counts[table, label]
-            matchups.append(Matchup(table=list(table), **_score(label, [count])))
+            matchups.append(Matchup(table=list(table), **asdict(_score(label, [count]))))
             by_label[label].append(count)
         standings = [self._standing(label, counts) for label, counts in by_label.items()]
         return Summary(
@@ -80,14 +80,14 @@ class Tally:
     def _standing(self, label: str, counts: Sequence[_Count]) -> Standing:
         turns = self._turns[label]
         ms_per_turn = 1000 * self._seconds[label] / turns if turns else None
-        return Standing(**_score(label, counts), ms_per_turn=ms_per_turn, timed_turns=turns)
+        return Standing(**asdict(_score(label, counts)), ms_per_turn=ms_per_turn, timed_turns=turns)
 
 
 def _rotation(shares: Sequence[float]) -> tuple[int, float]:
     return len(shares), round(sum(shares), 12)
 
 
-def _score(label: str, counts: Iterable[_Count]) -> dict[str, Any]:
+def _score(label: str, counts: Iterable[_Count]) -> Score:
     games = forfeits = 0
     rotations: Counter[tuple[int, float]] = Counter()
     for count in counts:
@@ -96,11 +96,4 @@ def _score(label: str, counts: Iterable[_Count]) -> dict[str, Any]:
         rotations.update(count.rotations)
         rotations.update(map(_rotation, count.unfinished.values()))
     rate, low, high = win_rate(rotations)
-    return {
-        "agent": label,
-        "games": games,
-        "win_rate": rate,
-        "low": low,
-        "high": high,
-        "forfeits": forfeits,
-    }
+    return Score(agent=label, games=games, win_rate=rate, low=low, high=high, forfeits=forfeits)
