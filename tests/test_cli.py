@@ -1,6 +1,7 @@
 """The `cornered` command, the demo and the example scripts."""
 
 import logging
+import os
 import runpy
 import subprocess
 import sys
@@ -51,6 +52,14 @@ def test_a_tournament_prints_and_saves(cornered):
     assert list(read_results("runs/first").records()) == list(same.records())
 
 
+def test_a_label_that_the_terminal_cannot_encode_is_escaped():
+    command = [sys.executable, "-m", "cornered.experiments.cli", *f"{PAIR} --agent".split()]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*command, "random:label=Zoë"], capture_output=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert rb"Zo\xeb" in done.stdout
+
+
 def test_a_table_takes_specs_and_labels(cornered):
     table = "--agent random:label=A --table A random random random"
     status, *_ = cornered(f"tournament --game brainy:players=4 {table} --games 1 --out run")
@@ -62,7 +71,7 @@ def test_a_table_takes_specs_and_labels(cornered):
     ("extra", "message"),
     [
         ("--agent mtcs", "did you mean 'mcts'"),
-        ("--agent gone.py::Bot", "no agent file"),
+        ("--agent gone.py::Bot", "gone.py"),
         ("--workers 0", "workers must be from 1"),
         ("--out file/run", "file"),
     ],

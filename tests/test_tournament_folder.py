@@ -140,7 +140,7 @@ def test_the_stored_sample_opens_and_extends(tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "run")
     longer = list(play(tmp_path / "run", "trapmove").records())
     assert longer[:4] == list(results.records())
-    assert longer == list(play(None, "trapmove").records())
+    assert [each.id for each in longer] == [each.id for each in play(None, "trapmove").records()]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 Those modules import the engine inside their functions, so that `--help` does not load Numba.
 """
 
+import io
+import sys
 from collections.abc import Sequence
 
 import typer
@@ -27,5 +29,7 @@ def _cornered() -> None:
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command, by default that of `sys.argv`, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for labels that its encoding lacks
     with plain_errors(), compile_notice():
         app(args, prog_name="cornered")

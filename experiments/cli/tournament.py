@@ -22,7 +22,7 @@ def tournament(
     ] = False,
     seats: Annotated[
         list[str] | None,
-        Argument(metavar="[SEAT]...", help="With --table: a spec or an agent's label, by seat."),
+        Argument(metavar="SEAT", help="With --table: a spec or an agent's label, by seat."),
     ] = None,
     games: Annotated[int, Option(help="For each table, rounded up to whole rotations.")] = 200,
     seed: Annotated[int, Option(help="Fixes the draws, openings and agents' seeds.")] = 1,

@@ -92,10 +92,9 @@ def _entrant(source: Source, label: str | None = None) -> Entrant:
     if isinstance(source, str):
         head, options = parse_spec(source)
         own_label = options.pop("label", None)
-        files = [options.get("path")]
-        if "::" in head:
-            files.append(head.rpartition("::")[0].strip())
-        else:
+        code = [text for text in (head, *options.values()) if "::" in str(text)]
+        files = [options.get("path"), *(str(text).rpartition("::")[0].strip() for text in code)]
+        if "::" not in head:
             head = squeeze(head)
             options = {key.lower(): value for key, value in options.items()}
     elif isinstance(source, type):
@@ -114,7 +113,7 @@ def _options_of(agent: Agent) -> dict[str, Any]:
     """The plain arguments of its constructor that it keeps as attributes, defaults aside."""
     options = {}
     for name, parameter in inspect.signature(type(agent).__init__).parameters.items():
-        value = getattr(agent, name, None)
+        value = getattr(agent, name, getattr(agent, f"_{name}", None))
         is_plain = name != "label" and isinstance(value, int | float | str)
         if is_plain and repr(value) != repr(parameter.default):
             options[name] = value
