@@ -1,7 +1,9 @@
 """What every command says in the same way: errors, progress and the wait for the compiler."""
 
+import _thread
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -17,12 +19,33 @@ _INTERRUPTED = 130  # the shell's status for Ctrl-C
 def plain_errors() -> Iterator[None]:
     """Turn bad input, a failing disk or Ctrl-C into one line and a non-zero exit."""
     try:
-        yield
+        with _insistent_interrupts():
+            yield
     except (CorneredError, OSError) as error:
         print(f"Error: {_one_line(error)}", file=sys.stderr)
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(_INTERRUPTED) from None
+
+
+@contextmanager
+def _insistent_interrupts() -> Iterator[None]:
+    """Python drops a Ctrl-C that lands in a finaliser or an LLVM callback: deliver it again."""
+    previous = sys.unraisablehook
+
+    def hook(dropped: "sys.UnraisableHookArgs") -> None:
+        if issubclass(dropped.exc_type, KeyboardInterrupt):
+            timer = threading.Timer(0.05, _thread.interrupt_main)
+            timer.daemon = True
+            timer.start()
+        else:
+            previous(dropped)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = previous
 
 
 def _one_line(error: Exception) -> str:

@@ -85,6 +85,21 @@ def test_an_error_is_one_line(cornered, extra, message):
     assert message in line
 
 
+def test_ctrl_c_in_a_finaliser_is_not_lost(cornered):
+    Path("bot.py").write_text(
+        "import time\n"
+        "class Litter:\n"
+        "    def __del__(self): raise KeyboardInterrupt\n"
+        "class Bot:\n"
+        "    def __init__(self):\n"
+        "        Litter()\n"
+        "        for _ in range(1000): time.sleep(0.01)\n"
+    )
+    status, _, err = cornered(f"{PAIR} --agent bot.py::Bot")
+    assert status == 130
+    assert err.endswith("Stopped.\n")
+
+
 def test_an_agent_without_its_flag_is_a_usage_error(cornered):
     status, _, err = cornered(f"{PAIR} mcts")
     assert status == 2
