@@ -59,6 +59,8 @@ class Entry(Generic[P, R]):
         return self._by_kinds[kinds]
 
     def _compile(self, signature: Signature) -> Callable[P, R]:
+        if numba.config.DISABLE_JIT:
+            raise CorneredError("Cornered's kernels run only compiled; unset NUMBA_DISABLE_JIT")
         digest = _digest(self._function, signature)
         renamed = _renamed(self._function, digest)
         dispatcher = numba.njit(renamed, nogil=True, **_ENTRY_OPTIONS)
@@ -76,6 +78,7 @@ class Kernel(Generic[P, R]):
         self._function: Any = function
         self._inline = inline
         self._versions: dict[Any, Kernel[..., Any]] = {}
+        self._built_for: set[Any] = set()  # record types whose version is in machine code
         self._compiled: dict[Signature, Any] = {}
         self._entries: dict[Kernel[..., Any], Entry[..., Any]] = {}
 
@@ -89,6 +92,11 @@ class Kernel(Generic[P, R]):
         """Decorate the version to use when the first argument is a record of this class."""
 
         def add(function: F) -> F:
+            if numba.from_dtype(record.dtype) in self._built_for:
+                raise CorneredError(
+                    f"{self._function.__name__} is already compiled for {record.__name__}; "
+                    f"to change it, define {record.__name__} again first"
+                )
             version = function if isinstance(function, Kernel) else Kernel(function, inline=inline)
             self._versions[numba.from_dtype(record.dtype)] = version
             return cast(F, version)
@@ -97,6 +105,7 @@ class Kernel(Generic[P, R]):
 
     def bodies(self, records: set[Any]) -> list[Any]:
         """All that a call may run, among arguments of these record types."""
+        self._built_for |= records
         versions = [self._versions[key] for key in sorted(records & set(self._versions), key=str)]
         return [self._function, self._inline, *versions]
 

@@ -4,6 +4,7 @@ Numba looks only at the file of the function that it caches. This follows every 
 function uses, through any number of files, and covers the code and the constants that it finds.
 """
 
+import enum
 import functools
 import hashlib
 import sys
@@ -24,13 +25,14 @@ def fingerprint(function: Any, signature: str, bodies: Callable[[Any], list[Any]
     """`bodies` gives the Python functions behind a kernel, and None for any other value."""
     digest = hashlib.sha256(f"{_toolchain()}{signature}".encode())
     pending = [function]
-    seen: dict[int, Any] = {}  # holds the values, so that their ids are not reused
+    seen: dict[int, tuple[int, Any]] = {}  # holds the values, so that their ids are not reused
     while pending:
         value = pending.pop()
         if callable(value):
             if id(value) in seen:
+                digest.update(f"again {seen[id(value)][0]}\0".encode())
                 continue
-            seen[id(value)] = value
+            seen[id(value)] = len(seen), value
         parts = bodies(value)
         text, more = _describe(value) if parts is None else ("kernel", parts)
         digest.update(f"{text}\0".encode())
@@ -60,6 +62,11 @@ def _describe(value: Any) -> tuple[str, list[Any]]:
         return value.__qualname__, [value.__code__, value.__defaults__, *cells, *used]
     if isinstance(value, CodeType):
         return f"{value.co_code.hex()}{value.co_names}", [*value.co_consts]
+    if isinstance(value, enum.Enum):
+        return value.name, [type(value)]
+    if isinstance(value, enum.EnumType):
+        members: Any = value.__members__
+        return f"{value.__name__}{list(members)}", [member.value for member in members.values()]
     if isinstance(value, tuple | list):
         return f"{type(value).__name__}{len(value)}", [*value]
     if isinstance(value, np.ndarray | np.generic):
@@ -70,6 +77,8 @@ def _describe(value: Any) -> tuple[str, list[Any]]:
         return repr(value), []
     if hasattr(value, "py_func"):  # a function under `numba.njit`
         return repr(sorted(map(str, value.targetoptions.items()))), [value.py_func]
+    if hasattr(value, "_dispatcher"):  # a function under `numba.vectorize`
+        return "ufunc", [value._dispatcher]
     if hasattr(value, "_defn"):  # a function under `numba.extending.intrinsic`
         return "intrinsic", [value._defn]
     name = getattr(value, "__name__", type(value).__name__)

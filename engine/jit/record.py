@@ -4,6 +4,7 @@ A subclass of `Record` declares a layout. Its values are NumPy records, which Nu
 pointer and never counts references to.
 """
 
+from collections import Counter
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_args, get_type_hints
 
 import numpy as np
@@ -18,6 +19,8 @@ Int64 = Annotated[int, np.int64]
 UInt64 = Annotated[int, np.uint64]
 Float32 = Annotated[float, np.float32]
 Float64 = Annotated[float, np.float64]
+
+_definitions: Counter[str] = Counter()
 
 
 class Record:
@@ -34,8 +37,11 @@ class Record:
         # Widest first leaves no gaps, so that equal records have equal bytes.
         fields.sort(key=lambda field: -(8 if field[1].base.names else field[1].alignment))
         padding = -sum(field.itemsize for _, field in fields) % 8
-        # The padding's name tells apart two classes with the same fields.
-        fields.append((f"_{cls.__module__}.{cls.__qualname__}", np.dtype((np.uint8, (padding,)))))
+        # The padding's name tells apart two classes with the same fields. A class that is defined
+        # again, as in a notebook, is a new type too, so it never meets the old one's machine code.
+        name = f"_{cls.__module__}.{cls.__qualname__}"
+        _definitions[name] += 1
+        fields.append((f"{name}#{_definitions[name]}", np.dtype((np.uint8, (padding,)))))
         cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
 
     @classmethod
