@@ -15,7 +15,7 @@ from cornered.engine.game import Game
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry
 from cornered.engine.jit.memory import assign, local_copy
-from cornered.engine.jit.record import Array, Int64, Record
+from cornered.engine.jit.record import Array, Int64, Record, copy_of
 from cornered.engine.jit.rng import Rng, hash_word, rng_cell
 from cornered.engine.kernels.interface import MAX_ITEMS, apply, draw, item_count, legal_actions
 from cornered.engine.kernels.play import playout
@@ -29,7 +29,6 @@ MAX_THREADS = 256
 
 _SLICE = 1 << 21  # steps in one compiled call
 _WIN_PARTS = 12  # a win splits evenly among up to four seats, so sums are exact
-_MOST_DRAWS_IN_A_ROW = 16
 
 
 @dataclass(frozen=True)
@@ -103,13 +102,14 @@ def perft(state: State, depth: int) -> int:
     depth = whole("depth", depth, 0, MAX_PERFT_DEPTH)
     if depth == 0:
         return 1
-    height = depth * (1 + _MOST_DRAWS_IN_A_ROW)
-    states = np.repeat(state._cell, height)
-    choices = np.empty((height, max(state.game.num_actions, MAX_ITEMS)), np.int16)
-    levels = _Level.array(height)
+    states = copy_of(state._cell)
+    choices = np.empty((1, max(state.game.num_actions, MAX_ITEMS)), np.int16)
+    levels = _Level.array(1)
     levels[0].actions_left, levels[0].branches = depth, _UNLISTED
     total = top = 0
     while top >= 0:
+        if top == len(states) - 1:  # any number of draws may come between two actions
+            states, choices, levels = (np.concatenate([a, a]) for a in (states, choices, levels))
         found, top = count_sequences(state.game.rules, states, choices, levels, top)
         total += found
     return total
@@ -150,4 +150,6 @@ def count_sequences(
         top += 1
         levels[top].actions_left = level.actions_left - (state.draws_due == 0)
         levels[top].branches = _UNLISTED
+        if top == len(states) - 1:
+            break
     return found, top
