@@ -85,14 +85,22 @@ def choice(what: str, value: object, choices: Iterable[str]) -> str:
 
 def keyed(what: str, given: Mapping[Any, T], keys: Iterable[str]) -> dict[str, T]:
     """The mapping with its keys spelt as in `keys`. Unknown and doubled keys are refused."""
-    names = Names(what, {key: key for key in keys})
+    keys = list(keys)
+    by_letters = {_letters(key): key for key in keys}
     result: dict[str, T] = {}
     for spelling, value in given.items():
-        key = names[spelling.replace("-", "_") if isinstance(spelling, str) else spelling]
+        if not isinstance(spelling, str) or _letters(spelling) not in by_letters:
+            raise CorneredError(unknown(what, spelling, keys))
+        key = spelling if spelling in keys else by_letters[_letters(spelling)]
         if key in result:
             raise CorneredError(f"{what} {key!r} is given twice")
         result[key] = value
     return result
+
+
+def _letters(key: str) -> str:
+    """`max_turns`, `max-turns`, `Max Turns` and `maxTurns` are one key."""
+    return squeeze(key).replace("_", "").replace("-", "")
 
 
 def options_for(owner: str, maker: Callable[..., Any], given: Mapping[str, T]) -> dict[str, T]:

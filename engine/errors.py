@@ -6,7 +6,14 @@ from difflib import get_close_matches
 
 _MOST_CHOICES_SHOWN = 24
 
-_brief = reprlib.Repr()
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, number: int, level: int) -> str:
+        # Python refuses to print an integer of thousands of digits.
+        return "a huge number" if number.bit_length() > 128 else repr(number)
+
+
+_brief = _Brief()
 _brief.maxstring = _brief.maxother = 80
 
 
@@ -28,9 +35,7 @@ class RecordError(CorneredError):
 
 def shown(value: object) -> str:
     """A user's value, short and free of control characters, for use in a message."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge number"
-    return _brief.repr(value)
+    return _brief.repr(value).replace("\n", "")  # NumPy prints a matrix on several lines
 
 
 def listed(choices: Iterable[str]) -> str:

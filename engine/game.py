@@ -14,7 +14,7 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.positions import Position, read_position, start_record
-from cornered.engine.specs import format_spec
+from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.state import State
 from cornered.engine.steps import Steps
 
@@ -144,13 +144,13 @@ class Game(ABC):
         return f"load_game({self.spec!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), tuple(self.options.items()))
+        return _rebuild, (type(self), self.spec)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
 
 @functools.lru_cache(maxsize=64)  # every pickled state carries its game
-def _rebuild(kind: Any, options: tuple[tuple[str, Any], ...]) -> Game:
-    game: Game = kind(**dict(options))
+def _rebuild(kind: Any, spec: str) -> Game:
+    game: Game = kind(**parse_spec(spec)[1])
     return game

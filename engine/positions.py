@@ -99,7 +99,10 @@ def _read_seats(position: Position, players: int, record: BaseState) -> None:
     ordered = [seat for group in groups for seat in group]
     if len(set(ordered)) < len(ordered) or not set(ordered) <= set(out):
         raise CorneredError(f"went_out may list only the seats that are out, once each: {out}")
-    _seat_players(record, players, [[seat for seat in out if seat not in ordered], *groups])
+    groups = [group for group in ([s for s in out if s not in ordered], *groups) if group]
+    if len(out) == players and len(groups[-1]) == 1:
+        raise CorneredError("every seat is out, but the last one left would have won and stayed in")
+    _seat_players(record, players, groups)
     record.turn = whole("turn", position.get("turn", 0), 0, MAX_TURN)
     if position["player"] is None:
         record.player = NOBODY

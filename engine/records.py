@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
+from cornered.engine.checks import sequence
 from cornered.engine.errors import CorneredError, RecordError, shown
 from cornered.engine.registry import game_from_spec
 from cornered.engine.textfiles import PathLike, read_lines
@@ -44,11 +45,14 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @classmethod
     def from_state(cls, state: "State", *, agents: Sequence[str], id: str = "") -> Self:
         """The record of a finished game that began at `game.new_state`."""
+        labels = sequence("agents", agents)
+        if not all(isinstance(text, str) for text in (id, *labels)):
+            raise RecordError(f"the id and the agents' labels must be text: {shown([id, *labels])}")
         record = cls(
             format=FORMAT,
             id=id,
             game=state.game.spec,
-            agents=list(agents),
+            agents=labels,
             actions=[state.game.action_name(action) for _, action in state.history],
             draws=state.draws,
             returns=state.returns(),
@@ -84,8 +88,11 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         players = state.game.num_players
         if len(self.agents) != players:
             raise self._error(f"it names {len(self.agents)} agents for {players} seats")
+        if not 0 <= self.opening <= len(self.actions):
+            raise self._error(f"opening must be from 0 to {len(self.actions)}, its actions' number")
         if self.forfeit is not None:
-            if state.is_over or self.forfeit.seat not in range(players):
+            still_in = [seat for seat, rank in enumerate(state.ranks()) if rank == 1]
+            if state.is_over or self.forfeit.seat not in still_in:
                 raise self._error(f"seat {self.forfeit.seat} cannot forfeit where it ends")
             expected = forfeit_returns(state, self.forfeit.seat)
         elif state.is_over:

@@ -9,6 +9,7 @@ from cornered.engine.textfiles import PathLike, read_text
 
 FORMAT = 1
 MAX_RULE_FILE_LENGTH = 100_000
+_MOST_DOTS_IN_A_LINE = 300
 
 
 def read_rule_file(path: PathLike) -> tuple[str, dict[str, Any]]:
@@ -28,6 +29,9 @@ def read_rule_file(path: PathLike) -> tuple[str, dict[str, Any]]:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    # tomllib's time and memory grow with the square of a dotted key's length.
+    if any(line.count(".") > _MOST_DOTS_IN_A_LINE for line in text.split("\n")):
+        raise CorneredError(f"it is nested too deeply: a line may have {_MOST_DOTS_IN_A_LINE} dots")
     try:
         table = tomllib.loads(text)
     except ValueError as error:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from cornered.engine.errors import CorneredError
+from cornered.engine.errors import CorneredError, shown
 
 PathLike = str | os.PathLike[str]
 
@@ -16,8 +16,9 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def open_text(path: PathLike) -> Iterator[TextIO]:
     """Open UTF-8 text, or UTF-16 with a BOM. Failures to read it become clear errors."""
+    file = as_path(path)
     try:
-        with Path(path).expanduser().open("rb") as raw:
+        with file.open("rb") as raw:
             is_utf16 = raw.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             with io.TextIOWrapper(raw, encoding="utf-16" if is_utf16 else "utf-8-sig") as text:
                 yield text
@@ -25,6 +26,13 @@ def open_text(path: PathLike) -> Iterator[TextIO]:
         raise CorneredError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise CorneredError(f"cannot read {path}: {error.strerror}") from None
+
+
+def as_path(path: PathLike) -> Path:
+    """The path that a user named, with any `~` expanded."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise CorneredError(f"expected the path of a file, not {shown(path)}")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
 
 
 def read_text(path: PathLike, limit: int) -> str:
