@@ -1,0 +1,95 @@
+"""A benchmark's figures as a table and as a plot."""
+
+import io
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from cornered.experiments.bench.report import Report
+from cornered.experiments.bench.timing import Rate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLOURS = ("#0072B2", "#E69F00")  # Okabe and Ito's blue and orange
+_ENGINE = "Cornered"
+
+
+def table_text(report: Report) -> str:
+    headings = [_ENGINE, report.peer, "Ratio"] if report.peer else [_ENGINE]
+    columns = (Column(heading, justify="right") for heading in headings)
+    table = Table("Game", "Task", *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in report.measurements:
+        cells = [_with_spread(row.engine), _with_spread(row.peer), _times(row.ratio, "x")]
+        table.add_row(row.game, row.task, *cells[: len(headings)])
+    text = io.StringIO()
+    Console(file=text, width=200, color_system=None, force_jupyter=False).print(table)
+    rounds = len(report.measurements[0].engine.rounds)
+    lines = [
+        f"Millions of {report.unit} a second: median (lowest - highest) of {rounds} rounds",
+        *text.getvalue().replace("─", "-").splitlines(),
+        _machine(report),
+    ]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def figure_size(report: Report) -> tuple[float, float]:
+    return 8, 1.8 + 0.55 * len(report.measurements)
+
+
+def plot_rates(report: Report, ax: "Axes") -> None:
+    """Rates that lie far apart are dots on a log scale, and others are bars from zero."""
+    rows = report.measurements
+    is_far_apart = any((row.ratio or 1) > 10 for row in rows)
+    for side, label in enumerate([_ENGINE, report.peer] if report.peer else [_ENGINE]):
+        rates = [row.peer if side else row.engine for row in rows]
+        shift = 0.36 * side - 0.18 if report.peer and not is_far_apart else 0
+        points = [(place + shift, rate) for place, rate in enumerate(rates) if rate]
+        places, medians = [place for place, _ in points], [rate.median / 1e6 for _, rate in points]
+        spread = [
+            [abs(end(rate.rounds) - rate.median) / 1e6 for _, rate in points] for end in (min, max)
+        ]
+        if is_far_apart:
+            ax.errorbar(medians, places, xerr=spread, fmt="os"[side], c=_COLOURS[side], label=label)
+        else:
+            ax.barh(places, medians, 0.36, xerr=spread, color=_COLOURS[side], label=label)
+    for place, row in enumerate(rows):
+        ratio = _times(row.ratio, "×") if row.ratio else ""
+        ax.text(1.02, place, ratio, transform=ax.get_yaxis_transform(), va="center")
+    if is_far_apart:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:,g}")
+    ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows])
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.set_xlabel(f"Millions of {report.unit} a second: median, lowest and highest round")
+    ax.set_title(_machine(report), fontsize="medium", pad=26, parse_math=False)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, borderaxespad=0)
+    ax.grid(axis="both" if is_far_apart else "x", color="0.9")
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _machine(report: Report) -> str:
+    path = "with pdep" if report.uses_pdep else "portable path"
+    python, numba = report.versions["python"], report.versions["numba"]
+    return f"{report.cpu} ({path}), Python {python}, Numba {numba}"
+
+
+def _figure(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def _with_spread(rate: Rate | None) -> str:
+    if rate is None:
+        return "-"
+    low, median, high = (
+        _figure(n / 1e6) for n in (min(rate.rounds), rate.median, max(rate.rounds))
+    )
+    return f"{median} ({low} - {high})"
+
+
+def _times(ratio: float | None, sign: str) -> str:
+    return "-" if ratio is None else _figure(ratio) + sign

@@ -1,0 +1,151 @@
+"""Move generation and trap detection: the kernels beside plain Python."""
+
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cornered.engine.checks import integer, whole
+from cornered.engine.game import Game
+from cornered.engine.games.gotem.board import BoardState, closed_squares
+from cornered.engine.games.trapmove import rules as trapmove
+from cornered.engine.games.trapmove.moves import Rules as TrapMoveRules
+from cornered.engine.jit.bits import popcount
+from cornered.engine.jit.compiler import entry, kernel
+from cornered.engine.jit.record import Array
+from cornered.engine.kernels import legal_actions
+from cornered.engine.kernels.seats import BaseRules
+from cornered.engine.registry import load_game
+from cornered.engine.seeds import derive_seed
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.bench.plain import PlainGotEm, PlainTrapMove
+from cornered.experiments.bench.positions import Case, mid_game_states, movegen_case, trap_case
+from cornered.experiments.bench.report import GAMES, Measurement, new_report
+from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.timing import Timer, timed
+
+MAX_POSITIONS = 100_000
+
+
+def bench_movegen(
+    *,
+    positions: int = 2000,
+    rounds: int = 5,
+    seconds: float = 0.2,
+    seed: int = 1,
+    out: PathLike | None = None,
+) -> BenchResults:
+    """Time both tasks in each game, after checking that plain Python gives the same answers.
+
+    Each side of each task works for about `seconds` in each round. The folder `out` gets new files.
+    """
+    positions, seed = whole("positions", positions, 1, MAX_POSITIONS), integer("seed", seed)
+    timer, folder = Timer(rounds, seconds), prepare_folder(out)
+    rows = []
+    for game in map(load_game, GAMES):
+        rng = random.Random(derive_seed(seed, "traps"))
+        plain = PlainTrapMove(game) if game.name == "trapmove" else PlainGotEm(game)
+        moves, traps = [], []
+        for state in mid_game_states(game, positions, seed):
+            moves.append(movegen_case(state))
+            traps.append(trap_case(state, rng))
+        rows += [_time_moves(game, plain, moves, timer), _time_traps(game, plain, traps, timer)]
+    settings = {"positions": positions, "seconds": timer.seconds, "seed": seed}
+    return BenchResults(new_report("movegen", "positions", "plain Python", settings, rows), folder)
+
+
+def _time_moves(game: Game, plain: Any, cases: list[Case], timer: Timer) -> Measurement:
+    states, inputs = _both_forms(plain, cases)
+    actions = np.empty(game.num_actions, np.int16)
+    expected = [plain.legal_actions(position) for position in inputs]
+    for index, answer in enumerate(expected):
+        count = generate_moves(game.rules, states[index : index + 1], actions, 1)
+        _require(actions[:count].tolist() == answer, game, cases[index][1])
+    return _race(
+        game,
+        "move generation",
+        lambda passes: generate_moves(game.rules, states, actions, passes),
+        lambda: sum(map(len, map(plain.legal_actions, inputs))),
+        len(cases),
+        timer,
+    )
+
+
+def _time_traps(game: Game, plain: Any, cases: list[Case], timer: Timer) -> Measurement:
+    states, inputs = _both_forms(plain, cases)
+    answers = np.empty(len(cases), np.int8)
+    detect_traps(game.rules, states, answers, 1)
+    for answer, position, case in zip(answers, inputs, cases, strict=True):
+        _require(answer == plain.trapped(position), game, case[1])
+    return _race(
+        game,
+        "trap detection",
+        lambda passes: detect_traps(game.rules, states, answers, passes),
+        lambda: sum(map(plain.trapped, inputs)),
+        len(cases),
+        timer,
+    )
+
+
+def _both_forms(plain: Any, cases: list[Case]) -> tuple[Array, list[Any]]:
+    records, positions = zip(*cases, strict=True)
+    return np.array(list(records), records[0].dtype), [plain.read(p) for p in positions]
+
+
+def _race(
+    game: Game,
+    task: str,
+    compiled: Callable[[int], int],
+    plain_pass: Callable[[], int],
+    positions: int,
+    timer: Timer,
+) -> Measurement:
+    found = plain_pass()
+
+    def checked(total: int, passes: int) -> int:
+        _require(total == passes * found, game, f"the total of {task}")
+        return passes * positions
+
+    ours, peer = timer.race(
+        [
+            timed(lambda passes: checked(compiled(passes), passes)),
+            timed(lambda passes: checked(sum(plain_pass() for _ in range(passes)), passes)),
+        ]
+    )
+    return Measurement(game.name, task, found / positions, ours, peer)
+
+
+def _require(is_same: bool, game: Game, where: object) -> None:
+    if not is_same:
+        raise RuntimeError(f"in {game.name}, the kernels and plain Python disagree on {where}")
+
+
+@entry
+def generate_moves(rules: BaseRules, states: Array, actions: Array, passes: int) -> int:
+    total = 0
+    for _ in range(passes):
+        for index in range(len(states)):
+            total += legal_actions(rules, states[index], actions)
+    return total
+
+
+@kernel
+def count_trapped(rules: BaseRules, state: BoardState) -> int:
+    return popcount(state.occupied & closed_squares(state))
+
+
+@count_trapped.register(TrapMoveRules)
+def _count_stuck(rules: TrapMoveRules, state: trapmove.State) -> int:
+    return 0 if trapmove.has_move(rules, state) else 1
+
+
+@entry
+def detect_traps(rules: BaseRules, states: Array, answers: Array, passes: int) -> int:
+    total = 0
+    for _ in range(passes):
+        for index in range(len(states)):
+            # The compiler must assume that this store changes the states, so it skips no pass.
+            answers[index] = count_trapped(rules, states[index])
+            total += answers[index]
+    return total

@@ -1,0 +1,78 @@
+"""What a benchmark returns, and the files that it saves."""
+
+import contextlib
+import itertools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.textfiles import PathLike, as_path
+from cornered.experiments.bench.display import figure_size, plot_rates, table_text
+from cornered.experiments.bench.report import Report
+from cornered.experiments.storage import write_json, write_whole
+from cornered.experiments.tournament.display import as_png
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class BenchResults:
+    """Get one from `bench_movegen` or `bench_playouts`. Printing it shows the table."""
+
+    def __init__(self, report: Report, folder: Path | None) -> None:
+        self._report = report
+        self.files: tuple[Path, ...] = () if folder is None else _save(report, folder)
+
+    def measurements(self) -> list[dict[str, Any]]:
+        """A row for each game and task, as in the JSON file."""
+        rows: list[dict[str, Any]] = msgspec.to_builtins(self._report.measurements)
+        return rows
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the rates and ratios, by default in a new pyplot figure."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            _, ax = pyplot.subplots(figsize=figure_size(self._report), layout="constrained")
+        plot_rates(self._report, ax)
+        return ax
+
+    def __repr__(self) -> str:
+        return table_text(self._report)
+
+
+def prepare_folder(out: PathLike | None) -> Path | None:
+    """Make the folder before the timing starts, so that a bad one wastes no time."""
+    if out is None:
+        return None
+    folder = as_path(out)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CorneredError(f"cannot use {shown(str(out))} as a folder: {error.strerror}") from None
+    return folder
+
+
+def _save(report: Report, folder: Path) -> tuple[Path, Path]:
+    from matplotlib.figure import Figure  # slow to import; and unlike pyplot, it opens no window
+
+    figure = Figure(figsize=figure_size(report), layout="constrained")
+    plot_rates(report, figure.subplots())
+    image = as_png(figure)
+    figures = _claim_name(folder, report.benchmark)
+    write_json(figures, report)
+    write_whole(figures.with_suffix(".png"), image)
+    return figures, figures.with_suffix(".png")
+
+
+def _claim_name(folder: Path, stem: str) -> Path:
+    """The first of `stem.json`, `stem-2.json` and so on that no earlier run has used."""
+    for number in itertools.count(1):
+        path = folder / (f"{stem}.json" if number == 1 else f"{stem}-{number}.json")
+        with contextlib.suppress(FileExistsError):
+            if not path.with_suffix(".png").exists():
+                path.touch(exist_ok=False)
+                break
+    return path

@@ -1,0 +1,57 @@
+"""Times rivals in turn, so that a busy machine slows them alike."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from cornered.engine.checks import real, whole
+
+# Does its work so many times over, and returns the units of work done and the seconds taken.
+Contender = Callable[[int], tuple[float, float]]
+
+_MOST_ROUNDS = 1000
+_MOST_SECONDS = 60
+
+
+class Rate(msgspec.Struct, frozen=True):
+    """Units of work a second."""
+
+    median: float
+    rounds: list[float]
+
+
+class Timer:
+    def __init__(self, rounds: int, seconds: float) -> None:
+        self.rounds = whole("rounds", rounds, 1, _MOST_ROUNDS)
+        self.seconds = real("seconds", seconds, 0.001, _MOST_SECONDS)
+
+    def race(self, contenders: Sequence[Contender]) -> list[Rate]:
+        """In each round, every contender works for about `seconds`."""
+        repeats = [self._calibrate(contender) for contender in contenders]
+        rates: list[list[float]] = [[] for _ in contenders]
+        for _ in range(self.rounds):
+            for contender, times, found in zip(contenders, repeats, rates, strict=True):
+                work, seconds = contender(times)
+                found.append(work / seconds)
+        return [Rate(statistics.median(found), found) for found in rates]
+
+    def _calibrate(self, contender: Contender) -> int:
+        contender(1)  # which compiles it, and warms the caches
+        times = 1
+        while (seconds := contender(times)[1]) < self.seconds / 10:
+            times *= 4
+        return math.ceil(times * self.seconds / seconds)
+
+
+def timed(work: Callable[[int], float]) -> Contender:
+    """A contender from a function that returns the units of work that it did."""
+
+    def contender(times: int) -> tuple[float, float]:
+        start = time.perf_counter()
+        units = work(times)
+        return units, time.perf_counter() - start
+
+    return contender

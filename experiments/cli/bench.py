@@ -1,0 +1,55 @@
+"""`cornered bench`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+if TYPE_CHECKING:
+    from cornered.experiments import BenchResults
+
+bench = typer.Typer(
+    help="Measure the engine's speed beside a peer.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Rounds = Annotated[int, Option(help="Timings of each side, of which the median counts.")]
+Seconds = Annotated[float, Option(help="About how long one timing takes.")]
+Seed = Annotated[int, Option(help="Fixes the positions and the games.")]
+Out = Annotated[str, Option(metavar="FOLDER", help="Gets a JSON file and a plot, under new names.")]
+
+_FOLDER = "runs/bench"
+
+
+@bench.command()
+def movegen(
+    positions: Annotated[int, Option(help="Mid-game positions in each game.")] = 2000,
+    rounds: Rounds = 5,
+    seconds: Seconds = 0.2,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Time move generation and trap detection, beside plain Python."""
+    from cornered.experiments import bench_movegen
+
+    _show(bench_movegen(positions=positions, rounds=rounds, seconds=seconds, seed=seed, out=out))
+
+
+@bench.command()
+def playouts(
+    yardstick: Annotated[
+        bool, Option("--yardstick", help="Build and time the hand-written C program too.")
+    ] = False,
+    rounds: Rounds = 5,
+    seconds: Seconds = 0.5,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Time one thread of random games."""
+    from cornered.experiments import bench_playouts
+
+    _show(bench_playouts(yardstick=yardstick, rounds=rounds, seconds=seconds, seed=seed, out=out))
+
+
+def _show(results: "BenchResults") -> None:
+    print(results)
+    print("Saved", " and ".join(map(str, results.files)))
