@@ -65,7 +65,7 @@ def test_an_edit_to_a_kernel_in_another_file_is_never_stale(tmp_path, cache):
     "callee",
     [
         "N = {n}\n@kernel\ndef value(): return N",
-        "TABLE = np.array([0] * 5000 + [{n}] + [0] * 5000)\n@kernel\ndef value(): return TABLE[5000]",
+        "TABLE = np.pad([{n}], 5000)\n@kernel\ndef value(): return TABLE[5000]",
         "def make(n): return kernel(lambda: n)\nvalue = make({n})",
         "@numba.njit\ndef value(): return {n}",
         "@numba.extending.register_jitable\ndef value(): return {n}",

@@ -116,10 +116,10 @@ def check_safe(state, seed):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_mutated_positions_are_refused_or_safe(name, games_to_try=30):
+def test_mutated_positions_are_refused_or_safe(name):
     """Kernels check no bounds by default: run this with NUMBA_BOUNDSCHECK=1 after changing one."""
     rng, accepted, refused = random.Random(1), 0, 0
-    for seed, game in enumerate(games(name, games_to_try)):
+    for seed, game in enumerate(games(name, 60)):
         moments = [state.position() for state in walk(game.new_state(seed, draw=False), seed)]
         for _ in range(40):
             position = copy.deepcopy(rng.choice([*moments, *moments[-3:] * 5]))
