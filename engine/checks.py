@@ -3,6 +3,7 @@
 import inspect
 import math
 import operator
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any, Generic, TypeVar
@@ -55,8 +56,8 @@ def sequence(name: str, value: Any) -> list[Any]:
 
 
 def squeeze(text: str) -> str:
-    """The form in which names are compared: no spaces and no capitals."""
-    return "".join(text.split()).casefold()
+    """The form in which names are compared: no spaces, no capitals, and one code for an accent."""
+    return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 class Names(Generic[T]):

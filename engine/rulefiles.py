@@ -33,7 +33,7 @@ def _parse(text: str) -> dict[str, Any]:
     if any(line.count(".") > _MOST_DOTS_IN_A_LINE for line in text.split("\n")):
         raise CorneredError(f"it is nested too deeply: a line may have {_MOST_DOTS_IN_A_LINE} dots")
     try:
-        table = tomllib.loads(text)
+        table = tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))  # as pasted from a page
     except ValueError as error:
         has_curly_quotes = any(quote in text for quote in "\u2018\u2019\u201c\u201d")
         hint = '; TOML needs straight quotes (")' if has_curly_quotes else ""

@@ -1,6 +1,7 @@
 """Specs, options and rule files, as people type and save them."""
 
 import pickle
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -115,7 +116,8 @@ def test_bad_specs(spec, message):
         ({"deck": [("a", 9, ["wall pink"])]}, "unknown instruction 'wall pink'; choose from"),
         ({"deck": [("a", 9, ["move 64"])]}, "N up to 63"),
         ({"deck": [("\x1b[31m", 9, ["remove"])]}, r"name must be text .* not '\\x1b"),
-        ({"deck": [{"name": "a", "copies": 9}]}, "needs a name, copies and instructions"),
+        ({"deck": [{"name": "a", "copies": 9}]}, "card 1: missing instructions"),
+        ({"deck": [("a", 9)]}, "needs a name, copies and instructions"),
         ({"deck": [{"name": "a", "count": 9}]}, "unknown key 'count'"),
     ],
 )
@@ -186,8 +188,9 @@ def test_options_override_a_rule_file():
         lambda text: text.replace("\n", " \t\r\n\r\n").encode(),
         lambda text: text.upper().replace("FALSE", "false").replace("TRUE", "true").encode(),
         lambda text: text.replace("format = 1", "").rstrip().encode(),
+        lambda text: unicodedata.normalize("NFD", text).replace(" ", "\xa0").encode(),
     ],
-    ids=["BOM", "UTF-16", "CR", "blank lines", "capitals", "no format"],
+    ids=["BOM", "UTF-16", "CR", "blank lines", "capitals", "no format", "pasted"],
 )
 def test_rule_files_as_people_save_them(tmp_path, source, save):
     file = tmp_path / "My Rules.TOML"

@@ -1,10 +1,11 @@
 """Bright's deck and mosaic: the defaults, and reading an owner's own."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from cornered.engine.checks import keyed, sequence, squeeze, whole
-from cornered.engine.errors import CorneredError, shown
+from cornered.engine.errors import CorneredError, listed, shown
 from cornered.engine.games.bright.rules import (
     GHOST,
     INSTRUCTION_BITS,
@@ -101,11 +102,14 @@ def read_deck(deck: object) -> tuple[Card, ...]:
 def _read_card(entry: object) -> Card:
     if isinstance(entry, Mapping):
         fields = keyed("key", entry, Card._fields)
-        entry = [fields[key] for key in Card._fields if key in fields]
+        if missing := [key for key in Card._fields if key not in fields]:
+            raise CorneredError(f"missing {listed(missing)}")
+        entry = [fields[key] for key in Card._fields]
     if not isinstance(entry, list | tuple) or len(entry) != len(Card._fields):
         raise CorneredError(f"a card needs a name, copies and instructions; got {shown(entry)}")
     name, copies, instructions = entry
-    name = " ".join(name.lower().split()) if isinstance(name, str) else name
+    if isinstance(name, str):
+        name = unicodedata.normalize("NFC", " ".join(name.lower().split()))
     if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
         raise CorneredError(
             f"name must be text of 1 to {MAX_NAME_LENGTH} characters, not {shown(name)}"
