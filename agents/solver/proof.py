@@ -1,4 +1,8 @@
-"""Depth-first proof that one seat can, or cannot, reach a target value."""
+"""Depth-first proof that one seat can, or cannot, reach a target value.
+
+A frame branches on pairs of actions where a seat acts twice in a row. Whole turns can be ordered
+far better than half turns, and one that leads to a known position saves a new proof.
+"""
 
 from typing import NamedTuple
 
@@ -8,28 +12,34 @@ from cornered.agents.solver.table import LOSS, WIN, Address, bounds, locate, nar
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign
-from cornered.engine.jit.record import Array, Float64, Int64, Record
+from cornered.engine.jit.record import Array, Bool, Float32, Int16, Int64, Record
 from cornered.engine.jit.rng import Rng
-from cornered.engine.kernels.interface import apply, legal_actions, score
+from cornered.engine.kernels.interface import apply, legal_actions, promise, take_plain_win
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_over
 
-MAX_PLY = 512  # more actions than the longest game of Brainy or TrapMove
+MAX_PLY = 256  # more turns than the longest game of Brainy or TrapMove
 OPEN, REACHED, MISSED, TOO_DEEP = range(4)
+_MOST_BRANCHES = 1 << 20  # on the whole stack; the pages that are never reached cost nothing
+_NO_LEAD = -1
 
 
 class Branch(Record):
-    action: Int64
-    promise: Float64  # for the seat that plays it
-    address: Address
+    address: Address  # of the position that it leads to
+    promise: Float32  # for the seat that plays it
+    action: Int16
+    lead: Int16  # the place among the frame's leads of the action before it, or _NO_LEAD
+    unsettled: Int16  # for a lead: the branches that follow it and have no verdict
+    ends_turn: Bool
 
 
 class Frame(Record):
-    untried: Int64  # branches, which come first in their row
+    first: Int64  # its untried branches run from here to just before `end`
+    end: Int64
     verdict: Int64
     action: Int64  # the last one tried, which settled the verdict if any did
     nodes_before: Int64
-    address: Address
+    tried: Branch  # the one that is being proven
 
 
 class Goal(Record):
@@ -44,10 +54,10 @@ class Proof(NamedTuple):
     goal: Array  # one Goal
     frames: Array  # (MAX_PLY,)
     states: Array  # (MAX_PLY + 1,)
-    branches: Array  # (MAX_PLY, actions)
+    leads: Array  # (MAX_PLY, actions) each frame's first actions
+    branches: Array
     children: Array  # (actions,) scratch states
     actions: Array  # (actions,) scratch
-    scores: Array  # (2,) scratch
     table: Array  # values for `goal.seat`
 
 
@@ -57,19 +67,18 @@ def new_proof(game: Game, size: int) -> Proof:
         goal=Goal.array(1),
         frames=Frame.array(MAX_PLY),
         states=game._state_type.array(MAX_PLY + 1),
-        branches=Branch.array(MAX_PLY * game.num_actions).reshape(MAX_PLY, -1),
+        leads=Branch.array(MAX_PLY * game.num_actions).reshape(MAX_PLY, -1),
+        branches=Branch.array(_MOST_BRANCHES + game.num_actions**2),
         children=game._state_type.array(game.num_actions),
         actions=np.zeros(game.num_actions, np.int16),
-        scores=np.zeros(2),
         table=new_table(size),
     )
 
 
-@routine
-def play(rules: BaseRules, state: BaseState, action: int, goal: Goal, child: BaseState) -> None:
-    assign(child, state)
-    apply(rules, child, action)
-    draw_all(rules, child, goal.rng)
+@kernel
+def play(rules: BaseRules, state: BaseState, action: int, goal: Goal) -> None:
+    apply(rules, state, action)
+    draw_all(rules, state, goal.rng)
 
 
 @kernel
@@ -78,9 +87,16 @@ def verdict_between(goal: Goal, lower: int, upper: int) -> int:
 
 
 @kernel
-def verdict_in_table(proof: Proof, address: Address) -> int:
+def look_up(proof: Proof, address: Address) -> int:
     lower, upper = bounds(proof.table, address)
     return verdict_between(proof.goal[0], lower, upper)
+
+
+@kernel
+def record(proof: Proof, address: Address, verdict: int, nodes: int) -> None:
+    target = proof.goal[0].target
+    lower, upper = (target, WIN) if verdict == REACHED else (LOSS, target - 1)
+    narrow(proof.table, address, lower, upper, nodes)
 
 
 @kernel
@@ -90,88 +106,140 @@ def wish_of(goal: Goal, state: BaseState) -> int:
 
 
 @kernel
-def open_frame(rules: BaseRules, proof: Proof, top: int) -> None:
-    """List the branches that are still open, unless one settles the frame straight away.
+def opposite(verdict: int) -> int:
+    return MISSED if verdict == REACHED else REACHED
 
-    The cheap checks come first: finished games, then the table, and only then the evaluation.
+
+@routine
+def scan(rules: BaseRules, proof: Proof, state: BaseState, out: Array, first: int) -> int:
+    """List the actions that are still open, from `out[first]` on, and return their end.
+
+    If one gets the seat its wish straight away, it alone is listed, and the result is -1. The
+    cheap checks come first: finished games, then the table, and only then the promise.
     """
-    goal, frame, state = proof.goal[0], proof.frames[top], proof.states[top]
-    branches, wish = proof.branches[top], wish_of(goal, state)
-    frame.verdict, frame.untried, frame.nodes_before = wish, 0, goal.nodes
+    goal, wish = proof.goal[0], wish_of(proof.goal[0], state)
     goal.nodes += 1
-    unfinished = 0
+    count = 0
     for place in range(legal_actions(rules, state, proof.actions)):
-        child, frame.action = proof.children[unfinished], proof.actions[place]
-        play(rules, state, frame.action, goal, child)
+        child = proof.children[count]
+        out[first + count].action = proof.actions[place]
+        assign(child, state)
+        play(rules, child, proof.actions[place], goal)
+        take_plain_win(rules, child)
         if is_over(child):
             value = child.ranks[1 - goal.seat] - child.ranks[goal.seat]
             if verdict_between(goal, value, value) == wish:
-                return
+                out[first].action = proof.actions[place]
+                return -1
         else:
-            branches[unfinished].action = frame.action
-            unfinished += 1
-    for place in range(unfinished):
-        locate(rules, proof.children[place], proof.table, branches[place].address)
-    for place in range(unfinished):
-        frame.action = branches[place].action
-        verdict = verdict_in_table(proof, branches[place].address)
+            count += 1
+    for place in range(count):
+        locate(rules, proof.children[place], proof.table, out[first + place].address)
+    end = first
+    for place in range(count):
+        verdict = look_up(proof, out[first + place].address)
         if verdict == wish:
-            return
+            assign(out[first], out[first + place])
+            return -1
         if verdict == OPEN:
-            assign(branches[frame.untried], branches[place])
-            assign(proof.children[frame.untried], proof.children[place])
-            frame.untried += 1
-    for place in range(frame.untried):
-        score(rules, proof.children[place], proof.scores)
-        branches[place].promise = proof.scores[state.player] - proof.scores[1 - state.player]
-    frame.verdict = OPEN
+            assign(out[end], out[first + place])
+            proof.actions[end - first] = place
+            end += 1
+    for place in range(first, end):
+        branch, child = out[place], proof.children[proof.actions[place - first]]
+        branch.lead, branch.ends_turn = _NO_LEAD, child.player != state.player
+        branch.promise = promise(rules, child, state.player) if branch.ends_turn else 0.0
+    return end
 
 
 @kernel
-def take_best_branch(proof: Proof, top: int) -> None:
-    """Move the most promising branch out of the untried ones, into the next frame."""
-    frame, branches = proof.frames[top], proof.branches[top]
-    best = 0
-    for place in range(1, frame.untried):
-        if branches[place].promise > branches[best].promise:
-            best = place
-    frame.action = branches[best].action
-    assign(proof.frames[top + 1].address, branches[best].address)
-    frame.untried -= 1
-    assign(branches[best], branches[frame.untried])
+def open_frame(rules: BaseRules, proof: Proof, top: int) -> None:
+    goal, frame, state = proof.goal[0], proof.frames[top], proof.states[top]
+    leads, midway, wish = proof.leads[top], proof.states[top + 1], wish_of(goal, state)
+    frame.first = frame.end = proof.frames[top - 1].end if top else 0
+    frame.nodes_before = goal.nodes
+    count = scan(rules, proof, state, leads, 0)
+    frame.verdict, frame.action = wish if count < 0 else OPEN, leads[0].action
+    for place in range(count):
+        lead = leads[place]
+        if lead.ends_turn:
+            assign(proof.branches[frame.end], lead)
+            frame.end += 1
+            continue
+        assign(midway, state)
+        play(rules, midway, lead.action, goal)
+        end = scan(rules, proof, midway, proof.branches, frame.end)
+        if end < 0:
+            record(proof, lead.address, wish, 1)
+            frame.verdict, frame.action = wish, lead.action
+            return
+        lead.unsettled = end - frame.end
+        if lead.unsettled == 0:
+            record(proof, lead.address, opposite(wish), 1)
+        for index in range(frame.end, end):
+            proof.branches[index].lead = place
+        frame.end = end
+
+
+@kernel
+def take_most_promising(proof: Proof, top: int) -> None:
+    frame, branches = proof.frames[top], proof.branches
+    best, highest = frame.first, branches[frame.first].promise
+    for index in range(frame.first + 1, frame.end):
+        if branches[index].promise > highest:
+            best, highest = index, branches[index].promise
+    assign(frame.tried, branches[best])
+    frame.end -= 1
+    assign(branches[best], branches[frame.end])
+    has_lead = frame.tried.lead != _NO_LEAD
+    frame.action = proof.leads[top, frame.tried.lead].action if has_lead else frame.tried.action
+
+
+@kernel
+def settle(proof: Proof, top: int, verdict: int, nodes: int) -> None:
+    """Count the verdict of the branch being tried, for its frame and for its lead."""
+    frame = proof.frames[top]
+    is_wished = verdict == wish_of(proof.goal[0], proof.states[top])
+    if is_wished:
+        frame.verdict = verdict
+    if frame.tried.lead != _NO_LEAD:
+        lead = proof.leads[top, frame.tried.lead]
+        lead.unsettled -= 1
+        if is_wished or lead.unsettled == 0:
+            record(proof, lead.address, verdict, nodes)
 
 
 @entry
 def prove(rules_cell: Array, proof: Proof, nodes: int) -> int:
-    """Search up to so many more nodes, and return the verdict. `goal.top` is -1 at the start."""
+    """Search about so many more nodes, and return the verdict. `goal.top` is -1 at the start."""
     rules, goal = rules_cell[0], proof.goal[0]
     last_node = goal.nodes + nodes
     while goal.nodes < last_node:
         top = goal.top
         if top >= 0:
             frame, state = proof.frames[top], proof.states[top]
-            if frame.verdict == OPEN and frame.untried == 0:
-                frame.verdict = REACHED + MISSED - wish_of(goal, state)
+            if frame.verdict == OPEN and frame.end == frame.first:
+                frame.verdict = opposite(wish_of(goal, state))
             if frame.verdict != OPEN:
                 if top == 0:
                     return int(frame.verdict)
-                lower, upper = (
-                    (goal.target, WIN) if frame.verdict == REACHED else (LOSS, goal.target - 1)
-                )
-                narrow(proof.table, frame.address, lower, upper, goal.nodes - frame.nodes_before)
+                effort = goal.nodes - frame.nodes_before
+                record(proof, proof.frames[top - 1].tried.address, frame.verdict, effort)
+                settle(proof, top - 1, frame.verdict, effort)
                 goal.top -= 1
-                if frame.verdict == wish_of(goal, proof.states[top - 1]):
-                    proof.frames[top - 1].verdict = frame.verdict
                 continue
-            if top == MAX_PLY - 1:
+            if top + 1 == MAX_PLY or frame.end > _MOST_BRANCHES:
                 return TOO_DEEP
-            take_best_branch(proof, top)
-            # An elder sibling's search may have settled it since it was listed.
-            verdict = verdict_in_table(proof, proof.frames[top + 1].address)
+            take_most_promising(proof, top)
+            # An elder sibling's proof may have settled it since it was listed.
+            verdict = look_up(proof, frame.tried.address)
             if verdict != OPEN:
-                frame.verdict = verdict if verdict == wish_of(goal, state) else OPEN
+                settle(proof, top, verdict, goal.nodes - frame.nodes_before)
                 continue
-            play(rules, state, frame.action, goal, proof.states[top + 1])
+            assign(proof.states[top + 1], state)
+            play(rules, proof.states[top + 1], frame.action, goal)
+            if frame.tried.lead != _NO_LEAD:
+                play(rules, proof.states[top + 1], frame.tried.action, goal)
         goal.top += 1
         open_frame(rules, proof, goal.top)
     return OPEN

@@ -2,13 +2,13 @@
 
     check: 54 bits | effort: 6 | upper + 1: 2 | lower + 1: 2
 
-The line and the check come from two separate hashes of the position, so the chance that a lookup
-finds another position's entry is under 2**-50, however large the table is.
+The line and the check come from separate hashes, so the chance that a lookup finds another
+position's entry is about 2**-50, however large the table is.
 """
 
 import numpy as np
 
-from cornered.engine.jit.bits import NOTHING, ONE, bit_length, signed, unsigned
+from cornered.engine.jit.bits import NOTHING, ONE, bit_length, select, signed, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_copy, prefetch, words
 from cornered.engine.jit.record import Array, Int64, Record, UInt64
@@ -29,7 +29,7 @@ class Address(Record):
 
 def new_table(size: int) -> Array:
     entries = np.zeros(size // 8, np.uint64)
-    aligned = entries[-entries.ctypes.data % 64 // 8 :]
+    aligned = entries[-entries.ctypes.data // 8 % _WAYS :]
     return aligned[: len(aligned) // _WAYS * _WAYS]
 
 
@@ -48,11 +48,11 @@ def locate(rules: BaseRules, state: BaseState, table: Array, address: Address) -
 @kernel
 def bounds(table: Array, address: Address) -> tuple[int, int]:
     """The least and the most that the position can be worth."""
-    for slot in range(address.line, address.line + _WAYS):
-        if table[slot] >> _DATA_BITS == address.check:
-            data = signed(table[slot])
-            return (data & 3) - 1, (data >> 2 & 3) - 1
-    return LOSS, WIN
+    data = WIN + 1 << 2 | LOSS + 1
+    for way in range(_WAYS):
+        entry = table[unsigned(address.line + way)]  # unsigned spares the test for a negative index
+        data = select(entry >> _DATA_BITS == address.check, signed(entry), data)
+    return (data & 3) - 1, (data >> 2 & 3) - 1
 
 
 @kernel

@@ -103,6 +103,23 @@ def canonicalise(rules: BaseRules, state: BaseState) -> None:
 
 
 @kernel
+def take_plain_win(rules: BaseRules, state: BaseState) -> None:
+    """For two players and no chance: if it is plain that the seat to act wins, put the other out.
+
+    It only saves the solver work, so it may miss any win.
+    """
+
+
+@kernel
+def promise(rules: BaseRules, state: BaseState, seat: int) -> float:
+    """For two players and no chance: how quickly the solver may hope to prove that the seat has
+    done well to move here. The higher the quicker."""
+    scores = local_array(2, np.float64)
+    score(rules, state, scores)
+    return float(scores[seat] - scores[1 - seat])
+
+
+@kernel
 def key(rules: BaseRules, state: BaseState) -> UInt64:
     """A 64-bit hash of the position."""
     digest = NOTHING

@@ -1,6 +1,6 @@
 """Brainy Got 'Em!: no chance and nothing hidden."""
 
 # Importing these registers their kernels.
-from cornered.engine.games.brainy import evaluation
+from cornered.engine.games.brainy import evaluation, solving
 
-__all__ = ["evaluation"]
+__all__ = ["evaluation", "solving"]

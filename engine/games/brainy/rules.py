@@ -1,6 +1,5 @@
 """Brainy's kernels. A turn is a wall, any removes that it earns, and then a move."""
 
-from cornered.engine.games.brainy.symmetry import canonicalise_board
 from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState
 from cornered.engine.games.gotem.observation import observe_board, observe_turn
@@ -91,6 +90,3 @@ def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
     at = observe_turn(rules, state, seat, out, observe_board(rules, state, seat, out))
     out[at] = not is_over(state) and not state.has_walled
     out[at + 1] = not is_over(state)
-
-
-interface.canonicalise.register(Rules)(canonicalise_board)

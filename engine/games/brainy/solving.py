@@ -1,0 +1,115 @@
+"""What the solver needs to know of two-player Brainy: equal positions, and quick proofs."""
+
+from cornered.engine.games.brainy.rules import Rules, State, stride
+from cornered.engine.games.gotem.board import (
+    STRIDE,
+    count_grooves,
+    exits,
+    open_grooves,
+    region,
+    step,
+    walk,
+)
+from cornered.engine.games.gotem.evaluation import safe_and_roomy
+from cornered.engine.jit.bits import Bitboard, popcount, reverse_bytes, select, unsigned
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.kernels import interface
+from cornered.engine.kernels.seats import NOBODY, is_over, put_out
+
+Board = tuple[Bitboard, Bitboard, Bitboard, Bitboard]  # the open grooves, then the two pawns
+
+# The squares that change places with those 28, 14 and 7 bits below them: blocks of 4, 2 and 1.
+_SWAPS = (
+    (28, unsigned(0x0F0F0F0F00000000)),
+    (14, unsigned(0x3333000033330000)),
+    (7, unsigned(0x5500550055005500)),
+)
+
+
+@kernel
+def transposed(bits: Bitboard) -> Bitboard:
+    """Reflect in the diagonal through a1."""
+    for distance, upper in _SWAPS:
+        differ = (bits ^ bits << distance) & upper
+        bits ^= differ | differ >> distance
+    return bits
+
+
+@kernel
+def upside_down(bits: Bitboard, rows: int) -> Bitboard:
+    flipped: Bitboard = reverse_bytes(bits) >> STRIDE * (STRIDE - rows)
+    return flipped
+
+
+@kernel
+def reflected(board: Board) -> Board:
+    north, east, first, second = board
+    return transposed(east), transposed(north), transposed(first), transposed(second)
+
+
+@kernel
+def flipped(board: Board, side: int) -> Board:
+    north, east, first, second = board
+    return (
+        upside_down(north, side - 1),
+        upside_down(east, side),
+        upside_down(first, side),
+        upside_down(second, side),
+    )
+
+
+@kernel
+def lesser(a: Board, b: Board) -> Board:
+    """The board whose first pawn, or failing that its second, is on the lower square."""
+    is_a = (a[2] < b[2]) | (a[2] == b[2]) & (a[3] <= b[3])
+    return (
+        select(is_a, a[0], b[0]),
+        select(is_a, a[1], b[1]),
+        select(is_a, a[2], b[2]),
+        select(is_a, a[3], b[3]),
+    )
+
+
+@interface.canonicalise.register(Rules)
+def canonicalise(rules: Rules, state: State) -> None:
+    """Keep only the count of the grooves that no pawn can reach, and turn the board so that the
+    pawns are nearest a1. With two players no wall is removed, so those grooves only serve to pass.
+    """
+    grooves = count_grooves(open_grooves(state))
+    live = region(state, state.occupied)
+    turns_left = min(rules.max_turns - state.turn, grooves + 1)
+    state.turn = turns_left << 8 | grooves
+
+    board = state.open_north & live, state.open_east & live, state.pawns[0], state.pawns[1]
+    board = reflected(lesser(board, flipped(board, rules.side)))
+    board = lesser(board, flipped(board, rules.side))
+    board = lesser(board, reflected(board))
+    state.open_north, state.open_east, state.pawns[0], state.pawns[1] = board
+    state.occupied = board[2] | board[3]
+
+
+@interface.take_plain_win.register(Rules)
+def take_plain_win(rules: Rules, state: State) -> None:
+    """The other pawn has one exit, and the wall that closes it leaves the player's pawn free."""
+    if not is_over(state) and not state.has_walled:
+        mine, theirs = state.pawns[state.player], state.pawns[1 - state.player]
+        beyond = step(theirs, open_grooves(state))
+        if popcount(beyond) == 1 and (beyond != mine or exits(state, mine) > 1):
+            put_out(state, 2 >> state.player)
+            state.player = NOBODY
+
+
+@interface.promise.register(Rules)
+def promise(rules: Rules, state: State, seat: int) -> float:
+    """Crowding the other pawn makes for short proofs. The weights minimise the nodes on 4×4."""
+    safe, roomy = safe_and_roomy(state)
+    mine, theirs = state.pawns[seat], state.pawns[1 - seat]
+    near = step(mine, open_grooves(state))
+    my_reach = walk(state, mine, min(stride(rules, state, mine), 4))
+    their_reach = walk(state, theirs, min(stride(rules, state, theirs), 4))
+    mobility = 12 * popcount(my_reach & safe) - 24 * popcount(their_reach & safe)
+    room = -4 * popcount(my_reach & roomy) - 23 * popcount(their_reach & roomy)
+    ways_out = 6 * popcount(near) - 15 * (popcount(near) == 2) - 25 * exits(state, theirs)
+    neighbours = 3 * popcount(near & roomy) - 8 * popcount(near & safe)
+    pressure = 15 * bool(near & theirs) + 50 * (not their_reach & safe)
+    return float(mobility + room + ways_out + neighbours + pressure)
