@@ -27,10 +27,9 @@ class Mcts(TreeSearcher):
         ms: float | None = None,
         mb: float = 256,
         threads: int = 1,
-        c: float = 0.5,
-        bias: float = 1,
+        c: float = 0.22,
+        bias: float = 3,
         temperature: float = 0.1,
-        minimax: float = 0,
         rave: float = 0,
         cutoff: int | None = 0,
         solver: bool = True,
@@ -47,7 +46,6 @@ class Mcts(TreeSearcher):
         settings.c = real("c", c, 0, 100)
         settings.bias = real("bias", bias, 0, 10**6)
         settings.temperature = real("temperature", temperature, 0.02, 100)
-        settings.minimax = real("minimax", minimax, 0, 1)
         settings.rave = real("rave", rave, 0, 10**6)
         settings.cutoff = UNLIMITED if cutoff is None else whole("cutoff", cutoff, 0, 10**6)
         settings.solver = flag("solver", solver)

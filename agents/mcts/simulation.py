@@ -20,7 +20,6 @@ class Settings(Record):
     c: Float32  # how much to explore
     bias: Float32  # how many visits an action's evaluation is worth
     temperature: Float32  # of the priors
-    minimax: Float32
     rave: Float32  # the visits at which a node trusts its own mean as much as AMAF's
     cutoff: Int64  # random actions before a leaf is evaluated
     solver: Bool
@@ -82,7 +81,6 @@ def select(tree: Tree, settings: Settings, count: int) -> int:
         if settings.rave > 0 and child.amaf_visits:
             mean += (child.amaf_average - mean) * settings.rave / (settings.rave + visits)
         value = (mean * visits + child.guess * weight) / (visits + weight)
-        value += settings.minimax * (child.guess - value)
         merit = value + curiosity * child.prior * math.sqrt(np.float32(child.chances)) / (
             one + visits
         )
@@ -107,15 +105,6 @@ def prove(tree: Tree, parent: Node) -> bool:
     if best_share == 1 or not is_open:
         parent.winners = best
     return parent.winners != UNPROVEN
-
-
-@kernel
-def back_up_guess(tree: Tree, parent: Node) -> None:
-    best = np.float32(0)
-    for index in range(parent.first_child, parent.first_child + parent.children):
-        best = max(best, tree.nodes[index].guess)
-    same = tree.nodes[parent.first_child].seat == parent.seat
-    parent.guess = best if same else 1 - best
 
 
 @kernel
@@ -192,9 +181,6 @@ def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: i
         back_up(tree, length)
         if settings.rave > 0:
             back_up_amaf(tree, length, was_played)
-        if settings.minimax > 0:
-            for place in range(length - 1, 0, -1):
-                back_up_guess(tree, parent_of(tree, place))
         if winners != UNPROVEN:
             while length and prove(tree, parent_of(tree, length - 1)):
                 length -= 1

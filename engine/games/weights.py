@@ -42,8 +42,9 @@ def weighted_score(
         for seat in range(rules.players):
             if is_in(state, seat):
                 row, values = features(rules, state, seat)
-                scores[seat] = 0.0
-                for place in range(len(values)):
-                    scores[seat] += weights[row, place] * values[place]
+                total = 0.0
+                for place, value in enumerate(values):
+                    total += weights[row, place] * value
+                scores[seat] = total
 
     return score
