@@ -42,7 +42,8 @@ class DiskCache(NullCache):  # type: ignore[misc]
         self._path = cache_folder() / f"{digest}.compiled"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(OSError):
+        # The same code may have been cached from a module that this process cannot import.
+        with contextlib.suppress(OSError, ImportError):
             content = self._path.read_bytes()
             checksum, payload = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
             if checksum == hashlib.sha256(payload).digest():
