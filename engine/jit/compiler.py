@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import traceback
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
@@ -178,7 +179,11 @@ def _build(dispatcher: Any, signature: Signature) -> Any:
         problem, changes = str(error), 1
         while changes:  # from the innermost record outward
             problem, changes = _SPELT_OUT_RECORD.subn(r"\1", problem)
-        raise CorneredError(f"cannot compile {dispatcher.__name__}: {problem}") from None
+    except KeyError as error:  # which is how Numba reports a field that a record lacks
+        if traceback.extract_tb(error.__traceback__)[-1].name != "typeof":
+            raise
+        problem = f"the record has no field {error}"
+    raise CorneredError(f"cannot compile {dispatcher.__name__}: {problem}")
 
 
 def _kind(value: Any) -> Any:
