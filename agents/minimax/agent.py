@@ -96,6 +96,10 @@ class Minimax(Searcher):
         begin_search(view.game._rules, self._memory, view._cell, rng_cell(self._seed, self._turns))
         run_in_slices(self._run, self._nodes, deadline)
         self._view = view
+        if in_full and control["completed"].item():
+            self._memory.completed_roots["nodes"] = self._memory.roots["nodes"]
+            self._memory.roots[:] = self._memory.completed_roots
+            control["best_action"] = control["completed_best"]
         best: int = control["best_action"].item()
         return best
 

@@ -79,6 +79,14 @@ def deepen(search: Search) -> None:
 
 
 @kernel
+def keep_iteration(search: Search) -> None:
+    """Values from different depths cannot be compared, so an analysis shows one whole iteration."""
+    search.control[0].completed_best = search.control[0].best_action
+    for action in range(len(search.roots)):
+        assign(search.completed_roots[action], search.roots[action])
+
+
+@kernel
 def is_last_iteration(search: Search) -> bool:
     control = search.control[0]
     value = search.frames[0].values[control.seat]
@@ -186,6 +194,8 @@ def advance(rules: BaseRules, search: Search, last_node: int) -> int:
             go_up(search)
         else:
             control.completed = control.depth
+            if control.in_full:
+                keep_iteration(search)
             if is_last_iteration(search):
                 return FINISHED
             deepen(search)

@@ -105,6 +105,7 @@ class Control(Record):
     top: Int64
     is_returning: Bool  # whether the top frame has its values
     best_action: Int64
+    completed_best: Int64  # if `in_full`, the best action of the last complete iteration
 
 
 class Search(NamedTuple):
@@ -116,6 +117,7 @@ class Search(NamedTuple):
     deals: Array  # (deals,) the root, with the unseen dealt in different ways
     history: Array  # (MAX_SEATS, actions) how often each action has been best
     roots: Array  # (actions,) RootAction
+    completed_roots: Array  # (actions,) if `in_full`, the roots after the last complete iteration
     table: Array
     values: Array  # (MAX_SEATS,) what the evaluation says of the top frame
 
@@ -131,6 +133,7 @@ def new_search(game: Game, deals: int, size: int) -> Search:
         deals=game._state_type.array(deals),
         history=np.zeros((MAX_SEATS, game.num_actions), np.int64),
         roots=RootAction.array(game.num_actions),
+        completed_roots=RootAction.array(game.num_actions),
         table=Entry.array(0),
         values=np.zeros(game.num_players),
     )
