@@ -78,6 +78,7 @@ class Minimax(Searcher):
     def _bind(self, game: Game, search: Search) -> Callable[[int], bool]:
         evaluate = _find_evaluation(self._evaluate)
         if not isinstance(evaluate, Kernel) and not hasattr(evaluate, "py_func"):
+            _check_takes_a_state(evaluate)
             search_to_leaf.bind(game._rules, search, False, 0, game._start)
             return partial(_run_in_python, game, search, evaluate)
         function = getattr(evaluate, "py_func", evaluate)
@@ -158,6 +159,17 @@ def _find_evaluation(evaluate: object) -> Callable[..., Any]:
             f"evaluate must be a function, or my_file.py::my_function, not {shown(evaluate)}"
         )
     return evaluate
+
+
+def _check_takes_a_state(evaluate: Callable[..., Any]) -> None:
+    try:
+        inspect.signature(evaluate).bind(None)
+    except TypeError:
+        raise CorneredError(
+            "an evaluation in Python is evaluate(state); a compiled one needs @kernel"
+        ) from None
+    except ValueError:  # a function written in C may have no signature
+        pass
 
 
 def _run_in_python(game: Game, search: Search, evaluate: Callable[..., Any], nodes: int) -> bool:
