@@ -6,6 +6,7 @@ from typing import Any
 
 from cornered.agents.analysis import Analysis
 from cornered.agents.budget import TurnClock
+from cornered.agents.options import RemembersOptions
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry
@@ -33,7 +34,7 @@ def count_actions_left(rules: Array, state: Array) -> int:
     return actions_left(rules[0], state[0])
 
 
-class Searcher(ABC):
+class Searcher(RemembersOptions, ABC):
     """A subclass builds its memory in `_load`, and thinks in `_search`."""
 
     _memory: Any  # for `_game`; left out of pickles, and built again when it is needed

@@ -10,6 +10,7 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from cornered.agents.options import RemembersOptions
 from cornered.engine.agent import Agent
 from cornered.engine.checks import squeeze
 from cornered.engine.errors import CorneredError, shown
@@ -92,15 +93,15 @@ def _entrant(source: Source, label: str | None = None) -> Entrant:
     if isinstance(source, str):
         head, options = parse_spec(source)
         own_label = options.pop("label", None)
-        code = [text for text in (head, *options.values()) if "::" in str(text)]
-        files = [options.get("path"), *(str(text).rpartition("::")[0].strip() for text in code)]
+        files = [options.get("path"), *_code_files([head, *options.values()])]
         if "::" not in head:
             head = squeeze(head)
             options = {key.lower(): value for key, value in options.items()}
     elif isinstance(source, type):
         raise CorneredError(f"give an agent, not its class: write {source.__name__}()")
     elif callable(getattr(source, "act", None)):
-        head, options, files = type(source).__name__, _options_of(source), []
+        head, options = type(source).__name__, _options_of(source)
+        files = _code_files(options.values()) if isinstance(source, RemembersOptions) else []
         own_label = getattr(source, "label", None)
     else:
         raise CorneredError(f"{shown(source)} is not an agent: it has no method act(view)")
@@ -109,8 +110,15 @@ def _entrant(source: Source, label: str | None = None) -> Entrant:
     return Entrant(label, source, format_spec(head, dict(sorted(options.items()))), _digest(files))
 
 
+def _code_files(values: Iterable[object]) -> list[str]:
+    """The file of each value that has the form `my_file.py::name`."""
+    return [str(value).rpartition("::")[0].strip() for value in values if "::" in str(value)]
+
+
 def _options_of(agent: Agent) -> dict[str, Any]:
     """The plain arguments of its constructor that it keeps as attributes, defaults aside."""
+    if isinstance(agent, RemembersOptions):
+        return dict(agent._given_options)
     options = {}
     for name, parameter in inspect.signature(type(agent).__init__).parameters.items():
         value = getattr(agent, name, getattr(agent, f"_{name}", None))
