@@ -7,13 +7,11 @@ from cornered.engine.kernels.interface import (
     MAX_ACTIONS,
     apply,
     draw,
-    hide,
     item_count,
     key,
     legal_actions,
     observe,
     play_random,
-    random_item,
     resample,
 )
 from cornered.engine.kernels.play import draw_all, evaluate, playout
@@ -28,7 +26,6 @@ __all__ = [
     "draw_all",
     "entry",
     "evaluate",
-    "hide",
     "is_in",
     "is_over",
     "item_count",
@@ -42,7 +39,6 @@ __all__ = [
     "play_random",
     "playout",
     "random_below",
-    "random_item",
     "resample",
     "returns",
 ]
