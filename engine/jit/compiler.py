@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import sys
 import traceback
 from collections.abc import Callable
 from types import FunctionType
@@ -48,6 +49,9 @@ class Entry(Generic[P, R]):
             raise TypeError(f"{self._function.__name__} takes its arguments by position")
         return self.bind(*args)(*args, **kwargs)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return _importable_name(self) or (Entry, (self._function,))
+
     def bind(self, *examples: Any) -> Callable[P, R]:
         """The machine code for arguments of these types. It is quick, and checks no types."""
         kinds = tuple(map(_kind, examples))
@@ -88,6 +92,10 @@ class Kernel(Generic[P, R]):
         if version not in self._entries:
             self._entries[version] = Entry(version._function)
         return cast(R, self._entries[version](*args, **kwargs))
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        state = {"_inline": self._inline, "_versions": self._versions}
+        return _importable_name(self) or (Kernel, (self._function,), state)
 
     def register(self, record: type[Record], *, inline: bool = True) -> Callable[[F], F]:
         """Decorate the version to use when the first argument is a record of this class."""
@@ -169,6 +177,13 @@ def entry(function: Callable[P, R]) -> Entry[P, R]:
 def primitive(definition: Callable[..., Any]) -> Any:
     """An operation written in LLVM's own instructions: Numba's `intrinsic`, with a type."""
     return intrinsic(definition)
+
+
+def _importable_name(compiled: Any) -> str | None:
+    """How a pickle can refer to it. One from a script or a notebook goes as its source function."""
+    name: str = compiled.__qualname__
+    is_global = getattr(sys.modules.get(compiled.__module__), name, None) is compiled
+    return name if is_global and compiled.__module__ != "__main__" else None
 
 
 def _build(dispatcher: Any, signature: Signature) -> Any:
