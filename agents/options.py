@@ -25,14 +25,14 @@ class RemembersOptions:
                 inspect.signature(build).bind(self, *args, **kwargs)
             )
 
-        cls.__init__ = remembering  # type: ignore[method-assign]
+        cls.__init__ = remembering  # type: ignore[method-assign, assignment]
 
     def __repr__(self) -> str:
         return format_spec(type(self).__name__, self._given_options)
 
 
 def _plain_options(call: inspect.BoundArguments) -> dict[str, Any]:
-    given = {}
+    given: dict[str, Any] = {}
     for name, value in list(call.arguments.items())[1:]:
         parameter = call.signature.parameters[name]
         if parameter.kind is parameter.VAR_KEYWORD:

@@ -101,7 +101,7 @@ def _entrant(source: Source, label: str | None = None) -> Entrant:
         raise CorneredError(f"give an agent, not its class: write {source.__name__}()")
     elif callable(getattr(source, "act", None)):
         head, options = type(source).__name__, _options_of(source)
-        files = _code_files(options.values()) if isinstance(source, RemembersOptions) else []
+        files = [*_code_files(options.values())] if isinstance(source, RemembersOptions) else []
         own_label = getattr(source, "label", None)
     else:
         raise CorneredError(f"{shown(source)} is not an agent: it has no method act(view)")
