@@ -1,0 +1,42 @@
+"""The turns of a recorded game in which a seat gave up value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from cornered.engine.records import GameRecord
+from cornered.experiments.analysis.judges import Judge, Verdict
+from cornered.experiments.analysis.sources import steps_of
+
+
+@dataclass
+class Turn:
+    number: int  # from 1, as diagrams count
+    seat: int
+    is_random: bool  # part of a tournament's random opening
+    actions: list[int] = field(default_factory=list)
+    worst: Verdict | None = None  # of the action that gave up the most
+    worst_action: int = 0
+    is_judged: bool = True  # whether every choice in it got a verdict
+
+    @property
+    def loss(self) -> float:
+        return 0.0 if self.worst is None else self.worst.best_value - self.worst.played_value
+
+
+def review(record: GameRecord, judge: Judge, count_step: Callable[[], None]) -> list[Turn]:
+    """Each action is compared with the best in the same search, so luck plays no part."""
+    turns: list[Turn] = []
+    for place, (state, action) in enumerate(steps_of(record)):
+        assert state.player is not None
+        if not turns or turns[-1].number != state.turn + 1:
+            turns.append(Turn(state.turn + 1, state.player, place < record.opening))
+        turn = turns[-1]
+        turn.actions.append(action)
+        if len(state.legal_actions()) > 1:
+            verdict = judge(state, action)
+            if verdict is None:
+                turn.is_judged = False
+            elif verdict.best_value - verdict.played_value > turn.loss:
+                turn.worst, turn.worst_action = verdict, action
+        count_step()
+    return turns

@@ -1,0 +1,112 @@
+"""`cornered analyse`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cornered.experiments.terminal import progress_bar
+
+DEFAULT_AGENT = "minimax:nodes=1000000"
+DEFAULT_MB = 256
+DEFAULT_TOP = 5
+DEFAULT_SWING = 0.3
+
+
+def analyse(
+    actions: Annotated[
+        list[str] | None,
+        Argument(metavar="ACTION", help="Actions to play first, as in: wall a1n, move c4."),
+    ] = None,
+    game: Annotated[
+        str | None,
+        Option(metavar="SPEC", help="Begin at the start of a game: brainy:size=4, or a rule file."),
+    ] = None,
+    position: Annotated[
+        str | None, Option(metavar="FILE", help="Begin at the position in a JSON file.")
+    ] = None,
+    record: Annotated[
+        str | None, Option(metavar="PATH", help="Open a games.jsonl file, or a run's folder.")
+    ] = None,
+    record_id: Annotated[
+        str | None, Option("--id", metavar="ID", help="With --record: the game with this id.")
+    ] = None,
+    line: Annotated[
+        int | None, Option(min=1, help="With --record: the game on this line of the file.")
+    ] = None,
+    turn: Annotated[
+        int | None,
+        Option(help="With --record: begin at this turn, from 1. Without it, review the game."),
+    ] = None,
+    agent: Annotated[
+        str | None, Option(metavar="SPEC", help=f"Who searches.  [default: {DEFAULT_AGENT}]")
+    ] = None,
+    top: Annotated[int, Option(min=1, help="How many actions to show.")] = DEFAULT_TOP,
+    swing: Annotated[
+        float, Option(help="The least fall in value that a review lists.")
+    ] = DEFAULT_SWING,
+    seed: Annotated[int, Option(help="Fixes the search, and any new draws.")] = 1,
+    solve: Annotated[
+        bool, Option("--solve", help="Prove the value: for two players and no chance.")
+    ] = False,
+    nodes: Annotated[int | None, Option(help="With --solve: give up after so many nodes.")] = None,
+    seconds: Annotated[float | None, Option(help="With --solve: give up after so long.")] = None,
+    mb: Annotated[
+        float | None, Option(help=f"With --solve: the table's megabytes.  [default: {DEFAULT_MB}]")
+    ] = None,
+) -> None:
+    """Show the best actions in a position, solve it, or review a recorded game."""
+    if [game, position, record].count(None) != 2:
+        raise typer.BadParameter("give one of --game, --position and --record")
+    _only_with("--record", record is not None, id=record_id, line=line, turn=turn)
+    _only_with("--solve", solve, nodes=nodes, seconds=seconds, mb=mb)
+    if solve and agent is not None:
+        raise typer.BadParameter("--solve uses the solver, so leave out --agent")
+    if record_id is not None and line is not None:
+        raise typer.BadParameter("give --id or --line, not both")
+    if actions and record is not None and turn is None:
+        raise typer.BadParameter(f"unexpected {actions[0]!r}; actions need a --turn to follow")
+
+    from cornered.engine import load_game
+    from cornered.engine.checks import real
+    from cornered.experiments.analysis import display, sources
+    from cornered.experiments.analysis.judges import Analyst, Prover
+    from cornered.experiments.analysis.swings import review
+
+    real("--swing", swing, 0.001, 2)
+    ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
+    searcher = (
+        Prover(nodes, ms, DEFAULT_MB if mb is None else mb)
+        if solve
+        else Analyst(DEFAULT_AGENT if agent is None else agent, seed)
+    )
+    played: list[int] = []
+    if record is not None:
+        recorded = sources.find_record(record, record_id, line)
+        print(display.record_text(recorded), end="\n\n")
+        if turn is None:
+            end = recorded.replay()
+            print(display.position_text(end), end="\n\n", flush=True)
+            with progress_bar("Reviewing", len(recorded.actions)) as count_step:
+                turns = review(recorded, searcher.judge, count_step)
+            print(display.review_text(end.game, turns, swing))
+            return
+        state, played = sources.state_at(recorded, turn, seed)
+    elif position is not None:
+        state = sources.read_position_file(position, seed)
+    else:
+        state = load_game(game or "").new_state(seed)
+    sources.play_actions(state, actions or ())
+    print(display.position_text(state), end="\n\n", flush=True)
+    if played and not actions:
+        print(f"Played: {display.names(state.game, played)}", end="\n\n", flush=True)
+    if isinstance(searcher, Prover):
+        print(display.solution_text(state, searcher.solve(state)))
+    else:
+        print(display.analysis_text(state, searcher.analyse(state), top))
+
+
+def _only_with(flag: str, is_given: bool, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None and not is_given:
+            raise typer.BadParameter(f"--{name} goes with {flag}")
