@@ -1,0 +1,118 @@
+"""Time, memory and Ctrl-C. The clock is a fake one, which only the search's own work moves."""
+
+import math
+import sys
+import threading
+
+import pytest
+from searching import SMALL_GAMES, play_game, play_turn, thoughts, to_act
+
+from cornered.agents import budget, make_agent, solve
+from cornered.engine import load_game
+
+STEP = 20e-6
+TIMED = ["uct", "mcts", "minimax"]
+
+
+class FakeClock:
+    def __init__(self):
+        self.now, self.step, self.longest_slice, self.interrupt_at = 0.0, STEP, 0.0, math.inf
+        self._run_in_slices = budget.run_in_slices
+
+    def run_in_slices(self, work, *limits):
+        def charged(steps):
+            if self.now > self.interrupt_at:
+                self.interrupt_at = math.inf
+                raise KeyboardInterrupt
+            self.now += steps * self.step
+            self.longest_slice = max(self.longest_slice, steps * self.step)
+            return work(steps)
+
+        self._run_in_slices(charged, *limits)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = FakeClock()
+    for name in TIMED:
+        make_agent(name)  # which imports its modules
+    fakes = {"perf_counter": lambda: clock.now, "run_in_slices": clock.run_in_slices}
+    for module in [m for name, m in sys.modules.items() if name.startswith("cornered.agents.")]:
+        for name in fakes.keys() & vars(module).keys():
+            monkeypatch.setattr(module, name, fakes[name])
+    return clock
+
+
+@pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
+@pytest.mark.parametrize("name", TIMED)
+def test_ms_is_for_a_whole_turn(clock, name, game):
+    agent, state, spent = make_agent(name, ms=20), load_game(game).new_state(1), []
+    while not state.is_over and len(spent) < 30:
+        before = clock.now
+        state = play_turn(agent, state)
+        spent.append(clock.now - before)
+    assert max(spent) < 0.022
+    assert max(spent) > 0.015
+
+
+@pytest.mark.parametrize("name", TIMED)
+def test_a_tournaments_limit_cuts_the_time_short(clock, name):
+    make_agent(name, ms=5000).act(load_game("brainy").new_state().view(0, time_limit=0.05))
+    assert clock.now < 0.05
+
+
+@pytest.mark.parametrize("spec", ["uct:sims=900", "mcts:sims=900", "minimax:nodes=9000"])
+@pytest.mark.parametrize("game", SMALL_GAMES)
+def test_a_counted_budget_ignores_the_machines_speed(clock, spec, game):
+    view, reports = to_act(load_game(game).new_state(1)), []
+    for clock.step in (1e-7, 0.01):
+        reports.append(thoughts(make_agent(spec).analyse(view)))
+    assert reports[0] == reports[1]
+
+
+@pytest.mark.parametrize(
+    ("spec", "count"),
+    [("uct:sims", 77), ("mcts:sims", 77), ("mcts:threads=3,sims", 77), ("minimax:nodes", 777)],
+)
+def test_counts_are_kept(spec, count):
+    view = to_act(load_game("brainy").new_state())
+    assert make_agent(f"{spec}={count}").analyse(view).nodes == count
+
+
+@pytest.mark.parametrize(
+    "spec", ["uct:sims=99999", "mcts:sims=99999", "mcts:sims=99999,threads=2", "minimax:depth=9"]
+)
+def test_ctrl_c_is_heard_and_the_agent_plays_on(clock, spec):
+    agent, threads = make_agent(spec), threading.active_count()
+    clock.step, clock.interrupt_at = 1e-3, 3
+    with pytest.raises(KeyboardInterrupt):
+        agent.act(to_act(load_game("brainy").new_state()))
+    assert clock.longest_slice < 0.5
+    assert threading.active_count() == threads
+    assert agent.analysis is None
+    assert play_game(agent, "brainy:size=3,max_turns=1", 0, most_actions=1).history
+
+
+def test_the_solver_hears_ctrl_c_and_its_time_limit(clock):
+    state = load_game("brainy").new_state()
+    assert solve(state, ms=100, mb=1).outcome == "unknown"
+    assert 0.05 < clock.now < 0.11
+    clock.step, clock.interrupt_at = 1e-3, 3
+    with pytest.raises(KeyboardInterrupt):
+        solve(state, mb=1)
+    assert clock.longest_slice < 0.5
+
+
+@pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
+@pytest.mark.parametrize("spec", ["uct:sims=4000", "mcts:sims=8000", "minimax:nodes=100000"])
+def test_full_memory_keeps_playing(spec, game):
+    agent = make_agent(spec, mb=1)
+    assert len(play_game(agent, game, 1, most_actions=6).history) == 6
+
+
+@pytest.mark.parametrize("name", ["uct", "mcts"])
+def test_a_full_tree_stops_growing_but_not_counting(name):
+    view = to_act(load_game("brainy").new_state())
+    small, large = (make_agent(name, sims=20_000, mb=mb).analyse(view) for mb in (1, 64))
+    assert sum(small.visits.values()) == sum(large.visits.values()) == 20_000
+    assert small.visits != large.visits

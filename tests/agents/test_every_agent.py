@@ -1,0 +1,153 @@
+"""What all agents promise: legal play, no peeking, repeatable choices and clear errors."""
+
+import copy
+import pickle
+from pathlib import Path
+
+import pytest
+from outside_game import Pile
+from searching import SMALL_GAMES, after, play_game, positions, random_game, thoughts, to_act
+
+from cornered.agents import make_agent
+from cornered.engine import CorneredError, load_game
+
+MY_UCT = Path(__file__).parents[2] / "examples" / "my_uct.py"
+SEARCHERS = ["greedy", "uct:sims=60", "mcts:sims=60", "minimax:nodes=400"]
+BUILT_IN = ["random", *SEARCHERS, "mcts:sims=61,threads=3", "minimax:depth=2,opponents=maxn"]
+AGENTS = [*BUILT_IN, pytest.param(f"{MY_UCT}::MyUct:sims=60", id="my_uct")]
+
+
+@pytest.mark.parametrize("game", SMALL_GAMES)
+@pytest.mark.parametrize("spec", AGENTS)
+def test_whole_games_are_legal(spec, game):
+    agent = make_agent(spec)
+    for players in (2, 3, 4):
+        assert play_game(agent, load_game(game, players=players), players).is_over
+
+
+@pytest.mark.parametrize("spec", AGENTS)
+def test_an_outside_game(spec):
+    assert play_game(make_agent(spec), Pile(), 0).is_over
+    if spec != "random":
+        assert make_agent(spec).act(to_act(Pile(heaps=[2]).new_state())) == 1  # it takes both
+
+
+@pytest.mark.parametrize("game", SMALL_GAMES[1:])
+@pytest.mark.parametrize("spec", AGENTS)
+def test_no_peeking(spec, game):
+    agent, differing = make_agent(spec), 0
+    for players in (2, 4):
+        for seed, state in enumerate(positions(load_game(game, players=players), 6)):
+            twin = to_act(state).sample(seed)  # other hands, and other draws to come
+            differing += twin.position() != state.position()
+            results = []
+            for world in (state, twin):
+                agent.reset(seed)
+                action = agent.act(to_act(world))
+                results.append((action, thoughts(getattr(agent, "analysis", None))))
+            assert results[0] == results[1]
+    assert differing >= 6
+
+
+@pytest.mark.parametrize("game", SMALL_GAMES)
+@pytest.mark.parametrize("spec", AGENTS)
+def test_a_seed_fixes_the_game(spec, game):
+    def history(agent):
+        agent.reset(7)
+        return play_game(agent, game, 1, most_actions=16).history
+
+    agent = make_agent(spec)
+    first = history(agent)
+    play_game(agent, game, 2, most_actions=5)
+    assert history(agent) == first
+    assert history(pickle.loads(pickle.dumps(agent))) == first
+    assert history(copy.deepcopy(agent)) == first
+    assert history(make_agent(spec)) == first
+
+
+@pytest.mark.parametrize("spec", ["random", "uct:sims=60"])
+def test_seeds_matter(spec):
+    agent, view, actions = make_agent(spec), to_act(load_game("brainy").new_state()), set()
+    for seed in range(10):
+        agent.reset(seed)
+        actions.add(agent.act(view))
+    assert len(actions) > 3
+
+
+@pytest.mark.parametrize("game", SMALL_GAMES)
+@pytest.mark.parametrize("spec", SEARCHERS)
+def test_reports(spec, game):
+    agent = make_agent(spec)
+    assert agent.analysis is None
+    for state in positions(game, 8):
+        action = agent.act(to_act(state))
+        assert agent.analysis.action == action
+        for report in (agent.analysis, agent.analyse(to_act(state))):
+            assert sorted(report.visits) == state.legal_actions()
+            assert report.nodes > 0
+            assert report.line[0] == report.action
+            assert report.value is not None or report.depth == 0
+            for each in report.candidates:
+                assert each.line[0] == each.action
+                assert each.value is None or -1 <= each.value <= 1
+                assert not (each.proven and state.game.has_chance)
+                line = state
+                for step in () if state.game.has_chance else each.line:
+                    line = after(line, step)  # which refuses an illegal one
+
+
+@pytest.mark.parametrize("spec", SEARCHERS)
+def test_a_forced_action_needs_no_search(spec):
+    agent = make_agent(spec)
+    states = (state for seed in range(20) for state in random_game(SMALL_GAMES[2], seed))
+    forced = next(state for state in states if len(state.legal_actions()) == 1)
+    agent.act(to_act(forced.game.new_state(0)))
+    assert [agent.act(to_act(forced))] == forced.legal_actions()
+    assert agent.analysis is None
+    assert agent.analyse(to_act(forced)).value is not None
+
+
+@pytest.mark.parametrize("spec", ["random", *SEARCHERS])
+def test_views_with_nothing_to_choose(spec):
+    agent, start = make_agent(spec), load_game(SMALL_GAMES[1]).new_state(0)
+    for view, message in [
+        (play_game(make_agent("random"), start.game, 0).view(0), "game is over"),
+        (start.view(1), "seat 0 is to act"),
+        (start.game.new_state(0, draw=False).view(0), "must draw"),
+        (start, r"state\.view"),
+    ]:
+        for method in (agent.act, getattr(agent, "analyse", agent.act)):
+            with pytest.raises(CorneredError, match=message):
+                method(view)
+
+
+@pytest.mark.parametrize("value", ["0", "-1", "1e30", "9" * 30, "lots", "true", "nan", "(1,2)"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("uct:sims", "uct:ms", "uct:mb", "mcts:sims", "mcts:ms", "mcts:mb", "mcts:threads"),
+        *("minimax:nodes", "minimax:depth", "minimax:ms", "minimax:mb", "minimax:deals"),
+    ],
+)
+def test_bad_budgets(option, value):
+    with pytest.raises(CorneredError, match=f"{option.partition(':')[2]} must be"):
+        make_agent(f"{option}={value}")
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("mtcs", "did you mean 'mcts'"),
+        ("mcts:simz=1", "did you mean 'sims'"),
+        ("uct:depth=3", "unknown uct option"),
+        ("greedy:depth=3", "unknown greedy option"),
+        ("random:ms=3", "unknown random option"),
+        ("mcts:sims=2.5", "whole number"),
+        ("mcts:solver=2", "true or false"),
+        ("mcts:threads=4,mb=1", "4 threads need"),
+        ("minimax:opponents=nice", "paranoid"),
+    ],
+)
+def test_bad_options(spec, message):
+    with pytest.raises(CorneredError, match=message):
+        make_agent(spec)

@@ -1,0 +1,107 @@
+"""`mcts`: its proofs, its switches and its reuse of the tree."""
+
+import pytest
+from searching import KNIGHTS, SMALL_GAMES, after, play_game, positions, thoughts, to_act
+
+from cornered.agents import make_agent, solve
+from cornered.engine import load_game
+
+SWITCHES = {
+    "bias": (0, 5),
+    "rave": (0, 200),
+    "cutoff": (0, 4, None),
+    "threads": (1, 2),
+}
+
+
+def solved_value(state, seat):
+    if state.is_over:
+        return state.returns()[seat]
+    return solve(state, mb=1).value * (1 if state.player == seat else -1)
+
+
+@pytest.mark.parametrize("options", [{}, {"bias": 0}, {"threads": 2}, {"rave": 99, "cutoff": None}])
+@pytest.mark.parametrize("game", ["brainy:size=3", "brainy:size=3,max_turns=4", KNIGHTS])
+def test_proofs_agree_with_the_solver(game, options):
+    agent, proven = make_agent("mcts", sims=2000, solver=True, reuse=True, mb=8, **options), 0
+    for state in positions(game, 8, last=8):
+        while not state.is_over:  # playing on tests the proofs that a kept tree carries
+            action = agent.act(to_act(state))
+            report = agent.analysis
+            for each in report.candidates if report else ():
+                if each.proven:
+                    proven += 1
+                    assert each.value == solved_value(after(state, each.action), state.player)
+            if report and report.proven and report.value != 0:
+                assert report.value == solved_value(state, state.player)
+            state = after(state, action)
+    assert proven > 20
+
+
+def test_the_solver_switch():
+    position = {"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]}
+    view = to_act(load_game("brainy:size=3").from_position(position))
+    on, off = (make_agent("mcts", sims=500, solver=flag).analyse(view) for flag in (True, False))
+    assert (view.game.action_name(on.action), on.value, on.proven) == ("wall a1e", 1, True)
+    assert on.nodes < off.nodes == 500
+    assert not any(each.proven for each in off.candidates)
+
+
+@pytest.mark.parametrize("game", SMALL_GAMES)
+@pytest.mark.parametrize("switch", SWITCHES)
+def test_each_switch_changes_the_search(switch, game):
+    view, reports = to_act(load_game(game).new_state(1)), set()
+    for value in SWITCHES[switch]:
+        options = {"cutoff": 6} | {switch: value}  # RAVE learns from the playouts
+        reports.add(thoughts(make_agent("mcts", sims=400, **options).analyse(view)))
+        agent = make_agent("mcts", sims=30, **options)
+        assert play_game(agent, load_game(game, players=3), 1).is_over
+    assert len(reports) == len(SWITCHES[switch])
+
+
+def inherited_visits(agent, state):
+    agent.act(to_act(state))
+    return sum(agent.analysis.visits.values()) - agent.analysis.nodes
+
+
+@pytest.mark.parametrize("reuse", [True, False])
+def test_reuse_within_a_turn_and_across_turns(reuse):
+    agent, state = make_agent("mcts", sims=5000, reuse=reuse), load_game("brainy").new_state()
+    assert inherited_visits(agent, state) == 0
+    state.apply(agent.analysis.action)
+    assert (inherited_visits(agent, state) > 0) == reuse
+    state = load_game(KNIGHTS).new_state()
+    agent.act(to_act(state))
+    for action in agent.analysis.line[:2]:
+        state.apply(action)
+    assert (inherited_visits(agent, state) > 0) == reuse
+
+
+def test_reuse_never_reaches_an_unrelated_position():
+    game = load_game("brainy:size=5")
+    agent, start = make_agent("mcts:sims=2000,reuse=true"), game.new_state()
+    elsewhere = game.from_position({"player": 0, "pawns": ["a1", "e5"], "walls": []})
+    action = agent.act(to_act(start))
+    # The last has the very history that the tree expects, but another board.
+    for state in (
+        start,
+        after(game.new_state(), action).view(0).sample(),
+        after(elsewhere, action),
+    ):
+        agent.reset(0)
+        assert agent.act(to_act(start)) == action
+        assert inherited_visits(agent, state) == 0
+    agent.act(to_act(start))
+    following = after(start, agent.analysis.action)
+    agent.reset(0)
+    assert inherited_visits(agent, following) == 0
+
+
+@pytest.mark.parametrize("game", SMALL_GAMES)
+def test_a_kept_tree_offers_only_legal_actions(game):
+    agent = make_agent("mcts:sims=300,reuse=true,mb=1")
+    for state in positions(game, 20):
+        for _ in range(3):
+            if not state.is_over:
+                state = after(state, agent.act(to_act(state)))
+                assert agent.analysis is None or agent.analysis.value is not None
