@@ -117,8 +117,10 @@ class _Solver:
 
         def work(nodes: int) -> bool:
             nonlocal verdict
+            # A slice can overrun, so the limit goes by the true count and not by the slices' sum.
+            nodes = min(nodes, self._most_nodes - self.nodes)
             verdict = self._prove(self._rules, self._proof, nodes)
-            return verdict != OPEN
+            return verdict != OPEN or self.nodes >= self._most_nodes
 
-        run_in_slices(work, self._most_nodes - self.nodes, self._deadline)
+        run_in_slices(work, None, self._deadline)
         return verdict
