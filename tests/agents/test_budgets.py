@@ -93,6 +93,14 @@ def test_ctrl_c_is_heard_and_the_agent_plays_on(clock, spec):
     assert play_game(agent, "brainy:size=3,max_turns=1", 0, most_actions=1).history
 
 
+def test_the_solvers_node_limit_ignores_the_machines_speed(clock):
+    counts = set()
+    for clock.step in (1e-7, 1e-4, 0.01):
+        counts.add(solve(load_game("brainy").new_state(), nodes=20_000, mb=1).nodes)
+    (count,) = counts
+    assert 20_000 <= count < 25_000
+
+
 def test_the_solver_hears_ctrl_c_and_its_time_limit(clock):
     state = load_game("brainy").new_state()
     assert solve(state, ms=100, mb=1).outcome == "unknown"
