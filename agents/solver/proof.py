@@ -110,6 +110,16 @@ def opposite(verdict: int) -> int:
     return MISSED if verdict == REACHED else REACHED
 
 
+@kernel
+def is_listed(address: Address, branches: Array, first: int, end: int) -> bool:
+    """Whether another action leads to what is in effect the same position."""
+    found = False
+    for place in range(first, end):
+        other = branches[place].address
+        found |= (other.check == address.check) & (other.line == address.line)
+    return found
+
+
 @routine
 def scan(rules: BaseRules, proof: Proof, state: BaseState, out: Array, first: int) -> int:
     """List the actions that are still open, from `out[first]` on, and return their end.
@@ -141,7 +151,7 @@ def scan(rules: BaseRules, proof: Proof, state: BaseState, out: Array, first: in
         if verdict == wish:
             assign(out[first], out[first + place])
             return -1
-        if verdict == OPEN:
+        if verdict == OPEN and not is_listed(out[first + place].address, out, first, end):
             assign(out[end], out[first + place])
             proof.actions[end - first] = place
             end += 1
