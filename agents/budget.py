@@ -32,17 +32,16 @@ class TurnClock:
     # Seconds set aside for each action's work outside the search.
     _OVERHEAD = 40e-6
 
-    def __init__(self, ms: float, eagerness: float) -> None:
-        """The next action gets `eagerness` times as long as each later one."""
+    def __init__(self, ms: float) -> None:
         self._seconds = real("ms", ms, 1, LONGEST_MS) / 1000
-        self._eagerness = eagerness
         self._left = self._seconds
 
     def start_turn(self) -> None:
         self._left = self._seconds
 
-    def allowance(self, actions_left: int) -> float:
-        share = self._eagerness / (self._eagerness + actions_left - 1)
+    def allowance(self, actions_left: int, eagerness: float = 1) -> float:
+        """Seconds for the next action, which gets `eagerness` times as long as each later one."""
+        share = eagerness / (eagerness + actions_left - 1)
         return (self._left - self._OVERHEAD * actions_left) * share
 
     def charge(self, seconds: float) -> None:

@@ -39,8 +39,8 @@ class Searcher(RemembersOptions, ABC):
 
     _memory: Any  # for `_game`; left out of pickles, and built again when it is needed
 
-    def __init__(self, ms: float | None, *, eagerness: float) -> None:
-        self._clock = None if ms is None else TurnClock(ms, eagerness)
+    def __init__(self, ms: float | None) -> None:
+        self._clock = None if ms is None else TurnClock(ms)
         self._game: Game | None = None
         self.reset(0)
 
@@ -110,6 +110,10 @@ class Searcher(RemembersOptions, ABC):
     def _report(self, seconds: float) -> Analysis:
         """What the last search found."""
 
+    def _eagerness(self, view: View) -> float:
+        """How many times as long this action should get as each later one of its turn."""
+        return 1
+
     def _think(self, view: View, deadline: float | None, in_full: bool) -> int:
         self._searches += 1
         self._seconds = None
@@ -131,7 +135,7 @@ class Searcher(RemembersOptions, ABC):
     def _allowance(self, clock: TurnClock, view: View) -> float:
         steps = count_actions_left(view.game._rules, view._cell)
         limit = view.time_left()
-        allowance = clock.allowance(steps)
+        allowance = clock.allowance(steps, self._eagerness(view))
         return allowance if limit is None else min(allowance, 0.9 * limit / steps)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -106,8 +106,8 @@ class TreeSearcher(Searcher):
 
     _memory: list[Tree]
 
-    def __init__(self, sims: int | None, ms: float | None, mb: float, *, eagerness: float) -> None:
-        super().__init__(ms, eagerness=eagerness)
+    def __init__(self, sims: int | None, ms: float | None, mb: float) -> None:
+        super().__init__(ms)
         self._sims = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
         self._bytes = checked_bytes(mb)
 

@@ -89,7 +89,7 @@ class Uct(TreeSearcher):
     def __init__(
         self, *, sims: int | None = None, ms: float | None = None, c: float = 0.7, mb: float = 256
     ) -> None:
-        super().__init__(sims, ms, mb, eagerness=1)
+        super().__init__(sims, ms, mb)
         self._c = real("c", c, 0, 100)
 
     def _load(self, game: Game) -> list[Tree]:

@@ -3,12 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from cornered.agents.budget import UNLIMITED, run_in_slices
+from cornered.agents.budget import run_in_slices
 from cornered.agents.mcts.reuse import actions_between, compact, follow
-from cornered.agents.mcts.simulation import Settings, simulate
+from cornered.agents.mcts.settings import AUTO, settings_for
+from cornered.agents.mcts.simulation import simulate
 from cornered.agents.tree import Node, Tree, new_tree
 from cornered.agents.treesearch import TreeSearcher, begin_search
-from cornered.engine.checks import flag, real, whole
+from cornered.engine.checks import flag, whole
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.jit.rng import rng_cell
@@ -27,28 +28,32 @@ class Mcts(TreeSearcher):
         ms: float | None = None,
         mb: float = 256,
         threads: int = 1,
-        c: float = 0.22,
+        c: float | str = AUTO,
         bias: float = 3,
-        temperature: float = 0.1,
+        temperature: float | str = AUTO,
         rave: float = 0,
-        cutoff: int | None = 0,
+        cutoff: int | str | None = AUTO,
+        samples: int = 4,
+        blend: float | str = AUTO,
         solver: bool = True,
         reuse: bool = True,
-        eagerness: float = 3,
     ) -> None:
-        super().__init__(sims, ms, mb, eagerness=eagerness)
+        super().__init__(sims, ms, mb)
         self._threads = whole("threads", threads, 1, MAX_THREADS)
         if self._bytes < self._threads * 2**20:
             raise CorneredError(f"{threads} threads need mb={threads} or more")
         self._reuse = flag("reuse", reuse)
-        self._settings = Settings.array(1)
-        settings = self._settings[0]
-        settings.c = real("c", c, 0, 100)
-        settings.bias = real("bias", bias, 0, 10**6)
-        settings.temperature = real("temperature", temperature, 0.02, 100)
-        settings.rave = real("rave", rave, 0, 10**6)
-        settings.cutoff = UNLIMITED if cutoff is None else whole("cutoff", cutoff, 0, 10**6)
-        settings.solver = flag("solver", solver)
+        self._tuning = {
+            "c": c,
+            "bias": bias,
+            "temperature": temperature,
+            "rave": rave,
+            "cutoff": cutoff,
+            "samples": samples,
+            "blend": blend,
+            "solver": solver,
+        }
+        self._settings = settings_for("", self._tuning)  # so that a bad value is refused now
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
@@ -56,6 +61,7 @@ class Mcts(TreeSearcher):
 
     def _load(self, game: Game) -> list[Tree]:
         self._root = None
+        self._settings = settings_for(game.name, self._tuning)
         nodes = self._nodes_in(self._bytes // self._threads)
         spare = nodes // 5 if self._reuse else 0
         self._spare = Node.array(spare)
@@ -68,6 +74,9 @@ class Mcts(TreeSearcher):
             state = game.new_state(0)  # `actions_between` steps through a sample
             state.view(0).sample(0).apply(state.legal_actions()[0])
         return trees
+
+    def _eagerness(self, view: View) -> float:
+        return 3 if self._reuse else 1  # the later actions inherit this one's tree
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
         earlier, self._root = self._root, None

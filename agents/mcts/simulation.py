@@ -1,28 +1,21 @@
 """One simulation of `mcts`: select, judge the leaf, back up, and prove what can be proven."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from cornered.agents.mcts.settings import Settings
 from cornered.agents.tree import MAX_PATH, UNPROVEN, Node, Tree, back_up, find_available
 from cornered.agents.treesearch import proven_share
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
-from cornered.engine.jit.record import Array, Bool, Float32, Int64, Record
-from cornered.engine.kernels.interface import MAX_ACTIONS, apply, play_random, resample
+from cornered.engine.jit.record import Array
+from cornered.engine.kernels.interface import MAX_ACTIONS, apply, play_informed, resample
 from cornered.engine.kernels.play import draw_all, win_shares
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
 
 _ALL_MOVES = MAX_SEATS * MAX_ACTIONS
-
-
-class Settings(Record):
-    c: Float32  # how much to explore
-    bias: Float32  # how many visits an action's evaluation is worth
-    temperature: Float32  # of the priors
-    rave: Float32  # the visits at which a node trusts its own mean as much as AMAF's
-    cutoff: Int64  # random actions before a leaf is evaluated
-    solver: Bool
 
 
 @routine
@@ -77,7 +70,7 @@ def select(tree: Tree, settings: Settings, count: int) -> int:
         child.chances += 1
         visits = np.float32(child.visits)
         weight = settings.bias + np.float32(1e-6)
-        mean = child.average
+        mean: Any = child.average
         if settings.rave > 0 and child.amaf_visits:
             mean += (child.amaf_average - mean) * settings.rave / (settings.rave + visits)
         value = (mean * visits + child.guess * weight) / (visits + weight)
@@ -152,6 +145,26 @@ def descend(rules: BaseRules, state: BaseState, tree: Tree, settings: Settings) 
     return length
 
 
+@kernel
+def judge_leaf(
+    rules: BaseRules, state: BaseState, tree: Tree, settings: Settings, was_played: Array
+) -> None:
+    """Fill in `tree.shares` from a playout, as far as the cut-off, and from the evaluation."""
+    rng, at_leaf = tree.progress[0].rng, local_array(MAX_SEATS, np.float64)
+    if settings.blend > 0:
+        win_shares(rules, state, at_leaf)
+    steps = 0
+    while steps < settings.cutoff and not is_over(state):
+        seat = state.player
+        was_played[seat * MAX_ACTIONS + play_informed(rules, state, rng, settings.samples)] = True
+        draw_all(rules, state, rng)
+        steps += 1
+    win_shares(rules, state, tree.shares)
+    if settings.blend > 0:
+        for seat in range(rules.players):
+            tree.shares[seat] += settings.blend * (at_leaf[seat] - tree.shares[seat])
+
+
 @entry
 def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: int) -> bool:
     """Run so many simulations. Returns True as soon as the root is proven."""
@@ -168,13 +181,7 @@ def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: i
         progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
         winners = parent_of(tree, length).winners
         if winners == UNPROVEN:
-            steps = 0
-            while steps < settings.cutoff and not is_over(state):
-                seat = state.player
-                was_played[seat * MAX_ACTIONS + play_random(rules, state, progress.rng)] = True
-                draw_all(rules, state, progress.rng)
-                steps += 1
-            win_shares(rules, state, tree.shares)
+            judge_leaf(rules, state, tree, settings, was_played)
         else:
             for seat in range(rules.players):
                 tree.shares[seat] = proven_share(winners, seat)

@@ -31,6 +31,7 @@ from cornered.engine.view import View
 
 DEFAULT_NODES = 50_000
 MAX_DEPTH = 100
+_USUAL_LATER_CHOICES = 6
 
 
 class Minimax(Searcher):
@@ -49,7 +50,7 @@ class Minimax(Searcher):
         opponents: str = "paranoid",
         evaluate: Callable[..., Any] | str | None = None,
     ) -> None:
-        super().__init__(ms, eagerness=3)
+        super().__init__(ms)
         has_no_budget = nodes is None and depth is None and ms is None
         self._nodes = DEFAULT_NODES if has_no_budget else checked_count("nodes", nodes)
         self._depth = MAX_DEPTH if depth is None else whole("depth", depth, 1, MAX_DEPTH)
@@ -86,6 +87,9 @@ class Minimax(Searcher):
             raise CorneredError("a compiled evaluation is evaluate(rules, state, values)")
         run = search_with(evaluate, self._evaluate is None).bind(game._rules, search, 0)
         return partial(run, game._rules, search)
+
+    def _eagerness(self, view: View) -> float:
+        return len(view._legal_actions()) / _USUAL_LATER_CHOICES
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
         control = self._memory.control

@@ -5,16 +5,20 @@ from cornered.engine.jit.compiler import kernel
 from cornered.engine.kernels.seats import MAX_SEATS
 
 _FIRST = 1 << 60
+_FINE = 1 << 40
 
 
 @kernel
 def next_action(search: Search, top: int) -> int:
-    """The table's action, then the killer, then those that have most often been best."""
+    """The table's action, then the killer, then those that have most often been best.
+
+    The root goes by the last iteration's values instead, so that one cut short is still of use.
+    """
     frame, actions = search.frames[top], search.actions[top]
     history = search.history[search.states[top].player]
-    best, highest = frame.tried, -1
+    best, highest = frame.tried, -_FIRST
     for place in range(frame.tried, frame.branches):
-        merit = history[actions[place]]
+        merit = history[actions[place]] if top else int(search.roots[actions[place]].value * _FINE)
         if frame.tried < 2:
             merit += 2 * _FIRST * (actions[place] == frame.remembered)
             merit += _FIRST * (actions[place] == frame.killer)

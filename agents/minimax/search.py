@@ -50,7 +50,8 @@ def begin_search(rules_cell: Array, search: Search, view: Array, rng_cell: Array
         other = random_below(rng, place + 1)
         actions[place], actions[other] = actions[other], actions[place]
     for action in range(rules.num_actions):
-        search.roots[action].nodes, search.roots[action].is_exact = 0, False
+        root_action = search.roots[action]
+        root_action.nodes, root_action.value, root_action.is_exact = 0, 0.0, False
         for seat in range(rules.players):
             search.history[seat, action] = 0
     for frame in search.frames:

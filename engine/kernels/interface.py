@@ -49,6 +49,12 @@ def play_random(rules: BaseRules, state: BaseState, rng: Rng) -> int:
 
 
 @kernel
+def play_informed(rules: BaseRules, state: BaseState, rng: Rng, samples: int) -> int:
+    """Play the best of so many random actions, by a very quick rule of thumb, and return it."""
+    return play_random(rules, state, rng)
+
+
+@kernel
 def item_count(rules: BaseRules, state: BaseState, item: int) -> int:
     """How many copies of the item the draw that is due could bring."""
     return 0

@@ -23,6 +23,8 @@ CELLS = STRIDE * MAX_SIDE
 CHIPS = 5
 WALK, JUMP, ROOK = range(3)  # the readings of chip 2
 
+Reach = tuple[Wide, Wide, Wide, Wide, Wide]  # where each chip can go
+
 
 class Line(Record):
     """The squares on both sides of one square, along a row, a column or a diagonal."""
@@ -35,6 +37,7 @@ class Square(Record):
     bit: Halves
     onward: Halves  # this square and every higher bit
     king: Halves
+    around: Halves  # within three steps of a king
     knight: Halves
     first_steps: Annotated[list[Halves], Halves, CHIPS]  # a chip with a move has one to these
     straights: Annotated[list[Line], Line, 2]
@@ -90,7 +93,7 @@ def walks(square: Square, free: Wide) -> Wide:
 
 
 @kernel
-def destinations(rules: Rules, cell: int, free: Wide) -> tuple[Wide, Wide, Wide, Wide, Wide]:
+def destinations(rules: Rules, cell: int, free: Wide) -> Reach:
     """Where each of the five chips can go from this cell."""
     square = rules.squares[cell]
     jumps = load(square.knight) & free

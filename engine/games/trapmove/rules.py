@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.games.trapmove.moves import CHIPS, Rules, can_move, destinations
+from cornered.engine.games.trapmove.moves import CHIPS, Reach, Rules, can_move, destinations
 from cornered.engine.jit.bits import NOTHING, ONE, nth_wide_index, popcount, select, trailing_zeros
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import assign, local_copy
@@ -134,6 +134,32 @@ def apply(rules: Rules, state: State, action: int) -> None:
         move_to(rules, state, action // rules.area - 1, cell)
 
 
+@kernel
+def move_number(rules: Rules, chip: int, cell: int) -> int:
+    return (1 + chip) * rules.area + rules.squares[cell].number
+
+
+@kernel
+def count_moves(state: State, reach: Reach) -> int:
+    total = 0
+    for chip in range(CHIPS):
+        total += holds(state, state.player, chip) * popcount(reach[chip])
+    return total
+
+
+@kernel
+def nth_move(state: State, reach: Reach, n: int) -> tuple[int, int]:
+    """The chip and the cell of move number n."""
+    # The chosen chip is the last whose moves begin at or before n.
+    chosen, place, squares = 0, 0, widen(NOTHING)
+    for chip in range(CHIPS):
+        chosen = select(n >= 0, chip, chosen)
+        place = select(n >= 0, n, place)
+        squares = select(n >= 0, reach[chip], squares)
+        n -= holds(state, state.player, chip) * popcount(reach[chip])
+    return chosen, nth_wide_index(squares, place)
+
+
 @interface.play_random.register(Rules)
 def play_random(rules: Rules, state: State, rng: Rng) -> int:
     free = load(state.free)
@@ -142,20 +168,9 @@ def play_random(rules: Rules, state: State, rng: Rng) -> int:
         start_on(rules, state, cell)
         return rules.squares[cell].number
     reach = destinations(rules, state.pawns[state.player], free)
-    total = 0
-    for chip in range(CHIPS):
-        total += holds(state, state.player, chip) * popcount(reach[chip])
-    pick = random_below(rng, total)
-    # The chosen chip is the last whose moves begin at or before the pick.
-    chosen, place, squares = 0, 0, widen(NOTHING)
-    for chip in range(CHIPS):
-        chosen = select(pick >= 0, chip, chosen)
-        place = select(pick >= 0, pick, place)
-        squares = select(pick >= 0, reach[chip], squares)
-        pick -= holds(state, state.player, chip) * popcount(reach[chip])
-    cell = nth_wide_index(squares, place)
-    move_to(rules, state, chosen, cell)
-    return (1 + chosen) * rules.area + rules.squares[cell].number
+    chip, cell = nth_move(state, reach, random_below(rng, count_moves(state, reach)))
+    move_to(rules, state, chip, cell)
+    return move_number(rules, chip, cell)
 
 
 @interface.random_item.register(Rules)

@@ -1,0 +1,69 @@
+"""Plays the matches behind docs/strength.md, and prints a row of its tables for each.
+
+    python -m cornered.experiments.strength --workers 2
+    python -m cornered.experiments.strength brainy isolation
+
+Run it from a checkout, on a quiet machine. The same command again resumes.
+"""
+
+import re
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from cornered.experiments import run_tournament
+from cornered.experiments.terminal import plain_errors
+
+MCTS, MINIMAX = "mcts:ms=20", "minimax:ms=20"
+KNIGHT_ISOLATION = "trapmove:width=7,height=7,chips=(0,0,100,0,0)"
+COURSE_BASELINE = "minimax:depth=5,evaluate=examples/my_evaluation.py::moves_compiled"
+GAMES = ("brainy", "bright", "trapmove")
+DUELS = (
+    (MCTS, "random"),
+    (MINIMAX, "random"),
+    (MCTS, "greedy"),
+    (MINIMAX, "greedy"),
+    (MCTS, "uct:ms=20"),
+    (MCTS, "mcts:ms=2"),
+)
+
+
+class Match(NamedTuple):
+    game: str
+    table: tuple[str, ...]  # the first agent is the one that is measured
+
+
+GROUPS = {
+    **{game: [Match(game, duel) for duel in DUELS] for game in GAMES},
+    "crowd": [Match(f"{game}:players=4", (MCTS, *["greedy"] * 3)) for game in GAMES],
+    "isolation": [Match(KNIGHT_ISOLATION, (MINIMAX, COURSE_BASELINE))],
+}
+
+
+def main(
+    groups: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(GROUPS)}.")] = None,
+    games: int = 400,
+    seed: int = 1001,
+    workers: int = 1,
+    out: Path = Path("runs/strength"),
+) -> None:
+    if strays := set(groups or ()) - set(GROUPS):
+        raise typer.BadParameter(f"unknown group {min(strays)!r}; choose from {', '.join(GROUPS)}")
+    for match in (match for group in groups or GROUPS for match in GROUPS[group]):
+        folder = out / re.sub(r"\W+", "-", " ".join([match.game, *match.table[:2]])).strip("-")
+        results = run_tournament(
+            match.game, table=match.table, games=games, seed=seed, workers=workers, out=folder
+        )
+        row = next(row for row in results.standings() if row["agent"] == match.table[0])
+        print(
+            f"| {match.game} | {' against '.join(match.table[:2])} | {row['win_rate']:.1%} "
+            f"({row['low']:.1%} to {row['high']:.1%}) | {results.games} games, "
+            f"{results.distinct_share:.0%} distinct |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        typer.run(main)
