@@ -31,6 +31,8 @@ from cornered.engine.view import View
 
 DEFAULT_NODES = 50_000
 MAX_DEPTH = 100
+_DEALS = 8
+_DEALS_BY_GAME = {"bright": 3}  # its turns branch so widely that more deals cost a turn of depth
 _USUAL_LATER_CHOICES = 6
 
 
@@ -46,7 +48,7 @@ class Minimax(Searcher):
         depth: int | None = None,
         ms: float | None = None,
         mb: float = 16,
-        deals: int = 8,
+        deals: int | None = None,
         opponents: str = "paranoid",
         evaluate: Callable[..., Any] | str | None = None,
     ) -> None:
@@ -55,7 +57,7 @@ class Minimax(Searcher):
         self._nodes = DEFAULT_NODES if has_no_budget else checked_count("nodes", nodes)
         self._depth = MAX_DEPTH if depth is None else whole("depth", depth, 1, MAX_DEPTH)
         self._bytes = checked_bytes(mb)
-        self._deals = whole("deals", deals, 1, MAX_DEALS)
+        self._deals = None if deals is None else whole("deals", deals, 1, MAX_DEALS)
         self._max_n = choice("opponents", opponents, ("paranoid", "maxn")) == "maxn"
         self._evaluate = evaluate
         _find_evaluation(evaluate)
@@ -65,7 +67,7 @@ class Minimax(Searcher):
         self._table_turn = 0  # the turn whose results are in the table
 
     def _load(self, game: Game) -> Search:
-        deals = self._deals if game.has_chance else 1
+        deals = (self._deals or _DEALS_BY_GAME.get(game.name, _DEALS)) if game.has_chance else 1
         search = new_search(game, deals, self._bytes)
         control = search.control[0]
         control.deals, control.max_depth = deals, self._depth
@@ -150,7 +152,7 @@ class Greedy(Minimax):
     """Plays the whole turn after which the game's evaluation is highest."""
 
     def __init__(self) -> None:
-        super().__init__(depth=1, mb=1)
+        super().__init__(depth=1, mb=1, deals=_DEALS)
 
 
 def _find_evaluation(evaluate: object) -> Callable[..., Any]:

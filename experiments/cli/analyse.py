@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from cornered.experiments.terminal import progress_bar
 
-DEFAULT_AGENT = "minimax:nodes=1000000"
+DEFAULT_AGENT = "minimax:nodes=1000000,deals=8"
 DEFAULT_MB = 256
 DEFAULT_TOP = 5
 DEFAULT_SWING = 0.3

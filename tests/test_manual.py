@@ -1,4 +1,4 @@
-"""The examples in the engine's manual run."""
+"""The examples in the README and the manual run, and their links lead somewhere."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from cornered.engine import load_game
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def blocks(page, language):
@@ -17,7 +17,7 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["engine.md", "benchmarks.md"])
+@pytest.mark.parametrize("page", ["../README.md", "engine.md", "agents.md", "solver.md", "benchmarks.md"])
 def test_python_examples(page):
     for code in blocks(page, "python"):
         exec(code, {})
@@ -27,3 +27,9 @@ def test_the_rule_file_example(tmp_path):
     (tmp_path / "my.toml").write_text(blocks("engine.md", "toml")[0])
     spec = "bright:mosaic=(RYG,B.R,YGB),deck=((dash,9,(wall any,move 3)))"
     assert load_game(tmp_path / "my.toml") == load_game(spec)
+
+
+@pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
+def test_links(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
