@@ -15,7 +15,6 @@ MOST_MB = 1 << 16
 UNLIMITED = 1 << 62
 
 _LONGEST_SLICE = 0.05
-_FIRST_SLICE = 4
 
 
 def checked_count(name: str, count: int | None) -> int | None:
@@ -48,10 +47,14 @@ class TurnClock:
         self._left -= seconds
 
 
-def run_in_slices(work: Callable[[int], bool], count: int | None, deadline: float | None) -> None:
-    """Call `work(steps)` until it says that it is finished, or the count or the time runs out."""
+def run_in_slices(
+    work: Callable[[int], bool], count: int | None, deadline: float | None, size: int = 2
+) -> None:
+    """Call `work(steps)` until it says that it is finished, or the count or the time runs out.
+
+    The first slice has `size` steps, and runs even if no time is left.
+    """
     left = UNLIMITED if count is None else count
-    size = _FIRST_SLICE
     before = perf_counter()
     while left:
         size = min(size, left)

@@ -34,6 +34,7 @@ MAX_DEPTH = 100
 _DEALS = 8
 _DEALS_BY_GAME = {"bright": 3}  # its turns branch so widely that more deals cost a turn of depth
 _USUAL_LATER_CHOICES = 6
+_LEAST_NODES = 64  # some microseconds, which save the last action of a late turn from being blind
 
 
 class Minimax(Searcher):
@@ -83,11 +84,13 @@ class Minimax(Searcher):
         if not isinstance(evaluate, Kernel) and not hasattr(evaluate, "py_func"):
             _check_takes_a_state(evaluate)
             search_to_leaf.bind(game._rules, search, False, 0, game._start)
+            self._least_nodes = 1
             return partial(_run_in_python, game, search, evaluate)
         function = getattr(evaluate, "py_func", evaluate)
         if len(inspect.signature(function).parameters) != 3:
             raise CorneredError("a compiled evaluation is evaluate(rules, state, values)")
         run = search_with(evaluate, self._evaluate is None).bind(game._rules, search, 0)
+        self._least_nodes = _LEAST_NODES
         return partial(run, game._rules, search)
 
     def _eagerness(self, view: View) -> float:
@@ -101,7 +104,7 @@ class Minimax(Searcher):
         control["in_full"] = in_full
         # One turn keeps the same deals, so that its later actions find their results in the table.
         begin_search(view.game._rules, self._memory, view._cell, rng_cell(self._seed, self._turns))
-        run_in_slices(self._run, self._nodes, deadline)
+        run_in_slices(self._run, self._nodes, deadline, self._least_nodes)
         self._view = view
         if in_full and control["completed"].item():
             self._memory.completed_roots["nodes"] = self._memory.roots["nodes"]
