@@ -4,10 +4,12 @@ Compiled code sees neither the clock nor Ctrl-C, so every search can stop and ca
 slices are cut changes nothing, and so a counted budget gives the same result on any machine.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 from cornered.engine.checks import real, whole
+from cornered.engine.errors import CorneredError
 
 MOST_WORK = 2 * 10**9  # visit counts are 32 bits
 LONGEST_MS = 24 * 3600 * 1000
@@ -23,6 +25,14 @@ def checked_count(name: str, count: int | None) -> int | None:
 
 def checked_bytes(mb: float) -> int:
     return int(real("mb", mb, 1, MOST_MB) * 2**20)
+
+
+@contextmanager
+def allocating() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise CorneredError("there is not enough memory: choose a smaller mb") from None
 
 
 class TurnClock:

@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from cornered.agents.analysis import Analysis
-from cornered.agents.budget import TurnClock
+from cornered.agents.budget import TurnClock, allocating
 from cornered.agents.options import RemembersOptions
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
@@ -55,10 +55,8 @@ class Searcher(RemembersOptions, ABC):
         """Compile and allocate now. Otherwise the first action does, before its clock starts."""
         if game is not self._game and game != self._game:
             self._game = self._memory = self._previous = self._seconds = None
-            try:
+            with allocating():
                 self._memory = self._load(game)
-            except MemoryError:
-                raise CorneredError("there is not enough memory: choose a smaller mb") from None
             if self._clock is not None:
                 count_actions_left.bind(game._rules, game._start)
             self._game = game

@@ -11,7 +11,7 @@ import numpy as np
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import assign, words
-from cornered.engine.jit.record import Array, Float32, Int8, Int16, Int32, Int64, Record
+from cornered.engine.jit.record import Array, Bool, Float32, Int8, Int16, Int32, Int64, Record
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels.interface import MAX_ACTIONS, legal_actions
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState
@@ -41,6 +41,7 @@ class Progress(Record):
     used: Int64  # nodes
     simulations: Int64
     deepest: Int64  # in turns
+    is_proven: Bool  # the root, in a search that goes on to judge its other actions
     rng: Rng
 
 

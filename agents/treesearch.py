@@ -34,6 +34,7 @@ def begin_search(tree: Tree, view: Array, rng: Array, keep_tree: bool) -> None:
     progress = tree.progress[0]
     assign(progress.rng, rng[0])
     progress.simulations = progress.deepest = 0
+    progress.is_proven = False
     if not keep_tree:
         plant(tree)
 

@@ -18,7 +18,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import random_below, rng_cell
 from cornered.engine.kernels.interface import apply, resample
 from cornered.engine.kernels.play import draw_all, playout
-from cornered.engine.kernels.seats import BaseRules, BaseState, count_winners, is_over
+from cornered.engine.kernels.seats import BaseRules, BaseState, is_over, share_of
 from cornered.engine.view import View
 
 
@@ -80,7 +80,7 @@ def simulate(rules_cell: Array, tree: Tree, c: float, simulations: int) -> bool:
         progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
         playout(rules, state, progress.rng)
         for seat in range(rules.players):
-            tree.shares[seat] = (state.ranks[seat] == 1) / count_winners(state)
+            tree.shares[seat] = share_of(state, seat)
         back_up(tree, length)
     return False
 

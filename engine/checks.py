@@ -12,6 +12,8 @@ from cornered.engine.errors import CorneredError, shown, unknown
 
 T = TypeVar("T")
 
+MAX_THREADS = 256
+
 
 def integer(name: str, value: Any) -> int:
     """A Python or NumPy integer as a plain int. Floats and booleans are refused."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cornered.engine.checks import whole
+from cornered.engine.checks import MAX_THREADS, whole
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.bits import unsigned
@@ -25,7 +25,6 @@ from cornered.engine.state import State
 
 MAX_PERFT_DEPTH = 200
 MAX_PLAYOUTS = 10**15
-MAX_THREADS = 256
 
 _SLICE = 1 << 21  # steps in one compiled call
 _WIN_PARTS = 12  # a win splits evenly among up to four seats, so sums are exact

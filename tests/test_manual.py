@@ -17,7 +17,9 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["../README.md", "engine.md", "agents.md", "solver.md", "benchmarks.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "engine.md", "agents.md", "solver.md", "benchmarks.md"]
+)
 def test_python_examples(page):
     for code in blocks(page, "python"):
         exec(code, {})
@@ -29,7 +31,9 @@ def test_the_rule_file_example(tmp_path):
     assert load_game(tmp_path / "my.toml") == load_game(spec)
 
 
-@pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name
+)
 def test_links(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []

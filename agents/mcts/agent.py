@@ -9,13 +9,11 @@ from cornered.agents.mcts.settings import AUTO, settings_for
 from cornered.agents.mcts.simulation import simulate
 from cornered.agents.tree import Node, Tree, new_tree
 from cornered.agents.treesearch import TreeSearcher, begin_search
-from cornered.engine.checks import flag, whole
+from cornered.engine.checks import MAX_THREADS, flag, whole
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.view import View
-
-MAX_THREADS = 256
 
 
 class Mcts(TreeSearcher):
@@ -67,7 +65,7 @@ class Mcts(TreeSearcher):
         self._spare = Node.array(spare)
         trees = [new_tree(game, nodes - spare) for _ in range(self._threads)]
         self._compile_shared(trees[0])
-        simulate.bind(game._rules, trees[0], self._settings, 0)
+        simulate.bind(game._rules, trees[0], self._settings, False, 0)
         if self._reuse:
             follow.bind(trees[0], 0)
             compact.bind(trees[0], self._spare)
@@ -86,7 +84,7 @@ class Mcts(TreeSearcher):
             if is_kept and self._is_worth_compacting(tree, earlier, view):
                 compact(tree, self._spare)
             begin_search(tree, view._cell, rng_cell(self._seed, self._searches, number), is_kept)
-        self._run_threads(view.game, deadline)
+        self._run_threads(view.game, deadline, in_full)
         self._root = view if self._reuse else None
         return self._choose(view.game, view.legal_actions())
 
@@ -95,16 +93,18 @@ class Mcts(TreeSearcher):
         is_new_turn = earlier is None or earlier.turn != view.turn
         return is_new_turn or tree.progress["used"].item() > len(tree.nodes) // 2
 
-    def _run_threads(self, game: Game, deadline: float | None) -> None:
+    def _run_threads(self, game: Game, deadline: float | None, in_full: bool) -> None:
         """Each thread grows a tree of its own, so a counted budget stays repeatable."""
-        run = simulate.bind(game._rules, self._memory[0], self._settings, 0)
+        run = simulate.bind(game._rules, self._memory[0], self._settings, False, 0)
         stop = threading.Event()
 
         def grow(number: int) -> None:
             tree = self._memory[number]
             sims = (self._sims + self._threads - 1 - number) // self._threads
             run_in_slices(
-                lambda count: run(game._rules, tree, self._settings, count) or stop.is_set(),
+                lambda count: (
+                    run(game._rules, tree, self._settings, in_full, count) or stop.is_set()
+                ),
                 sims,
                 deadline,
             )

@@ -79,7 +79,9 @@ def select(tree: Tree, settings: Settings, count: int) -> int:
         )
         if child.winners != UNPROVEN:
             share = np.float32(proven_share(child.winners, child.seat))
-            merit = np.float32(math.inf) if share == one else share if share > 0 else -one
+            # Equals take turns, since they may differ in who else wins.
+            merit = np.float32(1e-3) / (one + visits) + (share if share > 0 else -one)
+            merit = np.float32(math.inf) if share == one else merit
         if merit > highest:
             best, highest = tree.available[place], merit
     return best
@@ -87,17 +89,33 @@ def select(tree: Tree, settings: Settings, count: int) -> int:
 
 @kernel
 def prove(tree: Tree, parent: Node) -> bool:
-    """Give a node its best child's result, if that child wins outright or all are proven."""
-    best, best_share, is_open = UNPROVEN, -1.0, False
+    """Give a node its best child's result, if that child wins outright or all are proven.
+
+    A seat that does equally well whoever else wins may choose either way, so that proves nothing.
+    """
+    best, best_share, is_open, is_torn = UNPROVEN, -1.0, False, False
     for index in range(parent.first_child, parent.first_child + parent.children):
         child = tree.nodes[index]
         if child.winners == UNPROVEN:
             is_open = True
-        elif proven_share(child.winners, child.seat) > best_share:
-            best, best_share = child.winners, proven_share(child.winners, child.seat)
-    if best_share == 1 or not is_open:
+            continue
+        share = proven_share(child.winners, child.seat)
+        if share > best_share:
+            best, best_share, is_torn = child.winners, share, False
+        is_torn |= share == best_share and child.winners != best
+    if best_share == 1 or not (is_open or is_torn):
         parent.winners = best
     return parent.winners != UNPROVEN
+
+
+@kernel
+def keep_unproven(tree: Tree, count: int) -> int:
+    """Narrow the available children to those that are not proven, and return how many."""
+    kept = 0
+    for place in range(count):
+        tree.available[kept] = tree.available[place]
+        kept += tree.nodes[tree.available[place]].winners == UNPROVEN
+    return kept
 
 
 @kernel
@@ -131,6 +149,8 @@ def descend(rules: BaseRules, state: BaseState, tree: Tree, settings: Settings) 
     length = 0
     while not is_over(state) and length < MAX_PATH:
         count = find_available(rules, state, tree, node)
+        if length == 0 and tree.progress[0].is_proven:
+            count = keep_unproven(tree, count)
         if count == 0:
             break
         guess_new_children(rules, state, tree, settings, count)
@@ -166,8 +186,10 @@ def judge_leaf(
 
 
 @entry
-def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: int) -> bool:
-    """Run so many simulations. Returns True as soon as the root is proven."""
+def simulate(
+    rules_cell: Array, tree: Tree, settings_cell: Array, in_full: bool, simulations: int
+) -> bool:
+    """Run so many simulations. Returns True once the root, or `in_full` every action, is proven."""
     rules, settings, progress = rules_cell[0], settings_cell[0], tree.progress[0]
     state = local_copy(tree.seen[0])
     was_played = local_array(_ALL_MOVES, np.bool_)
@@ -178,6 +200,8 @@ def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: i
         if rules.has_secrets:
             resample(rules, state, progress.rng)
         length = descend(rules, state, tree, settings)
+        if length == 0 and progress.is_proven:
+            return True
         progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
         winners = parent_of(tree, length).winners
         if winners == UNPROVEN:
@@ -191,6 +215,7 @@ def simulate(rules_cell: Array, tree: Tree, settings_cell: Array, simulations: i
         if winners != UNPROVEN:
             while length and prove(tree, parent_of(tree, length - 1)):
                 length -= 1
-            if length == 0:
+            if length == 0 and not in_full:
                 return True
+            progress.is_proven |= length == 0
     return False

@@ -137,7 +137,7 @@ class Minimax(Searcher):
             return Candidate(action=action, value=None, visits=visits, line=(action,), proven=False)
         is_decisive = not DECISIVE < root.value < 1 - DECISIVE
         share = round(root.value) if is_decisive else float(root.value)
-        is_whole_tree = control.completed == control.depth and not control.met_horizon
+        is_whole_tree = control.completed == control.depth and not control.guesses
         is_exact_search = game.num_players == 2 and not game.has_chance
         return Candidate(
             action=action,

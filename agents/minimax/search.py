@@ -30,7 +30,7 @@ from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import hash_word, random_below
 from cornered.engine.kernels.interface import apply, draw, key, legal_actions, resample
-from cornered.engine.kernels.seats import BaseRules, count_winners, is_in, is_over
+from cornered.engine.kernels.seats import BaseRules, is_in, is_over, share_of
 
 PAUSED, NEEDS_VALUES, FINISHED = range(3)
 
@@ -58,13 +58,15 @@ def begin_search(rules_cell: Array, search: Search, view: Array, rng_cell: Array
         frame.killer = NO_ACTION
     control.seat, control.deal = view[0].player, 0
     control.nodes = control.nodes_before = control.completed = 0
-    # An earlier action of this turn may have seen further than there will now be time for.
+    # Start as deep as an earlier action of this turn saw: there may be no time to get there again.
     root.key = hash_word(key(rules, search.states[0]), unsigned(0))
     recall(search, root, 0)
     control.best_action = actions[0]
     for place in range(root.branches):
         if actions[place] == root.remembered:
             control.best_action = root.remembered
+            if control.deals == 1:  # or the table speaks for only one of them
+                control.completed = root.remembered_depth - 1
     deepen(search)
 
 
@@ -73,7 +75,7 @@ def deepen(search: Search) -> None:
     control, root = search.control[0], search.frames[0]
     control.depth = control.completed + 1
     control.horizon = search.states[0].turn + control.depth
-    control.met_horizon = control.is_returning = False
+    control.guesses, control.is_returning = 0, False
     control.top = root.tried = 0
     root.remembered = control.best_action
     root.alpha, root.beta = BELOW_ALL, ABOVE_ALL
@@ -92,7 +94,7 @@ def is_last_iteration(search: Search) -> bool:
     control = search.control[0]
     value = search.frames[0].values[control.seat]
     is_decided = not DECISIVE < value < 1 - DECISIVE and not control.in_full
-    return bool(control.depth == control.max_depth or not control.met_horizon or is_decided)
+    return bool(control.depth == control.max_depth or control.guesses == 0 or is_decided)
 
 
 @kernel
@@ -101,7 +103,7 @@ def score_result(rules: BaseRules, search: Search, top: int) -> None:
     state, frame = search.states[top], search.frames[top]
     delay = DELAY * (state.turn - search.states[0].turn)
     for seat in range(rules.players):
-        share = (state.ranks[seat] == 1) / count_winners(state)
+        share = share_of(state, seat)
         frame.values[seat] = share + delay * ((share == 0) - (share == 1))
 
 
@@ -115,17 +117,15 @@ def open_frame(rules: BaseRules, search: Search, top: int) -> bool:
     if is_over(state) or not is_in(state, control.seat):
         score_result(rules, search, top)
     elif state.turn >= control.horizon or top == MAX_PLY - 1:
-        control.met_horizon = True
+        control.guesses += 1
         return True
     elif state.draws_due:
         open_draw(rules, search, top)
         control.is_returning = False
     else:
         frame.key = hash_word(key(rules, state), unsigned(control.deal))
-        if recall(search, frame, control.horizon - state.turn):
-            control.met_horizon = True
-        else:
-            frame.kind, frame.tried = CHOICE, 0
+        if not recall(search, frame, control.horizon - state.turn):
+            frame.kind, frame.tried, frame.guesses_before = CHOICE, 0, control.guesses
             frame.branches = legal_actions(rules, state, search.actions[top])
             control.is_returning = False
     return False

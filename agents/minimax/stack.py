@@ -56,6 +56,8 @@ class Frame(Record):
     key: UInt64
     best_action: Int16
     remembered: Int16  # the table's best action
+    remembered_depth: Int8
+    guesses_before: Int64
     killer: Int16  # the last action that cut off a search at this height
     line: Line
 
@@ -99,7 +101,7 @@ class Control(Record):
     depth: Int64  # of this iteration, in turns
     horizon: Int64  # the turn at which it stops
     completed: Int64
-    met_horizon: Bool
+    guesses: Int64  # values in this iteration that a deeper search might change
     nodes: Int64
     nodes_before: Int64  # when the search of the current root action began
     top: Int64

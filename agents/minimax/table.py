@@ -5,6 +5,7 @@ from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.rng import scale_below
 
 EXACT, AT_LEAST, AT_MOST = range(3)
+FINAL = 4  # added to a bound that holds at any depth
 
 
 @kernel
@@ -12,20 +13,22 @@ def recall(search: Search, frame: Frame, depth: int) -> bool:
     """Note the best action of an earlier search, and say whether its value settles this one."""
     control = search.control[0]
     first = 2 * scale_below(frame.key, len(search.table) // 2)
-    frame.remembered = NO_ACTION
+    frame.remembered, frame.remembered_depth = NO_ACTION, 0
     for slot in range(first, first + 2):
         entry = search.table[slot]
         if entry.key == frame.key and entry.stamp == control.stamp:
             frame.remembered = entry.action
-            if entry.depth < depth or control.max_n:
+            frame.remembered_depth = entry.depth
+            bound, is_final = entry.bound & ~FINAL, entry.bound & FINAL != 0
+            if control.max_n or (entry.depth < depth and not is_final):
                 return False
-            frame.values[control.seat] = entry.value
-            if entry.bound == AT_LEAST:
-                return bool(entry.value >= frame.beta)
             # An exact value inside the window is searched again, to get its line.
-            return bool(
-                entry.value <= frame.alpha or (entry.bound == EXACT and entry.value >= frame.beta)
-            )
+            is_too_low = bound != AT_LEAST and entry.value <= frame.alpha
+            is_too_high = bound != AT_MOST and entry.value >= frame.beta
+            if is_too_low or is_too_high:
+                frame.values[control.seat] = entry.value
+                control.guesses += not is_final
+            return bool(is_too_low or is_too_high)
     return False
 
 
@@ -42,3 +45,5 @@ def remember(search: Search, frame: Frame, depth: int) -> None:
         entry.bound = AT_MOST
     else:
         entry.bound = AT_LEAST if entry.value >= frame.first_beta else EXACT
+    if control.guesses == frame.guesses_before:
+        entry.bound |= FINAL

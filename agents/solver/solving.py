@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from time import perf_counter
 
-from cornered.agents.budget import LONGEST_MS, UNLIMITED, checked_bytes, run_in_slices
-from cornered.agents.solver.proof import MISSED, OPEN, REACHED, new_proof, prove
+from cornered.agents.budget import LONGEST_MS, UNLIMITED, allocating, checked_bytes, run_in_slices
+from cornered.agents.solver.proof import MISSED, OPEN, REACHED, TOO_DEEP, new_proof, prove
 from cornered.agents.solver.table import DRAW, LOSS, WIN
 from cornered.engine.checks import real, whole
 from cornered.engine.errors import CorneredError, shown
@@ -48,7 +48,7 @@ def solve(
         position.apply(solver.action)
         if position.is_over or position.turn != turn:
             break
-        if solver.ask(position, max(value, DRAW)) not in (REACHED, MISSED):
+        if solver.ask(position, max(value, DRAW)) == OPEN:
             break
     return Solution(
         value=None if value is None else float(value),
@@ -82,10 +82,8 @@ class _Solver:
 
     def __init__(self, position: State, nodes: int, seconds: float | None, size: int) -> None:
         self._rules = position.game._rules
-        try:
+        with allocating():
             self._proof = new_proof(position.game, size)
-        except MemoryError:
-            raise CorneredError("there is not enough memory: choose a smaller mb") from None
         self._proof.goal["seat"] = position.player
         self._prove = prove.bind(self._rules, self._proof, 0)
         self._most_nodes = nodes
@@ -123,4 +121,6 @@ class _Solver:
             return verdict != OPEN or self.nodes >= self._most_nodes
 
         run_in_slices(work, None, self._deadline)
+        if verdict == TOO_DEEP:
+            raise CorneredError(f"cannot solve {position.game.name}: its games run too long")
         return verdict

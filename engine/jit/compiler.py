@@ -230,11 +230,18 @@ def _records_in(argument: Any) -> list[Any]:
     return _records_in(argument.dtype) if isinstance(argument, types.Array) else []
 
 
+def _field_names(argument: Any) -> list[Any]:
+    """Those of named tuples, which Numba's names for their types leave out."""
+    if not isinstance(argument, types.BaseTuple):
+        return []
+    return [getattr(argument, "fields", ()), *map(_field_names, argument)]
+
+
 def _digest(function: Any, signature: Signature) -> str:
     records = {record for argument in signature for record in _records_in(argument)}
     return fingerprint(
         function,
-        str(signature),
+        f"{signature}{list(map(_field_names, signature))}",
         lambda value: value.bodies(records) if isinstance(value, Kernel) else None,
     )
 

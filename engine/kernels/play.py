@@ -11,10 +11,10 @@ from cornered.engine.kernels.interface import draw, play_random, random_item, sc
 from cornered.engine.kernels.seats import (
     BaseRules,
     BaseState,
-    count_winners,
     is_in,
     is_over,
     return_of,
+    share_of,
 )
 
 # This much of the win is shared evenly in a guess, which keeps it apart from a finished game.
@@ -50,7 +50,7 @@ def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
     """Write each seat's share of the win if the game is over, and otherwise a guess at it."""
     if is_over(state):
         for seat in range(rules.players):
-            shares[seat] = (state.ranks[seat] == 1) / count_winners(state)
+            shares[seat] = share_of(state, seat)
         return
     score(rules, state, shares)
     total, base = 0.0, shares[state.player]

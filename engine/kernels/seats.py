@@ -80,6 +80,12 @@ def count_winners(state: BaseState) -> int:
 
 
 @kernel
+def share_of(state: BaseState, seat: int) -> float:
+    """The seat's share of the win, in a game that is over."""
+    return (state.ranks[seat] == 1) / count_winners(state)
+
+
+@kernel
 def return_of(rules: BaseRules, share: float) -> float:
     """The return of a seat with this share of the win."""
     return (rules.players * share - 1) / (rules.players - 1)
@@ -88,6 +94,5 @@ def return_of(rules: BaseRules, share: float) -> float:
 @kernel
 def returns(rules: BaseRules, state: BaseState, values: Array) -> None:
     """Write each seat's return, for a game that is over."""
-    share = 1 / count_winners(state)
     for seat in range(rules.players):
-        values[seat] = return_of(rules, share * (state.ranks[seat] == 1))
+        values[seat] = return_of(rules, share_of(state, seat))

@@ -105,3 +105,37 @@ def test_a_kept_tree_offers_only_legal_actions(game):
             if not state.is_over:
                 state = after(state, agent.act(to_act(state)))
                 assert agent.analysis is None or agent.analysis.value is not None
+
+
+def rational_results(state, known):
+    """Every result that can follow if each seat takes any action that may be best for it."""
+    if state.is_over:
+        return {tuple(state.returns())}
+    if state.key() not in known:
+        seat = state.player
+        options = [rational_results(after(state, a), known) for a in state.legal_actions()]
+        assured = max(min(result[seat] for result in results) for results in options)
+        known[state.key()] = {r for results in options for r in results if r[seat] >= assured}
+    return known[state.key()]
+
+
+def test_a_proof_among_three_holds_whoever_a_lost_seat_favours():
+    game = load_game("trapmove:players=3,width=4,height=4,chips=(100,0,0,0,0)")
+    agent, known, proven, torn = make_agent("mcts:sims=3000,mb=8"), {}, 0, 0
+    for state in positions(game.spec, 30, last=5):
+        for each in agent.analyse(to_act(state)).candidates:
+            results = rational_results(after(state, each.action), known)
+            torn += len(results) > 1
+            if each.proven:
+                proven += 1
+                assert {result[state.player] for result in results} == {each.value}
+    assert proven > 10
+    assert torn > 3
+
+
+def test_analyse_judges_the_other_actions_once_it_has_a_win():
+    game = load_game("brainy", size=3)
+    state = game.from_position({"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]})
+    report = make_agent("mcts:sims=3000,mb=8").analyse(state.view(0))
+    assert (report.value, report.proven) == (1, True)
+    assert all(each.value is not None for each in report.candidates)

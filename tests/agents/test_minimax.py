@@ -242,3 +242,21 @@ def test_an_evaluations_own_error_reaches_its_author():
         make_agent("minimax", evaluate=lambda state: 1 / 0).act(
             load_game(KNIGHTS).new_state().view(0)
         )
+
+
+def test_a_search_of_the_whole_tree_stops_there_and_proves_its_draws():
+    state = load_game("brainy:size=4,max_turns=3").new_state()
+    report = make_agent("minimax:depth=50").analyse(state.view(0))
+    assert (report.depth, report.value) == (3, 0)
+    assert all(each.proven for each in report.candidates)
+
+
+def test_a_later_action_of_the_turn_starts_as_deep_as_the_first_saw():
+    state, agent = load_game("brainy", size=5).new_state(), make_agent("minimax:depth=3")
+    state.apply(agent.act(state.view(0)))
+    planned = agent.analysis
+    agent.act(state.view(0))
+    fresh = make_agent("minimax:depth=3")
+    fresh.act(state.view(0))
+    assert agent.analysis.value == planned.value == fresh.analysis.value
+    assert agent.analysis.nodes < fresh.analysis.nodes / 2

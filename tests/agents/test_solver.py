@@ -114,3 +114,9 @@ def test_bad_input():
         for value in (0, -1, 1e30, "many", True):
             with pytest.raises(CorneredError, match=f"{limit} must be"):
                 solve(last.game.new_state(), **{limit: value})
+
+
+def test_a_game_too_long_to_solve_is_refused():
+    game = load_game("bright", deck=[("stroll", 6, ["move 0"])], max_turns=5000)
+    with pytest.raises(CorneredError, match="run too long"):
+        solve(game.new_state(), mb=1)

@@ -1,5 +1,6 @@
 """The known traps of compiling with Numba. The kernels are tiny, to keep this quick."""
 
+import collections
 import os
 import shutil
 import time
@@ -82,6 +83,12 @@ def test_no_kind_of_edit_is_stale(callee, cache):
         module = {"__name__": "edited"}
         exec(IMPORTS + callee.format(n=n) + "\n@entry\ndef answer(): return value()", module)
         assert module["answer"]() == n
+
+
+def test_reordering_a_named_tuple_is_never_stale(cache):
+    for fields in ("first second", "second first"):
+        pair = collections.namedtuple("Pair", fields)(first=1, second=2)
+        assert entry(lambda pair: pair.first)(pair) == 1
 
 
 NOTEBOOK_CLASS = "class Rules(Record): side: Int8\n"

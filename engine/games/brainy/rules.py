@@ -28,8 +28,9 @@ def stride(rules: Rules, state: State, pawn: Bitboard) -> int:
 
 
 @kernel
-def destinations(rules: Rules, state: State) -> Bitboard:
-    pawn = state.pawns[state.player]
+def destinations(rules: Rules, state: State, seat: int) -> Bitboard:
+    pawn = state.pawns[seat]
+    # No pawn that is in has a longer stride, and the cap lets the compiler drop a loop.
     return board.walk(state, pawn, min(stride(rules, state, pawn), 4))
 
 
@@ -52,7 +53,7 @@ def legal_actions(rules: Rules, state: State, actions: Array) -> int:
         return board.list_grooves(rules, board.open_grooves(state), 0, actions)
     if state.bonus:
         return board.list_removes(rules, state, actions)
-    return board.list_moves(rules, destinations(rules, state), actions)
+    return board.list_moves(rules, destinations(rules, state, state.player), actions)
 
 
 @interface.apply.register(Rules)
@@ -75,7 +76,7 @@ def play_random(rules: Rules, state: State, rng: Rng) -> int:
         action = board.random_remove(rules, state, rng)
         state.bonus -= 1
     else:
-        action = board.random_move(rules, state, destinations(rules, state), rng)
+        action = board.random_move(rules, state, destinations(rules, state, state.player), rng)
         end_turn(rules, state)
     return action
 

@@ -1,6 +1,6 @@
 """What the solver needs to know of two-player Brainy: equal positions, and quick proofs."""
 
-from cornered.engine.games.brainy.rules import Rules, State, stride
+from cornered.engine.games.brainy.rules import Rules, State, destinations
 from cornered.engine.games.gotem.board import (
     STRIDE,
     count_grooves,
@@ -8,7 +8,6 @@ from cornered.engine.games.gotem.board import (
     open_grooves,
     region,
     step,
-    walk,
 )
 from cornered.engine.games.gotem.evaluation import safe_and_roomy
 from cornered.engine.jit.bits import Bitboard, popcount, reverse_bytes, select, unsigned
@@ -105,7 +104,7 @@ def promise(rules: Rules, state: State, seat: int) -> float:
     safe, roomy = safe_and_roomy(state)
     mine, theirs = state.pawns[seat], state.pawns[1 - seat]
     near, their_near = step(mine, open_grooves(state)), step(theirs, open_grooves(state))
-    reach = walk(state, theirs, min(stride(rules, state, theirs), 4))
+    reach = destinations(rules, state, 1 - seat)
     their_room = 8 * popcount(reach) + 12 * popcount(reach & safe) + 41 * popcount(reach & roomy)
     their_exits = 31 * popcount(their_near) + 12 * popcount(their_near & roomy)
     pressure = 7 * bool(near & theirs) + 50 * (not reach & safe)
