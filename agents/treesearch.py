@@ -75,7 +75,8 @@ def rank_actions(tallies: Array, actions: Array, merits: Array) -> int:
             is_best = tally.proven_share == 1 or (is_solved and tally.proven_share == best_proven)
             tier = 2 if is_best else 1 if tally.proven_share > 0 else 0
         share = tally.wins / tally.visits if tally.visits else tally.guess
-        merits[place] = tier * 1e12 + tally.visits + share / 2
+        is_won = tally.proven_share == 1  # then the quickest proof is likely the quickest win
+        merits[place] = tier * 1e12 + (-tally.visits if is_won else tally.visits) + share / 2
         if merits[place] > merits[best]:
             best = place
     chosen: int = actions[best]

@@ -13,7 +13,7 @@ class Settings(Record):
     c: Float32  # how much to explore
     bias: Float32  # how many visits an action's evaluation is worth
     temperature: Float32  # of the priors: the lower, the more they favour the best evaluation
-    rave: Float32  # the visits at which a node trusts its own average as much as AMAF's
+    rave: Float32  # the most visits that an action's all-moves-as-first average can be worth
     cutoff: Int64  # actions in a playout before it is cut off and evaluated
     samples: Int64  # a playout takes the best of so many random actions
     blend: Float32  # how much of a simulation's result is the evaluation of its leaf

@@ -1,7 +1,6 @@
 """One simulation of `mcts`: select, judge the leaf, back up, and prove what can be proven."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -70,13 +69,13 @@ def select(tree: Tree, settings: Settings, count: int) -> int:
         child.chances += 1
         visits = np.float32(child.visits)
         weight = settings.bias + np.float32(1e-6)
-        mean: Any = child.average
-        if settings.rave > 0 and child.amaf_visits:
-            mean += (child.amaf_average - mean) * settings.rave / (settings.rave + visits)
-        value = (mean * visits + child.guess * weight) / (visits + weight)
-        merit = value + curiosity * child.prior * math.sqrt(np.float32(child.chances)) / (
-            one + visits
-        )
+        value = (child.average * visits + child.guess * weight) / (visits + weight)
+        if settings.rave > 0:
+            amaf_visits = np.float32(child.amaf_visits)
+            amaf_weight = amaf_visits * settings.rave / (amaf_visits + settings.rave)
+            value += (child.amaf_average - value) * amaf_weight / (amaf_weight + visits + weight)
+        novelty = math.sqrt(np.float32(child.chances)) / (one + visits)
+        merit = value + curiosity * child.prior * novelty
         if child.winners != UNPROVEN:
             share = np.float32(proven_share(child.winners, child.seat))
             # Equals take turns, since they may differ in who else wins.

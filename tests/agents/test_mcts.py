@@ -41,7 +41,10 @@ def test_proofs_agree_with_the_solver(game, options):
 def test_the_solver_switch():
     position = {"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]}
     view = to_act(load_game("brainy:size=3").from_position(position))
-    on, off = (make_agent("mcts", sims=500, solver=flag).analyse(view) for flag in (True, False))
+    agents = [make_agent("mcts", sims=500, solver=flag) for flag in (True, False)]
+    for agent in agents:
+        agent.act(view)
+    on, off = (agent.analysis for agent in agents)
     assert (view.game.action_name(on.action), on.value, on.proven) == ("wall a1e", 1, True)
     assert on.nodes < off.nodes == 500
     assert not any(each.proven for each in off.candidates)
