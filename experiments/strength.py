@@ -37,6 +37,11 @@ class Match(NamedTuple):
 GROUPS = {
     **{game: [Match(game, duel) for duel in DUELS] for game in GAMES},
     "crowd": [Match(f"{game}:players=4", (MCTS, *["greedy"] * 3)) for game in GAMES],
+    "switches": [
+        Match(game, (f"mcts:ms=3,{switch}", "mcts:ms=3"))
+        for game in ("brainy", "trapmove")
+        for switch in ("rave=100", "bias=0")
+    ],
     "isolation": [Match(KNIGHT_ISOLATION, (MINIMAX, COURSE_BASELINE))],
 }
 
