@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
+import numpy as np
+
 from cornered.engine.checks import real, whole
 from cornered.engine.errors import CorneredError
+from cornered.engine.jit.record import Array
 
 MOST_WORK = 2 * 10**9  # visit counts are 32 bits
 LONGEST_MS = 24 * 3600 * 1000
@@ -17,6 +20,7 @@ MOST_MB = 1 << 16
 UNLIMITED = 1 << 62
 
 _LONGEST_SLICE = 0.05
+_MOST_BYTES_A_SECOND = 3e9  # above the fastest that a tree grows
 
 
 def checked_count(name: str, count: int | None) -> int | None:
@@ -45,6 +49,10 @@ class TurnClock:
         self._seconds = real("ms", ms, 1, LONGEST_MS) / 1000
         self._left = self._seconds
 
+    def touch(self, memory: Array) -> None:
+        """Fault in as much of a zeroed array as a turn can fill, or the first turns pay for it."""
+        memory.view(np.uint8)[: int(self._seconds * _MOST_BYTES_A_SECOND)] = 0
+
     def start_turn(self) -> None:
         self._left = self._seconds
 
@@ -72,8 +80,8 @@ def run_in_slices(
             return
         left -= size
         now = perf_counter()
-        # Aiming at a third of the time left allows for a slice that is slower than the last.
-        aim = _LONGEST_SLICE if deadline is None else min(_LONGEST_SLICE, (deadline - now) / 3)
+        # Aiming at an eighth of the time left allows for a slice far slower than the last.
+        aim = _LONGEST_SLICE if deadline is None else min(_LONGEST_SLICE, (deadline - now) / 8)
         size = min(int(size * aim / max(now - before, 1e-7)), 8 * size)
         if size < 1 and deadline is not None and aim < _LONGEST_SLICE:
             return

@@ -59,6 +59,7 @@ class Searcher(RemembersOptions, ABC):
                 self._memory = self._load(game)
             if self._clock is not None:
                 count_actions_left.bind(game._rules, game._start)
+            game.new_state(0).view(0).legal_actions()  # which `act` asks for
             self._game = game
 
     def act(self, view: View) -> int:

@@ -122,6 +122,11 @@ class TreeSearcher(Searcher):
         add_to_tallies.bind(tree, tallies)
         rank_actions.bind(tallies, np.zeros(1, np.int64), np.zeros(1))
 
+    def _touch(self, *memories: Array) -> None:
+        if self._clock is not None:
+            for memory in memories:
+                self._clock.touch(memory)
+
     def _choose(self, game: Game, legal: list[int]) -> int:
         self._players = game.num_players
         self._tallies = Tally.array(game.num_actions)

@@ -95,6 +95,7 @@ class Uct(TreeSearcher):
     def _load(self, game: Game) -> list[Tree]:
         tree = new_tree(game, self._nodes_in(self._bytes))
         self._compile_shared(tree)
+        self._touch(tree.nodes)
         simulate.bind(game._rules, tree, self._c, 0)
         return [tree]
 

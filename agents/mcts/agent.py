@@ -65,6 +65,7 @@ class Mcts(TreeSearcher):
         self._spare = Node.array(spare)
         trees = [new_tree(game, nodes - spare) for _ in range(self._threads)]
         self._compile_shared(trees[0])
+        self._touch(self._spare, *(tree.nodes for tree in trees))
         simulate.bind(game._rules, trees[0], self._settings, False, 0)
         if self._reuse:
             follow.bind(trees[0], 0)
