@@ -38,7 +38,7 @@ def _fill_square(rules: Rules, column: int, row: int, width: int, height: int) -
     king, knight = neighbours(_STRAIGHTS + _DIAGONALS), bits(_KNIGHT)
     set_halves(square.bit, bits([(0, 0)]))
     set_halves(square.king, king)
-    set_halves(square.around, bits(product(range(-3, 4), repeat=2)))
+    set_halves(square.around, bits(product(range(-3, 4), range(-3, 4))))
     set_halves(square.knight, knight)
     second = neighbours(_STRAIGHTS) if rules.chip2 == ROOK else knight
     for chip, steps in enumerate((king, second, knight, neighbours(_DIAGONALS), king)):
