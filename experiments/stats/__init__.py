@@ -1,0 +1,1 @@
+"""The statistics of matches and tournaments."""
