@@ -15,6 +15,7 @@ from cornered.experiments.storage import read_json, write_json
 from cornered.experiments.tournament.settings import FORMAT, Settings, differences
 
 SETTINGS, GAMES, RESULTS, PLOT = "settings.json", "games.jsonl", "results.json", "win_rates.png"
+PROGRESS = "progress.json"
 
 _LOCK = ".lock"
 _CLUTTER = {_LOCK, f".{SETTINGS}.part", ".DS_Store", ".gitkeep", "Thumbs.db", "desktop.ini"}

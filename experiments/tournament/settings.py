@@ -15,6 +15,16 @@ class AgentSettings(msgspec.Struct, frozen=True):
     digest: str | None = None
 
 
+class Hypotheses(msgspec.Struct, frozen=True, kw_only=True):
+    """What a sequential test decides between, for the first agent of the table."""
+
+    elo0: float
+    elo1: float
+    alpha: float
+    beta: float
+    model: str
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     version: str  # of Cornered, when the run began
@@ -23,6 +33,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     table: tuple[str, ...] | None  # None for a round robin
     seed: int
     opening_turns: int
+    against: tuple[str, ...] = ()  # the labels of a gauntlet's opponents
+    tables: int | None = None  # how many of a round robin's tables are sampled
+    turn_limit: float | None = None  # in seconds
+    shard: str | None = None  # as in "2/8"
+    sprt: Hypotheses | None = None
+    # Of the machine on which the run began. They are kept for the record, and never compared.
+    versions: dict[str, str] = {}
+    machine: dict[str, str] = {}
 
 
 def differences(stored: Settings, given: Settings) -> Iterator[str]:
