@@ -17,15 +17,29 @@ def render(diagram: list[str], position: Position) -> str:
     return "\n".join(line.rstrip() for line in [*lines, _status(position)])
 
 
+def winners(position: Position) -> list[int]:
+    """The seats that share the win of a game that is over."""
+    still_in = [seat for seat, pawn in enumerate(position["pawns"]) if pawn != OUT]
+    return still_in or position["went_out"][-1]
+
+
+def result(position: Position) -> str:
+    seats = winners(position)
+    if len(seats) == 1:
+        return f"seat {seats[0]} wins"
+    return f"seats {', '.join(map(str, seats))} draw"
+
+
+def steps_left(position: Position) -> list[str]:
+    """The instructions that the turn still has, bonus removes first."""
+    return [*["remove"] * position.get("bonus", 0), *position.get("instructions", [])]
+
+
 def _status(position: Position) -> str:
     if position["player"] is None:
-        still_in = [seat for seat, pawn in enumerate(position["pawns"]) if pawn != OUT]
-        winners = still_in or position["went_out"][-1]
-        if len(winners) == 1:
-            return f"game over: seat {winners[0]} wins"
-        return f"game over: seats {', '.join(map(str, winners))} draw"
+        return f"game over: {result(position)}"
     verb = "draw" if position.get("drawing") else "play"
-    steps = ["remove"] * position.get("bonus", 0) + position.get("instructions", [])
+    steps = steps_left(position)
     card = f" {position['playing']}" if position.get("playing") else ""
     to_do = f": {', '.join(steps)}" if steps else ""
     return f"turn {position['turn'] + 1}, seat {position['player']} to {verb}{card}{to_do}"

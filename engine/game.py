@@ -14,6 +14,7 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.positions import Position, read_position, start_record
+from cornered.engine.scene import Look
 from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.state import State
 from cornered.engine.steps import Steps
@@ -112,6 +113,10 @@ class Game(ABC):
     @abstractmethod
     def _diagram(self, record: Any) -> list[str]:
         """The board, as lines of text."""
+
+    def _look(self) -> Look | None:
+        """What a picture needs besides a position. Without it, the picture is the diagram."""
+        return None
 
     @functools.cached_property
     def _start(self) -> Array:

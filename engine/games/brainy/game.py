@@ -10,6 +10,7 @@ from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import Position
+from cornered.engine.scene import Look
 
 _TURN = ["wall any", "move"]
 
@@ -56,3 +57,6 @@ class Brainy(Game):
 
     def _diagram(self, record: State) -> list[str]:
         return self._board.diagram(record, {})
+
+    def _look(self) -> Look:
+        return Look("Brainy Got 'Em!", ["." * self._board.size] * self._board.size, {})

@@ -21,6 +21,7 @@ from cornered.engine.kernels.interface import MAX_ITEMS
 COLOUR_NAMES = ("red", "yellow", "green", "blue")
 COLOUR_LETTERS = "RYGB"
 NO_COLOUR = "."
+WALL_LETTERS = {f"wall {name}": c for name, c in zip(COLOUR_NAMES, COLOUR_LETTERS, strict=True)}
 MAX_DISTANCE = 63
 MAX_NAME_LENGTH = 40
 

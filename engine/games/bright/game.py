@@ -21,6 +21,7 @@ from cornered.engine.games.hands import Pack
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import Position, seats_in
+from cornered.engine.scene import CardFace, Look
 
 
 class Bright(Game):
@@ -112,3 +113,15 @@ class Bright(Game):
 
     def _diagram(self, record: State) -> list[str]:
         return self._board.diagram(record, {s: c.lower() for s, c in self._colours.items()})
+
+    def _look(self) -> Look:
+        faces = {card.name: _face(card.instructions) for card in self._cards}
+        return Look("Bright Got 'Em!", self.options["mosaic"], faces)
+
+
+def _face(instructions: tuple[str, ...]) -> CardFace:
+    """The instructions on two lines, on the colour of the first wall that has one."""
+    half = (len(instructions) + 1) // 2
+    lines = [", ".join(part) for part in (instructions[:half], instructions[half:]) if part]
+    colours = (components.WALL_LETTERS.get(step) for step in instructions)
+    return CardFace(lines, next(filter(None, colours), components.NO_COLOUR))

@@ -15,6 +15,7 @@ from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import HAND_SIZE
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
+from cornered.engine.scene import CardFace, Look
 
 _READINGS = ("walk", "jump", "rook")
 _CHIP_NAMES = tuple(f"chip{number}" for number in range(1, CHIPS + 1))
@@ -125,6 +126,14 @@ class TrapMove(Game):
             for row in reversed(range(self.options["height"]))
         ]
         return [*lines, "    " + "  ".join(name[0] for name in list(self._squares)[:width])]
+
+    def _look(self) -> Look:
+        chip2 = {"walk": "knight's walk", "jump": "knight's jump", "rook": "rook's slide"}
+        second = chip2[self.options["chip2"]]
+        moves = ("king's step", second, "knight's jump", "bishop's slide", "queen's slide")
+        faces = {name: CardFace([move]) for name, move in zip(_CHIP_NAMES, moves, strict=True)}
+        rows = ["." * self.options["width"]] * self.options["height"]
+        return Look("TrapMove", rows, faces, noun="chip")
 
     def _pawns(self, record: State) -> dict[int, int]:
         """The seat on each occupied cell."""
