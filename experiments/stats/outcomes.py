@@ -1,0 +1,57 @@
+"""Who sat where and who won, as arrays: a few dozen bytes a game, in any order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.integer]
+Floats = NDArray[np.floating]
+
+
+class Groups(NamedTuple):
+    """Rows that are equal, numbered in sorted order."""
+
+    of_row: Integers
+    first_row: Integers  # by group
+
+
+def grouped(*columns: Integers) -> Groups:
+    order = np.lexsort(columns[::-1])
+    is_first = np.zeros(len(order), bool)
+    is_first[:1] = True
+    for column in columns:
+        is_first[1:] |= np.diff(column[order]) != 0
+    of_row = np.empty_like(order)
+    of_row[order] = np.cumsum(is_first) - 1
+    return Groups(of_row, order[is_first])
+
+
+def totals(groups: Groups, values: Floats) -> Floats:
+    """Each column's sum in each group, rounded so that the order of the rows leaves no trace."""
+    sums = [np.bincount(groups.of_row, column) for column in values.T]
+    return np.stack(sums, axis=1).astype(float).round(12)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    labels: list[str]  # sorted; an agent is an index into them
+    agents: Integers  # [game, seat]
+    shares: Floats  # [game, seat]: of the win
+    deals: Integers  # [game]: equal for games that share their luck
+
+    @property
+    def players(self) -> int:
+        return int(self.agents.shape[1])
+
+    @cached_property
+    def tables(self) -> Integers:
+        """[game, place]: the agents in sorted order."""
+        return np.sort(self.agents, axis=1)
+
+    @cached_property
+    def rotations(self) -> Groups:
+        """The games of one deal at one table: the unit of every interval."""
+        return grouped(*self.tables.T, self.deals)

@@ -1,0 +1,57 @@
+"""The Elo difference of two agents, from pairs of games that swap the seats of one deal."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+from cornered.engine.checks import whole
+from cornered.engine.errors import CorneredError, shown
+from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, Z95
+
+SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)  # a pair's share of its two points
+MAX_PAIRS = 10**12
+
+
+class PairStats(NamedTuple):
+    elo: float
+    elo_error95: float  # half the width of the 95% interval
+    los: float  # the likelihood of superiority, from 0 to 1
+
+
+def pair_stats(pentanomial: Iterable[int]) -> PairStats:
+    """The figures of a match, given how many pairs scored 0, ½, 1, 1½ and 2 points."""
+    counts = checked_counts(pentanomial)
+    pairs = sum(counts)
+    if not pairs:
+        raise CorneredError("there is no pair of games to take figures from")
+    score, variance = moments([count / pairs for count in counts])
+    if max(counts) == pairs:
+        variance = 0.5 / (pairs + 1)  # equal pairs are not certainty: the next may differ
+    error = math.sqrt(variance / pairs)
+
+    def elo(share: float) -> float:
+        margin = 1 / (8 * pairs)  # a sweep counts as a quarter of a point short, to stay finite
+        share = min(max(share, margin), 1 - margin)
+        return ELO_PER_LOG_ODDS * math.log(share / (1 - share))
+
+    width = elo(score + Z95 * error) - elo(score - Z95 * error)
+    return PairStats(elo(score), width / 2, NormalDist().cdf((score - 0.5) / error))
+
+
+def moments(chances: Sequence[float]) -> tuple[float, float]:
+    """The mean and variance of a pair's score."""
+    outcomes = list(zip(chances, SCORES, strict=True))
+    mean = sum(chance * score for chance, score in outcomes)
+    return mean, sum(chance * (score - mean) ** 2 for chance, score in outcomes)
+
+
+def checked_counts(pentanomial: Iterable[int]) -> list[int]:
+    is_list = isinstance(pentanomial, Iterable) and not isinstance(pentanomial, str | Mapping)
+    counts = list(pentanomial) if is_list else []
+    if len(counts) != len(SCORES):
+        raise CorneredError(
+            "a pentanomial is five counts, of the pairs that scored 0, 0.5, 1, 1.5 and 2 points, "
+            f"not {shown(pentanomial)}"
+        )
+    return [whole("a count of pairs", count, 0, MAX_PAIRS) for count in counts]

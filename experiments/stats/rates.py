@@ -1,0 +1,117 @@
+"""Win rates with 95% intervals, from rotations whose games are not independent."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped, totals
+from cornered.experiments.stats.scales import Z95
+
+CAUTION = 2  # imagined all-or-nothing rotations, so that a few equal ones don't look certain
+
+
+class Rate(NamedTuple):
+    games: int
+    win_rate: float
+    low: float
+    high: float
+
+
+def rates(group: Integers, stakes: Floats, wins: Floats, repeats: Floats) -> Floats:
+    """[group, (rate, low, high)], from rotations that each took `wins` out of `stakes`.
+
+    This is Wilson's interval at an effective sample size: the number of rotations if each is won
+    or lost whole, and more as their scores vary less than that.
+    """
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(group, values * repeats).astype(float)
+
+    rate = np.clip(total(wins) / total(stakes), 0, 1)
+    weight = total(stakes**2)
+    size = total(stakes) ** 2 / weight  # the number of rotations, if all have equal stakes
+    variance, most = total((wins - rate[group] * stakes) ** 2) / weight, rate * (1 - rate)
+    dispersion = np.divide(variance, most, out=np.ones_like(rate), where=variance < most)
+    size /= (size * dispersion + CAUTION) / (size + CAUTION)
+    centre = (size * rate + Z95**2 / 2) / (size + Z95**2)
+    margin = Z95 * np.sqrt(size * rate * (1 - rate) + Z95**2 / 4) / (size + Z95**2)
+    low, high = np.clip(centre - margin, 0, rate), np.clip(centre + margin, rate, 1)
+    return np.stack([rate, low, high], axis=1)
+
+
+def agent_rates(outcomes: Outcomes) -> dict[str, Rate]:
+    """Each agent's mean share of the win, over the seats that it took."""
+    tables, games, copies, wins = _by_rotation(outcomes)
+    rotation, place = np.nonzero(copies)
+    games, copies, wins = games[rotation], copies[rotation, place], wins[rotation, place]
+    found = _rates_by([tables[rotation, place]], games, games * copies, wins)
+    return {outcomes.labels[agent]: rate for (agent,), rate in found}
+
+
+def table_rates(outcomes: Outcomes) -> Iterator[tuple[list[str], str, Rate]]:
+    """The same for each agent at each table."""
+    tables, games, copies, wins = _by_rotation(outcomes)
+    rotation, place = np.nonzero(copies)
+    games, copies, wins = games[rotation], copies[rotation, place], wins[rotation, place]
+    keys = [*tables[rotation].T, tables[rotation, place]]
+    for key, rate in _rates_by(keys, games, games * copies, wins):
+        *table, label = (outcomes.labels[agent] for agent in key)
+        yield table, label, rate
+
+
+def pair_rates(outcomes: Outcomes) -> Iterator[tuple[str, str, Rate]]:
+    """Of the wins that two agents took when they met, the share of the first, seat for seat.
+
+    Each pair comes once. One that never met, or never won when it did, is left out.
+    """
+    tables, games, copies, wins = _by_rotation(outcomes)
+    wins = wins / np.maximum(copies, 1)
+    meetings = []
+    for one, other in itertools.combinations(range(outcomes.players), 2):
+        met = (copies[:, one] > 0) & (copies[:, other] > 0)
+        columns = tables[:, one], tables[:, other], games, wins[:, one], wins[:, other]
+        meetings.append([column[met] for column in columns])
+    first, second, games, won, lost = map(np.concatenate, zip(*meetings, strict=True))
+    pairs = grouped(first, second).of_row
+    kept = np.bincount(pairs, won + lost)[pairs] > 0
+    keys = [first[kept], second[kept]]
+    for (agent, opponent), rate in _rates_by(keys, games[kept], (won + lost)[kept], won[kept]):
+        yield outcomes.labels[agent], outcomes.labels[opponent], rate
+
+
+def seat_rates(outcomes: Outcomes) -> list[Rate]:
+    """Each seat's mean share of the win."""
+    games = np.bincount(outcomes.rotations.of_row)
+    together = [np.zeros_like(games)]
+    wins = totals(outcomes.rotations, outcomes.shares)
+    return [rate for won in wins.T for _, rate in _rates_by(together, games, games, won)]
+
+
+def _by_rotation(outcomes: Outcomes) -> tuple[Integers, Integers, Integers, Floats]:
+    """Each rotation's table and games, and by place an agent's copies and their wins.
+
+    An agent's first place at the table stands for all its copies; the others have none.
+    """
+    rotations = outcomes.rotations
+    tables = outcomes.tables[rotations.first_row]
+    order = np.argsort(outcomes.agents, axis=1)
+    wins = totals(rotations, np.take_along_axis(outcomes.shares, order, axis=1))
+    copies = np.ones_like(tables)
+    for place in range(outcomes.players - 1, 0, -1):
+        is_copy = tables[:, place] == tables[:, place - 1]
+        wins[is_copy, place - 1] += wins[is_copy, place]
+        copies[is_copy, place - 1] += copies[is_copy, place]
+        copies[is_copy, place] = 0
+    return tables, np.bincount(rotations.of_row), copies, wins.round(11)
+
+
+def _rates_by(
+    keys: list[Integers], games: Integers, stakes: Integers | Floats, wins: Floats
+) -> Iterator[tuple[list[int], Rate]]:
+    group, first_rows = grouped(*keys)
+    figures = rates(group, stakes.astype(float), wins, np.ones(len(group)))
+    names = np.stack([key[first_rows] for key in keys], axis=1)
+    for name, count, row in zip(names, np.bincount(group, games), figures, strict=True):
+        yield name.tolist(), Rate(int(count), *row.tolist())
