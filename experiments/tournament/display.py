@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from cornered.engine.specs import parse_spec
-from cornered.experiments.tournament.summary import Summary
+from cornered.experiments.tournament.summary import LOW_DISTINCT_SHARE, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,19 +43,44 @@ def standings_text(summary: Summary) -> Group:
             f"{row.forfeits:,}",
             "-" if row.ms_per_turn is None else f"{row.ms_per_turn:,.3f}",
         )
-    distinct = summary.distinct_games
-    notes = [f"Distinct games: {distinct:,} of {summary.games:,} ({distinct / summary.games:.1%})"]
-    notes += [f"First forfeit of {label}: {why}" for label, why in summary.first_forfeits.items()]
-    return Group(_literal(title(summary), "bold"), table, *map(_literal, notes))
+    lines = notes(summary) + [f"Warning: {warning}" for warning in cautions(summary)]
+    body = [table] if summary.standings else []
+    return Group(_literal(title(summary), "bold"), *body, *map(_literal, lines))
+
+
+def notes(summary: Summary) -> list[str]:
+    """What the standings leave unsaid: repeats, forfeits and withdrawals."""
+    games, forfeits = summary.games, sum(row.forfeits for row in summary.standings)
+    lines = []
+    if games:
+        share = summary.distinct_share
+        lines.append(f"Distinct games: {summary.distinct_games:,} of {games:,} ({share:.1%})")
+    if forfeits:
+        lines.append(f"Forfeited games: {forfeits:,} of {games:,}; the win rates include them")
+    lines += [f"First forfeit of {label}: {why}" for label, why in summary.first_forfeits.items()]
+    return lines + [f"Withdrawn: {label}: {why}" for label, why in summary.withdrawn.items()]
+
+
+def cautions(summary: Summary) -> list[str]:
+    if summary.distinct_share >= LOW_DISTINCT_SHARE:
+        return []
+    return [
+        f"Only {summary.distinct_share:.1%} of the games are distinct, so the figures may rest on "
+        "a few lines of play. More --opening-turns give more variety."
+    ]
+
+
+def printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 def _literal(text: str, style: str = "") -> Text:
-    return Text("".join(filter(str.isprintable, text)), style)
+    return Text(printable(text), style)
 
 
 def figure_size(summary: Summary) -> tuple[float, float]:
     """Inches that leave room for every label."""
-    lines = max(len(textwrap.wrap(row.agent, _LABEL_WIDTH)) for row in summary.standings)
+    lines = max((len(textwrap.wrap(r.agent, _LABEL_WIDTH)) for r in summary.standings), default=1)
     return 7, min(200, 1.4 + len(summary.standings) * (0.25 + 0.17 * lines))
 
 
@@ -73,7 +98,7 @@ def plot_win_rates(summary: Summary, ax: "Axes") -> None:
     beside = ax.get_yaxis_transform()
     for place, rate in zip(places, rates, strict=True):
         ax.text(1.02, place, f"{rate:.1f}%", transform=beside, va="center", usetex=False)
-    ax.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlim=(0, 100), ylim=(max(len(rows), 1) - 0.5, -0.5))
     ax.set_xlabel("Win rate (%) with 95% interval; dashed: an even share", usetex=False)
     ax.set_title(title(summary), parse_math=False, usetex=False)
     ax.spines[["top", "right"]].set_visible(False)

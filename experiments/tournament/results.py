@@ -39,7 +39,12 @@ class TournamentResults:
     @property
     def distinct_share(self) -> float:
         """The number of different sequences of actions and draws, over the number of games."""
-        return self._summary.distinct_games / self._summary.games
+        return self._summary.distinct_share
+
+    @property
+    def withdrawn(self) -> dict[str, str]:
+        """Why each agent that was taken out of the run was, by label."""
+        return dict(self._summary.withdrawn)
 
     def standings(self) -> list[dict[str, Any]]:
         """A row for each agent, best first."""

@@ -5,8 +5,7 @@ from typing import Annotated
 import msgspec
 
 FORMAT = 1
-
-_Positive = Annotated[int, msgspec.Meta(ge=1)]
+LOW_DISTINCT_SHARE = 0.75
 
 
 class Score(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,14 +30,23 @@ class Matchup(Score, frozen=True, kw_only=True):
     table: list[str]
 
 
-class Summary(msgspec.Struct, frozen=True, kw_only=True):
+class Summary(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     game: str
-    players: _Positive
+    players: Annotated[int, msgspec.Meta(ge=1)]
     seed: int
     opening_turns: int
-    games: _Positive
+    games: Annotated[int, msgspec.Meta(ge=0)]
     distinct_games: int
-    standings: Annotated[list[Standing], msgspec.Meta(min_length=1)]  # best first
+    standings: list[Standing]  # best first
     matchups: list[Matchup]
     first_forfeits: dict[str, str]  # the reason, by label
+    withdrawn: dict[str, str] = msgspec.field(default_factory=dict)  # the reason, by label
+
+    def __post_init__(self) -> None:
+        if bool(self.games) != bool(self.standings):
+            raise ValueError("it must have both games and standings, or neither")
+
+    @property
+    def distinct_share(self) -> float:
+        return self.distinct_games / self.games if self.games else 1.0

@@ -1,69 +1,92 @@
-"""Counts games as they come, without keeping them, and sums them up."""
+"""Counts games as they come, keeping a few numbers of each, and sums them up."""
 
-import hashlib
+import itertools
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
-import msgspec
-from msgspec.structs import asdict
+import numpy as np
 
 from cornered.engine.records import GameRecord
-from cornered.experiments.tournament.intervals import win_rate
+from cornered.experiments.stats.outcomes import Outcomes
+from cornered.experiments.stats.rates import Rate, agent_rates, table_rates
 from cornered.experiments.tournament.schedule import Table
 from cornered.experiments.tournament.settings import Settings
-from cornered.experiments.tournament.summary import FORMAT, Matchup, Score, Standing, Summary
+from cornered.experiments.tournament.summary import FORMAT, Matchup, Standing, Summary
 
 
-@dataclass
-class _Count:
-    """What one agent did at one table."""
+def fingerprint(record: GameRecord) -> int:
+    """Equal for games with the same actions and draws, within one process."""
+    return hash((tuple(record.actions), tuple(record.draws)))
 
-    games: int = 0
-    forfeits: int = 0
-    rotations: Counter[tuple[int, float]] = field(default_factory=Counter)
-    unfinished: dict[int | None, list[float]] = field(default_factory=dict)  # shares, by deal
+
+class OutcomeLog:
+    """Gathers the `Outcomes` of games."""
+
+    def __init__(self, players: int) -> None:
+        self._players = players
+        self._numbers: defaultdict[str, int] = defaultdict(itertools.count().__next__)  # by label
+        self._agents, self._returns, self._deals = array("i"), array("d"), array("q")
+
+    def add(self, record: GameRecord) -> None:
+        self._agents.extend(map(self._numbers.__getitem__, record.agents))
+        self._returns.fromlist(record.returns)
+        self._deals.append(record.deal or 0)
+
+    def outcomes(self) -> Outcomes:
+        labels, players = sorted(self._numbers), self._players
+        places = np.argsort([self._numbers[label] for label in labels]).astype(np.int32)
+        agents = places[np.array(self._agents)].reshape(-1, players)
+        shares = (np.array(self._returns).reshape(-1, players) * (players - 1) + 1) / players
+        return Outcomes(labels, agents, shares.clip(0, 1), np.array(self._deals))
 
 
 class Tally:
     def __init__(self, settings: Settings, players: int) -> None:
         self._settings, self._players = settings, players
         self.games = 0
-        self._counts: defaultdict[tuple[Table, str], _Count] = defaultdict(_Count)
-        self._fingerprints: set[bytes] = set()
+        self.log = OutcomeLog(players)
+        self._fingerprints = array("q")
+        self._forfeits: Counter[tuple[Table, str]] = Counter()
         self._first_forfeits: dict[str, str] = {}
+        self._withdrawn: dict[str, str] = {}
         self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._turns: Counter[str] = Counter()
+        self._turns: defaultdict[str, int] = defaultdict(int)
 
     def add(self, record: GameRecord) -> None:
         self.games += 1
-        play = msgspec.json.encode([record.actions, record.draws])
-        self._fingerprints.add(hashlib.blake2b(play, digest_size=8).digest())
-        table, players = tuple(sorted(record.agents)), self._players
-        for label, result in zip(record.agents, record.returns, strict=True):
-            count = self._counts[table, label]
-            shares = count.unfinished.setdefault(record.deal, [])
-            shares.append((result * (players - 1) + 1) / players)
-            if len(shares) == players * table.count(label):
-                count.rotations[_rotation(count.unfinished.pop(record.deal))] += 1
-        for label in set(table):
-            self._counts[table, label].games += 1
+        self.log.add(record)
+        self._fingerprints.append(fingerprint(record))
         if record.forfeit is not None:
             label = record.agents[record.forfeit.seat]
-            self._counts[table, label].forfeits += 1
+            self._forfeits[tuple(sorted(record.agents)), label] += 1
             self._first_forfeits.setdefault(label, record.forfeit.reason)
 
     def add_time(self, label: str, seconds: float, turns: int) -> None:
         self._seconds[label] += seconds
         self._turns[label] += turns
 
+    def withdraw(self, label: str, reason: str) -> None:
+        """List an agent as withdrawn. The games that it played still count."""
+        self._withdrawn.setdefault(label, reason)
+
     def summary(self) -> Summary:
-        matchups, by_label = [], defaultdict(list)
-        for table, label in sorted(self._counts):
-            count = self._counts[table, label]
-            matchups.append(Matchup(table=list(table), **asdict(_score(label, [count]))))
-            by_label[label].append(count)
-        standings = [self._standing(label, counts) for label, counts in by_label.items()]
+        outcomes = self.log.outcomes()
+        forfeits: Counter[str] = Counter()
+        for (_, label), count in self._forfeits.items():
+            forfeits[label] += count
+        standings = [
+            self._standing(label, rate, forfeits[label])
+            for label, rate in agent_rates(outcomes).items()
+        ]
+        matchups = [
+            Matchup(
+                agent=label,
+                **rate._asdict(),
+                forfeits=self._forfeits[tuple(table), label],
+                table=table,
+            )
+            for table, label, rate in table_rates(outcomes)
+        ]
         return Summary(
             format=FORMAT,
             game=self._settings.game,
@@ -71,29 +94,19 @@ class Tally:
             seed=self._settings.seed,
             opening_turns=self._settings.opening_turns,
             games=self.games,
-            distinct_games=len(self._fingerprints),
+            distinct_games=len(np.unique(self._fingerprints)),
             standings=sorted(standings, key=lambda row: (-row.win_rate, row.agent)),
             matchups=matchups,
-            first_forfeits=self._first_forfeits,
+            first_forfeits=dict(self._first_forfeits),
+            withdrawn=dict(self._withdrawn),
         )
 
-    def _standing(self, label: str, counts: Sequence[_Count]) -> Standing:
+    def _standing(self, label: str, rate: Rate, forfeits: int) -> Standing:
         turns = self._turns[label]
-        ms_per_turn = 1000 * self._seconds[label] / turns if turns else None
-        return Standing(**asdict(_score(label, counts)), ms_per_turn=ms_per_turn, timed_turns=turns)
-
-
-def _rotation(shares: Sequence[float]) -> tuple[int, float]:
-    return len(shares), round(sum(shares), 12)
-
-
-def _score(label: str, counts: Iterable[_Count]) -> Score:
-    games = forfeits = 0
-    rotations: Counter[tuple[int, float]] = Counter()
-    for count in counts:
-        games += count.games
-        forfeits += count.forfeits
-        rotations.update(count.rotations)
-        rotations.update(map(_rotation, count.unfinished.values()))
-    rate, low, high = win_rate(rotations)
-    return Score(agent=label, games=games, win_rate=rate, low=low, high=high, forfeits=forfeits)
+        return Standing(
+            agent=label,
+            **rate._asdict(),
+            forfeits=forfeits,
+            ms_per_turn=1000 * self._seconds[label] / turns if turns else None,
+            timed_turns=turns,
+        )
