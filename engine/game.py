@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from cornered.engine.errors import CorneredError, listed, shown, unknown
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS
 from cornered.engine.kernels.seats import BaseRules, BaseState
+from cornered.engine.mirrors import Images, Mirror
 from cornered.engine.positions import Position, read_position, start_record
 from cornered.engine.scene import Look
 from cornered.engine.specs import format_spec, parse_spec
@@ -117,6 +118,10 @@ class Game(ABC):
     def _look(self) -> Look | None:
         """What a picture needs besides a position. Without it, the picture is the diagram."""
         return None
+
+    def _symmetries(self) -> Iterator[tuple[Mirror, Images]]:
+        """The mirrors that leave the rules as they are, each with all that it moves."""
+        return iter(())
 
     @functools.cached_property
     def _start(self) -> Array:

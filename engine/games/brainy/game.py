@@ -1,5 +1,6 @@
 """Brainy's options and positions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from cornered.engine.checks import choice, flag, sequence
@@ -9,6 +10,7 @@ from cornered.engine.games.brainy.rules import Rules, State
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.mirrors import Images, Mirror, mirrors
 from cornered.engine.positions import Position
 from cornered.engine.scene import Look
 
@@ -57,6 +59,12 @@ class Brainy(Game):
 
     def _diagram(self, record: State) -> list[str]:
         return self._board.diagram(record, {})
+
+    def _symmetries(self) -> Iterator[tuple[Mirror, Images]]:
+        for mirror in mirrors(self._board.size, self._board.size):
+            board = mirror.planes([*mirror.sides, *range(WALL_PLANES, self._planes[0])])
+            counts = range(len(board), self.observation_size)
+            yield mirror, Images(mirror.actions(self._board.actions), [*board, *counts])
 
     def _look(self) -> Look:
         return Look("Brainy Got 'Em!", ["." * self._board.size] * self._board.size, {})

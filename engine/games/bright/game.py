@@ -1,5 +1,6 @@
 """Bright's options and positions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from cornered.engine.checks import flag
@@ -7,6 +8,7 @@ from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.games.bright import components
 from cornered.engine.games.bright.evaluation import summarise
+from cornered.engine.games.bright.recolouring import Recolouring, recolouring
 from cornered.engine.games.bright.rules import (
     COLOURS,
     INSTRUCTION_BYTES,
@@ -20,6 +22,7 @@ from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.games.hands import Pack
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD
 from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.mirrors import Images, Mirror, mirrors
 from cornered.engine.positions import Position, seats_in
 from cornered.engine.scene import CardFace, Look
 
@@ -117,6 +120,29 @@ class Bright(Game):
     def _look(self) -> Look:
         faces = {card.name: _face(card.instructions) for card in self._cards}
         return Look("Bright Got 'Em!", self.options["mosaic"], faces)
+
+    def _symmetries(self) -> Iterator[tuple[Mirror, Images]]:
+        for mirror in mirrors(self._board.size, self._board.size):
+            if change := recolouring(mirror, self.options["mosaic"], self._cards):
+                actions = mirror.actions(self._board.actions)
+                cards = [len(actions) + card for card in change.cards]
+                yield mirror, Images(actions + cards, self._observation_images(mirror, change))
+
+    def _observation_images(self, mirror: Mirror, change: Recolouring) -> list[int]:
+        players = self.num_players
+        images = mirror.planes([*mirror.sides, *range(WALL_PLANES, WALL_PLANES + players)])
+        instruction = [0, *(1 + c for c in change.colours), *range(1 + COLOURS, INSTRUCTION_BYTES)]
+        for part in (
+            range(COLOURS * self._board.size**2),  # the mosaic is the same in every position
+            range(players + 2),  # the turn
+            *[change.cards] * (1 if self.has_secrets else players),  # the hands in sight
+            change.cards,  # the discards
+            range(players + 1),  # the sizes of the hands and the deck
+            change.cards,  # the card being played
+            *[instruction] * MAX_INSTRUCTIONS,
+        ):
+            images += [len(images) + place for place in part]
+        return images
 
 
 def _face(instructions: tuple[str, ...]) -> CardFace:

@@ -1,6 +1,6 @@
 """TrapMove's options and positions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cornered.engine.checks import Names, choice, flag, sequence, whole
@@ -14,6 +14,7 @@ from cornered.engine.games.trapmove.tables import make_rules
 from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import HAND_SIZE
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
+from cornered.engine.mirrors import Images, Mirror, mirrors
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
 from cornered.engine.scene import CardFace, Look
 
@@ -134,6 +135,13 @@ class TrapMove(Game):
         faces = {name: CardFace([move]) for name, move in zip(_CHIP_NAMES, moves, strict=True)}
         rows = ["." * self.options["width"]] * self.options["height"]
         return Look("TrapMove", rows, faces, noun="chip")
+
+    def _symmetries(self) -> Iterator[tuple[Mirror, Images]]:
+        # Every chip's move is its own mirror image: a walking knight may take either leg first.
+        for mirror in mirrors(self.options["width"], self.options["height"]):
+            board = mirror.planes(range(self._planes[0]))
+            counts = range(len(board), self.observation_size)
+            yield mirror, Images(mirror.actions(self._action_names), [*board, *counts])
 
     def _pawns(self, record: State) -> dict[int, int]:
         """The seat on each occupied cell."""
