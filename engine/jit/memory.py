@@ -100,3 +100,20 @@ def words(typing_context: Any, record: Any) -> Any:
         return _array_over(context, builder, array_type, values[0], record.size // 8)
 
     return (array_type(record), emit) if isinstance(record, types.Record) else None
+
+
+@primitive
+def write_bits(typing_context: Any, array: Any, index: Any, bits: Any) -> Any:
+    """`write_bits(array, index, bits)` writes the low eight bits as eight bytes, lowest first."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        byte = ir.IntType(8)
+        flags = builder.bitcast(builder.trunc(values[2], byte), ir.VectorType(ir.IntType(1), 8))
+        spread = builder.zext(flags, ir.VectorType(byte, 8))
+        address = builder.bitcast(builder.gep(data, [values[1]]), spread.type.as_pointer())
+        builder.store(spread, address, align=1)
+        return context.get_dummy_value()
+
+    is_valid = isinstance(array, types.Array) and (array.dtype, array.layout) == (types.uint8, "C")
+    return (types.none(array, types.int64, types.uint64), emit) if is_valid else None

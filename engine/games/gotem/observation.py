@@ -1,21 +1,26 @@
 """The part of an observation that both variants share. docs/engine.md has the layout."""
 
 from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState, north
-from cornered.engine.jit.bits import ONE, Bitboard
-from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.bits import Bitboard
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import write_bits
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import seat_after
 
 WALL_PLANES = 4
 
 
-@routine
+@kernel
 def write_plane(rules: BoardRules, bits: Bitboard, out: Array, at: int) -> int:
-    """Write one byte for each square from index `at`, and return the index after them."""
-    for row in range(rules.side):
-        for column in range(rules.side):
-            out[at] = bits >> (row * STRIDE + column) & ONE
-            at += 1
+    """Write one byte for each square from index `at`, and return the index after them.
+
+    A few zeros spill past the end, so an observation is written from front to back.
+    """
+    side, squares = rules.side, bits & rules.squares
+    for _ in range(side):
+        write_bits(out, at, squares)
+        squares >>= STRIDE
+        at += side
     return at
 
 

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.games.trapmove.moves import CHIPS, Reach, Rules, can_move, destinations
+from cornered.engine.games.trapmove.moves import CHIPS, STRIDE, Reach, Rules, can_move, destinations
 from cornered.engine.jit.bits import NOTHING, ONE, nth_wide_index, popcount, select, trailing_zeros
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.memory import assign, local_copy
+from cornered.engine.jit.memory import assign, local_copy, write_bits
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, random_below
-from cornered.engine.jit.wide import Halves, Wide, load, store, widen
+from cornered.engine.jit.wide import Halves, Wide, load, low_half, store, widen
 from cornered.engine.kernels import cards, interface
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
 from cornered.engine.kernels.seats import (
@@ -203,9 +203,10 @@ def resample(rules: Rules, state: State, rng: Rng) -> None:
 @interface.observe.register(Rules)
 def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
     free = load(state.free)
-    while free:
-        out[rules.squares[trailing_zeros(free)].number] = 1
-        free &= free - widen(ONE)
+    for row in range(rules.height):  # zeros spill past each row's end, so the order matters
+        squares = low_half(free >> row * STRIDE) & ((ONE << STRIDE) - ONE)
+        write_bits(out, row * rules.width, squares)
+        write_bits(out, row * rules.width + 8, squares >> 8)
     counts_at = (1 + rules.players) * rules.area
     for places in range(rules.players):
         other = seat_after(rules, seat, places)
