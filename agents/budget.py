@@ -31,6 +31,11 @@ def checked_bytes(mb: float) -> int:
     return int(real("mb", mb, 1, MOST_MB) * 2**20)
 
 
+def bytes_a_thread(size: int, threads: int) -> int:
+    """A thread's share of the memory, which is never less than the least `mb`."""
+    return max(size // threads, 2**20)
+
+
 @contextmanager
 def allocating() -> Iterator[None]:
     try:

@@ -1,12 +1,13 @@
 """What all searching agents share: seeds, the clock, and reports."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 from cornered.agents.analysis import Analysis
 from cornered.agents.budget import TurnClock, allocating
 from cornered.agents.options import RemembersOptions
+from cornered.engine.compiled import BuiltInAgent
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry
@@ -34,7 +35,7 @@ def count_actions_left(rules: Array, state: Array) -> int:
     return actions_left(rules[0], state[0])
 
 
-class Searcher(RemembersOptions, ABC):
+class Searcher(RemembersOptions, BuiltInAgent):
     """A subclass builds its memory in `_load`, and thinks in `_search`."""
 
     _memory: Any  # for `_game`; left out of pickles, and built again when it is needed
@@ -108,6 +109,12 @@ class Searcher(RemembersOptions, ABC):
     @abstractmethod
     def _report(self, seconds: float) -> Analysis:
         """What the last search found."""
+
+    def _twin(self, game: Game) -> Self:
+        self.prepare(game)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def _eagerness(self, view: View) -> float:
         """How many times as long this action should get as each later one of its turn."""

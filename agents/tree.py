@@ -70,8 +70,8 @@ def new_tree(game: Game, nodes: int) -> Tree:
 
 
 @kernel
-def clear_node(node: Node) -> None:
-    memory = words(node)
+def clear(record: Record) -> None:
+    memory = words(record)
     for index in range(len(memory)):
         memory[index] = 0
 
@@ -79,7 +79,7 @@ def clear_node(node: Node) -> None:
 @kernel
 def plant(tree: Tree) -> None:
     """Start again from a bare root."""
-    clear_node(tree.nodes[0])
+    clear(tree.nodes[0])
     tree.progress[0].root = 0
     tree.progress[0].used = 1
 
@@ -124,7 +124,7 @@ def _add_children(tree: Tree, parent: Node, seat: int, found: int, count: int) -
         action = tree.actions[place]
         if tree.is_wanted[action] and has_room:
             child = tree.nodes[first + parent.children]
-            clear_node(child)
+            clear(child)
             child.action, child.seat = action, seat
             tree.available[found] = first + parent.children
             parent.children += 1

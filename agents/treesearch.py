@@ -1,17 +1,20 @@
 """The Python side that `uct` and `mcts` share: running simulations, and reading the tree."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cornered.agents.analysis import Analysis, Candidate
 from cornered.agents.budget import MOST_WORK, checked_bytes, checked_count
 from cornered.agents.searcher import Searcher
-from cornered.agents.tree import UNPROVEN, Node, Tree, plant
+from cornered.agents.tree import UNPROVEN, Node, Tree, clear, new_tree, plant
+from cornered.engine.compiled import Sight
 from cornered.engine.game import Game
 from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import assign
-from cornered.engine.jit.record import Array, Float64, Int8, Int64, Record
-from cornered.engine.jit.rng import rng_cell
+from cornered.engine.jit.record import Array, Float64, Int8, Int64, Record, UInt64
+from cornered.engine.jit.rng import Rng, rng_cell
 
 DEFAULT_SIMS = 1000
 _LONGEST_LINE = 24
@@ -101,6 +104,35 @@ def trace_line(tree: Tree, action: int, line: Array) -> int:
         node = tree.nodes[best]
         line[length] = node.action
     return len(line)
+
+
+class Grove(NamedTuple):
+    """A tree, and what else a search needs inside compiled code."""
+
+    tree: Tree
+    rng: Array
+    tallies: Array
+    merits: Array
+    sims: int
+
+
+def new_grove(game: Game, nodes: int, sims: int) -> Grove:
+    tallies, merits = Tally.array(game.num_actions), np.zeros(game.num_actions)
+    return Grove(new_tree(game, nodes), Rng.array(1), tallies, merits, sims)
+
+
+@kernel
+def start_grove(grove: Grove, sight: Sight, seed: UInt64, keep_tree: bool) -> None:
+    grove.rng[0].counter = seed
+    begin_search(grove.tree, sight.seen, grove.rng, keep_tree)
+
+
+@kernel
+def best_of(grove: Grove, sight: Sight, count: int) -> int:
+    for place in range(count):
+        clear(grove.tallies[sight.legal[place]])
+    add_to_tallies(grove.tree, grove.tallies)
+    return int(rank_actions(grove.tallies, sight.legal[:count], grove.merits))
 
 
 class TreeSearcher(Searcher):

@@ -6,11 +6,21 @@ it is single-observer information-set MCTS: each simulation deals the unseen car
 
 import math
 from functools import partial
+from typing import Any
 
-from cornered.agents.budget import run_in_slices
+from cornered.agents.budget import bytes_a_thread, run_in_slices
+from cornered.agents.memo import SearcherMemo, must_search, restart_searcher
 from cornered.agents.tree import MAX_PATH, Tree, back_up, find_available, new_tree
-from cornered.agents.treesearch import TreeSearcher, begin_search
+from cornered.agents.treesearch import (
+    Grove,
+    TreeSearcher,
+    begin_search,
+    best_of,
+    new_grove,
+    start_grove,
+)
 from cornered.engine.checks import real
+from cornered.engine.compiled import Memo, Sight, Trail, choose, restart
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import assign, local_copy
@@ -19,6 +29,7 @@ from cornered.engine.jit.rng import random_below, rng_cell
 from cornered.engine.kernels.interface import apply, resample
 from cornered.engine.kernels.play import draw_all, playout
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_over, share_of
+from cornered.engine.kernels.seeds import NONE, derive_word
 from cornered.engine.view import View
 
 
@@ -85,6 +96,25 @@ def simulate(rules_cell: Array, tree: Tree, c: float, simulations: int) -> bool:
     return False
 
 
+class UctMemo(SearcherMemo):
+    pass
+
+
+restart.register(UctMemo)(restart_searcher)
+
+
+@choose.register(UctMemo, inline=False)
+def choose_by_uct(
+    memo: UctMemo, workspace: tuple[Grove, float], sight: Sight, count: int, trail: Trail
+) -> int:
+    if not must_search(memo, sight, count, trail):
+        return int(sight.legal[0])
+    grove, c = workspace
+    start_grove(grove, sight, derive_word(memo.seed, NONE, memo.searches, NONE), False)
+    simulate(sight.rules, grove.tree, c, grove.sims)
+    return best_of(grove, sight, count)
+
+
 class Uct(TreeSearcher):
     def __init__(
         self, *, sims: int | None = None, ms: float | None = None, c: float = 0.7, mb: float = 256
@@ -98,6 +128,12 @@ class Uct(TreeSearcher):
         self._touch(tree.nodes)
         simulate.bind(game._rules, tree, self._c, 0)
         return [tree]
+
+    def _compiled(self, game: Game, copies: int, threads: int) -> tuple[type[Memo], Any] | None:
+        if self._clock is not None:
+            return None
+        nodes = self._nodes_in(bytes_a_thread(self._bytes, threads))
+        return UctMemo, (new_grove(game, nodes, self._sims), self._c)
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
         (tree,) = self._memory

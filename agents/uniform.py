@@ -1,10 +1,14 @@
 """The agent `random`: every legal action is equally likely. It never changes between releases."""
 
+from typing import Any
+
 from cornered.agents.searcher import choices_in
+from cornered.engine.compiled import BuiltInAgent, Memo, Sight, Trail, choose, restart
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry
-from cornered.engine.jit.record import Array
-from cornered.engine.jit.rng import random_below, rng_cell
+from cornered.engine.jit.record import Array, UInt64
+from cornered.engine.jit.rng import Rng, random_below, rng_cell
+from cornered.engine.kernels.seeds import NONE, derive_word
 from cornered.engine.view import View
 
 
@@ -13,7 +17,23 @@ def pick_among(rng: Array, count: int) -> int:
     return random_below(rng[0], count)
 
 
-class RandomAgent:
+class RandomMemo(Memo):
+    rng: Rng
+
+
+@restart.register(RandomMemo)
+def restart_random(memo: RandomMemo, seed: UInt64) -> None:
+    memo.rng.counter = derive_word(seed, NONE, NONE, NONE)
+
+
+@choose.register(RandomMemo)
+def choose_at_random(memo: RandomMemo, _: Any, sight: Sight, count: int, trail: Trail) -> int:
+    return int(sight.legal[random_below(memo.rng, count)])
+
+
+class RandomAgent(BuiltInAgent):
+    _is_slow = False
+
     def __init__(self) -> None:
         self.reset(0)
 
@@ -26,3 +46,9 @@ class RandomAgent:
     def act(self, view: View) -> int:
         legal = choices_in(view)
         return legal[pick_among(self._rng, len(legal))]
+
+    def _compiled(self, game: Game, copies: int, threads: int) -> tuple[type[Memo], Any]:
+        return RandomMemo, 0
+
+    def _twin(self, game: Game) -> "RandomAgent":
+        return RandomAgent()

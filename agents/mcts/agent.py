@@ -2,14 +2,17 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from cornered.agents.budget import run_in_slices
-from cornered.agents.mcts.reuse import actions_between, compact, follow
+from cornered.agents.budget import bytes_a_thread, run_in_slices
+from cornered.agents.mcts.compiled import MctsMemo, new_workspace
+from cornered.agents.mcts.reuse import SPARE_PART, actions_between, compact, follow
 from cornered.agents.mcts.settings import AUTO, settings_for
 from cornered.agents.mcts.simulation import simulate
 from cornered.agents.tree import Node, Tree, new_tree
 from cornered.agents.treesearch import TreeSearcher, begin_search
 from cornered.engine.checks import MAX_THREADS, flag, whole
+from cornered.engine.compiled import Memo
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.jit.rng import rng_cell
@@ -59,9 +62,10 @@ class Mcts(TreeSearcher):
 
     def _load(self, game: Game) -> list[Tree]:
         self._root = None
+        self._holder = [id(self)]  # which of the twins that share the trees grew them
         self._settings = settings_for(game.name, self._tuning)
         nodes = self._nodes_in(self._bytes // self._threads)
-        spare = nodes // 5 if self._reuse else 0
+        spare = nodes // SPARE_PART if self._reuse else 0
         self._spare = Node.array(spare)
         trees = [new_tree(game, nodes - spare) for _ in range(self._threads)]
         self._compile_shared(trees[0])
@@ -74,11 +78,19 @@ class Mcts(TreeSearcher):
             state.view(0).sample(0).apply(state.legal_actions()[0])
         return trees
 
+    def _compiled(self, game: Game, copies: int, threads: int) -> tuple[type[Memo], Any] | None:
+        if self._clock is not None or self._threads > 1:
+            return None
+        settings = settings_for(game.name, self._tuning)
+        nodes = self._nodes_in(bytes_a_thread(self._bytes, threads))
+        return MctsMemo, new_workspace(game, settings, self._sims, nodes, copies, self._reuse)
+
     def _eagerness(self, view: View) -> float:
         return 3 if self._reuse else 1  # the later actions inherit this one's tree
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
-        earlier, self._root = self._root, None
+        earlier = self._root if self._holder[0] == id(self) else None
+        self._root, self._holder[0] = None, id(self)
         actions = actions_between(earlier, view) if earlier and not in_full else []
         for number, tree in enumerate(self._memory):
             is_kept = bool(actions) and all(follow(tree, action) for action in actions)

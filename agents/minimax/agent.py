@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from cornered.agents.analysis import Analysis, Candidate
-from cornered.agents.budget import checked_bytes, checked_count, run_in_slices
+from cornered.agents.budget import (
+    UNLIMITED,
+    bytes_a_thread,
+    checked_bytes,
+    checked_count,
+    run_in_slices,
+)
+from cornered.agents.minimax.compiled import MinimaxMemo, Workspace
 from cornered.agents.minimax.search import (
     FINISHED,
     NEEDS_VALUES,
@@ -20,11 +27,12 @@ from cornered.agents.minimax.stack import DECISIVE, MAX_DEALS, Search, new_searc
 from cornered.agents.searcher import Searcher
 from cornered.engine.agent import load_from_file
 from cornered.engine.checks import choice, whole
+from cornered.engine.compiled import Memo
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import Kernel
 from cornered.engine.jit.record import copy_of
-from cornered.engine.jit.rng import rng_cell
+from cornered.engine.jit.rng import Rng, rng_cell
 from cornered.engine.kernels.play import win_shares
 from cornered.engine.state import State
 from cornered.engine.view import View
@@ -67,12 +75,22 @@ class Minimax(Searcher):
         super().reset(seed)
         self._table_turn = 0  # the turn whose results are in the table
 
-    def _load(self, game: Game) -> Search:
+    def _new_search(self, game: Game, size: int) -> Search:
         deals = (self._deals or _DEALS_BY_GAME.get(game.name, _DEALS)) if game.has_chance else 1
-        search = new_search(game, deals, self._bytes)
+        search = new_search(game, deals, size)
         control = search.control[0]
         control.deals, control.max_depth = deals, self._depth
         control.max_n = self._max_n and game.num_players > 2
+        return search
+
+    def _compiled(self, game: Game, copies: int, threads: int) -> tuple[type[Memo], Any] | None:
+        if self._clock is not None or self._evaluate is not None:
+            return None
+        search = self._new_search(game, bytes_a_thread(self._bytes, threads))
+        return MinimaxMemo, Workspace(search, Rng.array(1), self._nodes or UNLIMITED)
+
+    def _load(self, game: Game) -> Search:
+        search = self._new_search(game, self._bytes)
         if self._clock is not None:
             search.table.view(np.uint8).fill(0)  # or the first turns pay for the page faults
         begin_search.bind(game._rules, search, game._start, rng_cell(0))

@@ -36,7 +36,10 @@ _SPELT_OUT_RECORD = re.compile(
 
 
 class Entry(Generic[P, R]):
-    """A function that Python calls. It is compiled for each set of types, and cached on disk."""
+    """A function that Python calls. It is compiled for each set of types, and cached on disk.
+
+    Compiled code may call it too, as a routine, if it allocates nothing.
+    """
 
     def __init__(self, function: Callable[P, R]) -> None:
         functools.update_wrapper(self, function)
@@ -62,6 +65,14 @@ class Entry(Generic[P, R]):
                     self._compiled[signature] = self._compile(signature)
             self._by_kinds[kinds] = self._compiled[signature]
         return self._by_kinds[kinds]
+
+    def bodies(self, records: set[Any]) -> list[Any]:
+        return [self._function]
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        self._routine = routine(self._function)
+        return self._routine._numba_type_
 
     def _compile(self, signature: Signature) -> Callable[P, R]:
         if numba.config.DISABLE_JIT:
@@ -242,7 +253,7 @@ def _digest(function: Any, signature: Signature) -> str:
     return fingerprint(
         function,
         f"{signature}{list(map(_field_names, signature))}",
-        lambda value: value.bodies(records) if isinstance(value, Kernel) else None,
+        lambda value: value.bodies(records) if isinstance(value, Kernel | Entry) else None,
     )
 
 
