@@ -18,7 +18,17 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "engine.md", "agents.md", "solver.md", "benchmarks.md"]
+    "page",
+    [
+        "../README.md",
+        "engine.md",
+        "agents.md",
+        "solver.md",
+        "benchmarks.md",
+        "symmetries.md",
+        "pettingzoo.md",
+        "openspiel.md",
+    ],
 )
 def test_python_examples(page):
     for code in blocks(page, "python"):

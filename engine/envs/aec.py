@@ -1,0 +1,24 @@
+"""The games for PettingZoo, which is imported only when an environment is made."""
+
+from typing import Any, Literal
+
+from cornered.engine.extras import needing
+from cornered.engine.game import Game
+from cornered.engine.registry import load_game
+from cornered.engine.textfiles import PathLike
+
+
+def aec_env(
+    game: str | PathLike | Game,
+    /,
+    *,
+    render_mode: str | None = None,
+    illegal: Literal["forfeit", "raise"] = "forfeit",
+    **options: Any,
+) -> Any:
+    """A PettingZoo `AECEnv`, in which `player_0` has seat 0. The options are the game's."""
+    with needing("pettingzoo", "aec_env"):
+        from pettingzoo.utils.wrappers import OrderEnforcingWrapper
+
+        from cornered.engine.envs.aec_table import Table
+    return OrderEnforcingWrapper(Table(load_game(game, **options), render_mode, illegal))

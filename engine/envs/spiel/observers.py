@@ -1,0 +1,64 @@
+"""What OpenSpiel's observers show: a position, or with perfect recall the log that led to it."""
+
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from cornered.engine.drawing import render
+from cornered.engine.envs.spiel.play import UNSEEN, Event, Play
+from cornered.engine.game import Game
+
+_PRIVATE = pyspiel.PrivateInfoType
+
+
+class Observer:
+    """Every kind has a string. The usual observation also has a tensor: the view's observation."""
+
+    def __init__(self, game: Game, kind: Any) -> None:
+        self._game = game
+        self._is_public, self._recalls = kind.public_info, kind.perfect_recall
+        self._private = kind.private_info
+        is_usual = self._is_public and self._private == _PRIVATE.SINGLE_PLAYER and not self._recalls
+        self.tensor = np.zeros(game.observation_size, np.float32) if is_usual else None
+        self.dict = {"observation": self.tensor} if is_usual else {}
+
+    def set_from(self, state: Any, player: int) -> None:
+        if self.tensor is not None:
+            self.tensor[:] = state.play.state.view(player).observation()
+
+    def string_from(self, state: Any, player: int) -> str:
+        seats = {
+            _PRIVATE.NONE: [],
+            _PRIVATE.SINGLE_PLAYER: [player],
+            _PRIVATE.ALL_PLAYERS: list(range(self._game.num_players)),
+        }[self._private]
+        describe = self._memory if self._recalls else self._position
+        heading = [f"seen by seat {player}"] if len(seats) == 1 else []
+        return "\n".join([*heading, *describe(state.play, seats)])
+
+    def _memory(self, play: Play, seats: list[int]) -> list[str]:
+        events = play.seen_by(seats)
+        if not self._is_public:
+            is_secret = self._game.has_secrets
+            events = [e for e in events if is_secret and e.kind == "draws" and e.seat in seats]
+        return [self._line(event) for event in events]
+
+    def _line(self, event: Event) -> str:
+        game, (seat, kind, number, spent) = self._game, event
+        if kind == "acts":
+            return f"{seat} {game._action_names[number]}"
+        if kind == "shows":
+            return f"{seat} shows {[game.items[item] for item in spent]}"
+        return f"{seat} draws" if number == UNSEEN else f"{seat} draws {game.items[number]}"
+
+    def _position(self, play: Play, seats: list[int]) -> list[str]:
+        game, position = self._game, play.state.position()
+        if not self._is_public:
+            return [f"{seat} holds {position['hands'][seat]}" for seat in seats if game.has_secrets]
+        if game.has_secrets:
+            position["hands"] = [
+                hand if seat in seats else [None] * len(hand)
+                for seat, hand in enumerate(position["hands"])
+            ]
+        return [render(game._diagram(play.state.kernel_state()), position)]

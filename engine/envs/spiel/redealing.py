@@ -1,0 +1,97 @@
+"""Deals a whole history afresh from what one seat has seen, for information-set search.
+
+A *pack* is the deck from one shuffle to the next, and everybody knows what each pack held. A hidden
+draw is a *blank* of its pack until it is played or shown. All that is open is which of its blanks a
+seat spent each time, and what the blanks still in hand are.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cornered.engine.envs.spiel.play import UNSEEN, Event, Play
+from cornered.engine.game import Game
+
+
+class _Spending(NamedTuple):
+    """An item that a hidden hand gave up."""
+
+    time: int  # an index of the log
+    seat: int
+    item: int
+
+
+def redealt(game: Game, seen: list[Event], seat: int, rng: random.Random) -> list[int]:
+    """The actions and draws of a game of which the seat would have seen just the same."""
+    while True:
+        draws = _Dealer(game, seen, seat, rng).deal()
+        numbers = [draws.get(time, e.number) for time, e in enumerate(seen) if e.kind != "shows"]
+        play = Play(game)
+        for number in numbers:
+            play.apply(number)
+        # In TrapMove a new hand may leave the seat to act without a move, which all would see.
+        if play.seen_by([seat]) == seen:
+            return numbers
+
+
+class _Dealer:
+    def __init__(self, game: Game, seen: list[Event], seat: int, rng: random.Random) -> None:
+        self._seen, self._rng = seen, rng
+        self._packs: list[Counter[int]] = []  # the items of each that are not accounted for
+        self._blanks: dict[int, int] = {}  # the pack of each, by its time
+        self._spendings: list[_Spending] = []
+        discards, left = Counter(dict(enumerate(game._start["deck"][0].tolist()))), 0
+        for time, event in enumerate(seen):
+            discards.update(event.spent)
+            if event.kind == "draws":
+                if not left:
+                    self._packs.append(discards)
+                    discards, left = Counter(), discards.total()
+                left -= 1
+                if event.number == UNSEEN:
+                    self._blanks[time] = len(self._packs) - 1
+                else:
+                    self._packs[-1][event.number] -= 1
+            elif event.seat != seat:
+                self._spendings += [_Spending(time, event.seat, item) for item in event.spent]
+
+    def deal(self) -> dict[int, int]:
+        """The item of each hidden draw, by its time."""
+        draws = self._explain_spendings()
+        unspent = [list(pack.elements()) for pack in self._packs]
+        for time, pack in self._blanks.items():
+            if time not in draws:
+                draws[time] = unspent[pack].pop(self._rng.randrange(len(unspent[pack])))
+        return draws
+
+    def _explain_spendings(self) -> dict[int, int]:
+        """Find a blank for each spending. A reshuffle can prove an early choice wrong."""
+        draws: dict[int, int] = {}
+        dead_ends: set[object] = set()
+        stack: list[Iterator[bool]] = []
+        while len(stack) < len(self._spendings):
+            stack.append(self._choices(len(stack), draws, dead_ends))
+            while not next(stack[-1], False):
+                stack.pop()
+        return draws
+
+    def _choices(self, index: int, draws: dict[int, int], dead_ends: set[object]) -> Iterator[bool]:
+        """Make each possible choice in turn, and take it back when resumed."""
+        now, seat, item = self._spendings[index]
+        held = [time for time in self._blanks if time < now and time not in draws]
+        owners = sorted((self._seen[time].seat, self._blanks[time]) for time in held)
+        packs = [tuple(self._packs[pack].values()) for pack in sorted({p for _, p in owners})]
+        situation = (index, *owners, *packs)
+        if situation in dead_ends:
+            return
+        blanks = [time for time in held if self._seen[time].seat == seat]
+        for time in self._rng.sample(blanks, len(blanks)):
+            pack = self._packs[self._blanks[time]]
+            if pack[item]:
+                pack[item] -= 1
+                draws[time] = item
+                yield True
+                pack[item] += 1
+                del draws[time]
+        dead_ends.add(situation)
