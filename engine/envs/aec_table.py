@@ -129,6 +129,7 @@ class Table(AECEnv):  # type: ignore[misc]
         self._is_forfeited = True
         seat = self._seats[agent]
         self._finish(forfeit_returns(self.game_state, seat), forfeit=seat)
+        self.infos[agent]["illegal_action"] = True
 
     def _finish(self, returns: list[float], **info: Any) -> None:
         self._pay(dict(enumerate(returns)), info | {"returns": tuple(returns)})

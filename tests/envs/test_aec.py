@@ -120,8 +120,9 @@ def test_an_illegal_action_forfeits_to_the_seats_still_in_and_warns_once():
     assert caught[0].filename == __file__
     returns = (-1 / 3, -1 / 3, 1 / 3, 1 / 3)
     info = {"forfeit": 0, "returns": returns}
+    infos = {0: info | {"illegal_action": True}, 2: info, 3: info}
     assert [(agent, *rest) for agent, _, *rest in finish(env, 1)] == [
-        (f"player_{seat}", returns[seat], True, info) for seat in (0, 2, 3)
+        (f"player_{seat}", returns[seat], True, infos[seat]) for seat in infos
     ]
     env.reset()
     assert env.last()[0]["action_mask"].any()

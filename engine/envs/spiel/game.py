@@ -14,7 +14,6 @@ from cornered.engine.game import Game
 from cornered.engine.games.bright.rules import MAX_INSTRUCTIONS
 from cornered.engine.kernels.cards import HAND_SIZE
 from cornered.engine.kernels.seats import MAX_SEATS
-from cornered.engine.registry import load_game
 
 _PREFIX = "cornered_"
 
@@ -63,7 +62,7 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
             provides_information_state_tensor=False,
             provides_observation_string=True,
             provides_observation_tensor=True,
-            parameter_specification=parameters_of(load_game(cls._name)),
+            parameter_specification=parameters_of(game_of(cls._name, {})),
         )
 
     def new_initial_state(self) -> SpielState:
@@ -108,7 +107,7 @@ _KINDS = {kind._name: kind for kind in (_Brainy, _Bright, _TrapMove)}
 @functools.cache
 def register() -> None:
     for name, kind in _KINDS.items():
-        pyspiel.register_game(kind.type_of(load_game(name)), kind)
+        pyspiel.register_game(kind.type_of(game_of(name, {})), kind)
 
 
 def spiel_game(game: Game) -> Any:
