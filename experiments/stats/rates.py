@@ -1,7 +1,7 @@
 """Win rates with 95% intervals, from rotations whose games are not independent."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ class Rate(NamedTuple):
     high: float
 
 
-def rates(group: Integers, stakes: Floats, wins: Floats, repeats: Floats) -> Floats:
+def rates(
+    group: Integers, stakes: Floats, wins: Floats, repeats: Floats, table: Integers | None = None
+) -> Floats:
     """[group, (rate, low, high)], from rotations that each took `wins` out of `stakes`.
 
     This is Wilson's interval at an effective sample size: the number of rotations if each is won
@@ -32,7 +34,18 @@ def rates(group: Integers, stakes: Floats, wins: Floats, repeats: Floats) -> Flo
     rate = np.clip(total(wins) / total(stakes), 0, 1)
     weight = total(stakes**2)
     size = total(stakes) ** 2 / weight  # the number of rotations, if all have equal stakes
-    variance, most = total((wins - rate[group] * stakes) ** 2) / weight, rate * (1 - rate)
+    squares = (wins - rate[group] * stakes) ** 2
+    if table is not None:
+        # The schedule fixes the opponents, so differences between tables are not noise.
+        cell = grouped(group, table).of_row
+        cell_rate = np.bincount(cell, wins * repeats) / np.bincount(cell, stakes * repeats)
+        in_cell, in_group = np.bincount(cell, repeats)[cell], np.bincount(group, repeats)[group]
+        # A mean of few rotations lies closer to each of them than the truth does.
+        correction = in_cell / np.maximum(in_cell - 1, 1) * (in_group - 1) / in_group
+        squares = np.where(
+            in_cell > 1, (wins - cell_rate[cell] * stakes) ** 2 * correction, squares
+        )
+    variance, most = total(squares) / weight, rate * (1 - rate)
     dispersion = np.divide(variance, most, out=np.ones_like(rate), where=variance < most)
     size /= (size * dispersion + CAUTION) / (size + CAUTION)
     centre = (size * rate + Z95**2 / 2) / (size + Z95**2)
@@ -46,7 +59,8 @@ def agent_rates(outcomes: Outcomes) -> dict[str, Rate]:
     tables, games, copies, wins = _by_rotation(outcomes)
     rotation, place = np.nonzero(copies)
     games, copies, wins = games[rotation], copies[rotation, place], wins[rotation, place]
-    found = _rates_by([tables[rotation, place]], games, games * copies, wins)
+    table = grouped(*tables.T).of_row[rotation]
+    found = _rates_by([tables[rotation, place]], games, games * copies, wins, table)
     return {outcomes.labels[agent]: rate for (agent,), rate in found}
 
 
@@ -108,10 +122,14 @@ def _by_rotation(outcomes: Outcomes) -> tuple[Integers, Integers, Integers, Floa
 
 
 def _rates_by(
-    keys: list[Integers], games: Integers, stakes: Integers | Floats, wins: Floats
+    keys: Sequence[Integers],
+    games: Integers,
+    stakes: Integers | Floats,
+    wins: Floats,
+    table: Integers | None = None,
 ) -> Iterator[tuple[list[int], Rate]]:
     group, first_rows = grouped(*keys)
-    figures = rates(group, stakes.astype(float), wins, np.ones(len(group)))
+    figures = rates(group, stakes.astype(float), wins, np.ones(len(group)), table)
     names = np.stack([key[first_rows] for key in keys], axis=1)
     for name, count, row in zip(names, np.bincount(group, games), figures, strict=True):
         yield name.tolist(), Rate(int(count), *row.tolist())

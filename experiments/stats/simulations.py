@@ -1,0 +1,160 @@
+"""Checks the statistics on seeded, simulated games whose truth is known.
+
+python -m cornered.experiments.stats.simulations
+"""
+
+import itertools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes
+from cornered.experiments.stats.pairs import SCORES, moments, pair_stats
+from cornered.experiments.stats.rates import agent_rates
+from cornered.experiments.stats.ratings import fit_ratings
+from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS
+from cornered.experiments.stats.sequential import sprt_bounds, sprt_llr
+
+FIRST_SEAT_ELO = 60
+
+
+@dataclass(frozen=True)
+class World:
+    """A round robin among agents of known ratings."""
+
+    players: int
+    elos: tuple[float, ...]
+    deals: int
+    luck: str  # what a rotation's games mostly share: "none", the "seat" or the "agent" it favours
+
+    def seatings(self) -> Integers:
+        """[rotation, game, seat], deal by deal."""
+        tables = np.array(list(itertools.combinations(range(len(self.elos)), self.players)))
+        rotations = np.stack([np.roll(tables, n, axis=1) for n in range(self.players)], axis=1)
+        return np.tile(rotations, (self.deals, 1, 1))
+
+    def strengths(self, seatings: Integers) -> Floats:
+        elos: Floats = np.array(self.elos, float)[seatings]
+        elos[..., 0] += FIRST_SEAT_ELO
+        return elos / ELO_PER_LOG_ODDS
+
+    def play(self, rng: np.random.Generator) -> Outcomes:
+        """The best of strength plus Gumbel noise wins: the model's chances, whatever is shared."""
+        seatings, players = self.seatings(), self.players
+        noise = rng.gumbel(size=seatings.shape)
+        if self.luck != "none":
+            is_shared = rng.random(len(seatings)) < 0.8
+            for game in range(1, players):
+                shift = game if self.luck == "agent" else 0
+                noise[is_shared, game] = np.roll(noise[is_shared, 0], shift, axis=1)
+        winners = (self.strengths(seatings) + noise).argmax(axis=2).ravel()
+        deals = np.arange(self.deals).repeat(len(winners) // self.deals)
+        labels = [f"{agent:03}" for agent in range(len(self.elos))]
+        return Outcomes(labels, seatings.reshape(-1, players), np.eye(players)[winners], deals)
+
+
+class Coverage(NamedTuple):
+    """The share of the 95% intervals that held the truth."""
+
+    win_rates: float
+    ratings: float
+    first_seat: float
+
+
+def coverage(world: World, runs: int, seed: int = 1) -> Coverage:
+    rng, seatings = np.random.default_rng(seed), world.seatings()
+    chances = softmax(world.strengths(seatings), axis=2)
+    true_rates = np.bincount(seatings.ravel(), chances.ravel()) / np.bincount(seatings.ravel())
+    true_gaps = np.array(world.elos) - world.elos[0]
+    held = []
+    for _ in range(runs):
+        outcomes = world.play(rng)
+        rates, ratings = agent_rates(outcomes), fit_ratings(outcomes, anchor=outcomes.labels[0])
+        others = [row for row in ratings.agents if row.agent != row.anchor]
+        held.append(
+            [
+                np.mean([r.low <= true_rates[int(agent)] <= r.high for agent, r in rates.items()]),
+                np.mean([r.low <= true_gaps[int(r.agent)] <= r.high for r in others]),
+                ratings.seats[0].low <= FIRST_SEAT_ELO <= ratings.seats[0].high,
+            ]
+        )
+    return Coverage(*np.mean(held, axis=0).tolist())
+
+
+def pair_chances(even: tuple[float, ...], elo: float, model: str) -> Floats:
+    """The chances of a pair's five scores between equal agents, tilted to this difference."""
+
+    def tilted(tilt: float) -> Floats:
+        weights = np.array(even) * np.exp(tilt * np.array(SCORES))
+        return np.asarray(weights / weights.sum())
+
+    def excess(tilt: float) -> float:
+        mean, variance = moments(tilted(tilt).tolist())
+        if model == "logistic":
+            return float(ELO_PER_LOG_ODDS * np.log(mean / (1 - mean)) - elo)
+        return float(2 * ELO_PER_LOG_ODDS * (mean - 0.5) / np.sqrt(2 * variance) - elo)
+
+    return tilted(brentq(excess, -20, 20))
+
+
+def pair_coverage(even: tuple[float, ...], pairs: int, runs: int, seed: int = 1) -> float:
+    """The share of `pair_stats` intervals that held a true difference of 30 Elo."""
+    matches = np.random.default_rng(seed).multinomial(
+        pairs, pair_chances(even, 30, "logistic"), runs
+    )
+    return float(np.mean([abs(s.elo - 30) <= s.elo_error95 for s in map(pair_stats, matches)]))
+
+
+def sprt_errors(
+    even: tuple[float, ...], elo1: float, model: str, runs: int, seed: int = 1
+) -> tuple[float, float]:
+    """How often a test of 0 against `elo1`, checked after every pair, errs when each is true."""
+    rng, (lower, upper) = np.random.default_rng(seed), sprt_bounds(0.05, 0.05)
+
+    def accepts_elo1(chances: Floats) -> bool:
+        counts, ratio = [0] * len(SCORES), 0.0
+        while lower < ratio < upper:
+            counts[rng.multinomial(1, chances).argmax()] += 1
+            ratio = sprt_llr(counts, 0, elo1, model)
+        return ratio >= upper
+
+    null, alternative = pair_chances(even, 0, model), pair_chances(even, elo1, model)
+    alpha = sum(accepts_elo1(null) for _ in range(runs)) / runs
+    return alpha, sum(not accepts_elo1(alternative) for _ in range(runs)) / runs
+
+
+NO_DRAWS = (0.25, 0, 0.5, 0, 0.25)
+MOSTLY_LEVEL = (0.03, 0.12, 0.7, 0.12, 0.03)
+WORLDS = [
+    World(2, (0, 100), 100, "none"),
+    World(2, (0, 100), 100, "seat"),
+    World(2, (0, 100), 100, "agent"),
+    World(2, (0, 100), 10, "agent"),
+    World(2, (0, 600), 100, "none"),
+    World(2, tuple(range(0, 800, 40)), 10, "seat"),
+    World(3, (0, 50, 100, 200), 100, "seat"),
+    World(3, (0, 50, 100, 200), 100, "agent"),
+    World(4, (0, 50, 100, 150, 200), 50, "seat"),
+    World(4, (0, 50, 100, 150, 200), 50, "agent"),
+]
+
+
+def main(runs: int = 2000) -> None:
+    print(f"Coverage in {runs:,} tournaments: win rates, ratings, first seat")
+    for world in WORLDS:
+        print(
+            f"{world.players} seats, {len(world.elos)} agents over {max(world.elos)} Elo, "
+            f"{world.deals} deals, shared luck: {world.luck}:",
+            *(f"{share:.1%}" for share in coverage(world, runs)),
+        )
+    print(f"In {runs:,} matches: coverage of 200 pairs; a test's false accepts and false rejects")
+    for even, model in itertools.product([NO_DRAWS, MOSTLY_LEVEL], ["normalized", "logistic"]):
+        figures = pair_coverage(even, 200, runs), *sprt_errors(even, 50, model, runs)
+        print(f"{even}, {model}:", *(f"{share:.1%}" for share in figures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The Bradley–Terry model with a seat term, for any number of seats.
+
+The player in a seat wins with a chance in proportion to exp(agent's strength + seat's strength).
+The parameters are those strengths, in log-odds: the agents' first, then the seats'.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import log_softmax, softmax
+
+from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped, totals
+
+IMAGINED_WINS = 0.5  # for each agent, so that a sweep has a finite fit
+
+
+class Strengths:
+    """The likeliest strengths, and two estimates of their covariance.
+
+    Only differences mean anything, so the fit holds the `pinned` agents and the last seat at 0.
+    """
+
+    def __init__(self, outcomes: Outcomes, pinned: Integers) -> None:
+        self._outcomes = outcomes
+        self._first_seat = len(outcomes.labels)
+        self._size = self._first_seat + outcomes.players
+        self._pins = np.zeros(self._size)
+        self._pins[pinned] = self._pins[-1] = 1
+
+        seatings = grouped(*outcomes.agents.T)
+        imagined_seatings, imagined_wins = _imagined_draws(outcomes)
+        self._seatings = np.concatenate([outcomes.agents[seatings.first_row], imagined_seatings])
+        self._wins = np.concatenate([totals(seatings, outcomes.shares), imagined_wins])
+        self._games = self._wins.sum(axis=1, keepdims=True)
+
+        self.values: Floats = minimize(
+            self._loss,
+            np.zeros(self._size),
+            jac=self._gradient,
+            hess=self._information,
+            method="trust-exact",
+            options={"gtol": 1e-7},
+        ).x
+        # If all games were independent; and as the rotations' scores really vary (the sandwich).
+        self.ideal_covariance: Floats = np.linalg.inv(self._information(self.values))
+        spread = self._spread_of_rotations()
+        self.seen_covariance: Floats = self.ideal_covariance @ spread @ self.ideal_covariance
+
+    def _in_seats(self, values: Floats, seatings: Integers) -> Floats:
+        return values[seatings] + values[self._first_seat :]
+
+    def _loss(self, values: Floats) -> float:
+        log_chances = log_softmax(self._in_seats(values, self._seatings), axis=1)
+        return float(self._pins @ values**2 / 2 - np.sum(self._wins * log_chances))
+
+    def _gradient(self, values: Floats) -> Floats:
+        excess = self._games * softmax(self._in_seats(values, self._seatings), axis=1) - self._wins
+        by_agent = np.bincount(self._seatings.ravel(), excess.ravel())
+        return np.concatenate([by_agent, excess.sum(axis=0)]) + self._pins * values
+
+    def _information(self, values: Floats) -> Floats:
+        """The loss's second derivatives."""
+        chances = softmax(self._in_seats(values, self._seatings), axis=1)
+        seats = np.broadcast_to(np.arange(self._first_seat, self._size), self._seatings.shape)
+        rows = np.arange(self._seatings.size).reshape(self._seatings.shape)
+        weights = np.sqrt(self._games * chances)
+        alone = self._sums(rows, self._seatings, weights) + self._sums(rows, seats, weights)
+        rows, weights = rows // self._outcomes.players, np.sqrt(self._games) * chances
+        together = self._sums(rows, self._seatings, weights) + self._sums(rows, seats, weights)
+        information: Floats = (alone.T @ alone - together.T @ together).toarray()
+        return information + np.diag(self._pins)
+
+    def _spread_of_rotations(self) -> Floats:
+        """The sum of the outer products of each rotation's wins above those expected."""
+        agents, rotation = self._outcomes.agents, self._outcomes.rotations.of_row
+        surprises = self._outcomes.shares - softmax(self._in_seats(self.values, agents), axis=1)
+        scores = csr_array((rotation.max() + 1, self._size))
+        for seat, surprise in enumerate(surprises.T):  # seat by seat, to spare memory
+            for parameter in agents[:, seat], np.full(len(agents), self._first_seat + seat):
+                scores = scores + self._sums(rotation, parameter, surprise)
+        spread: Floats = (scores.T @ scores).toarray()
+        return spread
+
+    def _sums(self, rows: Integers, parameters: Integers, amounts: Floats) -> csr_array:
+        """[row, parameter]: the sum of the amounts."""
+        places = rows.ravel(), parameters.ravel()
+        return csr_array((amounts.ravel(), places), shape=(rows.max() + 1, self._size))
+
+
+def _imagined_draws(outcomes: Outcomes) -> tuple[Integers, Floats]:
+    """A drawn rotation at each table, so light that an agent's tables share `IMAGINED_WINS`."""
+    players = outcomes.players
+    tables = outcomes.tables[grouped(*outcomes.tables.T).first_row]
+    fewest_tables = np.bincount(tables.ravel())[tables].min(axis=1)
+    seatings = np.concatenate([np.roll(tables, shift, axis=1) for shift in range(players)])
+    wins = IMAGINED_WINS / (players * fewest_tables)
+    return seatings, np.tile(wins[:, None], (players, players))
