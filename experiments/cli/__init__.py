@@ -11,6 +11,7 @@ import typer
 
 from cornered.experiments.cli.analyse import analyse
 from cornered.experiments.cli.bench import bench
+from cornered.experiments.cli.report import report
 from cornered.experiments.cli.tournament import tournament
 from cornered.experiments.terminal import compile_notice, plain_errors
 
@@ -22,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(tournament)
+app.command()(report)
 app.command()(analyse)
 app.add_typer(bench, name="bench")
 

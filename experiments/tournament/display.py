@@ -6,7 +6,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.console import Group
+from rich.console import Console, Group
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _SKY_BLUE = "#56B4E9"  # from Okabe and Ito's palette; no meaning rests on colour
 _LABEL_WIDTH = 32
+_TEXT_WIDTH = 200
 
 
 def title(summary: Summary) -> str:
@@ -68,6 +69,14 @@ def cautions(summary: Summary) -> list[str]:
         f"Only {summary.distinct_share:.1%} of the games are distinct, so the figures may rest on "
         "a few lines of play. More --opening-turns give more variety."
     ]
+
+
+def plain_text(content: Group) -> str:
+    text = io.StringIO()
+    Console(file=text, width=_TEXT_WIDTH, color_system=None, force_jupyter=False).print(content)
+    # Plain hyphens survive any encoding that the output may have.
+    lines = text.getvalue().replace("─", "-").splitlines()
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def printable(text: str) -> str:

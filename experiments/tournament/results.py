@@ -1,24 +1,25 @@
 """What a tournament returns: plain tables, a plot and its games."""
 
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from rich.console import Console
 
 from cornered.engine.records import GameRecord, read_records
 from cornered.engine.textfiles import PathLike
 from cornered.experiments.storage import read_json
-from cornered.experiments.tournament.display import figure_size, plot_win_rates, standings_text
+from cornered.experiments.tournament.display import (
+    figure_size,
+    plain_text,
+    plot_win_rates,
+    standings_text,
+)
 from cornered.experiments.tournament.folder import GAMES, RESULTS
 from cornered.experiments.tournament.summary import FORMAT, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_TEXT_WIDTH = 200
 
 
 class TournamentResults:
@@ -70,12 +71,7 @@ class TournamentResults:
         return ax
 
     def __repr__(self) -> str:
-        text = io.StringIO()
-        console = Console(file=text, width=_TEXT_WIDTH, color_system=None, force_jupyter=False)
-        console.print(standings_text(self._summary))
-        # Plain hyphens survive any encoding that the output may have.
-        lines = text.getvalue().replace("─", "-").splitlines()
-        return "\n".join(line.rstrip() for line in lines)
+        return plain_text(standings_text(self._summary))
 
 
 def read_results(path: PathLike) -> TournamentResults:

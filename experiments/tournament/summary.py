@@ -4,6 +4,8 @@ from typing import Annotated
 
 import msgspec
 
+from cornered.experiments.tournament.settings import AgentSettings
+
 FORMAT = 1
 LOW_DISTINCT_SHARE = 0.75
 
@@ -42,6 +44,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     matchups: list[Matchup]
     first_forfeits: dict[str, str]  # the reason, by label
     withdrawn: dict[str, str] = msgspec.field(default_factory=dict)  # the reason, by label
+    agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)  # by label
 
     def __post_init__(self) -> None:
         if bool(self.games) != bool(self.standings):

@@ -99,6 +99,7 @@ class Tally:
             matchups=matchups,
             first_forfeits=dict(self._first_forfeits),
             withdrawn=dict(self._withdrawn),
+            agents=dict(sorted(self._settings.agents.items())),
         )
 
     def _standing(self, label: str, rate: Rate, forfeits: int) -> Standing:

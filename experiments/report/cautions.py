@@ -1,0 +1,87 @@
+"""What a reader should know before trusting a report's figures, in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cornered.engine.errors import listed, shown
+from cornered.experiments.report.runs import Run
+from cornered.experiments.stats.outcomes import Outcomes
+from cornered.experiments.stats.ratings import Ratings
+
+FEW_ROTATIONS = 10
+
+_COMPARED = {
+    "opening_turns": "number of opening turns",
+    "turn_limit": "turn limit",
+    "version": "version of Cornered",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def about_runs(counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int]) -> Iterator[str]:
+    runs = [run for run, _ in counts]
+    if names := listed(run.name for run, games in counts if games != run.games_at_finish):
+        yield f"Unfinished, and counted as far as played: {names}."
+    if names := listed(run.name for run in runs if run.has_torn_line):
+        yield f"A last line that was cut short is left out of: {names}."
+    if repeats:
+        yield (
+            f"Left out: {counted(sum(repeats.values()), 'game')} of {listed(repeats)}, whose seed, "
+            "deal and seating were counted already. Another --seed gives new games."
+        )
+    for field, words in _COMPARED.items():
+        values = {getattr(run.settings, field) for run in runs} - {""}
+        if len(values) > 1:
+            yield f"The merged runs differ in their {words}: {listed(sorted(map(str, values)))}."
+    if names := listed(run.name for run in runs if run.settings.sprt):
+        yield (
+            f"A sequential test chose when to stop, which tends to overstate a difference: {names}."
+        )
+    yield from _about_shards(runs)
+
+
+def _about_shards(runs: Sequence[Run]) -> Iterator[str]:
+    found = defaultdict(set)
+    for run in runs:
+        if run.settings.shard:
+            part, _, parts = run.settings.shard.partition("/")
+            found[run.settings.seed, parts].add(part)
+    for (seed, parts), present in found.items():
+        if str(len(present)) != parts:
+            yield f"Only {len(present)} of the {parts} shards of the run with seed {seed} are here."
+
+
+def about_rotations(outcomes: Outcomes) -> Iterator[str]:
+    sizes = np.bincount(outcomes.rotations.of_row)
+    if not len(sizes):
+        yield "No game has been played."
+    elif len(sizes) < FEW_ROTATIONS:
+        yield f"The figures rest on only {counted(len(sizes), 'rotation')}, and say little."
+    if len(sizes) and not (outcomes.shares.max(axis=0) > 1e-6).all():
+        yield "A seat never won, so the seat advantage may be far larger than its Elo shows."
+    if partial := int(np.count_nonzero(sizes % outcomes.players)):
+        yield (
+            f"Incomplete rotations: {partial:,} of {len(sizes):,}. Their games count, so the seats "
+            "are not quite balanced."
+        )
+
+
+def about_ratings(ratings: Ratings, anchor: str | None) -> Iterator[str]:
+    anchors = list(dict.fromkeys(row.anchor for row in ratings.agents))
+    if anchor is not None and anchors and anchor not in anchors:
+        yield f"The anchor {shown(anchor)} has no game under these rules."
+    if len(anchors) > 1:
+        yield (
+            f"The agents form {len(anchors)} groups that no game connects. Ratings compare only "
+            f"within a group, and each has its own anchor: {listed(anchors)}."
+        )
+    if names := listed(row.agent for row in ratings.agents if not row.has_low or not row.has_high):
+        yield (
+            "No chain of wins leads both to and from the anchor, as after a clean sweep, so the "
+            f"true rating may lie far beyond the one shown: {names}."
+        )

@@ -1,0 +1,92 @@
+"""What a report calls its agents and rule sets, so that different ones never share a name."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from cornered.engine.errors import shown
+from cornered.engine.specs import format_spec, parse_spec
+from cornered.experiments.report.runs import Run
+from cornered.experiments.tournament.settings import AgentSettings
+
+Options = Mapping[str, Any]
+
+
+def visible(text: str) -> str:
+    """The text with its control characters spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class AgentNames:
+    """A label that stands for several specs or digests gets a tag for each."""
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        self._bearers: defaultdict[str, dict[AgentSettings, Run]] = defaultdict(dict)
+        for run in runs:
+            for label, agent in run.settings.agents.items():
+                self._bearers[visible(label)].setdefault(agent, run)
+
+    def name(self, label: str, agent: AgentSettings) -> str:
+        label = visible(label)
+        if len(self._bearers[label]) == 1:
+            return label
+        tag = hashlib.sha256(msgspec.json.encode([agent.spec, agent.digest])).hexdigest()[:8]
+        return f"{label} #{tag}"
+
+    def warnings(self) -> Iterator[str]:
+        for label, bearers in sorted(self._bearers.items()):
+            if len(bearers) > 1:
+                each = (
+                    f"{self.name(label, agent)} in {run.name}" for agent, run in bearers.items()
+                )
+                yield (
+                    f"The label {shown(label)} stands for agents whose options or files may "
+                    f"differ, so they are kept apart: {'; '.join(each)}."
+                )
+
+
+def rule_set_names(specs: Iterable[str]) -> dict[str, str]:
+    """By spec, in a natural order: the game with just the options that tell the sets apart."""
+    families: defaultdict[str, dict[str, Options]] = defaultdict(dict)
+    for spec in sorted(specs):
+        head, options = parse_spec(spec)
+        families[head][spec] = options
+    names: dict[str, str] = {}
+    for head, family in families.items():
+        keys = telling_options(list(family.values()))
+        for spec in sorted(family, key=lambda s: [natural(family[s].get(key)) for key in keys]):
+            name = format_spec(head, {key: family[spec].get(key) for key in keys})
+            names[spec] = visible(spec if name in names.values() else name)
+    return names
+
+
+def telling_options(variants: Sequence[Options]) -> list[str]:
+    """Few options that still tell the variants apart. Others follow from them, or never vary."""
+    keys = list(dict.fromkeys(key for options in variants for key in options))
+    kinds = count_kinds(variants, keys)
+
+    def wordiness(key: str) -> tuple[bool, int]:
+        return any(isinstance(options.get(key), tuple) for options in variants), keys.index(key)
+
+    for key in sorted(keys, key=wordiness, reverse=True):
+        if count_kinds(variants, [other for other in keys if other != key]) == kinds:
+            keys.remove(key)
+    return keys
+
+
+def count_kinds(variants: Sequence[Options], keys: Sequence[str]) -> int:
+    return len({tuple(repr(options.get(key)) for key in keys) for options in variants})
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e100
+
+
+def natural(value: Any) -> tuple[bool, Any]:
+    """Sorts numbers by size, and then all else as text."""
+    return (False, value) if is_number(value) else (True, str(value))

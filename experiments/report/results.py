@@ -1,0 +1,144 @@
+"""What a report gives: plain tables, warnings, and a folder with its page and plots."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from cornered.engine.checks import squeeze
+from cornered.engine.errors import CorneredError, listed, shown, unknown
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.report.names import AgentNames, rule_set_names, visible
+from cornered.experiments.report.runs import Run, Source, find_runs
+from cornered.experiments.report.sections import Section, merge
+from cornered.experiments.report.sheets import terminal_text
+from cornered.experiments.report.sweeps import find_sweeps
+
+Rows = list[dict[str, Any]]
+
+
+class Report:
+    """Get one from `read_report`. Each table is a list of dicts, with the rule set in `rules`."""
+
+    def __init__(self, sections: Sequence[Section], warnings: Sequence[str]) -> None:
+        self._sections, self._warnings = sections, warnings
+        self._sweeps = find_sweeps(sections)
+
+    @property
+    def rules(self) -> dict[str, str]:
+        """The spec of each rule set, by its short name."""
+        return {section.name: section.summary.game for section in self._sections}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to know before trusting the figures."""
+        own = (f"{s.name}: {warning}" for s in self._sections for warning in s.warnings)
+        return [*self._warnings, *own]
+
+    @property
+    def withdrawn(self) -> dict[str, str]:
+        """Why each agent that was taken out of a run was, by label."""
+        return {k: why for s in self._sections for k, why in s.summary.withdrawn.items()}
+
+    def standings(self) -> Rows:
+        """A row for each agent: its win rate, forfeits and time a turn."""
+        return [{"rules": s.name} | asdict(r) for s in self._sections for r in s.summary.standings]
+
+    def matchups(self) -> Rows:
+        """A row for each agent at each table."""
+        return [{"rules": s.name} | asdict(r) for s in self._sections for r in s.summary.matchups]
+
+    def ratings(self) -> Rows:
+        """A row for each agent: its Elo above its anchor."""
+        return [{"rules": s.name} | r._asdict() for s in self._sections for r in s.ratings.agents]
+
+    def head_to_head(self) -> Rows:
+        """A row for each agent and opponent: the agent's share of the wins that the two took."""
+        return [
+            {"rules": section.name, "agent": agent, "opponent": opponent} | rate._asdict()
+            for section in self._sections
+            for agent, opponent in sorted([*section.pairs, *(p[::-1] for p in section.pairs)])
+            if (rate := section.against(agent, opponent))
+        ]
+
+    def seats(self) -> Rows:
+        """A row for each seat: its win rate, and its Elo above the last seat."""
+        return [
+            {"rules": section.name, "seat": seat}
+            | rate._asdict()
+            | {"elo": elo.elo, "elo_low": elo.low, "elo_high": elo.high}
+            for section in self._sections
+            for seat, (rate, elo) in enumerate(
+                zip(section.seats, section.ratings.seats, strict=True)
+            )
+        ]
+
+    def lengths(self) -> Rows:
+        """How many games took each number of actions, forfeits aside."""
+        return [
+            {"rules": section.name, "actions": actions, "games": games}
+            for section in self._sections
+            for actions, games in sorted(section.lengths.items())
+        ]
+
+    def sweeps(self) -> Rows:
+        """A row for each agent at each value of an option that varies."""
+        return [
+            {"rules": section.name, "option": sweep.name, "value": value, "line": line}
+            | {key: getattr(standing, key) for key in ("agent", "games", "win_rate", "low", "high")}
+            for sweep in self._sweeps
+            for line, points in sweep.lines.items()
+            for value, standing, section in points
+        ]
+
+    def save(self, out: PathLike, *, formats: str | Iterable[str] = "png") -> Path:
+        """Write the page, the tables and the plots into a folder. Returns the page's path.
+
+        Args:
+            formats: Those of the plots: any of "png", "svg" and "pdf".
+        """
+        from cornered.experiments.report.saving import save_report  # Matplotlib is slow to import
+
+        return save_report(self, out, formats)
+
+    def __repr__(self) -> str:
+        return terminal_text(self._sections, self._warnings)
+
+
+def read_report(*runs: Source | Iterable[Source], anchor: str | None = None) -> Report:
+    """Merge tournaments, finished or not. No agent is loaded.
+
+    Args:
+        runs: Folders, which are searched with their sub-folders, or results of `run_tournament`.
+        anchor: The label of the agent that is rated 0; by default the middle one.
+    """
+    found = find_runs([source for given in runs for source in _one_or_many(given)])
+    names = AgentNames(found)
+    if anchor is not None:
+        known = {names.name(*each) for run in found for each in run.settings.agents.items()}
+        anchor = _anchor_among(sorted(known), anchor)
+    by_rules: defaultdict[str, list[Run]] = defaultdict(list)
+    for run in found:
+        by_rules[run.settings.game].append(run)
+    sections = [
+        merge(name, by_rules[spec], names, anchor)
+        for spec, name in rule_set_names(by_rules).items()
+    ]
+    return Report(sections, [visible(warning) for warning in names.warnings()])
+
+
+def _one_or_many(given: Any) -> list[Source]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _anchor_among(names: Sequence[str], anchor: str) -> str:
+    if anchor in names:
+        return anchor
+    alike = [n for n in names if isinstance(anchor, str) and squeeze(n) == squeeze(anchor)]
+    if len(alike) > 1:
+        raise CorneredError(f"the anchor {shown(anchor)} could be any of {listed(alike)}")
+    if not alike:
+        raise CorneredError(unknown("anchor", anchor, names))
+    return alike[0]

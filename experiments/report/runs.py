@@ -1,0 +1,165 @@
+"""Finds runs and reads them, finished or not. Nothing is written, and no agent is loaded."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from cornered.engine.errors import CorneredError, RecordError, shown
+from cornered.engine.records import MAX_LINE_LENGTH, GameRecord
+from cornered.engine.textfiles import PathLike, as_path, open_text
+from cornered.experiments.storage import read_json
+from cornered.experiments.tournament import progress, settings, summary
+from cornered.experiments.tournament.folder import GAMES, PROGRESS, RESULTS, SETTINGS
+from cornered.experiments.tournament.progress import Time
+from cornered.experiments.tournament.results import TournamentResults
+from cornered.experiments.tournament.settings import Settings
+
+MAX_RUNS = 10_000
+MAX_SEATS = 8
+MAX_DEALS = 2**40
+
+Source = PathLike | TournamentResults
+
+
+class _Ending(msgspec.Struct):
+    """The part of `results.json` that the games do not give."""
+
+    games: int
+    standings: list[summary.Standing]
+    withdrawn: dict[str, str] = {}
+
+
+class Run:
+    """A run in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name, self._games = str(folder), folder / GAMES
+        self.settings = read_json(folder / SETTINGS, Settings, settings.FORMAT)
+        self.times: dict[str, Time] = {}
+        self.withdrawn: dict[str, str] = {}
+        self.games_at_finish: int | None = None
+        self.has_torn_line = False
+        if (folder / RESULTS).exists():
+            self._take(read_json(folder / RESULTS, _Ending, summary.FORMAT))
+        if (folder / PROGRESS).exists():
+            latest = read_json(folder / PROGRESS, progress.Progress, progress.FORMAT)
+            self.times, self.withdrawn = latest.times, latest.withdrawn
+
+    def _take(self, ending: _Ending | summary.Summary) -> None:
+        self.games_at_finish, self.withdrawn = ending.games, ending.withdrawn
+        for row in ending.standings:
+            seconds = (row.ms_per_turn or 0) * row.timed_turns / 1000
+            self.times[row.agent] = Time(seconds, row.timed_turns)
+
+    def records(self) -> Iterator[GameRecord]:
+        if not self._games.exists():
+            return
+        with open_text(self._games) as file:
+            assert isinstance(file, io.TextIOWrapper)
+            file.reconfigure(errors="surrogateescape")  # a tear can split a letter
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), 1):
+                if not (content := line.lstrip("\ufeff").strip()):
+                    continue
+                try:
+                    record = GameRecord.from_json(content)
+                except RecordError as error:
+                    if len(line) == MAX_LINE_LENGTH:
+                        raise self._error(number, f"it is over {len(line):,} characters") from None
+                    if line.endswith("\n"):
+                        raise self._error(number, str(error)) from None
+                    self.has_torn_line = True
+                    return
+                if problem := _problem(record, self.settings):
+                    raise self._error(number, problem)
+                yield record
+
+    def _error(self, line: int, problem: str) -> RecordError:
+        return RecordError(f"{self._games}, line {line}: {problem}")
+
+
+class UnsavedRun(Run):
+    """A run that was played without a folder."""
+
+    def __init__(self, results: TournamentResults, number: int) -> None:
+        ending, self._results = results._summary, results
+        self.name = f"unsaved run {number}"
+        self.settings = Settings(
+            format=settings.FORMAT,
+            version="",
+            game=ending.game,
+            agents=ending.agents,
+            table=None,
+            seed=ending.seed,
+            opening_turns=ending.opening_turns,
+        )
+        self.times, self.has_torn_line = {}, False
+        self._take(ending)
+
+    def records(self) -> Iterator[GameRecord]:
+        return self._results.records()
+
+
+def find_runs(sources: Sequence[Source]) -> list[Run]:
+    """Each run once, in an order that does not depend on that of the folders given."""
+    if not sources:
+        raise CorneredError("a report needs the folder of at least one tournament")
+    folders: dict[Path, Path] = {}
+    unsaved: list[Run] = []
+    for source in dict.fromkeys(map(_located, sources)):
+        if isinstance(source, TournamentResults):
+            unsaved.append(UnsavedRun(source, len(unsaved) + 1))
+        else:
+            folders |= {folder.resolve(): folder for folder in _runs_under(source)}
+        if len(folders) + len(unsaved) > MAX_RUNS:
+            raise CorneredError(f"a report may merge at most {MAX_RUNS:,} runs")
+    return [Run(folders[place]) for place in sorted(folders)] + unsaved
+
+
+def _located(source: Source) -> Path | TournamentResults:
+    if isinstance(source, TournamentResults):
+        return source._games.parent if isinstance(source._games, Path) else source
+    path = as_path(source)
+    is_part_of_run = path.name in (SETTINGS, GAMES, RESULTS) and path.is_file()
+    return path.parent if is_part_of_run else path
+
+
+def _runs_under(top: Path) -> list[Path]:
+    if not top.is_dir():
+        problem = "is a file, not a tournament's folder" if top.exists() else "does not exist"
+        raise CorneredError(f"{top} {problem}")
+    found = []
+    for folder, children, files in os.walk(top, onerror=_refuse):
+        children[:] = [child for child in children if not child.startswith(".")]
+        if GAMES in files and SETTINGS not in files:
+            raise CorneredError(f"{folder} has {GAMES}, but no {SETTINGS} to say who played them")
+        if GAMES in files:
+            found.append(Path(folder))
+    if not found and not (top / SETTINGS).exists():
+        raise CorneredError(f"there is no tournament in {top}: no folder in it has {GAMES}")
+    return found or [top]
+
+
+def _refuse(error: OSError) -> None:
+    raise CorneredError(f"cannot read {error.filename}: {error.strerror}")
+
+
+def _problem(record: GameRecord, settings: Settings) -> str | None:
+    """Why the game cannot be one of this run's. It is not replayed."""
+    seats, returns = len(record.agents), record.returns
+    if record.game != settings.game:
+        return f"its rules, {shown(record.game)}, are not those in {SETTINGS}"
+    for label in record.agents:
+        if label not in settings.agents:
+            return f"its agent {shown(label)} is not in {SETTINGS}"
+    if record.deal is None or not 0 <= record.deal < MAX_DEALS:
+        return "it lacks the number of a tournament's deal"
+    if not 2 <= seats <= MAX_SEATS or len(returns) != seats:
+        return f"it has {seats} agents and {len(returns)} returns"
+    if abs(sum(returns)) > 1e-5 or min(returns) < -1 / (seats - 1) - 1e-5:
+        return f"no game ends with the returns {shown(returns)}"
+    if record.forfeit is not None and not 0 <= record.forfeit.seat < seats:
+        return f"it has no seat {record.forfeit.seat} to forfeit"
+    return None

@@ -1,0 +1,103 @@
+"""Puts a report's files together: the page, the plots and the tables."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.report import drawing, sheets
+from cornered.experiments.report.folder import PAGE, checked_folder, checked_formats, replace_report
+from cornered.experiments.report.images import images
+from cornered.experiments.report.names import visible
+from cornered.experiments.report.sheets import Sheet
+from cornered.experiments.report.tables import csv_bytes, latex_bytes
+from cornered.experiments.tournament.display import notes
+
+if TYPE_CHECKING:
+    from cornered.experiments.report.results import Report
+
+
+class _Topic(NamedTuple):
+    """A plot, and the table that goes with it."""
+
+    draw: Callable[..., None]
+    size: Callable[[Any], drawing.Inches]
+    sheet: Callable[[Any], Sheet] | None = None
+
+
+class _Exhibit(NamedTuple):
+    image: str  # as a data URL
+    sheet: Sheet | None
+
+
+_TOPICS = {
+    "win_rates": _Topic(drawing.win_rates, drawing.rows_size, sheets.standings),
+    "ratings": _Topic(drawing.ratings, drawing.rows_size, sheets.ratings),
+    "head_to_head": _Topic(drawing.head_to_head, drawing.matrix_size, sheets.head_to_head),
+    "seats": _Topic(drawing.seats, drawing.seats_size, sheets.seats),
+    "lengths": _Topic(drawing.lengths, drawing.lengths_size),
+    "times": _Topic(drawing.times, drawing.rows_size),
+}
+_SWEEP = _Topic(drawing.sweep, drawing.sweep_size, sheets.sweep)
+_CSV_TABLES = ("standings", "matchups", "ratings", "head_to_head", "seats", "lengths", "sweeps")
+
+
+def save_report(report: "Report", out: PathLike, formats: str | Iterable[str]) -> Path:
+    folder, kinds = checked_folder(out), checked_formats(formats)
+    contents: dict[str, bytes] = {}
+    stems: set[str] = set()
+
+    def exhibit(name: str, topic: _Topic, data: object) -> _Exhibit:
+        stem = _new_stem(name, stems)
+        drawn = images(partial(topic.draw, data), topic.size(data), {"svg", *kinds})
+        contents.update({f"{stem}.{kind}": drawn[kind] for kind in kinds})
+        sheet = topic.sheet(data) if topic.sheet else None
+        if sheet:
+            contents[f"{stem}.tex"] = latex_bytes(sheet)
+        image = base64.b64encode(drawn["svg"]).decode()
+        return _Exhibit(f"data:image/svg+xml;base64,{image}", sheet)
+
+    sections = []
+    for section in report._sections:
+        prefix = f"{section.name[:80]} " if len(report._sections) > 1 else ""
+        topics = _TOPICS if section.summary.games else {}
+        exhibits = {name: exhibit(prefix + name, topic, section) for name, topic in topics.items()}
+        sections.append((section, exhibits))
+    sweeps = [(s, exhibit(f"sweep {s.name[-80:]}", _SWEEP, s)) for s in report._sweeps]
+    for name in _CSV_TABLES:
+        if rows := getattr(report, name)():
+            contents[f"{name}.csv"] = csv_bytes(rows)
+    contents[PAGE] = _page(sections=sections, sweeps=sweeps, warnings=report._warnings)
+    replace_report(folder, contents)
+    return folder / PAGE
+
+
+def _new_stem(name: str, taken: set[str]) -> str:
+    """A file name that any system accepts, whatever the labels and options hold."""
+    stem = plain = "-".join(re.findall(r"[a-z0-9_]+", name.lower()))
+    number = 1
+    while stem in taken:
+        number += 1
+        stem = f"{plain}-{number}"
+    taken.add(stem)
+    return stem
+
+
+def _page(**content: object) -> bytes:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
+    page = environment.from_string(template)
+    return page.render(content, notes=notes, version=version("cornered")).encode()

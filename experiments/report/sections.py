@@ -1,0 +1,134 @@
+"""Merges the runs of one rule set, and works out their figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.records import GameRecord
+from cornered.engine.specs import parse_spec
+from cornered.experiments.report import cautions
+from cornered.experiments.report.names import AgentNames, visible
+from cornered.experiments.report.runs import MAX_DEALS, Run
+from cornered.experiments.stats.rates import Rate, pair_rates, seat_rates
+from cornered.experiments.stats.ratings import Ratings, fit_ratings
+from cornered.experiments.tournament import display
+from cornered.experiments.tournament.settings import AgentSettings
+from cornered.experiments.tournament.summary import Summary
+from cornered.experiments.tournament.tally import Tally
+
+MAX_AGENTS = 2_000
+
+
+@dataclass(frozen=True)
+class Section:
+    """All that a report knows of one rule set."""
+
+    name: str
+    runs: list[tuple[Run, int]]  # with the games that each has
+    agents: dict[str, AgentSettings]  # by name
+    summary: Summary
+    ratings: Ratings
+    pairs: dict[tuple[str, str], Rate]  # each pair once
+    seats: list[Rate]
+    lengths: Counter[int]  # games by their number of actions, forfeits aside
+    warnings: list[str]
+
+    @property
+    def title(self) -> str:
+        games = cautions.counted(self.summary.games, "game")
+        players = "" if "players=" in self.name else f" {self.summary.players} players,"
+        return f"{self.name},{players} {games}"
+
+    @property
+    def ranking(self) -> list[str]:
+        return [row.agent for row in self.ratings.agents]
+
+    def against(self, agent: str, opponent: str) -> Rate | None:
+        if theirs := self.pairs.get((opponent, agent)):
+            return Rate(theirs.games, 1 - theirs.win_rate, 1 - theirs.high, 1 - theirs.low)
+        return self.pairs.get((agent, opponent))
+
+
+def merge(name: str, runs: Sequence[Run], names: AgentNames, anchor: str | None) -> Section:
+    agents = {names.name(*each): each[1] for run in runs for each in run.settings.agents.items()}
+    if len(agents) > MAX_AGENTS:
+        raise CorneredError(f"a report may have at most {MAX_AGENTS:,} agents in one rule set")
+    pool = _Pool(runs, names)
+    counts = [(run, pool.add(run)) for run in runs]
+    pool.seen.clear()
+    summary, outcomes = pool.tally.summary(), pool.tally.log.outcomes()
+    ratings = fit_ratings(outcomes, anchor)
+    warnings = [
+        *cautions.about_runs(counts, pool.repeats),
+        *cautions.about_rotations(outcomes),
+        *display.cautions(summary),
+        *cautions.about_ratings(ratings, anchor),
+    ]
+    return Section(
+        name=name,
+        runs=counts,
+        agents=agents,
+        summary=summary,
+        ratings=ratings,
+        pairs={(agent, opponent): rate for agent, opponent, rate in pair_rates(outcomes)},
+        seats=seat_rates(outcomes),
+        lengths=pool.lengths,
+        warnings=[visible(warning) for warning in warnings],
+    )
+
+
+class _Pool:
+    """Counts each game once, however many runs have it."""
+
+    def __init__(self, runs: Sequence[Run], names: AgentNames) -> None:
+        self._names, self._players = names, _players(runs)
+        self._seeds = {run.settings.seed: number for number, run in enumerate(runs)}
+        self.tally = Tally(runs[0].settings, self._players)
+        self.seen: set[int] = set()
+        self.lengths: Counter[int] = Counter()
+        self.repeats: defaultdict[str, int] = defaultdict(int)  # by run
+
+    def add(self, run: Run) -> int:
+        """Returns how many games the run has."""
+        names = {label: self._names.name(label, a) for label, a in run.settings.agents.items()}
+        games = 0
+        for record in self._renamed(run, names):
+            games += 1
+            key = hash((record.deal, run.settings.opening_turns, record.id, *record.agents))
+            if key in self.seen:
+                self.repeats[run.name] += 1
+                continue
+            self.seen.add(key)
+            self.tally.add(record)
+            if record.forfeit is None:
+                self.lengths[len(record.actions)] += 1
+        for label, time in run.times.items():
+            if label in names and time.turns > 0 and time.seconds >= 0:
+                self.tally.add_time(names[label], time.seconds, time.turns)
+        for label, reason in run.withdrawn.items():
+            self.tally.withdraw(names.get(label, visible(label)), reason)
+        return games
+
+    def _renamed(self, run: Run, names: dict[str, str]) -> Iterator[GameRecord]:
+        """With the report's names for the agents, and deals that are equal only if the luck is."""
+        first_deal = self._seeds[run.settings.seed] * MAX_DEALS
+        for record in run.records():
+            if len(record.agents) != self._players:
+                raise CorneredError(
+                    f"{run.name}: the game {shown(record.id)} has {len(record.agents)} seats, "
+                    f"and others with its rules have {self._players}"
+                )
+            agents = [names[label] for label in record.agents]
+            yield replace(record, agents=agents, deal=first_deal + (record.deal or 0))
+
+
+def _players(runs: Sequence[Run]) -> int:
+    """Found without loading the game, which may be somebody's own."""
+    for run in runs:
+        for record in run.records():
+            return len(record.agents)
+    players = parse_spec(runs[0].settings.game)[1].get("players")
+    return int(players) if players in (3, 4) else 2

@@ -1,0 +1,108 @@
+"""Finds the options that vary among a report's rule sets, or among agents of one kind."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cornered.engine.errors import CorneredError
+from cornered.engine.specs import format_spec, parse_spec
+from cornered.experiments.report.names import (
+    Options,
+    count_kinds,
+    is_number,
+    natural,
+    telling_options,
+    visible,
+)
+from cornered.experiments.report.sections import Section
+from cornered.experiments.tournament.summary import Standing
+
+
+class Point(NamedTuple):
+    value: float | str
+    standing: Standing
+    section: Section
+
+
+@dataclass(frozen=True)
+class Sweep:
+    owner: str  # the game or the kind of agent
+    option: str
+    followers: list[str]  # options that change with it
+    lines: dict[str, list[Point]]  # along each, the other swept options are fixed
+
+    @property
+    def name(self) -> str:
+        return f"{self.owner} {self.option}"
+
+    @property
+    def title(self) -> str:
+        return self.name + (f" (with {', '.join(self.followers)})" if self.followers else "")
+
+
+class _Entry(NamedTuple):
+    line: str
+    options: Options
+    standing: Standing
+    section: Section
+
+
+def find_sweeps(sections: Sequence[Section]) -> list[Sweep]:
+    games: defaultdict[str, list[_Entry]] = defaultdict(list)
+    kinds: defaultdict[tuple[str, str | None], list[_Entry]] = defaultdict(list)
+    for section in sections:
+        game, rules = parse_spec(section.summary.game)
+        for row in section.summary.standings:
+            games[game].append(_Entry(row.agent, rules, row, section))
+            agent = section.agents[row.agent]
+            try:
+                kind, options = parse_spec(agent.spec)
+            except CorneredError:  # an object's options need not read back
+                continue
+            line = f"{kind} in {section.name}" if len(sections) > 1 else kind
+            # Other code is another kind of agent, but other weights are an option.
+            digest = None if "path" in options else agent.digest
+            kinds[kind, digest].append(_Entry(line, options, row, section))
+    families = [*games.items(), *((kind, kinds[kind, d]) for kind, d in sorted(kinds, key=str))]
+    return [sweep for owner, entries in families for sweep in _sweeps(owner, entries)]
+
+
+def _sweeps(owner: str, entries: Sequence[_Entry]) -> Iterator[Sweep]:
+    by_text = {repr(entry.options): entry.options for entry in entries}
+    variants = [by_text[text] for text in sorted(by_text)]
+    swept = telling_options(variants)
+    for option in swept:
+        lines = defaultdict(list)
+        for line, options, standing, section in entries:
+            if option in options:
+                fixed = [
+                    _text(key, options[key]) for key in swept if key != option and key in options
+                ]
+                point = Point(_value(options[option]), standing, section)
+                lines[visible(", ".join([line, *fixed]))].append(point)
+        kept = {
+            line: sorted(points, key=lambda point: natural(point.value))
+            for line, points in lines.items()
+            if len({point.value for point in points}) > 1
+        }
+        if kept:
+            followers = _followers(option, [each for each in variants if option in each])
+            yield Sweep(visible(owner), option, followers, kept)
+
+
+def _followers(option: str, variants: Sequence[Options]) -> list[str]:
+    others = sorted({key for options in variants for key in options} - {option})
+    values = count_kinds(variants, [option])
+    varying = (key for key in others if count_kinds(variants, [key]) > 1)
+    return [key for key in varying if count_kinds(variants, [option, key]) == values]
+
+
+def _text(key: str, value: Any) -> str:
+    return format_spec("", {key: value}).removeprefix(":")
+
+
+def _value(value: Any) -> Any:
+    if is_number(value):
+        return value
+    return visible(value if isinstance(value, str) else _text("", value).removeprefix("="))
