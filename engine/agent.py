@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from cornered.engine.checks import choice, options_for
 from cornered.engine.errors import CorneredError, shown, unknown
+from cornered.engine.neighbours import own_neighbours
 from cornered.engine.specs import parse_spec
 
 if TYPE_CHECKING:
     from cornered.engine.view import View
+
+FILE_MODULES = "cornered_agent_"  # how the name of a module that was made from a file begins
 
 
 class Agent(Protocol):
@@ -31,13 +34,23 @@ def make_agent(spec: str, /, **options: Any) -> Agent:
     The second form runs that file. Keywords override the spec's options.
     """
     head, given = parse_spec(spec)
+    return build_agent(head, given | options)
+
+
+def build_agent(head: str, options: Mapping[str, Any]) -> Agent:
+    """`make_agent` for a spec that is parsed already."""
     name, maker = load_from_file(head) if "::" in head else _installed(head)
-    given |= options
-    given.pop("label", None)
+    given = {key: value for key, value in options.items() if key != "label"}
     agent: Agent = maker(**options_for(name, maker, given))
     if not callable(getattr(agent, "act", None)):
         raise CorneredError(f"{name} is not an agent: it has no method act(view)")
     return agent
+
+
+def is_built_in(name: str) -> bool:
+    """Whether this is the name of one of Cornered's own agents."""
+    installed = _entry_points()
+    return name in installed.names and installed[name].module.startswith("cornered.")
 
 
 @functools.cache
@@ -70,11 +83,12 @@ def load_from_file(head: str) -> tuple[str, Callable[..., Any]]:
 @functools.cache
 def _import_file(file: Path, content_digest: str) -> ModuleType:
     """Each file, and each edit of it, is a module of its own, so equal names never clash."""
-    name = "cornered_agent_" + hashlib.sha256(f"{file}{content_digest}".encode()).hexdigest()[:16]
+    name = FILE_MODULES + hashlib.sha256(f"{file}{content_digest}".encode()).hexdigest()[:16]
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(file)
     try:
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        with own_neighbours(file.parent):
+            exec(compile(file.read_bytes(), file, "exec"), vars(module))
     except Exception as error:
         del sys.modules[name]
         raise CorneredError(f"cannot load {file}: {type(error).__name__}: {error}") from error

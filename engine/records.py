@@ -21,11 +21,12 @@ MAX_LINE_LENGTH = 32_000_000
 _load_game = functools.lru_cache(maxsize=32)(game_from_spec)
 
 
-class Forfeit(msgspec.Struct, frozen=True):
+class Forfeit(msgspec.Struct, frozen=True, omit_defaults=True):
     """Why a game ended early. The other seats still in share the win."""
 
     seat: int
     reason: str
+    traceback: str = ""  # where the agent raised, hung or crashed
 
 
 class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,5 +1,6 @@
 """Rule files: TOML with `game = "bright"` and that game's options."""
 
+import re
 import tomllib
 from typing import Any
 
@@ -16,7 +17,7 @@ def read_rule_file(path: PathLike) -> tuple[str, dict[str, Any]]:
     """The game's name and its options."""
     text = read_text(path, MAX_RULE_FILE_LENGTH)
     try:
-        options = _parse(text)
+        options = parse_toml(text)
         version = integer("format", options.pop("format", FORMAT))
         if version != FORMAT:
             raise CorneredError(f"this version of Cornered reads format {FORMAT} only")
@@ -28,7 +29,8 @@ def read_rule_file(path: PathLike) -> tuple[str, dict[str, Any]]:
     return name, options
 
 
-def _parse(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
+    """The top-level keys come squeezed."""
     # tomllib's time and memory grow with the square of a dotted key's length.
     if any(line.count(".") > _MOST_DOTS_IN_A_LINE for line in text.split("\n")):
         raise CorneredError(f"it is nested too deeply: a line may have {_MOST_DOTS_IN_A_LINE} dots")
@@ -37,6 +39,8 @@ def _parse(text: str) -> dict[str, Any]:
     except ValueError as error:
         has_curly_quotes = any(quote in text for quote in "\u2018\u2019\u201c\u201d")
         hint = '; TOML needs straight quotes (")' if has_curly_quotes else ""
+        if re.search(r'"[^"\n]*\\', text):
+            hint += r"; a path with backslashes goes in single quotes: 'C:\me\bot.py'"
         raise CorneredError(f"not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise CorneredError("its brackets are nested too deeply") from None

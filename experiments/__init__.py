@@ -8,15 +8,21 @@ if TYPE_CHECKING:
     from cornered.experiments.bench.movegen import bench_movegen
     from cornered.experiments.bench.playouts import bench_playouts
     from cornered.experiments.bench.results import BenchResults
+    from cornered.experiments.tournament.experiment import ExperimentResults, run_experiment
     from cornered.experiments.tournament.results import TournamentResults, read_results
     from cornered.experiments.tournament.run import run_tournament
+    from cornered.experiments.tournament.sprt import SprtResults, run_sprt
 
 __all__ = [
     "BenchResults",
+    "ExperimentResults",
+    "SprtResults",
     "TournamentResults",
     "bench_movegen",
     "bench_playouts",
     "read_results",
+    "run_experiment",
+    "run_sprt",
     "run_tournament",
 ]
 
@@ -26,7 +32,9 @@ __getattr__, __dir__ = lazy_exports(
         "bench.movegen": ["bench_movegen"],
         "bench.playouts": ["bench_playouts"],
         "bench.results": ["BenchResults"],
+        "tournament.experiment": ["ExperimentResults", "run_experiment"],
         "tournament.results": ["TournamentResults", "read_results"],
         "tournament.run": ["run_tournament"],
+        "tournament.sprt": ["SprtResults", "run_sprt"],
     },
 )

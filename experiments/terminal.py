@@ -8,7 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    Task,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
 
 from cornered.engine.errors import CorneredError
 
@@ -85,9 +94,23 @@ def compile_notice() -> Iterator[None]:
         logger.setLevel(level)
 
 
+class _Status(ProgressColumn):
+    def __init__(self, words: Callable[[], str]) -> None:
+        super().__init__()
+        self._words = words
+
+    def render(self, task: Task) -> Text:
+        return Text(self._words())
+
+
 @contextmanager
 def progress_bar(
-    name: str, total: int, done: int = 0, *, is_shown: bool = True
+    name: str,
+    total: int,
+    done: int = 0,
+    *,
+    is_shown: bool = True,
+    status: Callable[[], str] = str,
 ) -> Iterator[Callable[[], None]]:
     """Gives a function that counts one step. In a log or a notebook only the end is shown."""
     if not is_shown:
@@ -98,6 +121,7 @@ def progress_bar(
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
+        _Status(status),
         console=Console(stderr=True, force_terminal=sys.stderr.isatty(), force_jupyter=False),
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:

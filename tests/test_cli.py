@@ -5,10 +5,12 @@ import os
 import runpy
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from cornered.agents import make_agent
 from cornered.experiments import demo, read_results, run_tournament
 from cornered.experiments.cli import main
 
@@ -30,7 +32,13 @@ def cornered(capsys, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("command", "status"),
-    [("--help", 0), ("tournament --help", 0), ("tournament --game brainy", 2), ("nonsense", 2)],
+    [
+        ("--help", 0),
+        ("tournament --help", 0),
+        ("tournament --game brainy", 2),
+        ("sprt --help", 0),
+        ("nonsense", 2),
+    ],
 )
 def test_help_and_usage_errors_do_not_import_numba(command, status):
     python = [sys.executable, "-X", "importtime", "-m", "cornered.experiments.cli"]
@@ -85,19 +93,47 @@ def test_an_error_is_one_line(cornered, extra, message):
     assert message in line
 
 
-def test_ctrl_c_in_a_finaliser_is_not_lost(cornered):
-    Path("bot.py").write_text(
-        "import time\n"
-        "class Litter:\n"
-        "    def __del__(self): raise KeyboardInterrupt\n"
-        "class Bot:\n"
-        "    def __init__(self):\n"
-        "        Litter()\n"
-        "        for _ in range(1000): time.sleep(0.01)\n"
-    )
-    status, _, err = cornered(f"{PAIR} --agent bot.py::Bot")
+def test_ctrl_c_in_a_finaliser_is_not_lost(cornered, monkeypatch):
+    class Litter:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def prepare(self, game):
+        Litter()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(type(make_agent("random")), "prepare", prepare)
+    status, _, err = cornered(PAIR)
     assert status == 130
     assert err.endswith("Stopped.\n")
+
+
+def test_a_withdrawal_shows_in_the_exit_status(cornered):
+    Path("bot.py").write_text("class Bot(:")
+    status, out, _ = cornered(f"{PAIR} --agent bot.py::Bot --against random --out run")
+    assert status == 3
+    assert all(text in out for text in ("bot.py::Bot", "SyntaxError", "[red]", "Saved in run"))
+
+
+def test_an_experiment_file_gives_the_same_as_the_flags(cornered):
+    Path("my.toml").write_text(
+        'game = "brainy"\nagent = ["random", "random:label=[red]"]\ngames = 2\nseed = 5\n'
+        'opening-turns = 1\nout = "file"'
+    )
+    assert cornered("tournament my.toml --games 4")[0] == 0
+    assert cornered(f"{PAIR} --seed 5 --opening-turns 1 --out flags")[0] == 0
+    for name in ("games.jsonl", "settings.json"):
+        assert Path("file", name).read_bytes() == Path("flags", name).read_bytes()
+
+
+def test_a_sequential_test_prints_its_decision(cornered):
+    match = "sprt --game brainy --agent greedy --against random --elo1 100"
+    status, out, err = cornered(f"{match} --out run")
+    assert status == 0
+    assert "H1 accepted" in out
+    assert "LLR" in err
+    assert "Undecided" in cornered(f"{match} --games 2")[1]
 
 
 def test_an_agent_without_its_flag_is_a_usage_error(cornered):

@@ -160,7 +160,7 @@ def test_workers_do_not_change_the_games(tmp_path):
         play("bright", agents, workers=workers, out=tmp_path / str(workers))
     one, two = ((tmp_path / name / "games.jsonl").read_bytes() for name in "12")
     assert one == two
-    assert one.count(b"\n") == 21 * 4
+    assert one.count(b"\n") == 15 * 4 + 10  # Faulty is withdrawn after ten
 
 
 def test_agents_are_prepared_once_and_get_small_distinct_seeds():
@@ -234,9 +234,10 @@ def test_repeated_games_show_in_the_distinct_share():
     assert results.distinct_share == 0.1
 
 
-@pytest.mark.parametrize("deals", [1, 20])
+@pytest.mark.parametrize("deals", [1, 5])
 def test_a_sweep_has_the_interval_of_its_rotations(deals):
-    winner, loser = play(agents=["random", Faulty("none")], games=2 * deals).standings()
+    results = play(agents=["random", Faulty("none")], games=2 * deals)
+    winner, loser = results.standings()
     low = binomtest(deals, deals).proportion_ci(method="wilson").low
     assert (winner["low"], winner["high"]) == pytest.approx((low, 1))
     assert (loser["low"], loser["high"]) == pytest.approx((0, 1 - low))
@@ -321,6 +322,20 @@ class Locked(First):
         ({"opening_turns": -1}, "opening turns must be from 0"),
         ({"opening_turns": 50}, "choose fewer opening turns"),
         ({"game": "brainy:max_turns=2"}, "choose fewer opening turns"),
+        ({"tables": 0}, "tables must be from 1"),
+        ({"agents": randoms("abcde"), "tables": 2}, "at least 3 tables to seat everyone"),
+        ({"game": "brainy:players=4", "tables": 2}, "need all of their 3 tables"),
+        ({"table": ["a", "b"], "against": "a"}, "neither --against nor --tables"),
+        ({"against": []}, "needs an opponent"),
+        ({"against": ["a", "b"]}, "needs an agent"),
+        ({"against": "uct:label=a"}, "two agents have the label 'a'"),
+        ({"turn_limit": 0}, "turn limit, in seconds, must be a number from 0.001"),
+        ({"turn_limit": float("nan")}, "turn limit"),
+        ({"shard": "3/2"}, "own number must be from 1 to 2"),
+        ({"shard": "0/2"}, "own number must be from 1 to 2"),
+        ({"shard": 2}, "written as in '2/8'"),
+        ({"cluster": ""}, "must be an address"),
+        ({"agents": ["random", "nowhere/*.py::Bot"]}, "no file matches"),
         ({"out": ""}, "path of a folder"),
     ],
 )

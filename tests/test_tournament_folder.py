@@ -1,5 +1,8 @@
 """Resuming, extending and guarding a run's folder."""
 
+import hashlib
+import json
+import platform
 import shutil
 from pathlib import Path
 
@@ -13,8 +16,8 @@ AGENTS = ["random", "random:label=Zoë"]
 
 
 class Counting:
-    def __init__(self, pick=0):
-        self.pick, self.games = pick, 0
+    def __init__(self, pick=0, path=None):
+        self.pick, self.path, self.games = pick, path, 0
 
     def reset(self, seed):
         self.games += 1
@@ -47,6 +50,44 @@ def test_a_second_run_plays_only_what_is_new(tmp_path):
     assert contents(tmp_path / "run")["games.jsonl"] == contents(tmp_path / "whole")["games.jsonl"]
 
 
+@pytest.mark.parametrize("options", [{}, {"against": "random"}, {"shard": "2/3"}])
+def test_one_more_agent_extends_a_run(tmp_path, options):
+    before = list(play(tmp_path, **options).records())
+    agents = ["random:label=Ann", *AGENTS]
+    after = list(play(tmp_path, agents=agents, **options).records())
+    assert after[: len(before)] == before
+    whole = play(None, agents=agents, **options).records()
+    assert sorted(map(str, after)) == sorted(map(str, whole))
+    with pytest.raises(CorneredError, match="'Ann' is missing"):
+        play(tmp_path, **options)
+
+
+def test_tables_that_a_new_agent_outdates_keep_their_games(tmp_path):
+    assert play(tmp_path, "brainy:players=3").games == 12
+    for _ in range(2):
+        assert play(tmp_path, "brainy:players=3", [*AGENTS, "random:label=Ann"]).games == 18
+
+
+def test_the_folder_records_where_and_with_what_it_ran(tmp_path):
+    weights = tmp_path / "training"
+    weights.mkdir()
+    (weights / "policy.safetensors").write_bytes(b"one")
+    agent = Counting()
+    agent.path = str(weights)
+    play(tmp_path / "run", agents=["random", agent])
+    settings = json.loads((tmp_path / "run" / "settings.json").read_bytes())
+    assert settings["agents"]["random"] == {"spec": "random", "digest": None}
+    (digest,) = (each["digest"] for each in settings["agents"].values() if each["digest"])
+    assert digest == hashlib.sha256(b"one").hexdigest()
+    assert settings["versions"]["python"] == platform.python_version()
+    assert settings["machine"]["system"] == platform.platform()
+    (weights / "log.txt").write_text("does not count")
+    play(tmp_path / "run", agents=["random", agent])
+    (weights / "policy.safetensors").write_bytes(b"two")
+    with pytest.raises(CorneredError, match="has changed"):
+        play(tmp_path / "run", agents=["random", agent])
+
+
 def test_a_file_cut_anywhere_resumes_to_the_same_bytes(tmp_path):
     expected, file = scores(play(tmp_path)), tmp_path / "games.jsonl"
     whole = file.read_bytes()
@@ -77,6 +118,10 @@ def test_files_saved_by_an_editor_resume(tmp_path, line_end):
         ({"agents": ["random", "uct"]}, "'Zoë' is missing, the agent 'uct' is new"),
         ({"agents": ["random", "uct:label=Zoë"]}, "'Zoë' was 'random' and is now 'uct'"),
         ({"table": ["random", "Zoë"]}, "the table was 'a round robin'"),
+        ({"against": "random"}, r"opponents was 'none' and is now \['random'\]"),
+        ({"tables": 1}, "the number of tables was 'all' and is now 1"),
+        ({"turn_limit": 2}, "the turn limit was 'none' and is now 2.0"),
+        ({"shard": "1/2"}, "the shard was 'the whole schedule' and is now '1/2'"),
     ],
 )
 def test_a_different_set_up_is_refused(tmp_path, options, message):

@@ -88,10 +88,21 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert (done.returncode, done.stdout) == (0, "4 0\n"), done.stderr
 
 
-def test_a_worker_that_dies_is_reported():
-    class Fatal:
-        def act(self, view):
-            os._exit(7)
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_a_full_disk_is_reported_and_resumes(tmp_path):
+    import resource
 
-    with pytest.raises(CorneredError, match=r"died in a game of Fatal v random \(exit status 7\)"):
-        run_tournament("brainy", ["random", Fatal()], workers=2, progress=False)
+    agents = ["random", "random:label=b"]
+    whole = run_tournament("brainy", agents, games=40, progress=False, out=tmp_path / "whole")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"games\.jsonl"):
+            run_tournament("brainy", agents, games=40, progress=False, out=tmp_path / "run")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tmp_path / "run" / "games.jsonl").stat().st_size == 10_000
+    resumed = run_tournament("brainy", agents, games=40, progress=False, out=tmp_path / "run")
+    assert list(resumed.records()) == list(whole.records())
+    turns = [[row["timed_turns"] for row in each.standings()] for each in (resumed, whole)]
+    assert turns[0] == turns[1]

@@ -1,15 +1,14 @@
 """What a benchmark found, and on what: the layout of its JSON file."""
 
-import contextlib
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 
 from cornered.engine.jit.bits import USES_PDEP
 from cornered.experiments.bench.timing import Rate
+from cornered.experiments.machine import cpu_name
 
 FORMAT = 1
 GAMES = ("brainy", "bright", "trapmove")
@@ -49,13 +48,5 @@ def new_report(
     versions = {name: version(name) for name in ("cornered", "numba")}
     versions["python"] = platform.python_version()
     return Report(
-        FORMAT, benchmark, unit, peer, _cpu(), USES_PDEP, versions, dict(settings), measurements
+        FORMAT, benchmark, unit, peer, cpu_name(), USES_PDEP, versions, dict(settings), measurements
     )
-
-
-def _cpu() -> str:
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()

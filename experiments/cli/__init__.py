@@ -12,6 +12,7 @@ import typer
 from cornered.experiments.cli.analyse import analyse
 from cornered.experiments.cli.bench import bench
 from cornered.experiments.cli.report import report
+from cornered.experiments.cli.sprt import sprt
 from cornered.experiments.cli.tournament import tournament
 from cornered.experiments.terminal import compile_notice, plain_errors
 
@@ -24,6 +25,7 @@ app = typer.Typer(
 )
 app.command()(tournament)
 app.command()(report)
+app.command()(sprt)
 app.command()(analyse)
 app.add_typer(bench, name="bench")
 

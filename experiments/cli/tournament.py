@@ -1,20 +1,30 @@
 """`cornered tournament`."""
 
-import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from cornered.experiments.cli import running
+
 
 def tournament(
+    context: typer.Context,
     game: Annotated[
-        str,
+        str | None,
         Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file."),
-    ],
+    ] = None,
     agent: Annotated[
         list[str] | None,
-        Option(metavar="SPEC", help="Once for each agent: mcts:sims=1000, my_file.py::MyAgent."),
+        Option(
+            metavar="SPEC",
+            help="Once for each agent: mcts:sims=1000, my_file.py::MyAgent, or a glob in quotes, "
+            "such as 'class/*/agent.py::Agent'.",
+        ),
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="SPEC", help="A gauntlet: each agent plays only this opponent, or these."),
     ] = None,
     table: Annotated[
         bool,
@@ -22,43 +32,51 @@ def tournament(
     ] = False,
     seats: Annotated[
         list[str] | None,
-        Argument(metavar="SEAT", help="With --table: a spec or an agent's label, by seat."),
+        Argument(
+            metavar="[FILE.toml | SEAT...]",
+            help="An experiment file, which flags override. With --table: a spec or an agent's "
+            "label for each seat.",
+        ),
+    ] = None,
+    tables: Annotated[
+        int | None, Option(metavar="N", help="Play a balanced sample of so many tables.")
     ] = None,
     games: Annotated[int, Option(help="For each table, rounded up to whole rotations.")] = 200,
-    seed: Annotated[int, Option(help="Fixes the draws, openings and agents' seeds.")] = 1,
-    workers: Annotated[int, Option(help="Processes that play; the games stay the same.")] = 1,
-    opening_turns: Annotated[
-        int | None,
-        Option(help="Random turns that begin each deal.  [default: 2 without chance, else 0]"),
+    seed: running.Seed = 1,
+    workers: running.Workers = 1,
+    opening_turns: running.OpeningTurns = None,
+    turn_limit: running.TurnLimit = None,
+    load_limit: running.LoadLimit = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Play part I of N of the schedule, from 1/N to N/N.")
     ] = None,
-    out: Annotated[
-        str | None,
-        Option(metavar="FOLDER", help="Where to save the run. The same command again resumes."),
-    ] = None,
-    progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
+    cluster: running.Cluster = None,
+    out: running.Out = None,
+    progress: running.Progress = True,
 ) -> None:
-    """Play a round robin with rotated seats, and print the win rates."""
-    if seats and not table:
-        raise typer.BadParameter(f"unexpected {seats[0]!r}; put --agent before each agent")
-    if not agent and not table:
+    """Play a round robin or a gauntlet with rotated seats, and print the win rates."""
+    words = list(seats or ())
+    file = words.pop(0) if words and words[0].strip().lower().endswith(".toml") else None
+    if table and file and "=" in file:  # a seat, such as minimax:weights=mine.toml
+        words, file = [file, *words], None
+    if words and not table:
+        raise typer.BadParameter(f"unexpected {words[0]!r}; put --agent before each agent")
+    if file is None and game is None:
+        raise typer.BadParameter("name the game, as in --game brainy, or an experiment file")
+    if file is None and not agent and not table:
         raise typer.BadParameter("name the agents, as in --agent random --agent mcts")
+    flags = _typed_flags(context) | ({"table": words} if table else {})
 
-    from cornered.experiments import run_tournament
+    from cornered.experiments.tournament.experiment import read_experiment, run_settings
 
-    try:
-        results = run_tournament(
-            game,
-            agent or (),
-            table=(seats or ()) if table else None,
-            games=games,
-            seed=seed,
-            workers=workers,
-            opening_turns=opening_turns,
-            out=out,
-            progress=progress,
-        )
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes." if out else "Stopped.", file=sys.stderr)
-        raise
-    print(results)
-    print(f"Saved in {out}" if out else "Nothing was saved; --out FOLDER keeps the games.")
+    settings = read_experiment(file or {}) | read_experiment(flags)
+    running.run_and_show(lambda: run_settings(settings), settings.get("out"))
+
+
+def _typed_flags(context: typer.Context) -> dict[str, Any]:
+    """Those that the user gave, for only they override an experiment file."""
+    return {
+        name: value
+        for name, value in context.params.items()
+        if name != "seats" and getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"
+    }

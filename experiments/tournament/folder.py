@@ -4,18 +4,23 @@ import codecs
 import contextlib
 import mmap
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from cornered.engine.errors import CorneredError, RecordError, listed, shown
-from cornered.engine.records import GameRecord
+from cornered.engine.records import GameRecord, read_records
 from cornered.experiments.storage import read_json, write_json
+from cornered.experiments.tournament import progress, summary
+from cornered.experiments.tournament.progress import Progress, Time
 from cornered.experiments.tournament.settings import FORMAT, Settings, differences
 
 SETTINGS, GAMES, RESULTS, PLOT = "settings.json", "games.jsonl", "results.json", "win_rates.png"
-PROGRESS = "progress.json"
+PROGRESS, LOG, GAUNTLET, SPRT = "progress.json", "agents.log", "gauntlet.csv", "sprt.json"
+
+MAX_LOG_BYTES = 100_000_000
 
 _LOCK = ".lock"
 _CLUTTER = {_LOCK, f".{SETTINGS}.part", ".DS_Store", ".gitkeep", "Thumbs.db", "desktop.ini"}
@@ -23,45 +28,107 @@ _LINE_START = b'{"format"'
 
 
 def check_folder(folder: Path, settings: Settings) -> None:
-    """Refuse a folder that holds anything but a run with these settings. Nothing is written."""
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise CorneredError(f"{folder} is a file, not a folder")
-    if (folder / SETTINGS).exists():
-        stored = read_json(folder / SETTINGS, Settings, FORMAT)
-        if changes := listed(differences(stored, settings)):
-            raise CorneredError(
-                f"{folder} holds a different tournament: {changes}; choose another folder"
-            )
-    elif names := sorted({path.name for path in folder.iterdir()} - _CLUTTER):
-        raise CorneredError(
-            f"{folder} is not a tournament's folder: it has no {SETTINGS}, and holds "
-            f"{listed(map(shown, names))}; choose a new or empty folder"
-        )
+    """Refuse a folder that is in use, or holds anything but this run. Nothing is written."""
+    _settings_to_store(folder, settings)
+    if (folder / _LOCK).exists():
+        with _locked(folder):
+            pass
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, settings: Settings) -> Iterator[Callable[[GameRecord], None]]:
-    """Create or reopen the folder, and keep others out. Gives a function that adds a game."""
+def claimed(folder: Path, settings: Settings) -> Iterator["RunFolder"]:
+    """Create or reopen the folder, and keep others out."""
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise CorneredError(f"another process is running a tournament in {folder}") from None
-    with lock:
-        check_folder(folder, settings)
+    with _locked(folder):
+        settings = _settings_to_store(folder, settings)
         if not (folder / SETTINGS).exists():
             write_json(folder / SETTINGS, settings)
         _mend_last_line(folder / GAMES)
-        with (folder / GAMES).open("ab") as file:
+        with (folder / GAMES).open("ab", buffering=0) as games:
+            yield RunFolder(folder, settings, games.fileno())
 
-            def add(record: GameRecord) -> None:
-                file.write(record.to_json().encode() + b"\n")
-                file.flush()
 
-            yield add
-            os.fsync(file.fileno())
+class RunFolder:
+    def __init__(self, path: Path, settings: Settings, games: int) -> None:
+        self.path, self._settings, self._games = path, settings, games
+
+    def times(self) -> dict[str, Time]:
+        """How long the agents have thought so far."""
+        if (self.path / PROGRESS).exists():
+            return read_json(self.path / PROGRESS, Progress, progress.FORMAT).times
+        if not (self.path / RESULTS).exists():
+            return {}
+        rows = read_json(self.path / RESULTS, summary.Summary, summary.FORMAT).standings
+        return {
+            row.agent: Time((row.ms_per_turn or 0) * row.timed_turns / 1000, row.timed_turns)
+            for row in rows
+        }
+
+    def admit_new_agents(self) -> None:
+        if read_json(self.path / SETTINGS, Settings, FORMAT) != self._settings:
+            write_json(self.path / SETTINGS, self._settings)
+
+    def add(self, record: GameRecord) -> None:
+        line = msgspec.json.encode(record) + b"\n"
+        try:
+            while line:
+                line = line[os.write(self._games, line) :]
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path / GAMES)) from None
+
+    def log(self, text: str) -> None:
+        with (self.path / LOG).open("ab") as file:
+            if (room := MAX_LOG_BYTES - file.tell()) > 0:
+                file.write(text.encode(errors="backslashreplace")[:room])
+
+    def save(self, now: Progress) -> None:
+        """Put the games so far beyond the reach of a power cut."""
+        os.fsync(self._games)
+        write_json(self.path / PROGRESS, now)
+
+
+def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:
+    try:
+        return FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise CorneredError(f"another process is running a tournament in {folder}") from None
+
+
+def _settings_to_store(folder: Path, given: Settings) -> Settings:
+    if not folder.exists():
+        return given
+    if not folder.is_dir():
+        raise CorneredError(f"{folder} is a file, not a folder")
+    if not (folder / SETTINGS).exists():
+        if names := sorted({path.name for path in folder.iterdir()} - _CLUTTER):
+            raise CorneredError(
+                f"{folder} is not a tournament's folder: it has no {SETTINGS}, and holds "
+                f"{listed(map(shown, names))}; choose a new or empty folder"
+            )
+        return given
+    stored = read_json(folder / SETTINGS, Settings, FORMAT)
+    if any(differences(stored, given)):
+        stored = _without_non_starters(folder, stored)
+    if changes := listed(differences(stored, given)):
+        raise CorneredError(
+            f"{folder} holds a different tournament: {changes}; choose another folder"
+        )
+    agents = given.agents | stored.agents
+    return msgspec.structs.replace(stored, agents=agents, against=given.against)
+
+
+def _without_non_starters(folder: Path, stored: Settings) -> Settings:
+    """An agent that was withdrawn before it played a game may be mended, or left out."""
+    if not (folder / PROGRESS).exists():
+        return stored
+    last = read_json(folder / PROGRESS, Progress, progress.FORMAT)
+    idle = last.withdrawn.keys() - last.times.keys() - set(stored.against)
+    if idle:
+        with contextlib.suppress(RecordError):  # a torn last line is no game
+            for record in read_records(folder / GAMES):
+                idle.difference_update(record.agents)
+    agents = {label: agent for label, agent in stored.agents.items() if label not in idle}
+    return msgspec.structs.replace(stored, agents=agents)
 
 
 def _mend_last_line(path: Path) -> None:

@@ -1,153 +1,168 @@
 """Plays a tournament's games, one at a time, in whichever process it finds itself."""
 
+import contextlib
 import copy
-import re
-import time
-import traceback
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from pathlib import Path
 
-from cornered.engine.agent import Agent, make_agent
+from cornered.engine.agent import Agent, build_agent
 from cornered.engine.errors import CorneredError, shown
-from cornered.engine.game import Game
-from cornered.engine.records import FORMAT, Forfeit, GameRecord, forfeit_returns
+from cornered.engine.records import Forfeit
 from cornered.engine.seeds import derive_seed
 from cornered.engine.state import State
-from cornered.experiments.tournament.deals import check_openings, deal_state
+from cornered.experiments.tournament import faults
+from cornered.experiments.tournament.clock import SIZE, Clock
+from cornered.experiments.tournament.deals import deal_state
 from cornered.experiments.tournament.entrants import Entrant
-from cornered.experiments.tournament.schedule import Fixture, Table
+from cornered.experiments.tournament.files import digest_of
+from cornered.experiments.tournament.schedule import Fixture
+from cornered.experiments.tournament.terms import Outcome, Terms, Unfit, record_of
 
-_AGENT_FAULTS = (Exception, SystemExit)
 _AGENT_SEEDS = 2**32  # all that numpy.random.seed accepts
-_MAX_REASON_LENGTH = 500
-
-
-class Outcome(NamedTuple):
-    """A game, and by seat the time that the agents took over how many turns."""
-
-    record: GameRecord
-    seconds: list[float]
-    turns: list[int]
 
 
 class Referee:
     def __init__(
-        self,
-        game: Game,
-        entrants: Mapping[str, Entrant],
-        tables: Sequence[Table],
-        seed: int,
-        opening_turns: int,
+        self, terms: Terms, entrants: Mapping[str, Entrant], shared_clock: Clock | None = None
     ) -> None:
-        self._game, self._entrants = game, entrants
-        self._seed, self._opening_turns = seed, opening_turns
-        self._copies_needed = dict.fromkeys(entrants, 1)
-        for table in tables:
-            for label in table:
-                self._copies_needed[label] = max(self._copies_needed[label], table.count(label))
+        self._terms, self._entrants = terms, entrants
+        self._clock = shared_clock or Clock(bytearray(SIZE))
+        self._hears_ctrl_c = shared_clock is None  # a worker does not, so an agent raised it
         self._agents: dict[str, list[Agent]] = {}
         self._latest_deal: tuple[int, State] | None = None
 
-    def prepare(self) -> None:
-        """Build the agents, and compile all that play needs, so that none of it is timed."""
-        for label, entrant in self._entrants.items():
-            self._agents[label] = []
-            for _ in range(self._copies_needed[label]):
-                self._agents[label].append(self._build(entrant))
-        check_openings(self._game, self._seed, self._opening_turns)
-        state = self._game.new_state(0)
+    def warm_up(self) -> None:
+        """Compile what play needs, and under a turn limit all that an agent may ask of a view."""
+        state = self._terms.game.new_state(0)
+        view = state.view(0)
+        if self._terms.turn_limit is not None:
+            view.observation()
+            guess = view.sample(0)
+            guess.evaluate()
+            guess.key()
+            guess.playout(0)
         state.apply(state.legal_actions()[0])
-        state.view(0)
-        for label, agents in self._agents.items():
-            for agent in agents:
-                try:
+
+    def load(self, label: str) -> Unfit | None:
+        """Build and prepare an agent for each seat that a label takes, unless that is done."""
+        if label in self._agents:
+            return None
+        entrant, verb = self._entrants[label], "build"
+        _check_unchanged(entrant)
+        agents: list[Agent] = []
+        self._clock.start(label, 0, math.inf)
+        try:
+            with contextlib.chdir(Path.cwd()):  # which puts it back for the next agent
+                for _ in range(self._terms.copies[label]):
+                    agents.append(self._build(entrant, is_copy=bool(agents)))
+                verb = "prepare"
+                for agent in agents:
                     if hasattr(agent, "prepare"):
-                        agent.prepare(self._game)
-                except _AGENT_FAULTS as error:
-                    raise _cannot("prepare", label, error) from error
+                        agent.prepare(self._terms.game)
+        except BaseException as error:
+            self._pass_on_ctrl_c(error)
+            if isinstance(error, CorneredError) and verb == "build" and not entrant.digests:
+                raise  # a slip in the spec, such as a misspelt name
+            is_plain = isinstance(error, CorneredError)
+            why = faults.one_line(str(error)) if is_plain else faults.described(error)
+            return Unfit(
+                f"cannot {verb} the agent {shown(label)}: {why}", faults.traceback_of(error)
+            )
+        finally:
+            self._clock.stop()
+        self._agents[label] = agents
+        return None
 
     def play(self, fixture: Fixture) -> Outcome:
-        game, state = self._game, self._start_of(fixture.deal)
+        """Its agents must be loaded."""
+        self._clock.clear()
+        state, labels = self._start_of(fixture.deal), fixture.labels
         opening = len(state.history)
-        seconds, turns = [0.0] * game.num_players, [0] * game.num_players
-        forfeit = self._play_out(fixture, state, seconds, turns)
-        record = GameRecord(
-            format=FORMAT,
-            id=fixture.id,
-            game=game.spec,
-            agents=list(fixture.labels),
-            actions=[game.action_name(action) for _, action in state.history],
-            draws=state.draws,
-            returns=state.returns() if forfeit is None else forfeit_returns(state, forfeit.seat),
-            deal=fixture.deal,
-            opening=opening,
-            forfeit=forfeit,
-        )
-        return Outcome(record, seconds, turns)
-
-    def _play_out(
-        self, fixture: Fixture, state: State, seconds: list[float], turns: list[int]
-    ) -> Forfeit | None:
-        labels = fixture.labels
         agents = [self._agents[label][labels[:i].count(label)] for i, label in enumerate(labels)]
-        for index, agent in enumerate(agents):
+        seconds, turns = [0.0] * len(labels), [0] * len(labels)
+        forfeit = self._reset(fixture, agents) or self._play_out(
+            fixture, agents, state, seconds, turns
+        )
+        return Outcome(record_of(fixture, state, opening, forfeit), seconds, turns)
+
+    def _reset(self, fixture: Fixture, agents: list[Agent]) -> Forfeit | None:
+        limit = self._terms.turn_limit or math.inf
+        for seat, agent in enumerate(agents):
+            seed = derive_seed(self._terms.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
+            self._clock.start(fixture.labels[seat], seat, limit)
             try:
                 if hasattr(agent, "reset"):
-                    agent.reset(derive_seed(self._seed, "agent", fixture.id, index) % _AGENT_SEEDS)
-            except _AGENT_FAULTS as error:
-                return Forfeit(index, f"reset raised {_described(error)}")
-        latest_turn = None
+                    agent.reset(seed)
+            except BaseException as error:
+                return self._raised(seat, "reset", error)
+            finally:
+                spent = self._clock.stop()
+            if spent > limit:
+                return Forfeit(seat, faults.overtime(limit))
+        return None
+
+    def _play_out(
+        self,
+        fixture: Fixture,
+        agents: list[Agent],
+        state: State,
+        seconds: list[float],
+        turns: list[int],
+    ) -> Forfeit | None:
+        clock, limit = self._clock, self._terms.turn_limit
+        latest_turn, left = None, math.inf
         while (seat := state.player) is not None:
-            turns[seat] += (seat, state.turn) != latest_turn
-            latest_turn = seat, state.turn
-            view = state.view(seat)
-            start = time.perf_counter()
+            if (seat, state.turn) != latest_turn:
+                latest_turn, left = (seat, state.turn), limit or math.inf
+                turns[seat] += 1
+            view = state.view(seat, time_limit=None if limit is None else left)
+            clock.start(fixture.labels[seat], seat, left)
             try:
                 action = agents[seat].act(view)
-            except _AGENT_FAULTS as error:
-                return Forfeit(seat, f"act raised {_described(error)}")
+            except BaseException as error:
+                return self._raised(seat, "act", error)
             finally:
-                seconds[seat] += time.perf_counter() - start
+                spent = clock.stop()
+                seconds[seat] += spent
+            if (left := left - spent) < 0:
+                return Forfeit(seat, faults.overtime(limit))
             try:
                 state.apply(action)
             except CorneredError as error:
-                return Forfeit(seat, f"illegal action: {_tidied(str(error))}")
+                return Forfeit(seat, f"illegal action: {faults.one_line(str(error))}")
+            except Exception as error:
+                return self._raised(seat, "illegal action: reading it", error)
+            clock.note(state._history[-1][1])
         return None
+
+    def _raised(self, seat: int, what: str, error: BaseException) -> Forfeit:
+        self._pass_on_ctrl_c(error)
+        return Forfeit(seat, f"{what} raised {faults.described(error)}", faults.traceback_of(error))
+
+    def _pass_on_ctrl_c(self, error: BaseException) -> None:
+        if self._hears_ctrl_c and faults.is_ctrl_c(error):
+            raise KeyboardInterrupt from None
 
     def _start_of(self, deal: int) -> State:
         if self._latest_deal is None or self._latest_deal[0] != deal:
-            self._latest_deal = deal, deal_state(self._game, self._seed, deal, self._opening_turns)
+            terms = self._terms
+            self._latest_deal = deal, deal_state(terms.game, terms.seed, deal, terms.opening_turns)
         return self._latest_deal[1].clone()
 
-    def _build(self, entrant: Entrant) -> Agent:
+    def _build(self, entrant: Entrant, is_copy: bool) -> Agent:
         """An agent for one seat. An object plays in one seat itself, and is copied for others."""
-        source = entrant.source
-        try:
-            if isinstance(source, str):
-                return make_agent(source)
-            is_seated = any(source is agent for agents in self._agents.values() for agent in agents)
-            return copy.deepcopy(source) if is_seated else source
-        except CorneredError:
-            raise
-        except _AGENT_FAULTS as error:
-            raise _cannot("build", entrant.label, error) from error
+        if entrant.agent is None:
+            return build_agent(entrant.head, entrant.options)
+        is_seated = any(entrant.agent is agents[0] for agents in self._agents.values())
+        return copy.deepcopy(entrant.agent) if is_copy or is_seated else entrant.agent
 
 
-def _cannot(verb: str, label: str, error: BaseException) -> CorneredError:
-    return CorneredError(f"cannot {verb} the agent {shown(label)}: {_described(error)}")
-
-
-def _described(error: BaseException) -> str:
-    # Ctrl-C in compiled code can surface as the cause of a SystemError. It is no agent's fault.
-    link: BaseException | None = error
-    while link is not None:
-        if isinstance(link, KeyboardInterrupt):
-            raise link from None
-        link = link.__cause__ if isinstance(link, SystemError) else None
-    return _tidied(" ".join(traceback.format_exception_only(error)))
-
-
-def _tidied(message: str) -> str:
-    """One short printable line, without the addresses that differ from run to run."""
-    line = re.sub(r" at 0x[0-9A-Fa-f]+", "", " ".join(message.split()))[:_MAX_REASON_LENGTH]
-    return "".join(character if character.isprintable() else "?" for character in line)
+def _check_unchanged(entrant: Entrant) -> None:
+    """A worker may load an agent hours into a run, and one label must stay one agent."""
+    for path, digest in entrant.digests.items() if entrant.agent is None else ():
+        if path.endswith((".py", ".safetensors")) and digest_of(Path(path)) != digest:
+            raise CorneredError(
+                f"{path}, of the agent {shown(entrant.label)}, has changed since the run began; "
+                "put it back to resume"
+            )

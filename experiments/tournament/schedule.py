@@ -1,18 +1,22 @@
 """Which games a tournament has, in which order, and the id of each."""
 
+import functools
 import hashlib
 import itertools
-import math
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+import re
+from typing import NamedTuple, Self
 
 import msgspec
 
-from cornered.engine.errors import CorneredError
+from cornered.engine.checks import whole
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.seeds import derive_seed
 
-MAX_TABLES = 100_000
+MAX_SHARDS = 100_000
 
 Table = tuple[str, ...]  # labels; one that is repeated stands for independent copies
+
+_CYCLIC_ORDERS = 6  # of four seats, and a multiple of those of two and three
 
 
 class Fixture(NamedTuple):
@@ -23,41 +27,48 @@ class Fixture(NamedTuple):
     labels: Table  # by seat
 
 
-def round_robin(labels: Collection[str], seats: int) -> list[Table]:
-    """Every group that fills the seats. Too few agents fill them with copies, in every way."""
-    if len(labels) < 2:
-        raise CorneredError("a round robin needs two or more agents; a table may repeat one")
-    # Sorted, so that the games do not depend on the order in which the agents were named.
-    names = sorted(labels)
-    if len(names) < seats:
-        extras = itertools.combinations_with_replacement(names, seats - len(names))
-        return [tuple(sorted([*names, *extra])) for extra in extras]
-    if (count := math.comb(len(names), seats)) > MAX_TABLES:
-        raise CorneredError(
-            f"{len(names)} agents in {seats} seats make {count:,} tables; "
-            f"the limit is {MAX_TABLES:,}"
+class Shard(NamedTuple):
+    """One of several parts of a schedule. A table's deals go to the parts in turn."""
+
+    number: int = 1
+    parts: int = 1
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        found = isinstance(text, str) and re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+        if not found:
+            raise CorneredError(f"a shard is written as in '2/8', not {shown(text)}")
+        parts = whole("the number of shards", int(found[2]), 1, MAX_SHARDS)
+        return cls(whole("the shard's own number", int(found[1]), 1, parts), parts)
+
+    def deals(self, table: Table, count: int) -> range:
+        """This part's share of a table's deals. It does not depend on the other tables."""
+        return range(
+            (derive_seed(self.parts, *table) + self.number) % self.parts, count, self.parts
         )
-    return list(itertools.combinations(names, seats))
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.parts}"
 
 
-def fixtures(rules: str, tables: Sequence[Table], deals: int) -> Iterator[Fixture]:
-    """Deal by deal, so that a longer run begins with the games of a shorter one."""
-    for deal in range(deals):
-        for table in tables:
-            yield from rotation(rules, table, deal)
-
-
-def rotation(rules: str, table: Table, deal: int) -> Iterator[Fixture]:
+def rotation(rules: str, table: Table, deal: int) -> list[Fixture]:
     """One deal at one table: the deal's cyclic order, begun at each of its places."""
+    seatings = _seatings(rules, table, deal % _CYCLIC_ORDERS)
+    return [Fixture(f"{deal}-{name}", deal, labels) for name, labels in seatings]
+
+
+@functools.lru_cache(maxsize=16_384)
+def _seatings(rules: str, table: Table, deal: int) -> list[tuple[str, Table]]:
     followers = list(itertools.permutations(table[1:]))
     order = (table[0], *followers[deal % len(followers)])
     seatings = [order[start:] + order[:start] for start in range(len(order))]
-    for index, labels in enumerate(seatings):
-        # A B A B comes round twice in its rotation.
-        repeat = seatings[:index].count(labels)
-        yield Fixture(_game_id(rules, deal, labels, repeat), deal, labels)
+    # A B A B comes round twice in its rotation.
+    return [
+        (_name(rules, labels, repeat=seatings[:index].count(labels)), labels)
+        for index, labels in enumerate(seatings)
+    ]
 
 
-def _game_id(rules: str, deal: int, labels: Table, repeat: int) -> str:
+def _name(rules: str, labels: Table, repeat: int) -> str:
     digest = hashlib.blake2b(msgspec.json.encode([rules, labels]), digest_size=8).hexdigest()
-    return f"{deal}-{digest}-{repeat + 1}" if repeat else f"{deal}-{digest}"
+    return f"{digest}-{repeat + 1}" if repeat else digest

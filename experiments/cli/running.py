@@ -1,0 +1,54 @@
+"""The flags and the ending that `cornered tournament` and `cornered sprt` share."""
+
+import errno
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+WITHDRAWN = 3  # the exit status
+
+Seed = Annotated[int, Option(help="Fixes the draws, openings and agents' seeds.")]
+Workers = Annotated[int, Option(help="Processes that play; the games stay the same.")]
+OpeningTurns = Annotated[
+    int | None,
+    Option(help="Random turns that begin each deal.  [default: 2 without chance, else 0]"),
+]
+TurnLimit = Annotated[
+    float | None, Option(metavar="SECONDS", help="An agent whose turn takes longer forfeits.")
+]
+LoadLimit = Annotated[
+    float | None,
+    Option(
+        metavar="SECONDS",
+        help="An agent that takes longer to load is withdrawn.  [default: 300 with a turn limit]",
+    ),
+]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Play on the workers of this Dask scheduler.")
+]
+Out = Annotated[
+    str | None,
+    Option(metavar="FOLDER", help="Where to save the run. The same command again resumes."),
+]
+Progress = Annotated[bool, Option(help="Show a progress bar.")]
+
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def run_and_show(run: Callable[[], Any], out: object) -> None:
+    try:
+        results = run()
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes." if out else "Stopped.", file=sys.stderr)
+        raise
+    except OSError as error:
+        if out and error.errno in _DISK_IS_FULL:
+            error.strerror = f"{error.strerror}; make room, and the same command resumes"
+        raise
+    print(results)
+    print(f"Saved in {out}" if out else "Nothing was saved; --out FOLDER keeps the games.")
+    if results.withdrawn:
+        raise typer.Exit(WITHDRAWN)

@@ -1,0 +1,211 @@
+"""Carries out a plan: loads the agents, plays what is still to play, and saves the results."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+
+from cornered.engine.checks import flag, whole
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.records import GameRecord, read_records
+from cornered.engine.textfiles import PathLike, as_path
+from cornered.experiments.report.tables import csv_bytes
+from cornered.experiments.storage import write_json, write_whole
+from cornered.experiments.terminal import compile_notice, progress_bar
+from cornered.experiments.tournament import folder as names
+from cornered.experiments.tournament.deals import check_openings
+from cornered.experiments.tournament.display import win_rates_png
+from cornered.experiments.tournament.faults import printable
+from cornered.experiments.tournament.folder import RunFolder, check_folder, claimed
+from cornered.experiments.tournament.ledger import Ledger
+from cornered.experiments.tournament.plan import Plan
+from cornered.experiments.tournament.summary import Standing, Summary
+from cornered.experiments.tournament.venues import Log, Venue, on_this_machine
+
+MAX_WORKERS = 256
+
+_SECONDS_BETWEEN_SAVES = 5
+
+
+class Means(NamedTuple):
+    """How a plan is carried out. None of this changes a game."""
+
+    workers: int
+    cluster: str | None
+    folder: Path | None
+    shows_progress: bool
+
+    @classmethod
+    def checked(
+        cls, workers: int, cluster: str | None, out: PathLike | None, progress: bool
+    ) -> Self:
+        if out is not None and (not isinstance(out, str | os.PathLike) or out == ""):
+            raise CorneredError(f"out must be the path of a folder, not {shown(out)}")
+        if cluster is not None and (not isinstance(cluster, str) or not cluster.strip()):
+            raise CorneredError(
+                f"cluster must be an address such as tcp://host:8786, not {shown(cluster)}"
+            )
+        return cls(
+            whole("workers", workers, 1, MAX_WORKERS),
+            None if cluster is None else cluster.strip(),
+            None if out is None else as_path(out).absolute(),
+            flag("progress", progress),
+        )
+
+
+class Judge:
+    """Sees every game in order, the stored ones first, and may end the run. This one never does."""
+
+    is_decided = False
+
+    def see(self, record: GameRecord) -> None:
+        pass
+
+    def status(self) -> str:
+        """A few words for the progress bar."""
+        return ""
+
+    def save(self, folder: Path) -> None:
+        pass
+
+
+def conduct(plan: Plan, means: Means, judge: Judge) -> tuple[Summary, Path | list[GameRecord]]:
+    """The figures of the whole run, and its games or their file."""
+    ledger, printed = Ledger(plan), _Printed()
+    if means.folder is not None:
+        check_folder(means.folder, plan.settings)
+    with contextlib.ExitStack() as stack:
+        if means.shows_progress:
+            stack.enter_context(compile_notice())
+        check_openings(plan.terms.game, plan.terms.seed, plan.terms.opening_turns)
+        venue = stack.enter_context(_venue(plan, means, ledger.total(), printed.add))
+        _load(plan, venue, ledger, printed.add)
+
+        # The set-up is known to work: only now is anything written.
+        if means.folder is None:
+            printed.send_to(lambda text: print(text, end="", file=sys.stderr))
+            records = list(_play(plan, means, venue, ledger, judge))
+            return ledger.close(), records
+        folder = stack.enter_context(claimed(means.folder, plan.settings))
+        _reopen(folder, ledger, judge)
+        printed.send_to(folder.log)
+        _keep(_play(plan, means, venue, ledger, judge), folder, ledger, judge)
+        summary = ledger.close()
+        _save_results(plan, summary, folder.path)
+        return summary, folder.path / names.GAMES
+
+
+class _Printed:
+    """What the agents print, which is held back until there is a place for it."""
+
+    def __init__(self) -> None:
+        self._held: list[str] = []
+        self._log: Log = self._held.append
+
+    def add(self, text: str) -> None:
+        self._log(printable(text))
+
+    def send_to(self, log: Log) -> None:
+        self._log = log
+        for text in self._held:
+            log(text)
+
+
+def _venue(
+    plan: Plan, means: Means, games: int, log: Log
+) -> contextlib.AbstractContextManager[Venue]:
+    if means.cluster is None:
+        workers = min(means.workers, max(games, 2))
+        return on_this_machine(plan.terms, plan.entrants, workers, log)
+    from cornered.experiments.tournament.cluster import on_cluster  # which needs an extra
+
+    return on_cluster(means.cluster, plan.terms, plan.entrants, log)
+
+
+def _load(plan: Plan, venue: Venue, ledger: Ledger, log: Log) -> None:
+    labels = list(plan.entrants)
+    for label, unfit in zip(labels, venue.load(labels), strict=True):
+        if unfit is not None:
+            ledger.withdrawn[label] = unfit.reason
+            lines = [unfit.reason, *unfit.traceback.splitlines()]
+            log("".join(f"[{label}] {line}\n" for line in lines))
+    if all(ledger.withdrawn.keys() & table for table in plan.tables):
+        first, *others = ledger.withdrawn.values()
+        more = f"; {len(others):,} more cannot be loaded" if others else ""
+        raise CorneredError(f"{first}{more}; so no table can play")
+
+
+def _reopen(folder: RunFolder, ledger: Ledger, judge: Judge) -> None:
+    games = folder.path / names.GAMES
+    for record in read_records(games):
+        ledger.recount(record, games)
+        judge.see(record)
+    ledger.times.update(folder.times())
+    folder.admit_new_agents()
+
+
+def _play(
+    plan: Plan, means: Means, venue: Venue, ledger: Ledger, judge: Judge
+) -> Generator[GameRecord, None, None]:
+    if judge.is_decided:
+        return
+    total = ledger.total()
+    done = min(ledger.recounted, total)
+    with progress_bar(
+        plan.terms.game.name, total, done, is_shown=means.shows_progress, status=judge.status
+    ) as advance:
+        for outcome in venue.play(ledger.to_play(), ledger.is_wanted):
+            yield outcome.record  # first, so that nothing counts which could not be written
+            ledger.add(outcome)
+            judge.see(outcome.record)
+            advance()
+            if judge.is_decided:
+                break
+
+
+def _keep(
+    games: Generator[GameRecord, None, None], folder: RunFolder, ledger: Ledger, judge: Judge
+) -> None:
+    def save() -> float:
+        folder.save(ledger.progress())
+        judge.save(folder.path)
+        return time.monotonic() + _SECONDS_BETWEEN_SAVES
+
+    next_save = save()
+    try:
+        with contextlib.closing(games):
+            for record in games:
+                folder.add(record)
+                if time.monotonic() > next_save:
+                    next_save = save()
+    except BaseException:
+        with contextlib.suppress(OSError):
+            save()
+        raise
+    save()
+
+
+def _save_results(plan: Plan, summary: Summary, folder: Path) -> None:
+    write_json(folder / names.RESULTS, summary)
+    if plan.settings.against:
+        write_whole(folder / names.GAUNTLET, csv_bytes(_gauntlet_rows(plan, summary)))
+    write_whole(folder / names.PLOT, win_rates_png(summary))
+
+
+def _gauntlet_rows(plan: Plan, summary: Summary) -> list[dict[str, object]]:
+    """A row for each agent, even one that never played, in the order of a class list."""
+    played = {row.agent: msgspec.structs.asdict(row) for row in summary.standings}
+    blank = dict.fromkeys(Standing.__struct_fields__) | {"games": 0, "forfeits": 0}
+    return [
+        played.get(label, blank | {"agent": label})
+        | {
+            "first_forfeit": summary.first_forfeits.get(label),
+            "withdrawn": summary.withdrawn.get(label),
+        }
+        for label in sorted(plan.entrants.keys() - plan.settings.against)
+    ]

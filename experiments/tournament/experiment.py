@@ -1,0 +1,137 @@
+"""An experiment: a tournament's settings as a TOML file or a dict, with sweeps of options."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cornered.engine.checks import integer, keyed
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.rulefiles import parse_toml
+from cornered.engine.specs import parse_spec
+from cornered.engine.textfiles import PathLike, read_text
+from cornered.experiments.tournament.conduct import Judge, Means, conduct
+from cornered.experiments.tournament.entrants import as_list
+from cornered.experiments.tournament.folder import SETTINGS, check_folder
+from cornered.experiments.tournament.plan import Plan, make_plan
+from cornered.experiments.tournament.results import TournamentResults
+from cornered.experiments.tournament.sweeps import swept_agents, swept_games
+
+FORMAT = 1
+MAX_FILE_LENGTH = 1_000_000
+
+_MEANS = {"workers": 1, "cluster": None, "out": None, "progress": True}
+_KEYS = (
+    *("format", "game", "agents", "agent", "against", "table", "tables", "games", "seed"),
+    *("opening_turns", "turn_limit", "load_limit", "shard", "sweep", *_MEANS),
+)
+
+
+class ExperimentResults:
+    """Get one from `run_experiment`. Printing it shows the standings of each run."""
+
+    def __init__(self, runs: dict[str, TournamentResults], swept: list[str]) -> None:
+        self.runs = runs  # by the name of the sub-folder, which is "" if no game option is swept
+        self._swept = swept
+
+    @property
+    def withdrawn(self) -> dict[str, str]:
+        """The reasons, by label, from every run."""
+        return {label: why for run in self.runs.values() for label, why in run.withdrawn.items()}
+
+    def standings(self) -> list[dict[str, Any]]:
+        """Every run's standings, with a column for each game option that is swept."""
+        return [self._rules(run) | row for run in self.runs.values() for row in run.standings()]
+
+    def matchups(self) -> list[dict[str, Any]]:
+        """Likewise for the matchups."""
+        return [self._rules(run) | row for run in self.runs.values() for row in run.matchups()]
+
+    def _rules(self, run: TournamentResults) -> dict[str, Any]:
+        options = parse_spec(run.game)[1]
+        return {option: options[option] for option in self._swept}
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{name}\n{run}".lstrip() for name, run in self.runs.items())
+
+
+def run_experiment(
+    experiment: PathLike | Mapping[str, Any], /, **changes: Any
+) -> ExperimentResults:
+    """Run the tournaments that a TOML file or a dict describes. Keywords override its settings.
+
+    Its keys are the arguments of `run_tournament`, and `sweep`. It runs the files that it names.
+    """
+    return run_settings(read_experiment(experiment) | _settings(changes))
+
+
+def read_experiment(experiment: PathLike | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(experiment, Mapping):
+        return _settings(experiment)
+    if not isinstance(experiment, str | os.PathLike):
+        raise CorneredError(f"an experiment is a TOML file or a dict, not {shown(experiment)}")
+    text = read_text(experiment, MAX_FILE_LENGTH)
+    try:
+        return _settings(parse_toml(text))
+    except CorneredError as error:
+        raise CorneredError(f"{experiment}: {error}") from None
+
+
+def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
+    settings = dict(given)
+    means = Means.checked(**{key: settings.pop(key, usual) for key, usual in _MEANS.items()})
+    sweep = settings.pop("sweep", {})
+    if "game" not in settings:
+        raise CorneredError('an experiment must name its game above any table: game = "brainy"')
+    game = settings.pop("game")
+    if "agents" in sweep:
+        lists: dict[str, list[Any]] = {
+            key: as_list(key, settings[key]) for key in ("agents", "against") if key in settings
+        }
+        settings |= swept_agents(lists, sweep["agents"])
+    games = swept_games(game, sweep["game"]) if "game" in sweep else {"": game}
+
+    # Everything is checked first, or a slip in the last run might wait all night to show.
+    plans = {name: make_plan(each, **settings) for name, each in games.items()}
+    folders = {name: _folder(means.folder, name, plan) for name, plan in plans.items()}
+    runs = {
+        name: TournamentResults(*conduct(plan, means._replace(folder=folders[name]), Judge()))
+        for name, plan in plans.items()
+    }
+    options = next(iter(plans.values())).terms.game.options
+    return ExperimentResults(runs, list(keyed("option", sweep.get("game", {}), options)))
+
+
+def _folder(parent: Path | None, name: str, plan: Plan) -> Path | None:
+    if parent is None:
+        return None
+    if name and (parent / SETTINGS).exists():
+        raise CorneredError(
+            f"{parent} holds a tournament that is not a sweep; choose another folder"
+        )
+    check_folder(parent / name, plan.settings)
+    return parent / name
+
+
+def _settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    settings = keyed("setting", given, _KEYS)
+    if integer("format", settings.pop("format", FORMAT)) != FORMAT:
+        raise CorneredError(f"this version of Cornered reads format {FORMAT} only")
+    _join_spellings(settings)
+    for key in ("agents", "against"):
+        if isinstance(settings.get(key), str):
+            settings[key] = [settings[key]]
+    if "sweep" in settings:
+        if not isinstance(settings["sweep"], Mapping):
+            raise CorneredError("a sweep goes under [sweep.game] or [sweep.agents.NAME]")
+        sweep = settings["sweep"] = keyed("sweep", settings["sweep"], ["game", "agents", "agent"])
+        _join_spellings(sweep)
+    return settings
+
+
+def _join_spellings(table: dict[str, Any]) -> None:
+    """The flag is --agent, and the argument is `agents`."""
+    if "agent" in table:
+        if "agents" in table:
+            raise CorneredError("give agent or agents, not both")
+        table["agents"] = table.pop("agent")

@@ -1,0 +1,56 @@
+"""Words for what an agent did wrong. They are the same in every process and on every machine."""
+
+import re
+import traceback
+
+_MAX_REASON_LENGTH = 500
+_MAX_TRACEBACK_LENGTH = 4_000
+_ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
+_FOLDER = re.compile(r'(?<=File ")[^"\n]*[/\\]')
+_OWN_FRAME = re.compile(r'^ *File "[^"\n]*[/\\]tournament[/\\]\w+\.py".*', re.MULTILINE | re.DOTALL)
+
+
+def is_ctrl_c(error: BaseException | None) -> bool:
+    """In compiled code, Ctrl-C can surface as the cause of a SystemError."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
+
+
+def described(error: BaseException) -> str:
+    return one_line(" ".join(traceback.format_exception_only(error)))
+
+
+def one_line(message: str) -> str:
+    """Short and printable, without the addresses that differ from run to run."""
+    return printable(_ADDRESS.sub("", " ".join(message.split()))[:_MAX_REASON_LENGTH])
+
+
+def traceback_of(error: BaseException) -> str:
+    """From the agent's own code down. Files go by their names, without their folders."""
+    frames = error.__traceback__.tb_next if error.__traceback__ else None
+    return _tidied("".join(traceback.format_exception(type(error), error, frames)))
+
+
+def stack_of(dump: str) -> str:
+    """The agent's part of a stack that `faulthandler` wrote, which has the innermost call first."""
+    return _tidied(_OWN_FRAME.sub("", dump))
+
+
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() or each in "\n\t" else "?" for each in text)
+
+
+def overtime(limit: float | None) -> str:
+    return f"it passed the turn limit of {limit:g} s"
+
+
+def _tidied(text: str) -> str:
+    if len(text) > _MAX_TRACEBACK_LENGTH * 4:
+        text = f"{text[: _MAX_TRACEBACK_LENGTH * 2]}\n{text[-_MAX_TRACEBACK_LENGTH * 2 :]}"
+    text = _ADDRESS.sub("", _FOLDER.sub("", text)).strip()
+    if len(text) > _MAX_TRACEBACK_LENGTH:
+        text = f"{text[: _MAX_TRACEBACK_LENGTH // 2]}\n...\n{text[-_MAX_TRACEBACK_LENGTH // 2 :]}"
+    return printable(text)

@@ -1,0 +1,137 @@
+"""Checks what a user asked for, and works out the run that it means. No agent is loaded."""
+
+import math
+import os
+import platform
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+from cornered.engine.checks import real, whole
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.registry import load_game
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.machine import cpu_name
+from cornered.experiments.tournament.entrants import (
+    Entrant,
+    Source,
+    Sources,
+    enrol,
+    enrol_opponents,
+    enrol_table,
+)
+from cornered.experiments.tournament.schedule import Shard, Table
+from cornered.experiments.tournament.seating import MAX_TABLES, gauntlet, round_robin
+from cornered.experiments.tournament.settings import FORMAT, AgentSettings, Hypotheses, Settings
+from cornered.experiments.tournament.terms import Terms
+
+GAMES, SEED = 200, 1  # the defaults
+MAX_GAMES = 1_000_000_000
+MAX_OPENING_TURNS = 1_000
+MAX_SECONDS = 1_000_000
+LOAD_LIMIT = 300.0  # seconds, in a run with a turn limit
+
+
+@dataclass(frozen=True)
+class Plan:
+    terms: Terms
+    entrants: dict[str, Entrant]
+    tables: list[Table]
+    deals: int  # for each table, in all shards together
+    shard: Shard
+    settings: Settings
+
+    @cached_property
+    def deals_by_table(self) -> dict[Table, range]:
+        return {table: self.shard.deals(table, self.deals) for table in self.tables}
+
+
+def make_plan(
+    game: str | PathLike | Game,
+    agents: Sources = (),
+    *,
+    games: int = GAMES,
+    seed: int = SEED,
+    table: Iterable[Source] | None = None,
+    against: Source | Sources | None = None,
+    tables: int | None = None,
+    opening_turns: int | None = None,
+    turn_limit: float | None = None,
+    load_limit: float | None = None,
+    shard: str | None = None,
+    sprt: Hypotheses | None = None,
+) -> Plan:
+    games = whole("games", games, 1, MAX_GAMES)
+    seed = whole("seed", seed, -(2**63), 2**64 - 1)
+    tables = None if tables is None else whole("tables", tables, 1, MAX_TABLES)
+    turn_limit = _seconds("the turn limit", turn_limit)
+    load_limit = _seconds("the load limit", load_limit) or (LOAD_LIMIT if turn_limit else None)
+    part = Shard() if shard is None else Shard.parse(shard)
+    game = load_game(game)
+    if opening_turns is None:
+        opening_turns = 0 if game.has_chance else 2
+    opening_turns = whole("opening turns", opening_turns, 0, MAX_OPENING_TURNS)
+
+    entrants, opponents = enrol(agents), tuple[str, ...]()
+    if sprt is not None:
+        if len(entrants) != 2:
+            raise CorneredError(f"a sequential test is of two agents, not {len(entrants)}")
+        table = list(entrants)
+    if table is not None:
+        if against is not None or tables is not None:
+            raise CorneredError("one given table goes with neither --against nor --tables")
+        entrants, labels = enrol_table(table, entrants)
+        seating = [_filled(game, labels)]
+    elif against is not None:
+        entrants, opponents = enrol_opponents(against, entrants)
+        seating = gauntlet(entrants.keys() - opponents, opponents, game.num_players, tables)
+    else:
+        seating = round_robin(entrants, game.num_players, tables, seed)
+
+    settings = Settings(
+        format=FORMAT,
+        version=version("cornered"),
+        game=game.spec,
+        agents={label: AgentSettings(each.spec, each.digest) for label, each in entrants.items()},
+        table=None if table is None else seating[0],
+        seed=seed,
+        opening_turns=opening_turns,
+        against=opponents,
+        tables=tables,
+        turn_limit=turn_limit,
+        shard=None if part == Shard() else str(part),
+        sprt=sprt,
+        versions=_versions(),
+        machine={"system": platform.platform(), "cpu": cpu_name(), "cores": str(os.cpu_count())},
+    )
+    built_in = frozenset(label for label, each in entrants.items() if each.is_built_in)
+    terms = Terms(game, seed, opening_turns, turn_limit, load_limit, _copies(seating), built_in)
+    return Plan(terms, entrants, seating, math.ceil(games / game.num_players), part, settings)
+
+
+def _seconds(name: str, value: float | None) -> float | None:
+    return None if value is None else real(f"{name}, in seconds,", value, 0.001, MAX_SECONDS)
+
+
+def _filled(game: Game, labels: Table) -> Table:
+    if len(labels) != game.num_players:
+        raise CorneredError(
+            f"the table needs an agent for each of {game.num_players} seats, and has "
+            f"{len(labels)}; a spec such as {game.name}:players=3 sets the number of seats"
+        )
+    return labels
+
+
+def _copies(tables: list[Table]) -> dict[str, int]:
+    most: dict[str, int] = {}
+    for table in tables:
+        for label in table:
+            most[label] = max(most.get(label, 0), table.count(label))
+    return most
+
+
+def _versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("cornered", "numba", "numpy")}
+    return packages | {"python": platform.python_version()}

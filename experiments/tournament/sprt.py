@@ -1,0 +1,181 @@
+"""A two-agent match that stops as soon as a sequential probability ratio test is decided."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from cornered.engine.checks import choice, real
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.records import GameRecord
+from cornered.engine.registry import load_game
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.stats.pairs import pair_stats
+from cornered.experiments.stats.sequential import MAX_ELO, sprt_bounds, sprt_llr
+from cornered.experiments.storage import write_json
+from cornered.experiments.tournament.conduct import Judge, Means, conduct
+from cornered.experiments.tournament.entrants import Sources
+from cornered.experiments.tournament.folder import SPRT
+from cornered.experiments.tournament.plan import SEED, make_plan
+from cornered.experiments.tournament.results import TournamentResults
+from cornered.experiments.tournament.settings import Hypotheses
+from cornered.experiments.tournament.summary import Summary
+
+FORMAT = 1
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """`sprt.json`: where a test stands. Every figure is the first agent's."""
+
+    format: int
+    agent: str
+    baseline: str
+    elo0: float
+    elo1: float
+    alpha: float
+    beta: float
+    model: str
+    decision: str | None  # "H1" or "H0"
+    pairs: int
+    pentanomial: list[int]
+    llr: float
+    lower: float
+    upper: float
+    elo: float | None = None  # logistic, whatever the model
+    elo_error95: float | None = None
+    los: float | None = None
+
+
+class SprtResults(TournamentResults):
+    """Get one from `run_sprt`. Printing it shows the standings and the decision."""
+
+    def __init__(self, summary: Summary, games: Path | list[GameRecord], finding: Finding) -> None:
+        super().__init__(summary, games)
+        self._finding = finding
+
+    @property
+    def decision(self) -> str | None:
+        """It is "H1" if the test accepted `elo1`, "H0" if `elo0`, and None if it is undecided."""
+        return self._finding.decision
+
+    def test(self) -> dict[str, Any]:
+        """The counts, the ratio, its bounds and the Elo, as in `sprt.json`."""
+        figures: dict[str, Any] = msgspec.to_builtins(self._finding)
+        del figures["format"]
+        return figures
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), "", *_in_words(self._finding, bool(self.withdrawn))])
+
+
+def run_sprt(
+    game: str | PathLike | Game,
+    agents: Sources,
+    *,
+    elo0: float = 0,
+    elo1: float = 10,
+    alpha: float = 0.05,
+    beta: float = 0.05,
+    model: str = "normalized",
+    games: int = 100_000,
+    seed: int = SEED,
+    workers: int = 1,
+    out: PathLike | None = None,
+    opening_turns: int | None = None,
+    turn_limit: float | None = None,
+    load_limit: float | None = None,
+    cluster: str | None = None,
+    progress: bool = True,
+) -> SprtResults:
+    """Test whether the first of two agents leads the second by `elo0` (H0) or by `elo1` (H1).
+
+    Args:
+        alpha: The chance of accepting H1 when H0 is true.
+        beta: The chance of accepting H0 when H1 is true.
+        model: The kind of Elo in the hypotheses: "normalized" or "logistic".
+        games: The most to play. A larger number carries on a test that is undecided.
+
+    The other arguments are those of `run_tournament`.
+    """
+    means = Means.checked(workers, cluster, out, progress)
+    hypotheses = _checked(elo0, elo1, alpha, beta, model)
+    if (game := load_game(game)).num_players != 2:
+        raise CorneredError(f"a sequential test is for 2 players, not {game.num_players}")
+    plan = make_plan(
+        game,
+        agents,
+        games=games,
+        seed=seed,
+        opening_turns=opening_turns,
+        turn_limit=turn_limit,
+        load_limit=load_limit,
+        sprt=hypotheses,
+    )
+    test = _Test(hypotheses, *plan.tables[0])
+    return SprtResults(*conduct(plan, means, test), test.finding())
+
+
+class _Test(Judge):
+    """Counts pairs by the number of their deal. Quick games first would bias the test."""
+
+    def __init__(self, hypotheses: Hypotheses, agent: str, baseline: str) -> None:
+        self._hypotheses, self._agent, self._baseline = hypotheses, agent, baseline
+        self._lower, self._upper = sprt_bounds(hypotheses.alpha, hypotheses.beta)
+        self._counts, self._llr = [0] * 5, 0.0
+        self._uncounted: dict[int | None, list[float]] = {}  # the agent's returns, by deal
+
+    def see(self, record: GameRecord) -> None:
+        result = record.returns[record.agents.index(self._agent)]
+        self._uncounted.setdefault(record.deal, []).append(result)
+        while not self.is_decided and len(self._uncounted.get(sum(self._counts), ())) == 2:
+            pair, tested = self._uncounted.pop(sum(self._counts)), self._hypotheses
+            self._counts[round(sum(pair)) + 2] += 1
+            self._llr = sprt_llr(self._counts, tested.elo0, tested.elo1, tested.model)
+            self.is_decided = not self._lower < self._llr < self._upper
+
+    def status(self) -> str:
+        return f"LLR {self._llr:.2f} ({self._lower:.2f}, {self._upper:.2f})"
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / SPRT, self.finding())
+
+    def finding(self) -> Finding:
+        return Finding(
+            format=FORMAT,
+            agent=self._agent,
+            baseline=self._baseline,
+            **msgspec.structs.asdict(self._hypotheses),
+            decision=("H1" if self._llr >= self._upper else "H0") if self.is_decided else None,
+            pairs=sum(self._counts),
+            pentanomial=self._counts.copy(),
+            llr=self._llr,
+            lower=self._lower,
+            upper=self._upper,
+            **(pair_stats(self._counts)._asdict() if any(self._counts) else {}),
+        )
+
+
+def _checked(elo0: float, elo1: float, alpha: float, beta: float, model: str) -> Hypotheses:
+    sprt_bounds(alpha, beta)
+    elo0, elo1 = real("elo0", elo0, -MAX_ELO, MAX_ELO), real("elo1", elo1, -MAX_ELO, MAX_ELO)
+    if elo0 >= elo1:
+        raise CorneredError(f"elo0 must be below elo1, but they are {elo0:g} and {elo1:g}")
+    model = choice("model", model, ["normalized", "logistic"])
+    return Hypotheses(elo0=elo0, elo1=elo1, alpha=float(alpha), beta=float(beta), model=model)
+
+
+def _in_words(found: Finding, has_withdrawal: bool) -> list[str]:
+    lines = [
+        f"{found.agent} against {found.baseline}, {found.pairs:,} pairs",
+        f"Pairs that scored 0, 0.5, 1, 1.5 and 2: {found.pentanomial}",
+    ]
+    if found.elo is not None:
+        lines.append(f"Elo {found.elo:+.1f} +/- {found.elo_error95:.1f} (95%), LOS {found.los:.1%}")
+    lines.append(f"LLR {found.llr:.2f}, with bounds {found.lower:.2f} and {found.upper:.2f}")
+    if found.decision is None:
+        why = "an agent was withdrawn" if has_withdrawal else "a larger --games carries on"
+        return [*lines, f"Undecided; {why}."]
+    likely, other = (found.elo1, found.elo0) if found.decision == "H1" else (found.elo0, found.elo1)
+    verdict = f"a lead of {likely:g} {found.model} Elo fits better than one of {other:g}"
+    return [*lines, f"{found.decision} accepted: {verdict}."]

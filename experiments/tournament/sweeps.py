@@ -1,0 +1,105 @@
+"""Turns a sweep's lists of values into more agents, and into more sets of rules."""
+
+import hashlib
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cornered.engine.checks import keyed, squeeze
+from cornered.engine.errors import CorneredError, shown, unknown
+from cornered.engine.game import Game
+from cornered.engine.registry import load_game
+from cornered.engine.specs import MAX_NESTING, format_spec, parse_spec
+
+MAX_COMBINATIONS = 1_000
+
+_PLAIN_NAME = re.compile(r"[a-z0-9_=,.()+-]{1,80}(?<!\.)")
+
+
+def swept_games(game: Any, sweep: object) -> dict[str, Game]:
+    """The game for each combination of options, by a name that is fit for a folder."""
+    base, games = load_game(game), dict[str, Game]()
+    for given in _combinations("sweep.game", sweep):
+        options = keyed(f"{base.name} option", given, base.options)
+        variant = load_game(game, **options)
+        # As the game spells them, so that letter case and order never start a second folder.
+        spelt = {key: value for key, value in variant.options.items() if key in options}
+        if games.setdefault(_folder_name(_text(spelt)), variant) is not variant:
+            raise CorneredError(f"sweep.game has {_text(spelt)} twice")
+    return games
+
+
+def swept_agents(lists: Mapping[str, list[Any]], sweeps: object) -> dict[str, list[Any]]:
+    """The lists of agents, with a spec for each combination in place of one that is swept."""
+    if not isinstance(sweeps, Mapping):
+        raise CorneredError("sweep.agents needs a table for each agent, as in [sweep.agents.mcts]")
+    specs = [each for agents in lists.values() for each in agents if isinstance(each, str)]
+    swept: dict[str, list[str]] = {}
+    for name, sweep in sweeps.items():
+        found = [spec for spec in specs if squeeze(str(name)) in map(squeeze, _names(spec))]
+        if not found:
+            raise CorneredError(unknown("agent to sweep", name, [_names(s)[0] for s in specs]))
+        for spec in dict.fromkeys(found):
+            if spec in swept:
+                raise CorneredError(f"the agent {shown(spec)} is swept twice")
+            swept[spec] = [
+                _variant(spec, each) for each in _combinations(f"sweep.agents.{name}", sweep)
+            ]
+    return {
+        key: [
+            variant
+            for agent in agents
+            for variant in (swept.get(agent, [agent]) if isinstance(agent, str) else [agent])
+        ]
+        for key, agents in lists.items()
+    }
+
+
+def _names(spec: str) -> list[str]:
+    """What a sweep may call an agent: its label, or without one its name or its whole spec."""
+    head, options = parse_spec(spec)
+    return [options["label"]] if "label" in options else [head, spec]
+
+
+def _variant(spec: str, changes: dict[str, Any]) -> str:
+    head, options = parse_spec(spec)
+    if "::" not in head:
+        options = {key.lower(): value for key, value in options.items()}
+        changes = {key.lower(): value for key, value in changes.items()}
+    if "label" in options:
+        options["label"] += f":{_text(changes)}"
+    return format_spec(head, options | changes)
+
+
+def _combinations(name: str, sweep: object) -> Iterator[dict[str, Any]]:
+    if not isinstance(sweep, Mapping) or not sweep:
+        raise CorneredError(f"{name} needs options with lists of values, as in size = [5, 6]")
+    for option, values in sweep.items():
+        if not isinstance(values, list | tuple | range) or not values:
+            raise CorneredError(f"{name}.{option} must be a list of values, not {shown(values)}")
+    if (count := math.prod(map(len, sweep.values()))) > MAX_COMBINATIONS:
+        raise CorneredError(f"{name} has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
+    for values in itertools.product(*sweep.values()):
+        _check_nesting(name, values, MAX_NESTING + 1)
+        yield dict(zip(map(str, sweep), values, strict=True))
+
+
+def _check_nesting(name: str, value: object, depth: int) -> None:
+    if isinstance(value, list | tuple):
+        if not depth:
+            raise CorneredError(f"{name}: brackets may be nested at most {MAX_NESTING} deep")
+        for item in value:
+            _check_nesting(name, item, depth - 1)
+
+
+def _text(options: Mapping[str, Any]) -> str:
+    return format_spec("", options).removeprefix(":")
+
+
+def _folder_name(text: str) -> str:
+    if _PLAIN_NAME.fullmatch(text):
+        return text
+    start = re.sub(r"[^a-z0-9_=,.()+-]+", "_", text.lower())[:60]
+    return f"{start}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"

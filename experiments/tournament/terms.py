@@ -1,0 +1,51 @@
+"""What every game of a run is played under, and what comes of one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cornered.engine.game import Game
+from cornered.engine.records import FORMAT, Forfeit, GameRecord, forfeit_returns
+from cornered.engine.state import State
+from cornered.experiments.tournament.schedule import Fixture
+
+
+@dataclass(frozen=True)
+class Terms:
+    game: Game
+    seed: int
+    opening_turns: int
+    turn_limit: float | None  # in seconds
+    load_limit: float | None
+    copies: dict[str, int]  # by label, the most seats that it takes at one table
+    built_in: frozenset[str]  # the labels that run none of a user's code
+
+
+class Outcome(NamedTuple):
+    """A game, and by seat the time that the agents took over how many turns."""
+
+    record: GameRecord
+    seconds: list[float]
+    turns: list[int]
+
+
+class Unfit(NamedTuple):
+    """Why an agent cannot be loaded."""
+
+    reason: str
+    traceback: str = ""
+
+
+def record_of(fixture: Fixture, state: State, opening: int, forfeit: Forfeit | None) -> GameRecord:
+    names = state.game._action_names
+    return GameRecord(
+        format=FORMAT,
+        id=fixture.id,
+        game=state.game.spec,
+        agents=list(fixture.labels),
+        actions=[names[action] for _, action in state.history],
+        draws=state.draws,
+        returns=state.returns() if forfeit is None else forfeit_returns(state, forfeit.seat),
+        deal=fixture.deal,
+        opening=opening,
+        forfeit=forfeit,
+    )

@@ -1,0 +1,117 @@
+"""Runs on a real Dask scheduler and workers, all on 127.0.0.1."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from cornered.engine import CorneredError
+from cornered.experiments import run_tournament
+
+pytest.importorskip("distributed")
+
+# It plays by its helper and its weights. Once, at its 5th game, it kills the Dask worker above it.
+BOT = """
+import os, pathlib, signal
+import helper
+
+class Bot:
+    def __init__(self, path):
+        self.pick = int(pathlib.Path(path, "policy.safetensors").read_text()) + helper.SHIFT
+        self.is_remote = pathlib.Path.cwd().name.startswith("machine")
+        self.games = 0
+        if self.is_remote:
+            assert not pathlib.Path(path, "log.txt").exists()
+            print("loaded from", __file__)
+
+    def reset(self, seed):
+        self.games += 1
+        if self.is_remote and self.games == 5:
+            try:
+                pathlib.Path("../one was lost").touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os.kill(os.getppid(), signal.SIGKILL)
+
+    def act(self, view):
+        legal = view.legal_actions()
+        return legal[self.pick % len(legal)]
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    home = tmp_path_factory.mktemp("cluster")
+    file = home / "scheduler.json"
+    with contextlib.ExitStack() as stack:
+
+        def start(program, folder, *flags):
+            (home / folder).mkdir()
+            command = [sys.executable, "-m", f"distributed.cli.{program}", "--host=127.0.0.1"]
+            command += ["--no-dashboard", "--dashboard-address=127.0.0.1:0", *flags]
+            process = subprocess.Popen(command, cwd=home / folder, stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        scheduler = start("dask_scheduler", "head", "--port=0", f"--scheduler-file={file}")
+        while not file.exists() or not file.read_text().strip().endswith("}"):
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+        address = json.loads(file.read_text())["address"]
+        flags = [address, "--nthreads=1", "--no-nanny", "--local-directory=."]
+        yield address, [start("dask_worker", f"machine {number}", *flags) for number in (1, 2)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
+    cluster, tmp_path, monkeypatch
+):
+    address, workers = cluster
+    monkeypatch.chdir(tmp_path)
+    Path("training").mkdir()
+    Path("own").mkdir()
+    for name, text in {
+        "own/bot.py": BOT,
+        "own/helper.py": "SHIFT = 2",
+        "own/broken.py": "class Bot(:",
+        "training/policy.safetensors": "3",
+        "training/log.txt": "stays here",
+        "own_module.py": "class Last:\n    def act(self, view): return view.legal_actions()[-1]\n",
+    }.items():
+        Path(name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    last = __import__("own_module").Last()
+    agents = ["random", "own/bot.py::Bot:path=training", "own/broken.py::Bot", last]
+
+    def play(**options):
+        return run_tournament("bright", agents, games=20, progress=False, **options)
+
+    remote, local = play(cluster=address, out="remote"), play(out="local")
+    assert Path("remote/games.jsonl").read_bytes() == Path("local/games.jsonl").read_bytes()
+    assert (remote.games, list(remote.withdrawn)) == (60, list(local.withdrawn))
+    assert {row["forfeits"] for row in remote.standings()} == {0}
+    assert sum(worker.poll() is not None for worker in workers) == 1
+    log = Path("remote/agents.log").read_text()
+    assert "loaded from" in log
+    assert f"loaded from {tmp_path}" not in log
+
+
+def test_a_slip_in_a_spec_comes_back_as_a_plain_error(cluster):
+    with pytest.raises(CorneredError, match=r"^unknown agent 'mtcs'"):
+        run_tournament("brainy", ["random", "mtcs"], cluster=cluster[0], progress=False)
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr("cornered.experiments.tournament.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(CorneredError, match=f"cannot reach a Dask scheduler at '{address}'"):
+            run_tournament("brainy", ["random", "uct"], cluster=address, out=tmp_path / "run")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,110 @@
+"""Experiment files and their sweeps."""
+
+import codecs
+import json
+from pathlib import Path
+
+import pytest
+
+from cornered.engine import CorneredError
+from cornered.experiments import run_experiment, run_tournament
+
+SAMPLE = Path(__file__).parent / "samples" / "experiment-format-1.toml"
+PAIR = {"game": "brainy", "agents": ["random", "random:label=b"], "games": 2, "progress": False}
+
+
+def games_of(results):
+    return {name: list(run.records()) for name, run in results.runs.items()}
+
+
+def test_a_sweep_is_a_tournament_for_each_set_of_rules(tmp_path):
+    results = run_experiment(SAMPLE, out=tmp_path, progress=False)
+    assert list(results.runs) == [f"players={n},size={size}" for n in (2, 3) for size in (4, 5)]
+    agents = ["uct:sims=2", "uct:sims=4"]
+    same = run_tournament(
+        "brainy:players=3,size=4", agents, against="random", games=2, seed=7, opening_turns=1
+    )
+    assert games_of(results)["players=3,size=4"] == list(same.records())
+    rows = results.standings()
+    assert len(rows) == 4 * 3
+    assert {(row["players"], row["size"]) for row in rows} == {(2, 4), (2, 5), (3, 4), (3, 5)}
+    assert len(results.matchups()) == 4 * 4
+    assert all(name in str(results) for name in results.runs)
+    settings = json.loads((tmp_path / "players=2,size=5" / "settings.json").read_text())
+    assert [agent["spec"] for agent in settings["agents"].values()] == [*agents, "random"]
+
+
+def test_more_values_extend_a_sweep(tmp_path):
+    def run(sweep):
+        return run_experiment(
+            PAIR | {"agents": ["random", "UCT:label=u"]}, sweep=sweep, out=tmp_path
+        )
+
+    first = games_of(run({"game": {"size": [4]}, "agents": {"u": {"sims": [2]}}}))
+    second = run({"game": {"SIZE": [5, 4]}, "agent": {"U": {"Sims": [2, 3]}}})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["size=4", "size=5"]
+    assert games_of(second)["size=4"][:2] == first["size=4"]
+    assert {row["agent"] for row in second.standings()} == {"random", "u:sims=2", "u:sims=3"}
+
+
+def test_any_value_gives_a_safe_name_for_a_folder(tmp_path):
+    sweep = {"game": {"mosaic": [["RYG", "B.R", "YGB"], ["RYG", "B.R", "YBG"]]}}
+    results = run_experiment(PAIR, game="bright", sweep=sweep, out=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == results.runs.keys()
+    assert len({name.lower() for name in results.runs}) == 2
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n\r\n").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.upper().encode(),
+        lambda text: text.replace("_", "-").replace("\n", "  \n\t").encode(),
+    ],
+)
+def test_the_file_reads_the_same_however_it_is_saved(save, tmp_path):
+    (tmp_path / "my.toml").write_bytes(save(SAMPLE.read_text()))
+    saved, clean = (run_experiment(each, progress=False) for each in (tmp_path / "my.toml", SAMPLE))
+    assert games_of(saved) == games_of(clean)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("gmaes = 3", "my.toml: unknown setting 'gmaes'; did you mean 'games'"),
+        ("format = 2", "reads format 1 only"),
+        ("seed = 1\nSeed = 2", "given twice"),
+        ("agent = 'uct'", "agent or agents, not both"),
+        ('out = "C:\\my runs"', "single quotes"),
+        ("games = '20'", "games must be a whole number"),
+        ("sweep = 3", r"goes under \[sweep.game\]"),
+        ("[sweep]\nsize = [4]", "unknown sweep 'size'"),
+        ("[sweep.game]\nsize = 4", "must be a list"),
+        ("[sweep.game]\nsize = []", "must be a list"),
+        ("[sweep.game]\nsize = [4, 4]", "has size=4 twice"),
+        ("[sweep.game]\nsize = [4, 99]", "size must be from"),
+        ("[sweep.game]\nsize = [4]\ngames = 5", "sweep.game.games must be a list"),
+        ("[sweep.game]\nsiez = [4]", "did you mean 'size'"),
+        (f"[sweep.game]\nsize = {[4] * 40}\nplayers = {[2] * 40}", "1,600 combinations"),
+        ("[sweep.agents.utc]\nsims = [1]", "unknown agent to sweep 'utc'"),
+        ("[sweep.agents.uct]\nsims = [1, 1]", "two agents have the label"),
+        ("[sweep.agents.uct]\nsims = [1, 0]", "sims must be from"),
+        ("[sweep.agents.uct]\nsims = " + "[" * 30 + "]" * 30, "nested at most"),
+    ],
+)
+def test_a_slip_is_named_before_anything_is_written(text, message, tmp_path):
+    (tmp_path / "my.toml").write_text(f"game = 'brainy'\nagents = ['random', 'uct']\n{text}")
+    with pytest.raises(CorneredError, match=message):
+        run_experiment(tmp_path / "my.toml", out=tmp_path / "run", progress=False)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_sweep_and_a_single_run_do_not_share_a_folder(tmp_path):
+    sweep = {"game": {"size": [4]}}
+    run_experiment(PAIR, out=tmp_path / "single")
+    run_experiment(PAIR, sweep=sweep, out=tmp_path / "sweep")
+    with pytest.raises(CorneredError, match="not a sweep"):
+        run_experiment(PAIR, sweep=sweep, out=tmp_path / "single")
+    with pytest.raises(CorneredError, match="not a tournament's folder"):
+        run_experiment(PAIR, out=tmp_path / "sweep")
