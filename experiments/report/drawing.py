@@ -28,7 +28,8 @@ _BLUE, _SKY_BLUE = _COLOURS[0], _COLOURS[5]
 _MARKERS, _DASHES = "os^DvPX*<>", ("-", "--", ":")
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
-_WIDTH, _LABEL_WIDTH, _LONGEST_LABEL = 6.5, 30, 80
+_WIDTH, _ROW_INCHES = 6.5, 0.26
+_LABEL_WIDTH, _LONGEST_LABEL = 30, 80  # in characters
 
 
 def win_rates(section: Section, ax: Axes) -> None:
@@ -40,15 +41,17 @@ def win_rates(section: Section, ax: Axes) -> None:
 
 def ratings(section: Section, ax: Axes) -> None:
     rows = section.ratings.agents[:MAX_ROWS]
-    for place, row in enumerate(rows):
+    places = _rows(ax, [row.agent for row in rows], [points(row.elo) for row in rows])
+    for place, row in zip(places, rows, strict=True):
         _interval(ax, place, row.elo, row.low, row.high, "D" if row.agent == row.anchor else "o")
         for end, is_given, arrow in (row.low, row.has_low, "<"), (row.high, row.has_high, ">"):
             if not is_given:
                 ax.plot([end], [place], arrow, color=_BLUE, markerfacecolor="white")
-        if place and row.anchor != rows[place - 1].anchor:
-            ax.axhline(place - 0.5, color="black", linewidth=0.8)
+    edges = _edges([row.agent for row in rows])[1:-1]
+    for edge, (above, below) in zip(edges, itertools.pairwise(rows), strict=True):
+        if above.anchor != below.anchor:
+            ax.axhline(edge, color="black", linewidth=0.8)
     ax.axvline(0, **_GUIDE)
-    _rows(ax, [row.agent for row in rows], [points(row.elo) for row in rows])
     anchors = {row.anchor for row in section.ratings.agents}
     anchor = _short(anchors.pop(), 24) if len(anchors) == 1 else "each group's anchor"
     arrows = "" if all(r.has_low and r.has_high for r in rows) else "\nArrow: no limit is known"
@@ -60,13 +63,14 @@ def head_to_head(section: Section, ax: Axes) -> None:
     agents = section.ranking[:MAX_ROWS]
     count = len(agents)
     shares = np.full((max(count, 1),) * 2, np.nan)
+    edges, places = _edges(agents or [""]), _middles(agents)
     for (row, agent), (column, opponent) in itertools.product(enumerate(agents), repeat=2):
         if rate := section.against(agent, opponent):
             shares[row, column] = share = 100 * rate.win_rate
             if count <= MAX_NUMBERED_CELLS:
                 ax.text(
                     column,
-                    row,
+                    places[row],
                     f"{share:.0f}",
                     ha="center",
                     va="center",
@@ -75,9 +79,9 @@ def head_to_head(section: Section, ax: Axes) -> None:
                     size=10 if count <= 10 else 7,
                     **_LITERAL,
                 )
-    edges = np.arange(len(shares) + 1) - 0.5
+    sides = np.arange(len(shares) + 1) - 0.5
     cells = ax.pcolormesh(
-        edges, edges, shares, cmap="PuOr", vmin=0, vmax=100, edgecolors="white", linewidth=0.4
+        sides, edges, shares, cmap="PuOr", vmin=0, vmax=100, edgecolors="white", linewidth=0.4
     )
     ax.set(facecolor="0.85", ylim=(edges[-1], edges[0]))
     bar = ax.figure.colorbar(cells, ax=ax, fraction=0.05, pad=0.03, aspect=max(14, 1.5 * count))
@@ -87,7 +91,7 @@ def head_to_head(section: Section, ax: Axes) -> None:
         columns = [str(rank) for rank in range(1, count + 1)]
         rows = [f"{_wrapped(agent)}  ({n})" for n, agent in zip(columns, agents, strict=True)]
     size = 10 if count <= 10 else 8 if count <= MAX_NUMBERED_CELLS else 6
-    ax.set_yticks(range(count), rows, size=size, **_LITERAL)
+    ax.set_yticks(places, rows, size=size, **_LITERAL)
     ax.set_xticks(range(count), columns, size=size, **_LITERAL)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
@@ -124,13 +128,13 @@ def lengths(section: Section, ax: Axes) -> None:
 
 def times(section: Section, ax: Axes) -> None:
     rows = section.summary.standings[:MAX_ROWS]
-    timed = {place: row.ms_per_turn for place, row in enumerate(rows) if row.ms_per_turn}
+    places = _rows(ax, [r.agent for r in rows], [milliseconds(r.ms_per_turn) for r in rows])
+    timed = {y: row.ms_per_turn for y, row in zip(places, rows, strict=True) if row.ms_per_turn}
     if timed:
         ax.plot(list(timed.values()), list(timed), "o", color=_BLUE)
         _log_scale(ax, min(timed.values()) / 4, max(timed.values()) * 4)
     else:
         _nothing(ax, "No times were saved")
-    _rows(ax, [row.agent for row in rows], [milliseconds(row.ms_per_turn) for row in rows])
     ax.set_xlabel("Mean time a turn (ms)", **_LITERAL)
     _title(ax, section, len(rows))
 
@@ -194,7 +198,7 @@ def matrix_size(section: Section) -> Inches:
 
 
 def seats_size(section: Section) -> Inches:
-    return _WIDTH, 1.3 + 0.27 * len(section.seats)
+    return _WIDTH, 1.3 + _ROW_INCHES * len(section.seats)
 
 
 def lengths_size(section: Section) -> Inches:
@@ -206,36 +210,47 @@ def sweep_size(swept: Sweep) -> Inches:
 
 
 def _height(labels: Sequence[str]) -> float:
-    lines = max((_wrapped(label).count("\n") + 1 for label in labels), default=1)
-    return len(labels) * (0.09 + 0.17 * lines)
+    return _ROW_INCHES * _edges(labels)[-1]
+
+
+def _edges(labels: Sequence[str]) -> list[float]:
+    """Of rows that are 1 high, or higher where a label takes more lines."""
+    heights = (1 + 0.7 * _wrapped(label).count("\n") for label in labels)
+    return list(itertools.accumulate(heights, initial=0.0))
+
+
+def _middles(labels: Sequence[str]) -> list[float]:
+    return [(top + bottom) / 2 for top, bottom in itertools.pairwise(_edges(labels))]
 
 
 def _rate_rows(
     ax: Axes, labels: Sequence[str], rows: Sequence[Rate | Standing], players: int
 ) -> None:
-    for place, row in enumerate(rows):
+    places = _rows(ax, labels, [f"{row.win_rate:.1%}" for row in rows])
+    for place, row in zip(places, rows, strict=True):
         _interval(ax, place, 100 * row.win_rate, 100 * row.low, 100 * row.high)
     ax.axvline(100 / players, **_GUIDE)
-    _rows(ax, labels, [f"{row.win_rate:.1%}" for row in rows])
     ax.set_xlabel("Win rate (%), with 95% interval\nDashed: an even share", **_LITERAL)
 
 
-def _interval(ax: Axes, place: int, x: float, low: float, high: float, marker: str = "o") -> None:
+def _interval(ax: Axes, place: float, x: float, low: float, high: float, marker: str = "o") -> None:
     ax.plot([low, high], [place, place], color=_BLUE, linewidth=1.6, solid_capstyle="butt")
     ax.plot([x], [place], marker, color=_BLUE, markersize=5.5, clip_on=False, zorder=3)
 
 
-def _rows(ax: Axes, labels: Sequence[str], figures: Sequence[str]) -> None:
-    """A label to the left of each row, and its figure to the right."""
-    ax.set_yticks(range(len(labels)), map(_wrapped, labels), **_LITERAL)
-    ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
-    for place, figure in enumerate(figures):
+def _rows(ax: Axes, labels: Sequence[str], figures: Sequence[str]) -> list[float]:
+    """A label to the left of each row, and its figure to the right. Returns the rows' places."""
+    places = _middles(labels)
+    ax.set_yticks(places, [_wrapped(label) for label in labels], **_LITERAL)
+    ax.set_ylim(max(_edges(labels)[-1], 1), 0)
+    for place, figure in zip(places, figures, strict=True):
         text = figure.replace("-", "−")
         ax.text(1.03, place, text, transform=ax.get_yaxis_transform(), va="center", **_LITERAL)
     ax.tick_params(axis="y", length=0, pad=6)
     ax.grid(color="0.92")
     ax.set_axisbelow(True)
     ax.spines[["top", "right", "left"]].set_visible(False)
+    return places
 
 
 def _sweep_axis(ax: Axes, values: Sequence[Any]) -> dict[Any, float]:

@@ -59,8 +59,8 @@ def merge(name: str, runs: Sequence[Run], names: AgentNames, anchor: str | None)
     pool = _Pool(runs, names)
     counts = [(run, pool.add(run)) for run in runs]
     pool.seen.clear()
-    summary, outcomes = pool.tally.summary(), pool.tally.log.outcomes()
-    ratings = fit_ratings(outcomes, anchor)
+    outcomes = pool.tally.log.outcomes()
+    ratings, summary = fit_ratings(outcomes, anchor), pool.tally.summary()
     warnings = [
         *cautions.about_runs(counts, pool.repeats),
         *cautions.about_rotations(outcomes),

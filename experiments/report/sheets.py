@@ -50,7 +50,11 @@ def head_to_head(section: Section) -> Sheet:
     for rank, agent in enumerate(agents, start=1):
         rates = (section.against(agent, opponent) for opponent in agents)
         rows.append([f"{rank}. {agent}", *(f"{100 * r.win_rate:.0f}" if r else "" for r in rates)])
-    return Sheet(["Share of wins (%) against", *(f"{n}." for n in range(1, len(agents) + 1))], rows)
+    total = len(section.ranking)
+    corner = "Share of wins (%)" + (
+        f", first {MAX_MATRIX} of {total}" if total > MAX_MATRIX else ""
+    )
+    return Sheet([corner, *(f"{n}." for n in range(1, len(agents) + 1))], rows)
 
 
 def seats(section: Section) -> Sheet:

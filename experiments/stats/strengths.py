@@ -4,6 +4,8 @@ The player in a seat wins with a chance in proportion to exp(agent's strength + 
 The parameters are those strengths, in log-odds: the agents' first, then the seats'.
 """
 
+import itertools
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
@@ -59,32 +61,33 @@ class Strengths:
         return np.concatenate([by_agent, excess.sum(axis=0)]) + self._pins * values
 
     def _information(self, values: Floats) -> Floats:
-        """The loss's second derivatives."""
+        """The loss's second derivatives. Each two seats of a game tell of their difference."""
         chances = softmax(self._in_seats(values, self._seatings), axis=1)
-        seats = np.broadcast_to(np.arange(self._first_seat, self._size), self._seatings.shape)
-        rows = np.arange(self._seatings.size).reshape(self._seatings.shape)
-        weights = np.sqrt(self._games * chances)
-        alone = self._sums(rows, self._seatings, weights) + self._sums(rows, seats, weights)
-        rows, weights = rows // self._outcomes.players, np.sqrt(self._games) * chances
-        together = self._sums(rows, self._seatings, weights) + self._sums(rows, seats, weights)
-        information: Floats = (alone.T @ alone - together.T @ together).toarray()
-        return information + np.diag(self._pins)
+        information: Floats = np.diag(self._pins)
+        rows = np.arange(len(chances), dtype=np.int32)
+        for one, other in itertools.combinations(range(self._outcomes.players), 2):
+            weights = np.sqrt(self._games[:, 0] * chances[:, one] * chances[:, other])
+            gaps = self._credit(rows, self._seatings, one, weights)
+            gaps = gaps - self._credit(rows, self._seatings, other, weights)
+            information += (gaps.T @ gaps).toarray()
+        return information
 
     def _spread_of_rotations(self) -> Floats:
         """The sum of the outer products of each rotation's wins above those expected."""
         agents, rotation = self._outcomes.agents, self._outcomes.rotations.of_row
         surprises = self._outcomes.shares - softmax(self._in_seats(self.values, agents), axis=1)
         scores = csr_array((rotation.max() + 1, self._size))
-        for seat, surprise in enumerate(surprises.T):  # seat by seat, to spare memory
-            for parameter in agents[:, seat], np.full(len(agents), self._first_seat + seat):
-                scores = scores + self._sums(rotation, parameter, surprise)
+        for seat, surprise in enumerate(surprises.T):
+            scores = scores + self._credit(rotation, agents, seat, surprise)
         spread: Floats = (scores.T @ scores).toarray()
         return spread
 
-    def _sums(self, rows: Integers, parameters: Integers, amounts: Floats) -> csr_array:
-        """[row, parameter]: the sum of the amounts."""
-        places = rows.ravel(), parameters.ravel()
-        return csr_array((amounts.ravel(), places), shape=(rows.max() + 1, self._size))
+    def _credit(self, rows: Integers, seatings: Integers, seat: int, amounts: Floats) -> csr_array:
+        """[row, parameter]: each amount is added to the seat, and to the agent in it."""
+        agents = seatings[:, seat]
+        parameters = np.concatenate([agents, np.full_like(agents, self._first_seat + seat)])
+        entries = np.tile(amounts, 2), (np.tile(rows, 2), parameters)
+        return csr_array(entries, shape=(rows.max() + 1, self._size))
 
 
 def _imagined_draws(outcomes: Outcomes) -> tuple[Integers, Floats]:
