@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
@@ -15,6 +15,9 @@ from cornered.experiments.report.runs import Run, Source, find_runs
 from cornered.experiments.report.sections import Section, merge
 from cornered.experiments.report.sheets import terminal_text
 from cornered.experiments.report.sweeps import find_sweeps
+
+if TYPE_CHECKING:
+    from cornered.experiments.tournament.experiment import ExperimentResults
 
 Rows = list[dict[str, Any]]
 
@@ -107,11 +110,14 @@ class Report:
         return terminal_text(self._sections, self._warnings)
 
 
-def read_report(*runs: Source | Iterable[Source], anchor: str | None = None) -> Report:
+def read_report(
+    *runs: "Source | ExperimentResults | Iterable[Source]", anchor: str | None = None
+) -> Report:
     """Merge tournaments, finished or not. No agent is loaded.
 
     Args:
-        runs: Folders, which are searched with their sub-folders, or results of `run_tournament`.
+        runs: Folders, which are searched with their sub-folders, or what `run_tournament` or
+            `run_experiment` returned.
         anchor: The label of the agent that is rated 0; by default the middle one.
     """
     found = find_runs([source for given in runs for source in _one_or_many(given)])
@@ -130,6 +136,8 @@ def read_report(*runs: Source | Iterable[Source], anchor: str | None = None) -> 
 
 
 def _one_or_many(given: Any) -> list[Source]:
+    if isinstance(getattr(given, "runs", None), dict):  # an experiment's results
+        return list(given.runs.values())
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 

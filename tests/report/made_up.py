@@ -5,7 +5,7 @@ import json
 import random
 
 from cornered.engine.records import GameRecord
-from cornered.experiments.tournament.schedule import fixtures
+from cornered.experiments.tournament.schedule import rotation
 
 
 def by_luck(rng, labels):
@@ -28,7 +28,8 @@ def write_run(
         agents = {label: {"spec": "random"} for label in agents}
     tables = settings.pop("play", None) or list(itertools.combinations(agents, seats))
     rng, lines = random.Random(seed), []
-    for fixture in fixtures(game, tables, deals):
+    rotations = (rotation(game, table, deal) for deal in range(deals) for table in tables)
+    for fixture in itertools.chain.from_iterable(rotations):
         won = winners(rng, fixture.labels)
         record = GameRecord(
             format=1,

@@ -9,7 +9,7 @@ import pytest
 from made_up import all_drawn, by_alphabet, edit_games, write_run
 
 from cornered.engine import CorneredError
-from cornered.experiments import read_results, run_tournament
+from cornered.experiments import read_results, run_experiment, run_tournament
 from cornered.experiments.report import read_report
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "tournament-1"
@@ -40,6 +40,22 @@ def test_unsaved_results_merge_too():
     agents = {"a": "random", "b": "random"}
     runs = [run_tournament("brainy", agents, games=4, seed=seed, progress=False) for seed in (1, 2)]
     assert games(read_report(runs)) == {"a": 8, "b": 8}
+
+
+def test_the_shards_of_a_sweep_give_the_figures_of_the_whole(tmp_path):
+    experiment = {
+        "game": "brainy",
+        "agents": {"a": "random", "b": "random"},
+        "sweep": {"game": {"size": [4, 5]}},
+        "games": 12,
+        "progress": False,
+    }
+    for part in 1, 2:
+        run_experiment(experiment, shard=f"{part}/2", out=tmp_path / str(part))
+    merged, whole = read_report(tmp_path), read_report(run_experiment(experiment))
+    assert {row["value"] for row in merged.sweeps()} == {4, 5}
+    assert (merged.sweeps(), merged.ratings()) == (whole.sweeps(), whole.ratings())
+    assert merged.warnings == whole.warnings
 
 
 @pytest.mark.parametrize("seats", [2, 3, 4])
