@@ -5,8 +5,12 @@ import copy
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from time import perf_counter
 
+from cornered.agents.uniform import RandomAgent
 from cornered.engine.agent import Agent, build_agent
+from cornered.engine.autoplay import Autoplayer
+from cornered.engine.compiled import mind_of
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.records import Forfeit
 from cornered.engine.seeds import derive_seed
@@ -30,6 +34,8 @@ class Referee:
         self._clock = shared_clock or Clock(bytearray(SIZE))
         self._hears_ctrl_c = shared_clock is None  # a worker does not, so an agent raised it
         self._agents: dict[str, list[Agent]] = {}
+        self._instant: set[str] = set()  # labels that need neither the clock nor Ctrl-C
+        self._autoplayer: Autoplayer | None = None
         self._latest_deal: tuple[int, State] | None = None
 
     def warm_up(self) -> None:
@@ -72,6 +78,8 @@ class Referee:
         finally:
             self._clock.stop()
         self._agents[label] = agents
+        if type(agents[0]) is RandomAgent:
+            self._instant.add(label)
         return None
 
     def play(self, fixture: Fixture) -> Outcome:
@@ -79,6 +87,9 @@ class Referee:
         self._clock.clear()
         state, labels = self._start_of(fixture.deal), fixture.labels
         opening = len(state.history)
+        if self._instant.issuperset(labels):
+            seconds, turns = self._play_compiled(fixture, state)
+            return Outcome(record_of(fixture, state, opening, None), seconds, turns)
         agents = [self._agents[label][labels[:i].count(label)] for i, label in enumerate(labels)]
         seconds, turns = [0.0] * len(labels), [0] * len(labels)
         forfeit = self._reset(fixture, agents) or self._play_out(
@@ -86,10 +97,26 @@ class Referee:
         )
         return Outcome(record_of(fixture, state, opening, forfeit), seconds, turns)
 
+    def _play_compiled(self, fixture: Fixture, state: State) -> tuple[list[float], list[int]]:
+        """The same game as through `act`, in one call. Its time is shared out by turns."""
+        if self._autoplayer is None:
+            game = state.game
+            mind = mind_of(self._agents[fixture.labels[0]][0], game, game.num_players)
+            assert mind is not None
+            self._autoplayer = Autoplayer(game, mind)
+        seeds = [self._seed_for(fixture, seat) for seat in range(len(fixture.labels))]
+        start = perf_counter()
+        turns = self._autoplayer.finish(state, seeds)
+        each = (perf_counter() - start) / sum(turns)
+        return [each * count for count in turns], turns
+
+    def _seed_for(self, fixture: Fixture, seat: int) -> int:
+        return derive_seed(self._terms.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
+
     def _reset(self, fixture: Fixture, agents: list[Agent]) -> Forfeit | None:
         limit = self._terms.turn_limit or math.inf
         for seat, agent in enumerate(agents):
-            seed = derive_seed(self._terms.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
+            seed = self._seed_for(fixture, seat)
             self._clock.start(fixture.labels[seat], seat, limit)
             try:
                 if hasattr(agent, "reset"):
