@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from cornered.experiments.bench.movegen import bench_movegen
     from cornered.experiments.bench.playouts import bench_playouts
     from cornered.experiments.bench.results import BenchResults
+    from cornered.experiments.bench.scale import bench_scale
+    from cornered.experiments.bench.tournaments import bench_tournament, bench_workers
     from cornered.experiments.tournament.experiment import ExperimentResults, run_experiment
     from cornered.experiments.tournament.results import TournamentResults, read_results
     from cornered.experiments.tournament.run import run_tournament
@@ -20,6 +22,9 @@ __all__ = [
     "TournamentResults",
     "bench_movegen",
     "bench_playouts",
+    "bench_scale",
+    "bench_tournament",
+    "bench_workers",
     "read_results",
     "run_experiment",
     "run_sprt",
@@ -32,6 +37,8 @@ __getattr__, __dir__ = lazy_exports(
         "bench.movegen": ["bench_movegen"],
         "bench.playouts": ["bench_playouts"],
         "bench.results": ["BenchResults"],
+        "bench.scale": ["bench_scale"],
+        "bench.tournaments": ["bench_tournament", "bench_workers"],
         "tournament.experiment": ["ExperimentResults", "run_experiment"],
         "tournament.results": ["TournamentResults", "read_results"],
         "tournament.run": ["run_tournament"],

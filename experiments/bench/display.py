@@ -19,16 +19,22 @@ _ENGINE = "Cornered"
 
 def table_text(report: Report) -> str:
     headings = [_ENGINE, report.peer, "Ratio"] if report.peer else [_ENGINE]
-    columns = (Column(heading, justify="right") for heading in headings)
+    memory = ["Peak MB"] if any(row.peak_mb for row in report.measurements) else []
+    unit, scale = _unit(report)
+    columns = (Column(heading, justify="right") for heading in [*headings, *memory])
     table = Table("Game", "Task", *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in report.measurements:
-        cells = [_with_spread(row.engine), _with_spread(row.peer), _times(row.ratio, "x")]
-        table.add_row(row.game, row.task, *cells[: len(headings)])
+        cells = [
+            *(_with_spread(rate, scale) for rate in (row.engine, row.peer)),
+            _times(row.ratio, "x"),
+        ]
+        peak = [_figure(row.peak_mb)] if row.peak_mb else []
+        table.add_row(row.game, row.task, *cells[: len(headings)], *peak)
     text = io.StringIO()
     Console(file=text, width=200, color_system=None, force_jupyter=False).print(table)
     rounds = len(report.measurements[0].engine.rounds)
     lines = [
-        f"Millions of {report.unit} a second: median (lowest - highest) of {rounds} rounds",
+        f"{unit} a second: median (lowest - highest) of {rounds} round{'s' * (rounds > 1)}",
         *text.getvalue().replace("─", "-").splitlines(),
         _machine(report),
     ]
@@ -41,15 +47,19 @@ def figure_size(report: Report) -> tuple[float, float]:
 
 def plot_rates(report: Report, ax: "Axes") -> None:
     """Rates that lie far apart are dots on a log scale, and others are bars from zero."""
-    rows = report.measurements
+    rows, (unit, scale) = report.measurements, _unit(report)
     is_far_apart = any((row.ratio or 1) > 10 for row in rows)
     for side, label in enumerate([_ENGINE, report.peer] if report.peer else [_ENGINE]):
         rates = [row.peer if side else row.engine for row in rows]
         shift = 0.36 * side - 0.18 if report.peer and not is_far_apart else 0
         points = [(place + shift, rate) for place, rate in enumerate(rates) if rate]
-        places, medians = [place for place, _ in points], [rate.median / 1e6 for _, rate in points]
+        places, medians = (
+            [place for place, _ in points],
+            [rate.median / scale for _, rate in points],
+        )
         spread = [
-            [abs(end(rate.rounds) - rate.median) / 1e6 for _, rate in points] for end in (min, max)
+            [abs(end(rate.rounds) - rate.median) / scale for _, rate in points]
+            for end in (min, max)
         ]
         if is_far_apart:
             ax.errorbar(medians, places, xerr=spread, fmt="os"[side], c=_COLOURS[side], label=label)
@@ -63,12 +73,16 @@ def plot_rates(report: Report, ax: "Axes") -> None:
         ax.xaxis.set_major_formatter("{x:,g}")
     ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.set_xlabel(f"Millions of {report.unit} a second: median, lowest and highest round")
+    ax.set_xlabel(f"{unit} a second: median, lowest and highest round")
     ax.set_title(_machine(report), fontsize="medium", pad=26, parse_math=False)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, borderaxespad=0)
     ax.grid(axis="both" if is_far_apart else "x", color="0.9")
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def _unit(report: Report) -> tuple[str, float]:
+    return ("Games", 1) if report.unit == "games" else (f"Millions of {report.unit}", 1e6)
 
 
 def _machine(report: Report) -> str:
@@ -82,11 +96,11 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
-def _with_spread(rate: Rate | None) -> str:
+def _with_spread(rate: Rate | None, scale: float) -> str:
     if rate is None:
         return "-"
     low, median, high = (
-        _figure(n / 1e6) for n in (min(rate.rounds), rate.median, max(rate.rounds))
+        _figure(n / scale) for n in (min(rate.rounds), rate.median, max(rate.rounds))
     )
     return f"{median} ({low} - {high})"
 

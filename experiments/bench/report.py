@@ -21,6 +21,7 @@ class Measurement(msgspec.Struct):
     engine: Rate
     peer: Rate | None = None
     ratio: float | None = None  # of the medians
+    peak_mb: float | msgspec.UnsetType | None = msgspec.UNSET  # of the engine's side
 
     def __post_init__(self) -> None:
         self.ratio = self.engine.median / self.peer.median if self.peer else None

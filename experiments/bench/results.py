@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class BenchResults:
-    """Get one from `bench_movegen` or `bench_playouts`. Printing it shows the table."""
+    """Get one from a function such as `bench_movegen`. Printing it shows the table."""
 
     def __init__(self, report: Report, folder: Path | None) -> None:
         self._report = report

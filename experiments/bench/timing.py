@@ -12,7 +12,7 @@ from cornered.engine.checks import real, whole
 # Does its work so many times over, and returns the units of work done and the seconds taken.
 Contender = Callable[[int], tuple[float, float]]
 
-_MOST_ROUNDS = 1000
+MOST_ROUNDS = 1000
 _MOST_SECONDS = 60
 
 
@@ -25,7 +25,7 @@ class Rate(msgspec.Struct, frozen=True):
 
 class Timer:
     def __init__(self, rounds: int, seconds: float) -> None:
-        self.rounds = whole("rounds", rounds, 1, _MOST_ROUNDS)
+        self.rounds = whole("rounds", rounds, 1, MOST_ROUNDS)
         self.seconds = real("seconds", seconds, 0.001, _MOST_SECONDS)
 
     def race(self, contenders: Sequence[Contender]) -> list[Rate]:

@@ -14,6 +14,7 @@ bench = typer.Typer(
 
 Rounds = Annotated[int, Option(help="Timings of each side, of which the median counts.")]
 Seconds = Annotated[float, Option(help="About how long one timing takes.")]
+Games = Annotated[int, Option(help="The games of one timing.")]
 Seed = Annotated[int, Option(help="Fixes the positions and the games.")]
 Out = Annotated[str, Option(metavar="FOLDER", help="Gets a JSON file and a plot, under new names.")]
 
@@ -48,6 +49,38 @@ def playouts(
     from cornered.experiments import bench_playouts
 
     _show(bench_playouts(yardstick=yardstick, rounds=rounds, seconds=seconds, seed=seed, out=out))
+
+
+@bench.command()
+def tournament(
+    games: Games = 20_000, rounds: Rounds = 3, seed: Seed = 1, out: Out = _FOLDER
+) -> None:
+    """Time tournaments of random against random, saved to disk."""
+    from cornered.experiments import bench_tournament
+
+    _show(bench_tournament(games=games, rounds=rounds, seed=seed, out=out))
+
+
+@bench.command()
+def workers(
+    workers: Annotated[int, Option(help="How many to set beside one.")] = 2,
+    games: Games = 200,
+    rounds: Rounds = 3,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Time a match of search agents on several workers, beside one."""
+    from cornered.experiments import bench_workers
+
+    _show(bench_workers(workers=workers, games=games, rounds=rounds, seed=seed, out=out))
+
+
+@bench.command()
+def scale(games: Games = 1_000_000, seed: Seed = 1, out: Out = _FOLDER) -> None:
+    """Run, resume and report a long tournament, beside one with a tenth of the games."""
+    from cornered.experiments import bench_scale
+
+    _show(bench_scale(games=games, seed=seed, out=out))
 
 
 def _show(results: "BenchResults") -> None:

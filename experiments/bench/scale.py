@@ -1,0 +1,93 @@
+"""A long tournament is run, resumed and reported, beside one with a tenth of the games.
+
+Each step has a fresh process, so that the peak of memory is its own.
+"""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+from cornered.engine.checks import integer, whole
+from cornered.engine.errors import CorneredError
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.bench.report import Measurement, new_report
+from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.timing import Rate
+from cornered.experiments.bench.tournaments import RANDOMS
+from cornered.experiments.report import read_report
+from cornered.experiments.tournament.plan import MAX_GAMES
+from cornered.experiments.tournament.run import run_tournament
+
+_GAME = "brainy"
+_TASKS = ("run", "resume", "report")
+_START = f"import sys; from {__name__} import take_step; take_step(*sys.argv[1:])"
+
+
+class _Cost(msgspec.Struct):
+    games: int
+    seconds: float
+    peak_mb: float | None
+
+    @property
+    def rate(self) -> Rate:
+        return Rate(self.games / self.seconds, [self.games / self.seconds])
+
+
+def bench_scale(
+    *, games: int = 1_000_000, seed: int = 1, out: PathLike | None = None
+) -> BenchResults:
+    """Time each step once, and take its peak of memory. A ratio of 1 means linear growth.
+
+    The games go to a temporary folder, and a million take about 800 MB there.
+    """
+    games, seed = whole("games", games, 20, MAX_GAMES), integer("seed", seed)
+    folder = prepare_folder(out)
+    run_tournament(_GAME, RANDOMS, games=2, seed=seed, progress=False)  # which compiles
+    tenth, full = (_costs(count, seed) for count in (games // 10, games))
+    rows = [
+        Measurement(_GAME, task, cost.games, cost.rate, peer.rate, peak_mb=cost.peak_mb)
+        for task, cost, peer in zip(_TASKS, full, tenth, strict=True)
+    ]
+    settings = {"games": games, "seed": seed}
+    return BenchResults(new_report("scale", "games", "a tenth as many", settings, rows), folder)
+
+
+def _costs(games: int, seed: int) -> list[_Cost]:
+    costs = []
+    with tempfile.TemporaryDirectory() as folder:
+        for task in _TASKS:
+            command = [sys.executable, "-c", _START, task, folder, str(games), str(seed)]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode:
+                why = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
+                raise CorneredError(f"the step {task!r} of {games:,} games failed: {why}")
+            costs.append(msgspec.json.decode(done.stdout, type=_Cost))
+    return costs
+
+
+def take_step(task: str, folder: str, games: str, seed: str) -> None:
+    """Print what it cost. To resume is to take stock of all the games, and play one more deal."""
+    start, count = time.perf_counter(), int(games) + 2 * (task != "run")
+    if task == "report":
+        read_report(folder).save(Path(folder, "report"))
+    else:
+        run_tournament(_GAME, RANDOMS, games=count, seed=int(seed), out=folder, progress=False)
+    print(msgspec.json.encode(_Cost(count, time.perf_counter() - start, _peak_mb())).decode())
+
+
+def _peak_mb() -> float | None:
+    # On Linux, `getrusage` would count the parent's peak too.
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) * 1024 / 1e6
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return None
