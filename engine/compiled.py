@@ -89,7 +89,7 @@ def restart(memo: Memo, seed: UInt64) -> None:
 @kernel
 def choose(memo: Memo, workspace: Any, sight: Sight, count: int, trail: Trail) -> int:
     """The agent's `act`, among the first `count` of `sight.legal`."""
-    raise NotImplementedError("this agent has no choose kernel")
+    return int(sight.legal[0])  # a batch with no compiled opponent has a plain Memo, never asked
 
 
 @kernel

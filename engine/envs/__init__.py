@@ -1,4 +1,4 @@
-"""Environments for reinforcement learning."""
+"""Environments for reinforcement learning. Importing this registers them with Gymnasium."""
 
 from typing import TYPE_CHECKING
 
