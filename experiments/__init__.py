@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from cornered.engine.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from cornered.experiments.bench.envs import bench_envs
     from cornered.experiments.bench.movegen import bench_movegen
     from cornered.experiments.bench.playouts import bench_playouts
     from cornered.experiments.bench.results import BenchResults
@@ -20,6 +21,7 @@ __all__ = [
     "ExperimentResults",
     "SprtResults",
     "TournamentResults",
+    "bench_envs",
     "bench_movegen",
     "bench_playouts",
     "bench_scale",
@@ -34,6 +36,7 @@ __all__ = [
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
+        "bench.envs": ["bench_envs"],
         "bench.movegen": ["bench_movegen"],
         "bench.playouts": ["bench_playouts"],
         "bench.results": ["BenchResults"],

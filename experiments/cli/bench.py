@@ -52,6 +52,20 @@ def playouts(
 
 
 @bench.command()
+def envs(
+    envs: Annotated[int, Option(help="Environments in the batch.")] = 1024,
+    rounds: Rounds = 5,
+    seconds: Seconds = 0.5,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Time the vector environment on one thread, beside Gymnasium's SyncVectorEnv."""
+    from cornered.experiments import bench_envs
+
+    _show(bench_envs(envs=envs, rounds=rounds, seconds=seconds, seed=seed, out=out))
+
+
+@bench.command()
 def tournament(
     games: Games = 20_000, rounds: Rounds = 3, seed: Seed = 1, out: Out = _FOLDER
 ) -> None:

@@ -1,0 +1,126 @@
+"""Runs a batch's tables: seats the opponents, and gives each its turn until every table is done."""
+
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from cornered.engine.compiled import Trail
+from cornered.engine.envs import deals
+from cornered.engine.envs.opponents import Opponents, with_places
+from cornered.engine.envs.seating import CompiledOpponent, Seated, seated
+from cornered.engine.envs.tables import DEALING, STUCK, Batch, Table, play_tables
+from cornered.engine.game import Game
+from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.kernels.seats import NOBODY
+
+
+class Dealer:
+    def __init__(
+        self, game: Game, size: int, seat: int, resets_at_once: bool, threads: int
+    ) -> None:
+        self._game = game
+        self.batch = Batch(
+            tables=Table.array(size),
+            states=game._state_type.array(size),
+            trails=Trail.array(size),
+            masks=np.zeros((size, game.num_actions), np.int8),
+            final_observations=np.zeros((size, game.observation_size), np.uint8),
+            start=copy_of(game._start),
+            stop=np.zeros(1, np.bool_),
+            seat=seat,
+            resets_at_once=resets_at_once,
+        )
+        self.batch.tables["lineup"] = self.batch.tables["next_lineup"] = NOBODY
+        threads = min(threads, size)
+        edges = [size * thread // threads for thread in range(threads + 1)]
+        self._parts = [range(*pair) for pair in itertools.pairwise(edges)]
+        self._nobody = CompiledOpponent(game, None, self._parts)
+        self._opponents: dict[int, Seated] = {}
+        self._numbers_used = 0
+        self._first = NOBODY  # the compiled opponent whose call begins a step
+        self._calls: dict[int, Any] = {}
+        self._pool: ThreadPoolExecutor | None = None
+
+    def seat(self, opponents: Opponents, indices: Sequence[int]) -> None:
+        """Give these tables new opponents, from their next deal on."""
+        others = self._game.num_players - 1
+        lineup, arrivals = np.full(others, NOBODY), {}
+        distinct = with_places(self._game, opponents)
+        for number, (opponent, places) in enumerate(distinct, self._numbers_used):
+            copies = [index * others + place for index in indices for place in places]
+            arrivals[number] = seated(self._game, opponent, copies, self._parts)
+            lineup[places] = number
+        self._numbers_used += len(arrivals)
+        tables = self.batch.tables
+        tables["next_lineup"][indices, :others] = lineup
+        in_use = np.union1d(tables["lineup"], tables["next_lineup"]).tolist()
+        known = self._opponents | arrivals
+        self._opponents = {number: known[number] for number in in_use if number != NOBODY}
+        self._first = self._first_compiled(np.unique(tables["next_lineup"]).tolist())
+        self._calls = {}
+
+    def start_over(self, chosen: Array, first_deals: dict[int, int]) -> None:
+        """Have the chosen tables deal again at the next `play`."""
+        tables = self.batch.tables
+        tables["is_shown"] = False
+        tables["phase"][chosen], tables["redeals"][chosen] = DEALING, 0
+        seeded = list(first_deals)
+        tables["deal"][seeded] = np.array(list(first_deals.values()), np.uint64)
+        tables["is_seeded"][seeded] = True
+
+    def play(self) -> Array:
+        """Play until each learner is to act or is done, and return their observations."""
+        tables = self.batch.tables
+        observations = np.empty((len(tables), self._game.observation_size), np.uint8)
+        number = self._first
+        while self._play_compiled(number, observations):
+            if (tables["phase"] == STUCK).any():
+                raise deals.never_to_act()
+            waits_for = tables["waits_for"].copy()
+            awaited = np.unique(waits_for[waits_for != NOBODY]).tolist()
+            # Compiled opponents go first, so that the others are asked as seldom as can be.
+            if (number := self._first_compiled(awaited)) == NOBODY:
+                for each in awaited:
+                    outsider: Any = self._opponents[each]
+                    outsider.answer(self.batch, np.flatnonzero(waits_for == each))
+                number = self._first
+        return observations
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+        self._pool = None
+
+    def _first_compiled(self, numbers: list[int]) -> int:
+        compiled = (n for n in numbers if isinstance(self._opponents.get(n), CompiledOpponent))
+        return next(compiled, NOBODY)
+
+    def _play_compiled(self, number: int, observations: Array) -> int:
+        opponent: Any = self._opponents.get(number, self._nobody)
+        jobs = [
+            (self.batch, mind, number, part.start, part.stop, observations)
+            for mind, part in zip(opponent.minds, self._parts, strict=True)
+        ]
+        if number not in self._calls:
+            self._calls[number] = play_tables.bind(*jobs[0])
+        call = self._calls[number]
+        if len(jobs) == 1 and not opponent.is_slow:
+            return int(call(*jobs[0]))
+        # This thread only waits, and so it sees Ctrl-C.
+        self._pool = self._pool or ThreadPoolExecutor(len(jobs), "cornered-batch")
+        futures = []
+        try:
+            for job in jobs:
+                futures.append(self._pool.submit(call, *job))
+            return sum(future.result() for future in futures)
+        except BaseException:
+            self.batch.stop[0] = True
+            wait(futures)
+            self.batch.stop[0] = False
+            raise
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_calls": {}, "_pool": None}

@@ -1,0 +1,172 @@
+"""The Gymnasium environment: one game, with a learner in one seat or in all of them."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from cornered.engine.checks import integer, keyed
+from cornered.engine.envs import deals
+from cornered.engine.envs.opponents import (
+    Copies,
+    Opponents,
+    mask_of,
+    play_agent,
+    reset_agent,
+    with_places,
+)
+from cornered.engine.envs.options import (
+    ANY_SEAT,
+    IllegalActions,
+    NotResetError,
+    checked_seat,
+    observation_space,
+)
+from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from cornered.engine.errors import IllegalActionError
+from cornered.engine.game import Game
+from cornered.engine.jit.record import Array
+from cornered.engine.records import forfeit_returns
+from cornered.engine.registry import load_game
+from cornered.engine.state import State
+from cornered.engine.textfiles import PathLike
+
+Info = dict[str, Any]
+
+
+class GameEnv(gymnasium.Env[Array, Any]):
+    """docs/environments.md explains the options. Any others are the game's."""
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+
+    def __init__(
+        self,
+        game: str | PathLike | Game,
+        *,
+        opponent: Opponents = "random",
+        seat: int | str = "random",
+        illegal: str = "forfeit",
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.game = load_game(game, **options)
+        self.observation_space = observation_space(self.game)
+        self.action_space = spaces.Discrete(self.game.num_actions)
+        self._renderer = Renderer(render_mode)
+        self.render_mode = self._renderer.mode
+        self._illegal = IllegalActions(illegal)
+        self._given_seat = checked_seat(self.game, seat)
+        self._deal: int | None = None
+        self._state: State | None = None
+        self._seat = 0  # whose side the observations are from
+        self._is_running = False
+        self._lineup: dict[int, Copies] = {}  # this episode's opponents, by place
+        self.set_opponent(opponent)
+
+    @property
+    def state(self) -> State:
+        """The game in progress, hidden cards and all."""
+        if self._state is None:
+            raise NotResetError("there is no game yet: call reset() first")
+        return self._state
+
+    @property
+    def opponent(self) -> Opponents:
+        """Whom the next episode is played against."""
+        return self._opponent
+
+    @opponent.setter
+    def opponent(self, opponent: Opponents) -> None:
+        self.set_opponent(opponent)
+
+    def set_opponent(self, opponent: Opponents) -> None:
+        """Play against this opponent from the next episode on."""
+        lineup: dict[int, Copies] = {}
+        for each, places in with_places(self.game, opponent):
+            lineup |= dict.fromkeys(places, Copies(self.game, each, places, in_batch=False))
+        self._opponent, self._next_lineup = opponent, lineup
+
+    def action_masks(self) -> Array:
+        """1 for each legal action, as in `info["action_mask"]`."""
+        return mask_of(self.game, self.state.legal_actions() if self._is_running else [])
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
+        """Deal until the learner gets to act. `options={"opponent": ...}` swaps it first."""
+        deal = None if seed is None else deals.first_deal(seed)
+        super().reset(seed=None if seed is None else int(seed))
+        if "opponent" in (options := keyed("reset option", options or {}, ["opponent"])):
+            self.set_opponent(options["opponent"])
+        if deal is None and self._deal is None:
+            deal = int(self.np_random.integers(2**63))
+        self._lineup, self._is_running = self._next_lineup, False
+        for _ in range(deals.MOST_REDEALS):
+            self._deal = deals.next_deal(self._deal or 0) if deal is None else deal
+            self._begin(self._deal)
+            if self._is_running:
+                return self._observe(was_illegal=False)
+            deal = None
+        raise deals.never_to_act()
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, Info]:
+        state = self.state
+        if not self._is_running:
+            raise NotResetError("the episode is over: call reset() first")
+        action = integer("an action", action)
+        is_illegal = action not in state.legal_actions()
+        if is_illegal and (self._illegal.must_raise or not 0 <= action < self.game.num_actions):
+            raise IllegalActionError(state._why_illegal(action))
+        self._is_running = False
+        if is_illegal:
+            self._illegal.count_forfeits(1)
+        else:
+            state.apply(action)
+            self._play_on()
+        observation, info = self._observe(was_illegal=is_illegal)
+        if self._is_running:
+            return observation, 0.0, False, False, info
+        # A learner that is out has the same return whether or not the others play on.
+        is_finished = state.is_over and not is_illegal
+        returns = state.returns() if is_finished else forfeit_returns(state, self._seat)
+        if not self._lineup:
+            info["returns"] = np.array(returns)
+        return observation, returns[self._seat], True, False, info
+
+    def render(self) -> Any:
+        """The game as the learner sees it."""
+        return self._renderer.render(self.state.view(self._seat))
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def _begin(self, deal: int) -> None:
+        self._state = self.game.new_state(deal)
+        is_random = self._given_seat == ANY_SEAT
+        self._seat = (
+            deals.random_seat(deal, self.game.num_players) if is_random else self._given_seat
+        )
+        for place, copies in self._lineup.items():
+            reset_agent(copies[place], deals.agent_seed(deal, place + (place >= self._seat)))
+        self._play_on()
+
+    def _play_on(self) -> None:
+        """Let the opponents play until the learner is to act, or its episode is over."""
+        state = self.state
+        while (seat := state.player) is not None:
+            if not self._lineup or seat == self._seat:
+                self._seat, self._is_running = seat, True
+                return
+            if state.ranks()[self._seat] != 1:
+                return
+            place = seat - (seat > self._seat)
+            play_agent(self._lineup[place][place], state, seat, self._seat)
+
+    def _observe(self, *, was_illegal: bool) -> tuple[Array, Info]:
+        if self.render_mode == "human":
+            self.render()
+        info = {
+            "action_mask": self.action_masks(),
+            "player": self._seat,
+            "illegal_action": was_illegal,
+        }
+        return self.state.view(self._seat).observation(), info

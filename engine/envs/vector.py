@@ -1,0 +1,263 @@
+"""The native Gymnasium vector environment. It behaves as a `SyncVectorEnv` of `GameEnv`s does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from cornered.engine.checks import MAX_THREADS, Names, keyed, sequence, whole
+from cornered.engine.envs import deals
+from cornered.engine.envs.dealer import Dealer
+from cornered.engine.envs.opponents import Opponents, identity_of
+from cornered.engine.envs.options import (
+    BatchActions,
+    IllegalActions,
+    NotResetError,
+    checked_seat,
+    observation_space,
+)
+from cornered.engine.envs.rendering import Renderer
+from cornered.engine.envs.single import GameEnv, Info
+from cornered.engine.envs.tables import ENDED, accept_actions
+from cornered.engine.errors import CorneredError, IllegalActionError, shown
+from cornered.engine.game import Game
+from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.registry import load_game
+from cornered.engine.state import State
+from cornered.engine.textfiles import PathLike
+
+MAX_ENVS = 2**20
+
+_MODES = Names(
+    "autoreset mode", {name: mode for mode in AutoresetMode for name in (mode.value, mode.name)}
+)
+
+
+class GameVectorEnv(VectorEnv[Array, Array, Array]):
+    """docs/environments.md explains the options. Any others are the game's."""
+
+    metadata = GameEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        game: str | PathLike | Game,
+        num_envs: int = 1,
+        *,
+        opponent: Opponents = "random",
+        seat: int | str = "random",
+        illegal: str = "forfeit",
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        **options: Any,
+    ) -> None:
+        self.game = game = load_game(game, **options)
+        self.num_envs = size = whole("num_envs", num_envs, 1, MAX_ENVS)
+        self.single_observation_space = observation_space(game)
+        self.single_action_space = spaces.Discrete(game.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, size)
+        self.action_space = BatchActions(np.full(size, game.num_actions))
+        self.autoreset_mode = _MODES[getattr(autoreset_mode, "value", autoreset_mode)]
+        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        self._renderer = Renderer(render_mode)
+        self.render_mode = self._renderer.mode
+        self._illegal = IllegalActions(illegal)
+        self._dealer = Dealer(
+            game,
+            size,
+            checked_seat(game, seat),
+            self.autoreset_mode is AutoresetMode.SAME_STEP,
+            whole("threads", threads, 1, MAX_THREADS),
+        )
+        self._is_ready = False  # False too after a step that an error or Ctrl-C cut short
+        self._opponents = [opponent] * size
+        self.set_opponent(opponent)
+
+    def set_opponent(self, opponent: Opponents, indices: Sequence[int] | None = None) -> None:
+        """Play against this opponent, in all environments or some, from their next episodes."""
+        chosen = range(self.num_envs) if indices is None else self._checked(indices)
+        self._dealer.seat(opponent, chosen)
+        for index in chosen:
+            self._opponents[index] = opponent
+
+    def action_masks(self) -> Array:
+        """1 for each legal action, with a row for each environment."""
+        self._check_ready()
+        return self._dealer.batch.masks.copy()
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Array, Info]:
+        """One seed gives the environments `seed`, `seed + 1` and so on."""
+        options = keyed("reset option", options or {}, ["opponent", "reset_mask"])
+        chosen = self._chosen(options.get("reset_mask"))
+        first_deals = self._first_deals(seed, chosen)
+        if "opponent" in options:
+            self.set_opponent(options["opponent"], np.flatnonzero(chosen).tolist())
+        self._dealer.start_over(chosen, first_deals)
+        observations = self._play()
+        batch = self._dealer.batch
+        masks, seats = batch.masks * chosen[:, None], batch.tables["seat"] * chosen
+        return observations, _info(masks, seats, np.zeros_like(chosen), chosen)
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+        self._accept(actions)
+        observations, batch = self._play(), self._dealer.batch
+        tables = batch.tables
+        ended, illegal = tables["has_ended"].copy(), tables["was_illegal"].copy()
+        is_same_step = batch.resets_at_once
+        info = _info(
+            batch.masks.copy(),
+            tables["seat"],
+            np.zeros_like(illegal) if is_same_step else illegal,
+            np.ones_like(ended),
+        )
+        if ended.any():
+            self._illegal.count_forfeits(int(np.count_nonzero(illegal)))
+            info |= self._finals(ended, illegal) if is_same_step else self._returns(ended)
+        return observations, tables["reward"].copy(), ended, np.zeros_like(ended), info
+
+    def render(self) -> tuple[Any, ...] | None:
+        """Each game as its learner sees it. A window shows the first."""
+        shown_envs = range(1 if self.render_mode == "human" else self.num_envs)
+        seats = self._dealer.batch.tables["seat"]
+        frames = tuple(self._renderer.render(self._state(i).view(seats[i])) for i in shown_envs)
+        return None if self.render_mode in (None, "human") else frames
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each environment's attribute, or the result of its method. A `state` is a copy."""
+        if name == "state":
+            return tuple(map(self._state, range(self.num_envs)))
+        if name == "opponent":
+            return tuple(self._opponents)
+        value = getattr(self, f"single_{name}" if name.endswith("_space") else name)
+        result = value(*args, **kwargs) if callable(value) else value
+        is_by_env = name in ("action_masks", "render") and result is not None
+        return tuple(result) if is_by_env else (result,) * self.num_envs
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set `opponent`, to one value or to a list with one for each environment."""
+        if name != "opponent":
+            raise CorneredError(f"only 'opponent' can be set, not {shown(name)}")
+        groups: dict[object, tuple[Opponents, list[int]]] = {}
+        is_list = isinstance(values, list | tuple)
+        for index, value in enumerate(self._each("opponent", values) if is_list else ()):
+            groups.setdefault(identity_of(value), (value, []))[1].append(index)
+        for opponent, indices in groups.values() if is_list else [(values, None)]:
+            self.set_opponent(opponent, indices)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._dealer.close()
+        self._renderer.close()
+
+    def _play(self) -> Array:
+        self._is_ready = False
+        observations = self._dealer.play()
+        self._is_ready = True
+        if self.render_mode == "human":
+            self.render()
+        return observations
+
+    def _accept(self, given: Any) -> None:
+        self._check_ready()
+        actions = np.asarray(given)
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise CorneredError(
+                f"step needs {self.num_envs} whole numbers, one for each environment, "
+                f"not {shown(given)}"
+            )
+        batch, resets_now = self._dealer.batch, self.autoreset_mode is AutoresetMode.NEXT_STEP
+        index = accept_actions(
+            batch, actions.astype(np.int64), self._illegal.must_raise, resets_now
+        )
+        if index == NOBODY:
+            return
+        if batch.tables["phase"][index] == ENDED:
+            raise NotResetError(
+                f"the episode in environment {index} is over: "
+                'call reset(options={"reset_mask": terminated}) first'
+            )
+        reason = self._state(index)._why_illegal(int(actions[index]))
+        raise IllegalActionError(f"environment {index}: {reason}")
+
+    def _returns(self, ended: Array) -> Info:
+        tables = self._dealer.batch.tables
+        rows = ended & tables["was_self_play"]
+        if not rows.any():
+            return {}
+        returns = np.zeros((self.num_envs, self.game.num_players))
+        returns[rows] = tables["returns"][rows, : self.game.num_players]
+        return {"returns": returns, "_returns": rows}
+
+    def _finals(self, ended: Array, illegal: Array) -> Info:
+        batch = self._dealer.batch
+        observations = np.full(self.num_envs, None)
+        for index in np.flatnonzero(ended).tolist():
+            observations[index] = batch.final_observations[index].copy()
+        masks = np.zeros(batch.masks.shape, np.int8)
+        info = _info(masks, batch.tables["final_seat"] * ended, illegal, ended)
+        return {
+            "final_obs": observations,
+            "_final_obs": ended.copy(),
+            "final_info": info | self._returns(ended),
+            "_final_info": ended.copy(),
+        }
+
+    def _state(self, index: int) -> State:
+        self._check_ready()
+        batch = self._dealer.batch
+        state = State(self.game, copy_of(batch.states[index : index + 1]), 0, draw=False)
+        state._rng[0] = batch.tables["rng"][index]
+        return state
+
+    def _check_ready(self) -> None:
+        if not self._is_ready:
+            raise NotResetError("call reset() first, for all the environments")
+
+    def _chosen(self, reset_mask: Any) -> Array:
+        chosen = np.ones(self.num_envs, np.bool_) if reset_mask is None else np.asarray(reset_mask)
+        if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_:
+            raise CorneredError(f"reset_mask must be {self.num_envs} booleans, not {shown(chosen)}")
+        if not chosen.all():
+            self._check_ready()
+        return chosen
+
+    def _first_deals(self, seed: Any, chosen: Array) -> dict[int, int]:
+        """The deals of those chosen environments that do not just go on to their next."""
+        deals_by_env: dict[int, int] = {}
+        if isinstance(seed, list | tuple) or np.ndim(seed):
+            seeds = enumerate(self._each("seed", seed))
+            deals_by_env = {i: deals.first_deal(each) for i, each in seeds if each is not None}
+        elif seed is not None:
+            deals.first_deal(seed)
+            deals_by_env = {i: deals.first_deal(int(seed) + i) for i in range(self.num_envs)}
+            super().reset(seed=int(seed))
+        for index in np.flatnonzero(self._dealer.batch.tables["episodes"] == 0).tolist():
+            if index not in deals_by_env:
+                deals_by_env[index] = int(self.np_random.integers(2**63))
+        return {index: deal for index, deal in deals_by_env.items() if chosen[index]}
+
+    def _each(self, name: str, values: Any) -> list[Any]:
+        if len(values := sequence(name, values)) != self.num_envs:
+            raise CorneredError(
+                f"a list of {name}s must have {self.num_envs}, one for each environment, "
+                f"not {len(values)}"
+            )
+        return list(values)
+
+    def _checked(self, indices: Any) -> list[int]:
+        indices = indices if isinstance(indices, range) else sequence("indices", indices)
+        return [whole("an index", index, 0, self.num_envs - 1) for index in indices]
+
+
+def _info(masks: Array, seats: Array, illegal: Array, rows: Array) -> Info:
+    """Gymnasium's layout: beside each key, `_key` says which rows it holds."""
+    info = {"action_mask": masks, "player": seats.astype(np.int64), "illegal_action": illegal}
+    return info | {f"_{key}": rows.copy() for key in info}

@@ -1,0 +1,89 @@
+"""The native batch's steps, beside the same environments in Gymnasium's `SyncVectorEnv`."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.vector import SyncVectorEnv
+
+from cornered.engine.checks import whole
+from cornered.engine.envs import GameEnv, GameVectorEnv
+from cornered.engine.jit.record import Array
+from cornered.engine.registry import load_game
+from cornered.engine.textfiles import PathLike
+from cornered.experiments.bench.report import GAMES, Measurement, new_report
+from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.timing import Contender, Timer
+
+_OPPONENTS = {"self-play": None, "against random": "random"}
+_TAPE_LENGTH = 400  # several games in each environment
+_MOST_ENVS = 16_384
+
+
+class _Step(NamedTuple):
+    actions: Array
+    played: int  # those not ignored by an environment that resets in this step
+    endings: int
+
+
+def bench_envs(
+    *,
+    envs: int = 1024,
+    rounds: int = 5,
+    seconds: float = 0.5,
+    seed: int = 1,
+    out: PathLike | None = None,
+) -> BenchResults:
+    """Time `step` on one thread, observations and masks included, with random legal actions.
+
+    Each side works for about `seconds` in each round. The folder `out` gets new files.
+    """
+    timer = Timer(rounds, seconds)
+    envs, seed = whole("envs", envs, 1, _MOST_ENVS), whole("seed", seed, 0, 2**63)
+    folder = prepare_folder(out)
+    rows = [_time_game(name, task, envs, timer, seed) for name in GAMES for task in _OPPONENTS]
+    settings = {"envs": envs, "seconds": timer.seconds, "seed": seed}
+    return BenchResults(new_report("envs", "steps", "SyncVectorEnv", settings, rows), folder)
+
+
+def _time_game(name: str, task: str, envs: int, timer: Timer, seed: int) -> Measurement:
+    # An illegal action raises, so a side that strays from the taped games cannot be timed.
+    game, options = load_game(name), dict[str, Any](opponent=_OPPONENTS[task], illegal="raise")
+    native = GameVectorEnv(game, envs, **options)
+    tape = list(_record(native, seed))
+    peer = SyncVectorEnv([partial(GameEnv, game, **options)] * envs)
+    ours, theirs = timer.race([_replaying(each, tape, seed) for each in (native, peer)])
+    length = sum(step.played for step in tape) / sum(step.endings for step in tape)
+    return Measurement(name, task, length, ours, theirs)
+
+
+def _record(envs: GameVectorEnv, seed: int) -> Iterator[_Step]:
+    """Choose the actions beforehand, so that choosing is not timed."""
+    envs.action_space.seed(seed)
+    _, info = envs.reset(seed=seed)
+    endings = 0
+    for _ in range(_TAPE_LENGTH):
+        actions, played = envs.action_space.sample(info["action_mask"]), envs.num_envs - endings
+        _, _, ended, _, info = envs.step(actions)
+        endings = int(np.count_nonzero(ended))
+        yield _Step(actions, played, endings)
+
+
+def _replaying(envs: Any, tape: list[_Step], seed: int) -> Contender:
+    steps = itertools.cycle(tape)
+
+    def contender(times: int) -> tuple[float, float]:
+        played, seconds = 0, 0.0
+        for step in itertools.islice(steps, times):
+            if step is tape[0]:
+                envs.reset(seed=seed)
+            start = time.perf_counter()
+            envs.step(step.actions)
+            seconds += time.perf_counter() - start
+            played += step.played
+        return played, seconds
+
+    return contender
