@@ -78,7 +78,7 @@ def new_mind(game: Game, memo: type[Memo], workspace: Any, copies: int) -> Mind:
 def mind_of(agent: Any, game: Game, copies: int, threads: int = 1) -> Mind | None:
     """So many copies of the agent, on one of so many threads; None if it must play from Python."""
     compiled = agent._compiled(game, copies, threads) if is_built_in(agent) else None
-    return None if compiled is None else new_mind(game, *compiled, copies)
+    return None if compiled is None else new_mind(game, compiled[0], compiled[1], copies)
 
 
 @kernel

@@ -8,6 +8,8 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from cornered.engine.checks import choice, whole
+from cornered.engine.envs.opponents import mask_of
+from cornered.engine.envs.options import observation_space
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.errors import CorneredError, IllegalActionError
 from cornered.engine.game import Game
@@ -43,7 +45,7 @@ class Table(AECEnv):  # type: ignore[misc]
         }
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=spaces.Box(0, 255, (game.observation_size,), np.uint8),
+                observation=observation_space(game),
                 action_mask=spaces.Box(0, 1, (game.num_actions,), np.int8),
             )
             for agent in self._seats
@@ -59,7 +61,7 @@ class Table(AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         seed = self._next_seed if seed is None else seed
         self.game_state = self.game.new_state(seed)
-        self._next_seed = derive_seed(seed, "next game")
+        self._next_seed = derive_seed(seed, "next")
         self._is_forfeited = False
         self.agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -74,9 +76,7 @@ class Table(AECEnv):  # type: ignore[misc]
         if agent not in self._seats:
             agent = choice("agent", agent, self._seats)
         view = self.game_state.view(self._seats[agent])
-        mask = np.zeros(self.game.num_actions, np.int8)
-        if not self._is_forfeited:
-            mask[view.legal_actions()] = 1
+        mask = mask_of(self.game, [] if self._is_forfeited else view.legal_actions())
         return {"observation": view.observation(), "action_mask": mask}
 
     def state(self) -> Array:

@@ -106,7 +106,7 @@ class Dealer:
         ]
         if number not in self._calls:
             self._calls[number] = play_tables.bind(*jobs[0])
-        call = self._calls[number]
+        call: Any = self._calls[number]
         if len(jobs) == 1 and not opponent.is_slow:
             return int(call(*jobs[0]))
         # This thread only waits, and so it sees Ctrl-C.

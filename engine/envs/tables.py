@@ -56,7 +56,7 @@ class Table(Record):
     was_illegal: Bool
     was_self_play: Bool
     final_seat: Int8
-    returns: Annotated[list[float], np.float64, MAX_SEATS]
+    returns: Annotated[Array, np.float64, MAX_SEATS]
 
 
 class Batch(NamedTuple):
@@ -166,7 +166,7 @@ def play_table(batch: Batch, index: int, mind: Mind, number: int, first_copy: in
         else:
             place = state.player - (state.player > table.seat)
             if table.lineup[place] != number:
-                return table.lineup[place]
+                return int(table.lineup[place])
             if not table.restarted >> place & 1:
                 table.restarted |= 1 << place
                 seed = deals.agent_seed_word(table.deal, state.player)
