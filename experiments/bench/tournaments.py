@@ -20,7 +20,7 @@ from cornered.experiments.tournament.plan import MAX_GAMES, make_plan
 
 RANDOMS = {"a": "random", "b": "random"}
 
-_SEARCHERS = {"mcts": "mcts:sims=2000", "minimax": "minimax:nodes=20000"}
+_SEARCHERS = {"mcts": "mcts:sims=1000", "minimax": "minimax:nodes=5000"}
 _SLOWER_THROUGH_ACT = 10  # about; so the peer plays that many times fewer games
 
 

@@ -12,7 +12,7 @@ from cornered.engine.agent import Agent, build_agent
 from cornered.engine.autoplay import Autoplayer
 from cornered.engine.compiled import mind_of
 from cornered.engine.errors import CorneredError, shown
-from cornered.engine.records import Forfeit
+from cornered.engine.records import FORMAT, Forfeit, GameRecord
 from cornered.engine.seeds import derive_seed
 from cornered.engine.state import State
 from cornered.experiments.tournament import faults
@@ -85,11 +85,10 @@ class Referee:
     def play(self, fixture: Fixture) -> Outcome:
         """Its agents must be loaded."""
         self._clock.clear()
-        state, labels = self._start_of(fixture.deal), fixture.labels
-        opening = len(state.history)
+        start, labels = self._start_of(fixture.deal), fixture.labels
         if self._instant.issuperset(labels):
-            seconds, turns = self._play_compiled(fixture, state)
-            return Outcome(record_of(fixture, state, opening, None), seconds, turns)
+            return self._play_compiled(fixture, start)
+        state, opening = start.clone(), len(start.history)
         agents = [self._agents[label][labels[:i].count(label)] for i, label in enumerate(labels)]
         seconds, turns = [0.0] * len(labels), [0] * len(labels)
         forfeit = self._reset(fixture, agents) or self._play_out(
@@ -97,18 +96,29 @@ class Referee:
         )
         return Outcome(record_of(fixture, state, opening, forfeit), seconds, turns)
 
-    def _play_compiled(self, fixture: Fixture, state: State) -> tuple[list[float], list[int]]:
+    def _play_compiled(self, fixture: Fixture, start: State) -> Outcome:
         """The same game as through `act`, in one call. Its time is shared out by turns."""
+        game = start.game
         if self._autoplayer is None:
-            game = state.game
             mind = mind_of(self._agents[fixture.labels[0]][0], game, game.num_players)
             assert mind is not None
             self._autoplayer = Autoplayer(game, mind)
         seeds = [self._seed_for(fixture, seat) for seat in range(len(fixture.labels))]
-        start = perf_counter()
-        turns = self._autoplayer.finish(state, seeds)
-        each = (perf_counter() - start) / sum(turns)
-        return [each * count for count in turns], turns
+        began = perf_counter()
+        actions, draws, returns, turns = self._autoplayer.finish(start, seeds)
+        each = (perf_counter() - began) / sum(turns)
+        record = GameRecord(
+            format=FORMAT,
+            id=fixture.id,
+            game=game.spec,
+            agents=list(fixture.labels),
+            actions=actions,
+            draws=draws,
+            returns=returns,
+            deal=fixture.deal,
+            opening=len(start.history),
+        )
+        return Outcome(record, [each * count for count in turns], turns)
 
     def _seed_for(self, fixture: Fixture, seat: int) -> int:
         return derive_seed(self._terms.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
@@ -175,7 +185,7 @@ class Referee:
         if self._latest_deal is None or self._latest_deal[0] != deal:
             terms = self._terms
             self._latest_deal = deal, deal_state(terms.game, terms.seed, deal, terms.opening_turns)
-        return self._latest_deal[1].clone()
+        return self._latest_deal[1]
 
     def _build(self, entrant: Entrant, is_copy: bool) -> Agent:
         """An agent for one seat. An object plays in one seat itself, and is copied for others."""
