@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from numbers import Real
 from typing import Any
 
@@ -38,7 +39,7 @@ def _plain_options(call: inspect.BoundArguments) -> dict[str, Any]:
         if parameter.kind is parameter.VAR_KEYWORD:
             given |= value
         elif repr(value) != repr(parameter.default):
-            given[name] = value
+            given[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return {
         name: getattr(value, "__name__", type(value).__name__) if callable(value) else value
         for name, value in given.items()

@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from cornered.experiments.tournament.results import TournamentResults, read_results
     from cornered.experiments.tournament.run import run_tournament
     from cornered.experiments.tournament.sprt import SprtResults, run_sprt
+    from cornered.experiments.training.results import TrainingResults
+    from cornered.experiments.training.run import train_ppo
 
 __all__ = [
     "BenchResults",
     "ExperimentResults",
     "SprtResults",
     "TournamentResults",
+    "TrainingResults",
     "bench_envs",
     "bench_movegen",
     "bench_playouts",
@@ -31,6 +34,7 @@ __all__ = [
     "run_experiment",
     "run_sprt",
     "run_tournament",
+    "train_ppo",
 ]
 
 __getattr__, __dir__ = lazy_exports(
@@ -46,5 +50,7 @@ __getattr__, __dir__ = lazy_exports(
         "tournament.results": ["TournamentResults", "read_results"],
         "tournament.run": ["run_tournament"],
         "tournament.sprt": ["SprtResults", "run_sprt"],
+        "training.results": ["TrainingResults"],
+        "training.run": ["train_ppo"],
     },
 )

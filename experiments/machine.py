@@ -1,7 +1,9 @@
 """The machine, as results record it."""
 
 import contextlib
+import os
 import platform
+from importlib.metadata import version
 from pathlib import Path
 
 
@@ -11,3 +13,12 @@ def cpu_name() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.processor() or platform.machine()
+
+
+def machine() -> dict[str, str]:
+    return {"system": platform.platform(), "cpu": cpu_name(), "cores": str(os.cpu_count())}
+
+
+def versions(*further_packages: str) -> dict[str, str]:
+    packages = {name: version(name) for name in ("cornered", "numba", "numpy", *further_packages)}
+    return packages | {"python": platform.python_version()}

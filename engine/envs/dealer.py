@@ -100,7 +100,7 @@ class Dealer:
 
     def _play_compiled(self, number: int, observations: Array) -> int:
         opponent: Any = self._opponents.get(number, self._nobody)
-        jobs = [
+        jobs: list[Any] = [
             (self.batch, mind, number, part.start, part.stop, observations)
             for mind, part in zip(opponent.minds, self._parts, strict=True)
         ]

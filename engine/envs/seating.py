@@ -103,8 +103,8 @@ def seated(game: Game, opponent: Any, copies: Sequence[int], parts: Sequence[ran
     if is_policy(opponent):
         return PolicyOpponent(game, opponent)
     agent = original_of(opponent)
-    if hasattr(agent, "_policy_for"):
-        return PolicyOpponent(game, agent._policy_for(game))
+    if hasattr(agent, "_policy_for") and (policy := agent._policy_for(game)):
+        return PolicyOpponent(game, policy)
     if is_built_in(agent) and (compiled := CompiledOpponent(game, agent, parts)).minds:
         return compiled
     return PythonOpponent(game, Copies(game, opponent, copies, in_batch=True))

@@ -14,6 +14,7 @@ from cornered.experiments.cli.bench import bench
 from cornered.experiments.cli.report import report
 from cornered.experiments.cli.sprt import sprt
 from cornered.experiments.cli.tournament import tournament
+from cornered.experiments.cli.train import train
 from cornered.experiments.terminal import compile_notice, plain_errors
 
 app = typer.Typer(
@@ -27,6 +28,7 @@ app.command()(tournament)
 app.command()(report)
 app.command()(sprt)
 app.command()(analyse)
+app.add_typer(train, name="train")
 app.add_typer(bench, name="bench")
 
 

@@ -1,0 +1,1 @@
+"""The agent `ppo`, which plays a trained policy without PyTorch."""

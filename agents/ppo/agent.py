@@ -1,0 +1,55 @@
+"""Plays the action that a trained policy likes best, with no search."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from cornered.agents.options import RemembersOptions
+from cornered.agents.ppo.network import Network, PolicyFile
+from cornered.agents.searcher import choices_in
+from cornered.engine.checks import real
+from cornered.engine.game import Game
+from cornered.engine.jit.record import Array
+from cornered.engine.seeds import derive_seed
+from cornered.engine.textfiles import PathLike, as_path
+from cornered.engine.view import View
+
+
+class Ppo(RemembersOptions):
+    """`path` is a training run's folder or its weights. `temperature=1` samples the policy."""
+
+    def __init__(self, path: PathLike, temperature: float = 0) -> None:
+        self._temperature = real("temperature", temperature, 0, 100)
+        self._file = PolicyFile(as_path(path))
+        self._game: Game | None = None
+        self.reset(0)
+
+    def reset(self, seed: int | None = None) -> None:
+        self._rng = np.random.default_rng(derive_seed(seed))
+
+    def prepare(self, game: Game) -> None:
+        if game is not self._game and game != self._game:
+            self._network, self._game = self._file.network_for(game), game
+            view = game.new_state(0).view(0)
+            view.legal_actions(), view.observation()  # compiles them, off the clock
+
+    def act(self, view: View) -> int:
+        legal = choices_in(view)
+        self.prepare(view.game)
+        scores = self._network.scores(view.observation()[None])[0, legal]
+        if self._temperature:
+            # The largest of logits plus Gumbel noise is a sample of their softmax.
+            scores = scores + self._temperature * self._rng.gumbel(size=len(legal))
+        return legal[scores.argmax()]
+
+    def _policy_for(self, game: Game) -> Callable[[Array, Array], Array] | None:
+        """The same choices for a whole batch at once, if they need no seed."""
+        if type(self) is not Ppo or self._temperature:
+            return None
+        return partial(_best_actions, self._file.network_for(game))
+
+
+def _best_actions(network: Network, observations: Array, masks: Array) -> Array:
+    actions: Array = np.where(masks, network.scores(observations), -np.inf).argmax(axis=1)
+    return actions

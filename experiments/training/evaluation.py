@@ -1,0 +1,58 @@
+"""Measures a policy in games that it never trains on."""
+
+import time
+from collections import Counter
+
+import msgspec
+import numpy as np
+
+from cornered.engine.envs import GameVectorEnv
+from cornered.engine.envs.opponents import Policy
+from cornered.engine.game import Game
+from cornered.experiments.tournament.intervals import win_rate
+
+_RANDOM_ACTIONS = 2  # without chance, nothing else would make the games differ
+
+
+class Score(msgspec.Struct, frozen=True):
+    """The mean share of the win, and its 95% interval."""
+
+    games: int
+    win_rate: float
+    low: float
+    high: float
+
+
+class Examiner:
+    """Plays one game in each of a batch's environments."""
+
+    def __init__(self, game: Game, opponent: str, games: int) -> None:
+        self._envs = GameVectorEnv(game, games, opponent=opponent, illegal="raise")
+        self._opponent = opponent
+        self.seconds = 0.0  # that all its scores have taken
+        self._envs.reset(seed=0)  # compiles, off the clock
+
+    def score(self, policy: Policy, seed: int) -> Score:
+        envs, game, start = self._envs, self._envs.game, time.monotonic()
+        observations, info = envs.reset(seed=seed, options={"opponent": self._opponent})
+        envs.set_opponent(None)  # the games after the first do not count, so make them cheap
+        envs.action_space.seed(seed)
+        returns, is_running = np.zeros(envs.num_envs), np.ones(envs.num_envs, np.bool_)
+        random_actions = 0 if game.has_chance else _RANDOM_ACTIONS
+        while is_running.any():
+            masks = info["action_mask"]
+            if random_actions:
+                actions, random_actions = envs.action_space.sample(masks), random_actions - 1
+            else:
+                actions = masks.argmax(axis=1)
+                actions[is_running] = policy(observations[is_running], masks[is_running])
+            observations, rewards, ended, _, info = envs.step(actions)
+            returns += rewards * is_running
+            is_running &= ~ended
+        self.seconds += time.monotonic() - start
+        shares = (returns * (game.num_players - 1) + 1) / game.num_players
+        tally = Counter((1, share) for share in shares.round(9).tolist())
+        return Score(envs.num_envs, *win_rate(tally))
+
+    def close(self) -> None:
+        self._envs.close()

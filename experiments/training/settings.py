@@ -1,0 +1,89 @@
+"""`training.json`: all that decides what a run learns, apart from how long it trains."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from cornered.agents.weights import other_rules
+from cornered.engine.checks import real, sequence, squeeze, whole
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.game import Game
+from cornered.engine.specs import format_spec, parse_spec
+
+FORMAT = 1
+SELF = "self"  # the opponent that stands for a pool of past selves
+MAX_OPPONENTS = 16
+
+_DEFAULT_MINUTES = 10
+_A_YEAR_IN_MINUTES = 525_600
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    game: str
+    seed: int
+    opponents: tuple[str, ...]  # which share the environments equally
+    evaluate: tuple[str, ...]
+    evaluation_games: int
+    envs: int
+    channels: int
+    layers: int
+    learning_rate: float  # at first; it falls to nearly nothing as the budget runs out
+    entropy: float  # the weight of the bonus for keeping choices open
+    rollout_steps: int = 32  # in each environment, between updates
+    batch_size: int = 512
+    epochs: int = 1  # new games cost far less than the network's passes, so none is used twice
+    gamma: float = 1.0  # a late win is worth as much as an early one
+    gae_lambda: float = 0.9
+    # Where the run began. They are kept for the record, and never compared.
+    versions: dict[str, str] = {}
+    machine: dict[str, str] = {}
+
+
+def differences(stored: Settings, given: Settings, game: Game) -> Iterator[str]:
+    """Why a stored run cannot go on with the given settings, in words."""
+    if rules := other_rules(stored.game, game):
+        yield f"the game was {rules}"
+    for name in Settings.__struct_fields__:
+        was, now = getattr(stored, name), getattr(given, name)
+        if was != now and name not in ("game", "versions", "machine"):
+            yield f"{name} was {shown(was)} and is now {shown(now)}"
+
+
+def agent_specs(name: str, given: str | Sequence[str]) -> tuple[str, ...]:
+    """The specs, each spelt in one way."""
+    specs = [given] if isinstance(given, str) else sequence(name, given)
+    if not 1 <= len(specs) <= MAX_OPPONENTS:
+        raise CorneredError(f"{name} must name 1 to {MAX_OPPONENTS} agents, not {len(specs)}")
+    for spec in specs:
+        if not isinstance(spec, str):
+            raise CorneredError(
+                f"{name} takes specs, such as 'mcts:sims=100' or 'my_file.py::MyAgent', "
+                f"not {shown(spec)}"
+            )
+    parsed = map(parse_spec, specs)
+    return tuple(format_spec(h if "::" in h else squeeze(h), options) for h, options in parsed)
+
+
+@dataclass(frozen=True)
+class Budget:
+    """For the whole run, over all its sittings. The first limit to be reached ends it."""
+
+    seconds: float
+    steps: float
+
+    @classmethod
+    def of(cls, minutes: float | None, steps: int | None) -> "Budget":
+        if minutes is None and steps is None:
+            minutes = _DEFAULT_MINUTES
+        endless = float("inf")
+        return cls(
+            endless
+            if minutes is None
+            else 60 * real("minutes", minutes, 0.001, _A_YEAR_IN_MINUTES),
+            endless if steps is None else whole("steps", steps, 1, 10**12),
+        )
+
+    def share_spent(self, seconds: float, steps: int) -> float:
+        return min(1.0, max(seconds / self.seconds, steps / self.steps))

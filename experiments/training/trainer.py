@@ -1,0 +1,144 @@
+"""The training loop. A run is a row of legs, and each ends with an evaluation and a checkpoint."""
+
+import contextlib
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from cornered.engine.errors import CorneredError, shown
+from cornered.engine.game import Game
+from cornered.engine.seeds import derive_seed
+from cornered.experiments.terminal import progress_bar
+from cornered.experiments.training.curve import Point
+from cornered.experiments.training.evaluation import Examiner
+from cornered.experiments.training.folder import TENSORBOARD, TrainingFolder
+from cornered.experiments.training.learner import Learner
+from cornered.experiments.training.settings import Budget, Settings
+
+# In updates. Legs begin short, while the policy changes fast, and double in length.
+_FIRST_LEG, _LONGEST_LEG = 4, 32
+_LAST_LEARNING_RATE = 0.02  # as a share of the first
+# An opponent whose evaluations have taken more than both of these together sits some out.
+_EVALUATION_SECONDS, _EVALUATION_SHARE = 5, 0.05
+
+
+class Trainer:
+    def __init__(self, game: Game, settings: Settings, budget: Budget, device: str) -> None:
+        self._settings, self._budget = settings, budget
+        self._learner = Learner(game, settings, _checked_device(device))
+        self._examiners = {
+            opponent: Examiner(game, opponent, settings.evaluation_games)
+            for opponent in settings.evaluate
+        }
+        self._steps, self._start = 0, time.monotonic()
+
+    def train(self, folder: TrainingFolder, is_shown: bool) -> list[Point]:
+        """Go on from the folder's checkpoint until the budget is spent."""
+        curve: list[Point] = []
+        if checkpoint := folder.last_checkpoint():
+            curve, memory = checkpoint
+            self._learner.restore(memory)
+            folder.save(curve, memory)  # in case the last sitting ended between two files
+        self._steps = curve[-1].steps if curve else 0
+        self._start = time.monotonic() - (curve[-1].seconds if curve else 0)
+        if curve and self._spent() == 1:
+            return curve
+        # `purge_step` hides what a sitting logged between its last checkpoint and its end.
+        log = SummaryWriter(folder.path / TENSORBOARD, purge_step=self._steps + bool(curve))
+        with log, self._progress(is_shown) as show_progress:
+            curve, is_last = curve or [self._evaluate(log, {}, in_full=True)], False
+            while not is_last:
+                diagnostics = self._train_leg(len(curve) - 1, log, show_progress)
+                is_last = self._spent() == 1
+                curve.append(self._evaluate(log, diagnostics, in_full=is_last))
+                folder.save(curve, self._learner.memory())
+                if is_shown:
+                    print(curve[-1], file=sys.stderr, flush=True)
+        return curve
+
+    def close(self) -> None:
+        self._learner.close()
+        for examiner in self._examiners.values():
+            examiner.close()
+
+    def _train_leg(
+        self, leg: int, log: SummaryWriter, show_progress: Callable[[], None]
+    ) -> dict[str, float]:
+        settings = self._settings
+        self._learner.begin_leg(leg)
+        for _ in range(min(_FIRST_LEG << leg, _LONGEST_LEG)):
+            share = max(1 - self._spent(), _LAST_LEARNING_RATE)
+            diagnostics = self._learner.update(share * settings.learning_rate)
+            self._steps += settings.envs * settings.rollout_steps
+            _write(log, self._steps, {f"train/{name}": v for name, v in diagnostics.items()})
+            show_progress()
+            if self._spent() == 1:
+                break
+        return diagnostics
+
+    def _evaluate(self, log: SummaryWriter, diagnostics: dict[str, float], in_full: bool) -> Point:
+        seed = derive_seed(self._settings.seed, "evaluation")
+        policy = self._learner.network.best_actions
+        seconds = self._seconds()
+        allowance = math.inf if in_full else _EVALUATION_SECONDS + _EVALUATION_SHARE * seconds
+        due = {name: each for name, each in self._examiners.items() if each.seconds < allowance}
+        scores = {name: examiner.score(policy, seed) for name, examiner in due.items()}
+        _write(log, self._steps, {f"win_rate/{name}": s.win_rate for name, s in scores.items()})
+        log.flush()
+        return Point(self._steps, seconds, scores, diagnostics)
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._start
+
+    def _spent(self) -> float:
+        return self._budget.share_spent(self._seconds(), self._steps)
+
+    @contextlib.contextmanager
+    def _progress(self, is_shown: bool) -> Iterator[Callable[[], None]]:
+        """Gives a function that brings the bar up to date."""
+        percent = int(100 * self._spent())
+        with progress_bar(
+            "Training", 100, percent, is_shown=is_shown, status=lambda: f"{self._steps:,} steps"
+        ) as advance:
+
+            def show_progress() -> None:
+                nonlocal percent
+                while percent < int(100 * self._spent()):
+                    percent += 1
+                    advance()
+
+            yield show_progress
+
+
+def _write(log: SummaryWriter, steps: int, values: dict[str, float]) -> None:
+    for name, value in values.items():
+        log.add_scalar(name, value, steps)
+
+
+def _checked_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (
+        RuntimeError,
+        AssertionError,
+        ImportError,
+    ) as error:  # each backend fails in its own way
+        reason = str(error).partition("\n")[0].partition(". ")[0]
+        raise CorneredError(f"cannot train on the device {shown(name)}: {reason}") from None
+    return torch.device(name)
+
+
+@contextlib.contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
