@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
-from cornered.engine.checks import choice, options_for
+from cornered.engine.checks import choice, options_for, squeeze
 from cornered.engine.errors import CorneredError, shown, unknown
 from cornered.engine.neighbours import own_neighbours
 from cornered.engine.specs import parse_spec
@@ -51,6 +51,12 @@ def is_built_in(name: str) -> bool:
     """Whether this is the name of one of Cornered's own agents."""
     installed = _entry_points()
     return name in installed.names and installed[name].module.startswith("cornered.")
+
+
+def installed_module(name: str) -> str | None:
+    """The module of the installed agent that `make_agent` takes this name for, if there is one."""
+    found = (point for point in _entry_points() if squeeze(point.name) == squeeze(name))
+    return next((point.module for point in found), None)
 
 
 @functools.cache

@@ -2,10 +2,12 @@
 
 import csv
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cornered.agents import make_agent
@@ -123,7 +125,9 @@ def test_sixty_files_of_one_name_load_apart(capfd):
     again = play(["class/*/agent.py::Bot"], against="random", out="run")
     assert (again.games, len(again.withdrawn)) == (results.games + 4, 3)
     write("class/student 07/helpers.py", "NAME = 'changed'")
-    with pytest.raises(CorneredError, match="the file of the agent 'student 07' has changed"):
+    with pytest.raises(
+        CorneredError, match="the file or code of the agent 'student 07' has changed"
+    ):
         play(["class/*/agent.py::Bot"], against="random", out="run")
 
 
@@ -210,18 +214,21 @@ def test_a_file_that_hangs_or_dies_as_it_loads_is_withdrawn():
 
 
 def test_an_installed_agent_plays_in_a_process_of_its_own(tmp_path):
-    write("site/rude.py", "import os\nclass Rude:\n    def act(self, view): os._exit(9)\n")
+    def run():
+        command = [sys.executable, "-m", "cornered.experiments.cli", "tournament", "--game=brainy"]
+        command += ["--agent=random", "--agent=rude", "--games=2", "--out=run"]
+        env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        return subprocess.run(command, env=env, capture_output=True, text=True)
+
+    write("site/rude/__init__.py", "")
+    write("site/rude/bot.py", "import os\nclass Bot:\n    def act(self, view): os._exit(9)\n")
     write("site/rude-1.dist-info/METADATA", "Name: rude\nVersion: 1\n")
-    write("site/rude-1.dist-info/entry_points.txt", "[cornered.agents]\nrude = rude:Rude\n")
-    command = [sys.executable, "-m", "cornered.experiments.cli", "tournament", "--game=brainy"]
-    done = subprocess.run(
-        [*command, "--agent=random", "--agent=rude", "--games=2"],
-        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
-        capture_output=True,
-        text=True,
-    )
+    write("site/rude-1.dist-info/entry_points.txt", "[cornered.agents]\nrude = rude.bot:Bot\n")
+    done = run()
     assert done.returncode == 0, done.stderr
     assert "exit status 9" in done.stdout
+    write("site/rude/bot.py", GOOD)
+    assert "'rude' has changed" in run().stderr
 
 
 def test_ten_forfeits_from_the_start_withdraw_an_agent():
@@ -254,3 +261,60 @@ def test_a_file_that_changes_during_a_run_stops_it():
     )
     with pytest.raises(CorneredError, match="has changed since the run began"):
         play(["random", "bot.py::Bot"])
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_agent_that_never_seeds_the_global_generators_repeats_its_games(workers):
+    class Careless:
+        def act(self, view):
+            legal = view.legal_actions()
+            return legal[(random.randrange(100) + np.random.randint(100)) % len(legal)]
+
+    random.seed(1)
+    before = random.getstate()
+    whole = list(play(["random", Careless()], games=8).records())
+    assert random.getstate() == before
+    random.seed(2)
+    for games in (2, 8):
+        resumed = play(["random", Careless()], games=games, workers=workers, out="run")
+    assert list(resumed.records()) == whole
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("[0]", "[-1]"), ("step=1", "step=2"), ("* step", "// step")]
+)
+def test_an_object_whose_class_was_edited_is_refused(old, new):
+    def run(cell):
+        exec(cell, notebook := {"__name__": "a_notebook"})
+        return play(["random", notebook["Bot"]()], out="run")
+
+    cell = "class Bot:\n    def act(self, view, step=1): return view.legal_actions()[0] * step\n"
+    run(cell)
+    assert run(f"# Only a comment is new.\n{cell}").games == 2
+    with pytest.raises(CorneredError, match="code of the agent 'Bot' has changed"):
+        run(cell.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("ann/table.npy", True),
+        ("model.pt", True),
+        ("training/policy.safetensors", True),
+        ("training/checkpoint/policy.safetensors", False),
+        ("training/log.csv", False),
+        ("notes.txt", False),
+    ],
+)
+def test_weights_are_part_of_an_agent_and_logs_are_not(file, counts):
+    write("ann/bot.py", f"{GOOD}    def __init__(self, **files): self.table = 'table.npy'\n")
+    write("training/other.safetensors", "weights")
+    write(file, "old")
+    agents = ["random", "ann/bot.py::Bot:path=training,model=model.pt,log=notes.txt,label=ann"]
+    play(agents, out="run")
+    write(file, "new")
+    if counts:
+        with pytest.raises(CorneredError, match="'ann' has changed"):
+            play(agents, out="run")
+    else:
+        assert play(agents, out="run").games == 2

@@ -23,6 +23,7 @@ import helper
 class Bot:
     def __init__(self, path):
         self.pick = int(pathlib.Path(path, "policy.safetensors").read_text()) + helper.SHIFT
+        self.pick += int(pathlib.Path(__file__).with_name("more.npy").read_text())
         self.is_remote = pathlib.Path.cwd().name.startswith("machine")
         self.games = 0
         if self.is_remote:
@@ -79,6 +80,7 @@ def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
     for name, text in {
         "own/bot.py": BOT,
         "own/helper.py": "SHIFT = 2",
+        "own/more.npy": "1",
         "own/broken.py": "class Bot(:",
         "training/policy.safetensors": "3",
         "training/log.txt": "stays here",

@@ -108,3 +108,10 @@ def test_a_sweep_and_a_single_run_do_not_share_a_folder(tmp_path):
         run_experiment(PAIR, sweep=sweep, out=tmp_path / "single")
     with pytest.raises(CorneredError, match="not a tournament's folder"):
         run_experiment(PAIR, out=tmp_path / "sweep")
+
+
+def test_agents_in_a_table_of_labels_can_be_swept():
+    experiment = {"game": "brainy:size=4", "agents": {"base": "random", "new": "uct:c=1"}}
+    sweep = {"agents": {"new": {"sims": [2, 4]}}}
+    results = run_experiment(experiment, sweep=sweep, games=2, progress=False)
+    assert {row["agent"] for row in results.standings()} == {"base", "new:sims=2", "new:sims=4"}

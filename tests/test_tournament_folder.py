@@ -78,7 +78,7 @@ def test_the_folder_records_where_and_with_what_it_ran(tmp_path):
     settings = json.loads((tmp_path / "run" / "settings.json").read_bytes())
     assert settings["agents"]["random"] == {"spec": "random", "digest": None}
     (digest,) = (each["digest"] for each in settings["agents"].values() if each["digest"])
-    assert digest == hashlib.sha256(b"one").hexdigest()
+    assert hashlib.sha256(b"one").hexdigest() in digest.split("+")
     assert settings["versions"]["python"] == platform.python_version()
     assert settings["machine"]["system"] == platform.platform()
     (weights / "log.txt").write_text("does not count")
@@ -143,7 +143,7 @@ def test_an_edited_agent_file_is_refused_and_reading_never_runs_it(tmp_path):
     file.write_text("class Bot:\n    def act(self, view): return view.legal_actions()[0]\n")
     play(tmp_path / "run", agents=["random", f"{file}::Bot"])
     file.write_text("raise AssertionError")
-    with pytest.raises(CorneredError, match=r"the file of the agent .* has changed"):
+    with pytest.raises(CorneredError, match=r"the file or code of the agent .* has changed"):
         play(tmp_path / "run", agents=["random", f"{file}::Bot"])
     assert read_results(tmp_path / "run").games == 6
 

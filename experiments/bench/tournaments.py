@@ -14,8 +14,10 @@ from cornered.engine.textfiles import PathLike
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import MOST_ROUNDS, Rate
-from cornered.experiments.tournament.conduct import MAX_WORKERS, Judge, Means, conduct
+from cornered.experiments.tournament.conduct import conduct
 from cornered.experiments.tournament.entrants import Source
+from cornered.experiments.tournament.judge import Judge
+from cornered.experiments.tournament.means import MAX_WORKERS, Means
 from cornered.experiments.tournament.plan import MAX_GAMES, make_plan
 
 RANDOMS = {"a": "random", "b": "random"}

@@ -1,1 +1,10 @@
-"""A tournament, from its schedule to its results. `run.py` puts the parts together."""
+"""Tournaments. A run passes through these modules, from top to bottom:
+
+asking     run, sprt, experiment, sweeps
+planning   plan, enrolment, entrants, files, sources, seating, schedule
+conducting conduct, means, judge, ledger
+sending    venues, crew, supervisor, process, worker, prints; cluster, shipment, station
+playing    referee, terms, deals, generators, clock, faults
+keeping    folder, settings, progress, outputs
+summing up tally, summary, results, display
+"""

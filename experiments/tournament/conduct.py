@@ -1,82 +1,32 @@
 """Carries out a plan: loads the agents, plays what is still to play, and saves the results."""
 
 import contextlib
-import os
 import sys
 import time
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple, Self
 
-import msgspec
-
-from cornered.engine.checks import flag, whole
-from cornered.engine.errors import CorneredError, shown
+from cornered.engine.errors import CorneredError
 from cornered.engine.records import GameRecord, read_records
-from cornered.engine.textfiles import PathLike, as_path
-from cornered.experiments.report.tables import csv_bytes
-from cornered.experiments.storage import write_json, write_whole
 from cornered.experiments.terminal import compile_notice, progress_bar
 from cornered.experiments.tournament import folder as names
 from cornered.experiments.tournament.deals import check_openings
-from cornered.experiments.tournament.display import win_rates_png
-from cornered.experiments.tournament.faults import printable
 from cornered.experiments.tournament.folder import RunFolder, check_folder, claimed
+from cornered.experiments.tournament.judge import Judge
 from cornered.experiments.tournament.ledger import Ledger
+from cornered.experiments.tournament.means import Means
+from cornered.experiments.tournament.outputs import save_results
 from cornered.experiments.tournament.plan import Plan
-from cornered.experiments.tournament.summary import Standing, Summary
-from cornered.experiments.tournament.venues import Log, Venue, on_this_machine
-
-MAX_WORKERS = 256
+from cornered.experiments.tournament.prints import HeldPrints, Log
+from cornered.experiments.tournament.summary import Summary
+from cornered.experiments.tournament.venues import Venue, on_this_machine
 
 _SECONDS_BETWEEN_SAVES = 5
 
 
-class Means(NamedTuple):
-    """How a plan is carried out. None of this changes a game."""
-
-    workers: int
-    cluster: str | None
-    folder: Path | None
-    shows_progress: bool
-
-    @classmethod
-    def checked(
-        cls, workers: int, cluster: str | None, out: PathLike | None, progress: bool
-    ) -> Self:
-        if out is not None and (not isinstance(out, str | os.PathLike) or out == ""):
-            raise CorneredError(f"out must be the path of a folder, not {shown(out)}")
-        if cluster is not None and (not isinstance(cluster, str) or not cluster.strip()):
-            raise CorneredError(
-                f"cluster must be an address such as tcp://host:8786, not {shown(cluster)}"
-            )
-        return cls(
-            whole("workers", workers, 1, MAX_WORKERS),
-            None if cluster is None else cluster.strip(),
-            None if out is None else as_path(out).absolute(),
-            flag("progress", progress),
-        )
-
-
-class Judge:
-    """Sees every game in order, the stored ones first, and may end the run. This one never does."""
-
-    is_decided = False
-
-    def see(self, record: GameRecord) -> None:
-        pass
-
-    def status(self) -> str:
-        """A few words for the progress bar."""
-        return ""
-
-    def save(self, folder: Path) -> None:
-        pass
-
-
 def conduct(plan: Plan, means: Means, judge: Judge) -> tuple[Summary, Path | list[GameRecord]]:
     """The figures of the whole run, and its games or their file."""
-    ledger, printed = Ledger(plan), _Printed()
+    ledger, printed = Ledger(plan), HeldPrints()
     if means.folder is not None:
         check_folder(means.folder, plan.settings)
     with contextlib.ExitStack() as stack:
@@ -96,24 +46,8 @@ def conduct(plan: Plan, means: Means, judge: Judge) -> tuple[Summary, Path | lis
         printed.send_to(folder.log)
         _keep(_play(plan, means, venue, ledger, judge), folder, ledger, judge)
         summary = ledger.close()
-        _save_results(plan, summary, folder.path)
+        save_results(plan, summary, folder.path)
         return summary, folder.path / names.GAMES
-
-
-class _Printed:
-    """What the agents print, which is held back until there is a place for it."""
-
-    def __init__(self) -> None:
-        self._held: list[str] = []
-        self._log: Log = self._held.append
-
-    def add(self, text: str) -> None:
-        self._log(printable(text))
-
-    def send_to(self, log: Log) -> None:
-        self._log = log
-        for text in self._held:
-            log(text)
 
 
 def _venue(
@@ -188,24 +122,3 @@ def _keep(
             save()
         raise
     save()
-
-
-def _save_results(plan: Plan, summary: Summary, folder: Path) -> None:
-    write_json(folder / names.RESULTS, summary)
-    if plan.settings.against:
-        write_whole(folder / names.GAUNTLET, csv_bytes(_gauntlet_rows(plan, summary)))
-    write_whole(folder / names.PLOT, win_rates_png(summary))
-
-
-def _gauntlet_rows(plan: Plan, summary: Summary) -> list[dict[str, object]]:
-    """A row for each agent, even one that never played, in the order of a class list."""
-    played = {row.agent: msgspec.structs.asdict(row) for row in summary.standings}
-    blank = dict.fromkeys(Standing.__struct_fields__) | {"games": 0, "forfeits": 0}
-    return [
-        played.get(label, blank | {"agent": label})
-        | {
-            "first_forfeit": summary.first_forfeits.get(label),
-            "withdrawn": summary.withdrawn.get(label),
-        }
-        for label in sorted(plan.entrants.keys() - plan.settings.against)
-    ]

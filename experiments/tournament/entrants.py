@@ -1,24 +1,21 @@
 """Who takes part: each agent's label, what tells it from any other, and how to build it."""
 
 import inspect
-import pickle
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
-
 from cornered.agents.options import RemembersOptions
-from cornered.engine.agent import FILE_MODULES, Agent, is_built_in
+from cornered.engine.agent import FILE_MODULES, Agent, installed_module, is_built_in
 from cornered.engine.checks import squeeze
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.textfiles import as_path
 from cornered.experiments.tournament import files
+from cornered.experiments.tournament.sources import class_digest, files_beside, module_digest
 
-MAX_AGENTS = 1_000
 MAX_LABEL_LENGTH = 500
 
 Source = str | Agent
@@ -34,11 +31,12 @@ class Entrant:
     agent: Agent | None = None  # if it was given as an object
     is_from_glob: bool = False
     places: dict[str, str] = field(default_factory=dict)  # the full path of each that it names
-    digests: dict[str, str] = field(default_factory=dict)  # by full path
+    digests: dict[str, str] = field(default_factory=dict)  # of the files that it needs, by path
+    code_digest: str | None = None  # of an object's class, or of an installed agent's module
 
     @property
     def digest(self) -> str | None:
-        return "+".join(self.digests.values()) or None
+        return "+".join(filter(None, [*self.digests.values(), self.code_digest])) or None
 
     @property
     def is_built_in(self) -> bool:
@@ -60,96 +58,14 @@ class Entrant:
             return f"{places.get(file.strip(), file)}::{name}"
 
         options = {
-            key: places.get(value, value) if key == "path" else moved(value)
+            key: places.get(value, value) if _names_weights(key, value) else moved(value)
             for key, value in self.options.items()
         }
         digests = {str(files.below(root, path)): each for path, each in self.digests.items()}
         return replace(self, head=moved(self.head), options=options, digests=digests)
 
 
-def enrol(agents: Sources) -> dict[str, Entrant]:
-    """The entrants by label."""
-    pairs: list[tuple[Source, str | None]]
-    if isinstance(agents, Mapping):
-        pairs = [(source, _checked_label(label)) for label, source in agents.items()]
-    else:
-        pairs = [(source, None) for source in as_list("agents", agents)]
-    entrants: dict[str, Entrant] = {}
-    for source, label in pairs:
-        for entrant in _entrants(source, label):
-            if entrant.label in entrants:
-                raise _doubled(entrant.label)
-            entrants[entrant.label] = entrant
-            _check_number(entrants)
-    return entrants
-
-
-def enrol_opponents(
-    against: Source | Sources, named: dict[str, Entrant]
-) -> tuple[dict[str, Entrant], tuple[str, ...]]:
-    """All of a gauntlet's entrants, and its opponents' labels. They may be labels in `named`."""
-    given: Any = [against] if isinstance(against, str) or hasattr(against, "act") else against
-    entrants, labels = dict(named), set()
-    if not isinstance(given, Mapping):
-        given = as_list("against", given)
-        labels = {source for source in given if isinstance(source, str) and source in named}
-        given = [source for source in given if not (isinstance(source, str) and source in named)]
-    for label, entrant in enrol(given).items():
-        if not _are_alike(entrants.setdefault(label, entrant), entrant):
-            raise _doubled(label)
-        labels.add(label)
-    if not labels:
-        raise CorneredError("a gauntlet needs an opponent, as in against='uct'")
-    _check_number(entrants)
-    return entrants, tuple(sorted(labels))
-
-
-def enrol_table(
-    table: Iterable[Source], named: dict[str, Entrant]
-) -> tuple[dict[str, Entrant], tuple[str, ...]]:
-    """The entrants of one table and their labels by seat. A seat may give a label in `named`."""
-    entrants, labels = dict(named), []
-    for source in as_list("table", table):
-        is_label = isinstance(source, str) and source in named
-        for entrant in [named[str(source)]] if is_label else _entrants(source):
-            if not _are_alike(entrants.setdefault(entrant.label, entrant), entrant):
-                raise _doubled(entrant.label)
-            labels.append(entrant.label)
-    for label in named:
-        if label not in labels:
-            raise CorneredError(f"the agent {shown(label)} has no seat at the table")
-    return entrants, tuple(labels)
-
-
-def _are_alike(one: Entrant, other: Entrant) -> bool:
-    """Whether copies of one may stand for the other. Objects can differ in more than options."""
-    if one.agent is None or one.agent is other.agent:
-        return one.spec == other.spec
-    try:
-        return bool(cloudpickle.dumps(one.agent) == cloudpickle.dumps(other.agent))
-    except (TypeError, pickle.PicklingError):
-        return False
-
-
-def as_list(name: str, sources: Any) -> list[Any]:
-    if isinstance(sources, str | Mapping) or not isinstance(sources, Iterable):
-        raise CorneredError(f"{name} must be a list like ['random', 'mcts'], not {shown(sources)}")
-    return list(sources)
-
-
-def _doubled(label: str) -> CorneredError:
-    return CorneredError(
-        f"two agents have the label {shown(label)}; give each its own, as in random:label=other "
-        "(from Python, also with a dict of labels and agents)"
-    )
-
-
-def _check_number(entrants: Mapping[str, Entrant]) -> None:
-    if len(entrants) > MAX_AGENTS:
-        raise CorneredError(f"a tournament may have at most {MAX_AGENTS:,} agents")
-
-
-def _entrants(source: Source, label: str | None = None) -> Iterator[Entrant]:
+def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
     """One entrant, or for a glob one for each file."""
     if isinstance(source, type):
         raise CorneredError(f"give an agent, not its class: write {source.__name__}()")
@@ -162,7 +78,9 @@ def _entrants(source: Source, label: str | None = None) -> Iterator[Entrant]:
     path, _, name = (part.strip() for part in head.rpartition("::"))
     if "::" not in head:
         options = {key.lower(): value for key, value in options.items()}
-        yield _entrant(label, squeeze(head), options, _code_files(options.values()))
+        found = _entrant(label, squeeze(head), options, _code_files(options.values()))
+        module = None if is_built_in(found.head) else installed_module(head)
+        yield replace(found, code_digest=module and module_digest(module))
     elif files.is_pattern(path):
         for file, from_path in files.matches(path):
             code = [file, *_code_files(options.values())]
@@ -177,26 +95,35 @@ def _from_object(agent: Agent, label: str | None) -> Entrant:
         raise CorneredError(f"{shown(agent)} is not an agent: it has no method act(view)")
     kind, options = type(agent), _options_of(agent)
     code = _code_files(options.values()) if isinstance(agent, RemembersOptions) else []
-    if kind.__module__.startswith(FILE_MODULES) and kind.__module__ in sys.modules:
+    is_from_file = kind.__module__.startswith(FILE_MODULES) and kind.__module__ in sys.modules
+    if is_from_file:
         code.append(inspect.getfile(kind))
     label = getattr(agent, "label", None) if label is None else label
-    return replace(_entrant(label, kind.__name__, options, code), agent=agent)
+    found = _entrant(label, kind.__name__, options, code)
+    return replace(found, agent=agent, code_digest=None if is_from_file else class_digest(kind))
 
 
 def _entrant(label: str | None, head: str, options: dict[str, Any], code: list[str]) -> Entrant:
-    weights = [path] if isinstance(path := options.get("path"), str) and path else []
+    weights = [options[key] for key in sorted(options) if _names_weights(key, options[key])]
     places = {name: as_path(name).resolve() for name in [*weights, *code]}
     sources = [places[name] for name in code if places[name].is_file()]
     needed = [file for name in weights for file in files.weight_files(places[name])]
-    needed += sources + [helper for file in sources for helper in files.helper_files(file)]
+    needed += sources + [other for file in sources for other in files_beside(file)]
+    held = {*needed, *(file.parent for file in needed)}
     return Entrant(
-        label=_checked_label(format_spec(head, options) if label is None else label),
+        label=checked_label(format_spec(head, options) if label is None else label),
         spec=format_spec(head, dict(sorted(options.items()))),
         head=head,
         options=options,
-        places={name: str(path) for name, path in places.items() if path.exists()},
+        places={name: str(path) for name, path in places.items() if path in held},
         digests={str(file): files.digest_of(file) for file in needed},
     )
+
+
+def _names_weights(option: str, value: object) -> bool:
+    if not isinstance(value, str) or not value:
+        return False
+    return option == "path" or files.is_weights_name(value)
 
 
 def _code_files(values: Iterable[object]) -> list[str]:
@@ -217,7 +144,7 @@ def _options_of(agent: Agent) -> dict[str, Any]:
     return options
 
 
-def _checked_label(label: object) -> str:
+def checked_label(label: object) -> str:
     if not isinstance(label, str) or not label.strip() or not label.isprintable():
         raise CorneredError(f"a label must be printable text on one line, not {shown(label)}")
     if len(label) > MAX_LABEL_LENGTH:

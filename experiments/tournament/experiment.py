@@ -8,11 +8,13 @@ from typing import Any
 from cornered.engine.checks import integer, keyed
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.rulefiles import parse_toml
-from cornered.engine.specs import parse_spec
+from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.textfiles import PathLike, read_text
-from cornered.experiments.tournament.conduct import Judge, Means, conduct
-from cornered.experiments.tournament.entrants import as_list
+from cornered.experiments.tournament.conduct import conduct
+from cornered.experiments.tournament.enrolment import as_list
 from cornered.experiments.tournament.folder import SETTINGS, check_folder
+from cornered.experiments.tournament.judge import Judge
+from cornered.experiments.tournament.means import Means
 from cornered.experiments.tournament.plan import Plan, make_plan
 from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.sweeps import swept_agents, swept_games
@@ -86,7 +88,7 @@ def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
     game = settings.pop("game")
     if "agents" in sweep:
         lists: dict[str, list[Any]] = {
-            key: as_list(key, settings[key]) for key in ("agents", "against") if key in settings
+            key: _specs(key, settings[key]) for key in ("agents", "against") if key in settings
         }
         settings |= swept_agents(lists, sweep["agents"])
     games = swept_games(game, sweep["game"]) if "game" in sweep else {"": game}
@@ -100,6 +102,14 @@ def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
     }
     options = next(iter(plans.values())).terms.game.options
     return ExperimentResults(runs, list(keyed("option", sweep.get("game", {}), options)))
+
+
+def _specs(key: str, agents: Any) -> list[Any]:
+    """A list of agents, also from a table of specs by label."""
+    if not isinstance(agents, Mapping):
+        return as_list(key, agents)
+    parsed = {label: parse_spec(spec) for label, spec in agents.items()}
+    return [format_spec(head, each | {"label": label}) for label, (head, each) in parsed.items()]
 
 
 def _folder(parent: Path | None, name: str, plan: Plan) -> Path | None:

@@ -1,11 +1,8 @@
-"""The files behind an agent: those that a glob names, those that it needs, and their digests."""
+"""The files behind an agent: those that a glob names, its weights, and their digests."""
 
-import ast
 import glob
 import hashlib
 import re
-import sys
-import warnings
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
@@ -13,7 +10,7 @@ from cornered.engine.errors import CorneredError, shown
 from cornered.engine.textfiles import as_path
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
-_LONGEST_SCANNED = 10_000_000  # bytes of source
+_WEIGHTS = re.compile(r".+\.(safetensors|np[yz]|pth?|onnx|pkl|joblib|h5|keras|ckpt|bin|zip)", re.I)
 
 
 def is_pattern(name: str) -> bool:
@@ -36,39 +33,15 @@ def matches(pattern: str) -> Iterator[tuple[str, str]]:
         yield file.as_posix(), ("/".join(spanned) or file.name).removesuffix(".py")
 
 
+def is_weights_name(name: str) -> bool:
+    """By its suffix. Other files that an agent names may be ones that it writes, such as logs."""
+    return bool(_WEIGHTS.fullmatch(name))
+
+
 def weight_files(path: Path) -> list[Path]:
     """What `path=` stands for. A training run's folder also holds logs, which do not count."""
     files = sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
     return [file for file in files if file.is_file()]
-
-
-def helper_files(file: Path) -> list[Path]:
-    """The modules and packages beside a source file that it imports, directly or not."""
-    found = [file]
-    for source in found:
-        for name in sorted(_imported_names(source) - sys.stdlib_module_names - {"cornered"}):
-            beside = [file.parent / f"{name}.py"]
-            if (file.parent / name / "__init__.py").is_file():
-                beside = sorted((file.parent / name).rglob("*.py"))
-            found += [each for each in beside if each.is_file() and each not in found]
-    return found[1:]
-
-
-def _imported_names(file: Path) -> set[str]:
-    try:
-        if file.stat().st_size > _LONGEST_SCANNED:
-            return set()
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(file.read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()  # loading it will say what is wrong
-    names = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-    return {name.partition(".")[0] for name in names}
 
 
 def digest_of(path: Path) -> str:

@@ -14,14 +14,8 @@ from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.textfiles import PathLike
 from cornered.experiments.machine import cpu_name
-from cornered.experiments.tournament.entrants import (
-    Entrant,
-    Source,
-    Sources,
-    enrol,
-    enrol_opponents,
-    enrol_table,
-)
+from cornered.experiments.tournament.enrolment import enrol, enrol_opponents, enrol_table
+from cornered.experiments.tournament.entrants import Entrant, Source, Sources
 from cornered.experiments.tournament.schedule import Shard, Table
 from cornered.experiments.tournament.seating import MAX_TABLES, gauntlet, round_robin
 from cornered.experiments.tournament.settings import FORMAT, AgentSettings, Hypotheses, Settings

@@ -20,13 +20,14 @@ from cornered.engine.errors import CorneredError
 from cornered.experiments.tournament import worker
 from cornered.experiments.tournament.clock import SIZE, Clock
 from cornered.experiments.tournament.faults import stack_of
+from cornered.experiments.tournament.prints import MOST_PRINTED
 
 _START = (
     f"import sys; sys.path[:] = sys.argv[2:]; import {worker.__name__} as w; w.serve(sys.argv[1])"
 )
 _GLANCE = 0.05  # seconds between looks at the clock
 _GRACE = 0.25  # in which a late agent may still return, which saves starting a new process
-_MOST_UNREAD = 4 * worker.MOST_PRINTED
+_MOST_UNREAD = 4 * MOST_PRINTED
 _SILENCE = object()
 
 
@@ -63,6 +64,7 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._prints,
+            env={"PYTHONHASHSEED": "0", **os.environ},  # so that all order a set of strings alike
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )

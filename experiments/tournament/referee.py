@@ -20,6 +20,7 @@ from cornered.experiments.tournament.clock import SIZE, Clock
 from cornered.experiments.tournament.deals import deal_state
 from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.files import digest_of
+from cornered.experiments.tournament.generators import seed_generators
 from cornered.experiments.tournament.schedule import Fixture
 from cornered.experiments.tournament.terms import Outcome, Terms, Unfit, record_of
 
@@ -91,6 +92,8 @@ class Referee:
         state, opening = start.clone(), len(start.history)
         agents = [self._agents[label][labels[:i].count(label)] for i, label in enumerate(labels)]
         seconds, turns = [0.0] * len(labels), [0] * len(labels)
+        if not self._terms.built_in.issuperset(labels):
+            seed_generators(self._seed_for(fixture, "everyone"))
         forfeit = self._reset(fixture, agents) or self._play_out(
             fixture, agents, state, seconds, turns
         )
@@ -120,7 +123,7 @@ class Referee:
         )
         return Outcome(record, [each * count for count in turns], turns)
 
-    def _seed_for(self, fixture: Fixture, seat: int) -> int:
+    def _seed_for(self, fixture: Fixture, seat: int | str) -> int:
         return derive_seed(self._terms.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
 
     def _reset(self, fixture: Fixture, agents: list[Agent]) -> Forfeit | None:

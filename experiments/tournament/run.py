@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from cornered.engine.game import Game
 from cornered.engine.textfiles import PathLike
-from cornered.experiments.tournament.conduct import Judge, Means, conduct
+from cornered.experiments.tournament.conduct import conduct
 from cornered.experiments.tournament.entrants import Source, Sources
+from cornered.experiments.tournament.judge import Judge
+from cornered.experiments.tournament.means import Means
 from cornered.experiments.tournament.plan import GAMES, SEED, make_plan
 from cornered.experiments.tournament.results import TournamentResults
 

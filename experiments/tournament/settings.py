@@ -80,7 +80,7 @@ def differences(stored: Settings, given: Settings) -> Iterator[str]:
         elif old.spec != new.spec:
             yield _changed(f"the {agent}", old.spec, new.spec)
         elif not _has_same_files(stored, old, new):
-            yield f"the file of the {agent} has changed"
+            yield f"the file or code of the {agent} has changed"
 
 
 def _other_opponents(stored: Settings, given: Settings) -> Iterator[str]:

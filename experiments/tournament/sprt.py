@@ -14,9 +14,11 @@ from cornered.engine.textfiles import PathLike
 from cornered.experiments.stats.pairs import pair_stats
 from cornered.experiments.stats.sequential import MAX_ELO, sprt_bounds, sprt_llr
 from cornered.experiments.storage import write_json
-from cornered.experiments.tournament.conduct import Judge, Means, conduct
+from cornered.experiments.tournament.conduct import conduct
 from cornered.experiments.tournament.entrants import Sources
 from cornered.experiments.tournament.folder import SPRT
+from cornered.experiments.tournament.judge import Judge
+from cornered.experiments.tournament.means import Means
 from cornered.experiments.tournament.plan import SEED, make_plan
 from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.settings import Hypotheses

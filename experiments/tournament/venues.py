@@ -2,24 +2,20 @@
 
 import contextlib
 import math
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-import cloudpickle  # type: ignore[import-untyped]
-
-from cornered.engine.agent import FILE_MODULES
-from cornered.engine.errors import CorneredError
+from cornered.experiments.tournament.crew import Crew
 from cornered.experiments.tournament.entrants import Entrant
+from cornered.experiments.tournament.generators import borrowed_generators
+from cornered.experiments.tournament.prints import Log
 from cornered.experiments.tournament.referee import Referee
 from cornered.experiments.tournament.schedule import Fixture
-from cornered.experiments.tournament.supervisor import Crew
+from cornered.experiments.tournament.shipment import packed
 from cornered.experiments.tournament.terms import Outcome, Terms, Unfit
-from cornered.experiments.tournament.worker import ADVICE
 
-Log = Callable[[str], None]
 IsWanted = Callable[[Fixture], bool]
 
 _BATCHES_AHEAD = 16  # for each worker, while an earlier batch is still awaited
@@ -116,7 +112,8 @@ def on_this_machine(
     terms: Terms, entrants: Mapping[str, Entrant], workers: int, log: Log
 ) -> Iterator[Venue]:
     if workers == 1 and not _needs_a_process(terms, entrants):
-        yield Here(terms, entrants)
+        with borrowed_generators():
+            yield Here(terms, entrants)
         return
     crew = Crew(terms, packed(terms, entrants))
     with contextlib.ExitStack() as stack:
@@ -129,18 +126,6 @@ def on_this_machine(
             crew.hire()
         _compile_once(terms, entrants)
         yield Away(lambda method, order: threads.submit(method, crew, order), lambda: workers, log)
-
-
-def packed(terms: Terms, entrants: Mapping[str, Entrant]) -> bytes:
-    # A worker cannot import the module that `make_agent` made from a file, so it travels whole.
-    for name, module in list(sys.modules.items()):
-        if name.startswith(FILE_MODULES):
-            cloudpickle.register_pickle_by_value(module)
-    try:
-        parcel: bytes = cloudpickle.dumps((terms, entrants))
-    except Exception as error:
-        raise CorneredError(f"cannot send an agent to the workers ({error}); {ADVICE}") from error
-    return parcel
 
 
 def _needs_a_process(terms: Terms, entrants: Mapping[str, Entrant]) -> bool:

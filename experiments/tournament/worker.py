@@ -4,7 +4,6 @@ It is a fresh interpreter that never imports the user's script, which so needs n
 It exits when its pipe closes, as that does however the parent dies.
 """
 
-import contextlib
 import ctypes
 import faulthandler
 import io
@@ -16,7 +15,6 @@ import queue
 import signal
 import sys
 import threading
-from collections import Counter
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,12 +22,12 @@ from numba.core import event
 
 from cornered.engine.errors import CorneredError
 from cornered.experiments.tournament.clock import Clock
+from cornered.experiments.tournament.prints import SignedPrints
 from cornered.experiments.tournament.referee import Referee
 
 CLOCK, PRINTS, STACK = "clock", "prints", "stack"  # the files that it shares with its supervisor
 SHOW_STACK = getattr(signal, "SIGUSR1", None)
 ADVICE = "name it by a spec such as my_file.py::MyAgent, or use one worker"
-MOST_PRINTED = 1_000_000  # characters for each agent
 
 _PR_SET_PDEATHSIG = 1
 
@@ -75,7 +73,7 @@ def _move_in(folder: Path) -> tuple[Clock, IO[bytes], IO[bytes]]:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr = io.TextIOWrapper(
-        _Signed(clock), "utf-8", "backslashreplace", write_through=True
+        SignedPrints(clock), "utf-8", "backslashreplace", write_through=True
     )
     return clock, requests, replies
 
@@ -100,39 +98,6 @@ def _referee(clock: Clock, parcel: bytes, root: Path | None) -> Referee:
     referee.warm_up()
     event.register("numba:compiler_lock", _OffTheClock(clock, terms.load_limit or math.inf))
     return referee
-
-
-class _Signed(io.RawIOBase):
-    """Standard error, with the label of the running agent at the start of each line."""
-
-    name = "<agents' log>"
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._open_line: str | None = None  # whose line is unfinished
-        self._printed: Counter[str] = Counter()
-
-    def writable(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return 2
-
-    def close(self) -> None:
-        """The other agents still need it."""
-
-    def write(self, content: Any) -> int:
-        label, text = self._clock.label, bytes(content)
-        size, room = len(text), MOST_PRINTED - self._printed[label]
-        if size and room > 0:
-            self._printed[label] += size
-            text = text if size < room else text[:room] + b"\n(the rest is left out)\n"
-            sign = f"[{label}] ".encode()
-            start = b"" if self._open_line == label else b"\n" * bool(self._open_line) + sign
-            self._open_line = None if text.endswith(b"\n") else label
-            with contextlib.suppress(OSError):  # a full disk is no fault of the agent's
-                os.write(2, start + text[:-1].replace(b"\n", b"\n" + sign) + text[-1:])
-        return size
 
 
 class _OffTheClock(event.Listener):  # type: ignore[misc]
