@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from variety import GAMES
 
 from cornered.engine import CorneredError
-from cornered.experiments import bench_movegen, bench_playouts
+from cornered.experiments import bench_envs, bench_movegen, bench_playouts
 from cornered.experiments.bench import plain, yardstick
 from cornered.experiments.bench.report import FORMAT, Report
 from cornered.experiments.bench.timing import Timer
@@ -152,3 +152,14 @@ def test_help_needs_no_numba():
 def test_a_stored_result_still_opens():
     report = read_json(Path(__file__).parent / "samples" / "bench-format-1.json", Report, FORMAT)
     assert [row.game for row in report.measurements if row.ratio] == ["brainy", "trapmove"]
+
+
+def test_the_environments_replay_whole_games_on_both_sides(tmp_path):
+    results = bench_envs(envs=4, out=tmp_path, **QUICK)
+    rows = results.measurements()
+    tasks = [(game, task) for game in GAMES for task in ("self-play", "against random")]
+    assert [(row["game"], row["task"]) for row in rows] == tasks
+    for whole_game, one_seat in zip(rows[::2], rows[1::2], strict=True):
+        assert whole_game["found"] / one_seat["found"] == pytest.approx(2, rel=0.5)
+    assert "SyncVectorEnv" in str(results)
+    assert [path.name for path in results.files] == ["envs.json", "envs.png"]

@@ -1,5 +1,6 @@
 """`cornered train`."""
 
+import shlex
 import sys
 from typing import Annotated
 
@@ -75,4 +76,4 @@ def ppo(
         print("Stopped. The same command resumes.", file=sys.stderr)
         raise
     print(results)
-    print(f"Saved in {out}. It plays as --agent {results.agent}")
+    print(f"Saved in {out}. It plays as --agent {shlex.quote(results.agent)}")

@@ -17,7 +17,10 @@ class TrainingResults:
 
     def __init__(self, game: Game, folder: Path, curve: list[Point]) -> None:
         self._game, self._curve = game, curve
-        self.agent = format_spec("ppo", {"path": str(folder)})  # the spec of the trained policy
+        needs_quotes = set(str(folder)) & set(",()[]'\"")
+        self.agent = (  # the spec of the trained policy
+            format_spec("ppo", {"path": str(folder)}) if needs_quotes else f"ppo:path={folder}"
+        )
 
     def curve(self) -> list[dict[str, Any]]:
         """A row for each evaluation and opponent, as in `curve.csv`."""

@@ -1,0 +1,105 @@
+"""PPO with action masks, written out in full on the vector environment. It needs PyTorch.
+
+    python examples/masked_ppo.py
+
+It learns to beat `random` at Brainy on a 4×4 board. Change `Settings` to try more.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import torch
+from torch import Tensor, nn
+from torch.distributions import Categorical
+
+import cornered.engine.envs  # noqa: F401 (registers the environments)
+
+
+@dataclass
+class Settings:
+    size: int = 4  # of the board
+    opponent: str = "random"
+    seed: int = 1
+    envs: int = 256
+    updates: int = 40
+    rollout_steps: int = 16  # in each environment, between updates
+    epochs: int = 2
+    batch_size: int = 512
+    learning_rate: float = 0.003
+    gae_lambda: float = 0.9
+    clip: float = 0.2
+    entropy: float = 0.01
+
+
+class ActorCritic(nn.Module):
+    def __init__(self, inputs: int, actions: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU())
+        self.actor, self.critic = nn.Linear(128, actions), nn.Linear(128, 1)
+
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
+        hidden = self.body(observations.float().log1p())  # which tames the counts, of up to 255
+        logits = self.actor(hidden).masked_fill(masks == 0, -torch.inf)
+        return Categorical(logits=logits), self.critic(hidden)[:, 0]
+
+
+def train(settings: Settings) -> list[float]:
+    """The win rate in each update's games."""
+    torch.manual_seed(settings.seed)
+    # With "SameStep" a finished game is replaced at once, so every step is one to learn from.
+    envs: Any = gymnasium.make_vec(
+        "GotEmBrainy-v0",
+        settings.envs,
+        size=settings.size,
+        opponent=settings.opponent,
+        autoreset_mode="SameStep",
+    )
+    network = ActorCritic(envs.single_observation_space.shape[0], envs.single_action_space.n)
+    optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate)
+    observation, info = envs.reset(seed=settings.seed)
+    win_rates = []
+    for update in range(1, settings.updates + 1):
+        # Play.
+        steps = []
+        with torch.no_grad():
+            for _ in range(settings.rollout_steps):
+                seen, mask = torch.tensor(observation), torch.tensor(info["action_mask"])
+                policy, value = network(seen, mask)
+                action = policy.sample()
+                observation, reward, ended, _, info = envs.step(action.numpy())
+                outcome = torch.tensor(reward).float(), torch.tensor(ended)
+                steps.append((seen, mask, action, policy.log_prob(action), value, *outcome))
+            _, next_value = network(torch.tensor(observation), torch.tensor(info["action_mask"]))
+        *played, values, rewards, ends = map(torch.stack, zip(*steps, strict=True))
+
+        # Work out, from the last step back, how much better than expected each action did.
+        advantages, later = torch.zeros_like(values), torch.zeros(settings.envs)
+        for step in reversed(range(settings.rollout_steps)):
+            future = (next_value + settings.gae_lambda * later) * ~ends[step]
+            advantages[step] = later = rewards[step] + future - values[step]
+            next_value = values[step]
+
+        # Learn, while keeping the policy near the one that played.
+        columns = [each.flatten(0, 1) for each in (*played, advantages, advantages + values)]
+        for _ in range(settings.epochs):
+            for rows in torch.randperm(values.numel()).split(settings.batch_size):
+                seen, mask, action, old_log_prob, advantage, target = (c[rows] for c in columns)
+                policy, value = network(seen, mask)
+                advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+                ratio = (policy.log_prob(action) - old_log_prob).exp()
+                clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+                gain = torch.min(ratio * advantage, clipped * advantage)
+                loss = 0.5 * (value - target) ** 2 - gain - settings.entropy * policy.entropy()
+                optimizer.zero_grad()
+                loss.mean().backward()
+                optimizer.step()
+
+        win_rates.append((rewards[ends].mean().item() + 1) / 2)
+        print(f"update {update}: won {win_rates[-1]:.1%} of {ends.sum()} games")
+    envs.close()
+    return win_rates
+
+
+if __name__ == "__main__":
+    train(Settings())
