@@ -1,14 +1,16 @@
 """Elo ratings of agents and seats with 95% intervals, from one joint fit."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes
+from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped
 from cornered.experiments.stats.rates import CAUTION
 from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, Z95
+from cornered.experiments.stats.shared_luck import deal_margin
 from cornered.experiments.stats.strengths import Strengths
 
 
@@ -35,26 +37,29 @@ class Ratings(NamedTuple):
 
 
 def fit_ratings(outcomes: Outcomes, anchor: str | None = None) -> Ratings:
-    """A group of agents that lacks `anchor` is anchored to its middle agent."""
+    """A group of agents that lacks `anchor` is anchored to one of middling strength."""
     labels, players = outcomes.labels, outcomes.players
     if not labels:
         return Ratings([], [])
     beats = _who_beat_whom(outcomes)
     _, group_of = connected_components(beats, connection="weak")
     groups, firsts = np.unique(group_of, return_index=True)
+    _, circle_of = connected_components(beats, connection="strong")
     strengths = Strengths(outcomes, pinned=firsts)
     ranking = np.argsort(-strengths.values[: len(labels)].round(6), kind="stable")
+    deals = _deals_played(outcomes)
 
     agents = []
     for group in groups:
         members = ranking[group_of[ranking] == group].tolist()
-        base = next((a for a in members if labels[a] == anchor), members[len(members) // 2])
+        base = next((a for a in members if labels[a] == anchor), _middle(members, circle_of))
         below, above = _chain_from(base, beats), _chain_from(base, beats.T.tocsr())
         for agent in members:
-            gap = _gap(strengths, agent, base, players)
+            gap = _gap(strengths, agent, base, players, deals[[agent, base]].min())
             agents.append(Rating(labels[agent], *gap, labels[base], agent in above, agent in below))
     seats = range(len(labels), len(labels) + players)
-    return Ratings(agents, [_gap(strengths, seat, seats[-1], players) for seat in seats])
+    all_deals = len(np.unique(outcomes.deals))
+    return Ratings(agents, [_gap(strengths, s, seats[-1], players, all_deals) for s in seats])
 
 
 def _who_beat_whom(outcomes: Outcomes) -> csr_array:
@@ -66,11 +71,25 @@ def _who_beat_whom(outcomes: Outcomes) -> csr_array:
     return csr_array(beats)
 
 
+def _deals_played(outcomes: Outcomes) -> Integers:
+    """By agent."""
+    games = outcomes.rotations.first_row
+    agents, deals = outcomes.tables[games].ravel(), outcomes.deals[games].repeat(outcomes.players)
+    return np.bincount(agents[grouped(agents, deals).first_row])
+
+
+def _middle(ranking: list[int], circle_of: Integers) -> int:
+    """Of the largest circle of agents that beat each other, whose gaps are all measured."""
+    sizes = np.bincount(circle_of)[circle_of[ranking]]
+    circle = np.array(ranking)[sizes == sizes.max()]
+    return int(circle[len(circle) // 2])
+
+
 def _chain_from(agent: int, links: csr_array) -> set[int]:
     return set(breadth_first_order(links, agent, return_predecessors=False).tolist())
 
 
-def _gap(strengths: Strengths, one: int, base: int, players: int) -> Elo:
+def _gap(strengths: Strengths, one: int, base: int, players: int, deals: int) -> Elo:
     if one == base:
         return Elo(0.0, 0.0, 0.0)
 
@@ -79,9 +98,11 @@ def _gap(strengths: Strengths, one: int, base: int, players: int) -> Elo:
 
     # As for win rates, a few imagined all-or-nothing rotations keep a short run from looking
     # certain. The real ones weigh as many as would tell as much between evenly matched agents.
-    ideal, seen = variance(strengths.ideal_covariance), variance(strengths.seen_covariance)
+    ideal, seen = variance(strengths.ideal_covariance), variance(strengths.rotation_covariance)
     rotations = 2 / ideal
     blend = (rotations * seen + CAUTION * players * ideal) / (rotations + CAUTION)
-    gap, margin = float(strengths.values[one] - strengths.values[base]), Z95 * blend**0.5
+    shared = deal_margin(variance(strengths.deal_covariance), seen, deals)
+    gap = float(strengths.values[one] - strengths.values[base])
+    margin = math.hypot(Z95 * blend**0.5, shared)
     # Adding 0 turns -0.0 into 0.0.
     return Elo(*(round(ELO_PER_LOG_ODDS * x, 3) + 0 for x in (gap, gap - margin, gap + margin)))

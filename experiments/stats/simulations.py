@@ -4,19 +4,21 @@ python -m cornered.experiments.stats.simulations
 """
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import typer
 from scipy.optimize import brentq
 from scipy.special import softmax
 
 from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes
 from cornered.experiments.stats.pairs import SCORES, moments, pair_stats
-from cornered.experiments.stats.rates import agent_rates
 from cornered.experiments.stats.ratings import fit_ratings
 from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS
 from cornered.experiments.stats.sequential import sprt_bounds, sprt_llr
+from cornered.experiments.stats.shared_luck import agent_rates, pair_rates, seat_rates
 
 FIRST_SEAT_ELO = 60
 
@@ -29,6 +31,7 @@ class World:
     elos: tuple[float, ...]
     deals: int
     luck: str  # what a rotation's games mostly share: "none", the "seat" or the "agent" it favours
+    is_across_tables: bool = False  # whether all tables of a deal share that luck
 
     def seatings(self) -> Integers:
         """[rotation, game, seat], deal by deal."""
@@ -45,39 +48,49 @@ class World:
         """The best of strength plus Gumbel noise wins: the model's chances, whatever is shared."""
         seatings, players = self.seatings(), self.players
         noise = rng.gumbel(size=seatings.shape)
+        deals = np.arange(self.deals).repeat(len(seatings) // self.deals)
         if self.luck != "none":
-            is_shared = rng.random(len(seatings)) < 0.8
-            for game in range(1, players):
-                shift = game if self.luck == "agent" else 0
-                noise[is_shared, game] = np.roll(noise[is_shared, 0], shift, axis=1)
+            source = deals if self.is_across_tables else np.arange(len(seatings))
+            luck = rng.gumbel(size=(source.max() + 1, len(self.elos)))
+            favoured = seatings if self.luck == "agent" else np.arange(players)
+            is_shared = rng.random((len(seatings), 1, 1)) < 0.8
+            noise = np.where(is_shared, luck[source[:, None, None], favoured], noise)
         winners = (self.strengths(seatings) + noise).argmax(axis=2).ravel()
-        deals = np.arange(self.deals).repeat(len(winners) // self.deals)
         labels = [f"{agent:03}" for agent in range(len(self.elos))]
-        return Outcomes(labels, seatings.reshape(-1, players), np.eye(players)[winners], deals)
+        agents, shares = seatings.reshape(-1, players), np.eye(players)[winners]
+        return Outcomes(labels, agents, shares, deals.repeat(players))
 
 
 class Coverage(NamedTuple):
     """The share of the 95% intervals that held the truth."""
 
     win_rates: float
+    head_to_head: float
     ratings: float
-    first_seat: float
+    seat_rate: float  # of the first seat
+    seat_elo: float
 
 
 def coverage(world: World, runs: int, seed: int = 1) -> Coverage:
     rng, seatings = np.random.default_rng(seed), world.seatings()
     chances = softmax(world.strengths(seatings), axis=2)
     true_rates = np.bincount(seatings.ravel(), chances.ravel()) / np.bincount(seatings.ravel())
+    beside = np.zeros((len(world.elos),) * 2)  # [agent, opponent]: its wins with the other there
+    np.add.at(beside, (seatings[..., :, None], seatings[..., None, :]), chances[..., None])
+    true_shares = beside / (beside + beside.T)
     true_gaps = np.array(world.elos) - world.elos[0]
     held = []
     for _ in range(runs):
         outcomes = world.play(rng)
         rates, ratings = agent_rates(outcomes), fit_ratings(outcomes, anchor=outcomes.labels[0])
         others = [row for row in ratings.agents if row.agent != row.anchor]
+        pairs, seat = pair_rates(outcomes), seat_rates(outcomes)[0]
         held.append(
             [
                 np.mean([r.low <= true_rates[int(agent)] <= r.high for agent, r in rates.items()]),
+                np.mean([r.low <= true_shares[int(a), int(b)] <= r.high for a, b, r in pairs]),
                 np.mean([r.low <= true_gaps[int(r.agent)] <= r.high for r in others]),
+                seat.low <= chances[..., 0].mean() <= seat.high,
                 ratings.seats[0].low <= FIRST_SEAT_ELO <= ratings.seats[0].high,
             ]
         )
@@ -128,33 +141,43 @@ def sprt_errors(
 
 NO_DRAWS = (0.25, 0, 0.5, 0, 0.25)
 MOSTLY_LEVEL = (0.03, 0.12, 0.7, 0.12, 0.03)
+SIX, TWENTY = tuple(range(0, 240, 40)), tuple(range(0, 800, 40))
 WORLDS = [
     World(2, (0, 100), 100, "none"),
     World(2, (0, 100), 100, "seat"),
     World(2, (0, 100), 100, "agent"),
     World(2, (0, 100), 10, "agent"),
     World(2, (0, 600), 100, "none"),
-    World(2, tuple(range(0, 800, 40)), 10, "seat"),
-    World(3, (0, 50, 100, 200), 100, "seat"),
+    World(2, SIX, 100, "none"),
+    World(2, SIX, 100, "seat", is_across_tables=True),
+    World(2, SIX, 100, "agent", is_across_tables=True),
+    World(2, TWENTY, 10, "seat", is_across_tables=True),
+    World(3, (0, 50, 100, 200), 100, "seat", is_across_tables=True),
     World(3, (0, 50, 100, 200), 100, "agent"),
     World(4, (0, 50, 100, 150, 200), 50, "seat"),
-    World(4, (0, 50, 100, 150, 200), 50, "agent"),
+    World(4, (0, 50, 100, 150, 200), 50, "agent", is_across_tables=True),
 ]
 
 
 def main(runs: int = 2000) -> None:
-    print(f"Coverage in {runs:,} tournaments: win rates, ratings, first seat")
+    """Print the rows of the tables in docs/statistics.md."""
+
+    def row(*cells: object, shares: Iterable[float]) -> None:
+        print("|", " | ".join([*map(str, cells), *(f"{s:.1%}" for s in shares)]), "|", flush=True)
+
+    print("Seats, agents, range of Elo, deals, shared luck; coverage:", *Coverage._fields)
     for world in WORLDS:
-        print(
-            f"{world.players} seats, {len(world.elos)} agents over {max(world.elos)} Elo, "
-            f"{world.deals} deals, shared luck: {world.luck}:",
-            *(f"{share:.1%}" for share in coverage(world, runs)),
-        )
-    print(f"In {runs:,} matches: coverage of 200 pairs; a test's false accepts and false rejects")
+        luck = world.luck + (", all tables" if world.is_across_tables else "")
+        sizes = world.players, len(world.elos), max(world.elos), world.deals
+        row(*sizes, luck, shares=coverage(world, runs))
+    print("Chances, model; coverage of 200 pairs, and a test's false accepts and false rejects")
     for even, model in itertools.product([NO_DRAWS, MOSTLY_LEVEL], ["normalized", "logistic"]):
-        figures = pair_coverage(even, 200, runs), *sprt_errors(even, 50, model, runs)
-        print(f"{even}, {model}:", *(f"{share:.1%}" for share in figures))
+        row(
+            even,
+            model,
+            shares=[pair_coverage(even, 200, runs), *sprt_errors(even, 50, model, runs)],
+        )
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

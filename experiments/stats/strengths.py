@@ -17,7 +17,7 @@ IMAGINED_WINS = 0.5  # for each agent, so that a sweep has a finite fit
 
 
 class Strengths:
-    """The likeliest strengths, and two estimates of their covariance.
+    """The likeliest strengths, and three estimates of their covariance.
 
     Only differences mean anything, so the fit holds the `pinned` agents and the last seat at 0.
     """
@@ -43,10 +43,10 @@ class Strengths:
             method="trust-exact",
             options={"gtol": 1e-7},
         ).x
-        # If all games were independent; and as the rotations' scores really vary (the sandwich).
+        # If all games were independent; and as rotations and deals really vary (the sandwich).
         self.ideal_covariance: Floats = np.linalg.inv(self._information(self.values))
-        spread = self._spread_of_rotations()
-        self.seen_covariance: Floats = self.ideal_covariance @ spread @ self.ideal_covariance
+        self.rotation_covariance = self._sandwich(outcomes.rotations.of_row)
+        self.deal_covariance = self._sandwich(grouped(outcomes.deals).of_row)
 
     def _in_seats(self, values: Floats, seatings: Integers) -> Floats:
         return values[seatings] + values[self._first_seat :]
@@ -72,15 +72,15 @@ class Strengths:
             information += (gaps.T @ gaps).toarray()
         return information
 
-    def _spread_of_rotations(self) -> Floats:
-        """The sum of the outer products of each rotation's wins above those expected."""
-        agents, rotation = self._outcomes.agents, self._outcomes.rotations.of_row
+    def _sandwich(self, unit: Integers) -> Floats:
+        """The covariance, from each unit's wins above those expected."""
+        agents = self._outcomes.agents
         surprises = self._outcomes.shares - softmax(self._in_seats(self.values, agents), axis=1)
-        scores = csr_array((rotation.max() + 1, self._size))
+        scores = csr_array((unit.max() + 1, self._size))
         for seat, surprise in enumerate(surprises.T):
-            scores = scores + self._credit(rotation, agents, seat, surprise)
+            scores = scores + self._credit(unit, agents, seat, surprise)
         spread: Floats = (scores.T @ scores).toarray()
-        return spread
+        return self.ideal_covariance @ spread @ self.ideal_covariance
 
     def _credit(self, rows: Integers, seatings: Integers, seat: int, amounts: Floats) -> csr_array:
         """[row, parameter]: each amount is added to the seat, and to the agent in it."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from cornered.engine.records import GameRecord
 from cornered.experiments.stats.outcomes import Outcomes
-from cornered.experiments.stats.rates import Rate, agent_rates, table_rates
+from cornered.experiments.stats.rates import Rate, table_rates
+from cornered.experiments.stats.shared_luck import agent_rates
 from cornered.experiments.tournament.schedule import Table
 from cornered.experiments.tournament.settings import Settings
 from cornered.experiments.tournament.summary import FORMAT, Matchup, Standing, Summary

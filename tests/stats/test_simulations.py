@@ -1,34 +1,50 @@
 """On simulated games, the intervals cover about 95% and the sequential test keeps its rates."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from cornered.experiments.stats import simulations
-from cornered.experiments.stats.outcomes import Outcomes, grouped
 from cornered.experiments.stats.simulations import MOSTLY_LEVEL, NO_DRAWS, World, coverage
 
-RUNS = 300
-SLACK = 3 * math.sqrt(0.05 * 0.95 / RUNS)  # three standard errors
+
+def slack(runs):
+    """Three standard errors."""
+    return 3 * math.sqrt(0.05 * 0.95 / runs)
 
 
 @pytest.mark.parametrize(
     "world",
     [
-        World(2, (0, 100), 100, "seat"),
         World(2, (0, 300, 600), 100, "agent"),
-        World(3, (0, 50, 100, 200), 100, "seat"),
-        World(4, (0, 50, 100, 150, 200), 50, "agent"),
+        World(3, (0, 50, 100, 200), 100, "seat", is_across_tables=True),
+        World(4, (0, 50, 100, 150, 200), 50, "agent", is_across_tables=True),
     ],
     ids=str,
 )
 def test_intervals_cover_about_95_percent(world):
-    assert coverage(world, RUNS) == pytest.approx([0.95] * 3, abs=SLACK)
+    assert coverage(world, 600) == pytest.approx([0.95] * 5, abs=slack(600))
 
 
-def test_taking_games_as_independent_would_fail_that(monkeypatch):
-    monkeypatch.setattr(Outcomes, "rotations", property(lambda o: grouped(*o.agents.T, o.deals)))
-    assert coverage(World(4, (0, 50, 100, 150), 50, "agent"), 150).ratings < 0.95 - SLACK
+@pytest.mark.parametrize(
+    ("luck", "is_across_tables", "figures"),
+    [
+        ("agent", False, ["win_rates", "head_to_head", "ratings"]),
+        ("agent", True, ["win_rates", "head_to_head", "ratings"]),
+        ("seat", True, ["seat_rate", "seat_elo"]),
+    ],
+)
+def test_hiding_what_shares_its_luck_would_fail_that(monkeypatch, luck, is_across_tables, figures):
+    def play_with_new_deals(world, rng, play=World.play):
+        outcomes = play(world, rng)
+        games_a_deal = world.players if is_across_tables else 1
+        return replace(outcomes, deals=np.arange(len(outcomes.deals)) // games_a_deal)
+
+    monkeypatch.setattr(World, "play", play_with_new_deals)
+    found = coverage(World(3, (0, 50, 100, 150, 200), 30, luck, is_across_tables), 60)
+    assert max(getattr(found, figure) for figure in figures) < 0.95 - slack(60)
 
 
 @pytest.mark.parametrize("even", [NO_DRAWS, MOSTLY_LEVEL])
@@ -40,5 +56,5 @@ def test_the_interval_of_a_match_covers_about_95_percent(even):
     ("even", "elo1", "model"), [(NO_DRAWS, 100, "normalized"), (MOSTLY_LEVEL, 40, "logistic")]
 )
 def test_the_sequential_test_keeps_its_error_rates(even, elo1, model):
-    for rate in simulations.sprt_errors(even, elo1, model, RUNS):
-        assert 0 < rate < 0.05 + SLACK
+    for rate in simulations.sprt_errors(even, elo1, model, 300):
+        assert 0 < rate < 0.05 + slack(300)
