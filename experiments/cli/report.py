@@ -16,7 +16,10 @@ def report(
     ] = None,
     anchor: Annotated[
         str | None,
-        Option(metavar="LABEL", help="The agent that is rated 0.  [default: the middle one]"),
+        Option(
+            metavar="LABEL",
+            help="The agent that is rated 0.  [default: a gauntlet's opponent, or a middling one]",
+        ),
     ] = None,
     formats: Annotated[
         list[str] | None,
@@ -32,3 +35,11 @@ def report(
     merged = read_report(folders, anchor=anchor)
     print(merged, flush=True)
     print(f"\nSaved {merged.save(folder, formats=kinds)}, with the plots and tables beside it")
+
+    from cornered.experiments.report.fonts import undrawable
+
+    if letters := undrawable("".join(row["agent"] for row in merged.standings())):
+        print(
+            f"Warning: No installed font has {letters[:20]}, so PNG and PDF plots show boxes. "
+            "The page and SVG plots keep the text."
+        )

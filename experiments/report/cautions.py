@@ -9,18 +9,15 @@ from cornered.engine.errors import listed, shown
 from cornered.experiments.report.runs import Run
 from cornered.experiments.stats.outcomes import Outcomes
 from cornered.experiments.stats.ratings import Ratings
+from cornered.experiments.tournament.display import counted
 
-FEW_ROTATIONS = 10
+FEW_DEALS = 10
 
 _COMPARED = {
     "opening_turns": "number of opening turns",
     "turn_limit": "turn limit",
     "version": "version of Cornered",
 }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def about_runs(counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int]) -> Iterator[str]:
@@ -60,8 +57,8 @@ def about_rotations(outcomes: Outcomes) -> Iterator[str]:
     sizes = np.bincount(outcomes.rotations.of_row)
     if not len(sizes):
         yield "No game has been played."
-    elif len(sizes) < FEW_ROTATIONS:
-        yield f"The figures rest on only {counted(len(sizes), 'rotation')}, and say little."
+    elif (deals := len(np.unique(outcomes.deals))) < FEW_DEALS:
+        yield f"The figures rest on only {counted(deals, 'deal')}, so the intervals are rough."
     if len(sizes) and not (outcomes.shares.max(axis=0) > 1e-6).all():
         yield "A seat never won, so the seat advantage may be far larger than its Elo shows."
     if partial := int(np.count_nonzero(sizes % outcomes.players)):

@@ -10,9 +10,11 @@ from matplotlib.axes import Axes
 
 from cornered.engine.checks import squeeze
 from cornered.engine.errors import CorneredError, listed, shown, unknown
-from cornered.experiments.report import drawing
+from cornered.experiments.report import drawing, sweep_drawing
+from cornered.experiments.report.fonts import add_fallback_fonts
 from cornered.experiments.report.results import Report
 from cornered.experiments.report.sections import Section
+from cornered.experiments.report.style import Inches
 
 T = TypeVar("T")
 
@@ -48,16 +50,16 @@ def plot_times(report: Report, ax: Axes | None = None, *, rules: str | None = No
 
 
 def plot_sweep(report: Report, ax: Axes | None = None, *, option: str | None = None) -> Axes:
-    """Win rates against an option that varies, named as in "sims" or "mcts sims" if several do."""
+    """Win rates against an option that varies, named as in "sims" if several do."""
     sweeps = _checked(report)._sweeps
     if not sweeps:
         raise CorneredError("no option varies among this report's rule sets or agents")
     sweep = _chosen("option", option, [(s.name, s.option, s) for s in sweeps])
-    return _plot(drawing.sweep, drawing.sweep_size, sweep, ax)
+    return _plot(sweep_drawing.sweep, sweep_drawing.sweep_size, sweep, ax)
 
 
 def _plot(
-    draw: Callable[[T, Axes], None], size: Callable[[T], drawing.Inches], data: T, ax: Axes | None
+    draw: Callable[[T, Axes], None], size: Callable[[T], Inches], data: T, ax: Axes | None
 ) -> Axes:
     if ax is None:
         from matplotlib import pyplot
@@ -66,6 +68,7 @@ def _plot(
     elif not isinstance(ax, Axes):
         raise CorneredError(f"ax must be one Matplotlib Axes, not {shown(ax)}")
     draw(data, ax)
+    add_fallback_fonts(ax)
     return ax
 
 

@@ -118,7 +118,8 @@ def read_report(
     Args:
         runs: Folders, which are searched with their sub-folders, or what `run_tournament` or
             `run_experiment` returned.
-        anchor: The label of the agent that is rated 0; by default the middle one.
+        anchor: The label of the agent that is rated 0; by default a gauntlet's opponent, or
+            else one of middling strength.
     """
     found = find_runs([source for given in runs for source in _one_or_many(given)])
     names = AgentNames(found)

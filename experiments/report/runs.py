@@ -12,7 +12,7 @@ from cornered.engine.records import MAX_LINE_LENGTH, GameRecord
 from cornered.engine.textfiles import PathLike, as_path, open_text
 from cornered.experiments.storage import read_json
 from cornered.experiments.tournament import progress, settings, summary
-from cornered.experiments.tournament.folder import GAMES, PROGRESS, RESULTS, SETTINGS
+from cornered.experiments.tournament.folder import GAMES, PROGRESS, RESULTS, SETTINGS, SPRT
 from cornered.experiments.tournament.progress import Time
 from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.settings import Settings
@@ -20,6 +20,8 @@ from cornered.experiments.tournament.settings import Settings
 MAX_RUNS = 10_000
 MAX_SEATS = 8
 MAX_DEALS = 2**40
+
+_TEST_FORMAT = 1
 
 Source = PathLike | TournamentResults
 
@@ -32,8 +34,28 @@ class _Ending(msgspec.Struct):
     withdrawn: dict[str, str] = {}
 
 
+class _Test(msgspec.Struct):
+    """The part of `sprt.json` that a report repeats."""
+
+    agent: str
+    elo0: float
+    elo1: float
+    model: str
+    decision: str | None
+    llr: float
+
+    def __str__(self) -> str:
+        verdict = f"{self.decision} accepted" if self.decision else "undecided"
+        return (
+            f"{verdict} (LLR {self.llr:.2f}); {self.agent} leads by {self.elo0:g} {self.model} Elo "
+            f"under H0, and by {self.elo1:g} under H1"
+        )
+
+
 class Run:
     """A run in a folder."""
+
+    test: _Test | None = None
 
     def __init__(self, folder: Path) -> None:
         self.name, self._games = str(folder), folder / GAMES
@@ -47,6 +69,8 @@ class Run:
         if (folder / PROGRESS).exists():
             latest = read_json(folder / PROGRESS, progress.Progress, progress.FORMAT)
             self.times, self.withdrawn = latest.times, latest.withdrawn
+        if (folder / SPRT).exists():
+            self.test = read_json(folder / SPRT, _Test, _TEST_FORMAT)
 
     def _take(self, ending: _Ending | summary.Summary) -> None:
         self.games_at_finish, self.withdrawn = ending.games, ending.withdrawn

@@ -12,28 +12,30 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jinja2 import Environment, StrictUndefined
 
 from cornered.engine.textfiles import PathLike
-from cornered.experiments.report import drawing, sheets
+from cornered.experiments.report import drawing, sheets, sweep_drawing
 from cornered.experiments.report.folder import PAGE, checked_folder, checked_formats, replace_report
 from cornered.experiments.report.images import images
 from cornered.experiments.report.names import visible
 from cornered.experiments.report.sheets import Sheet
+from cornered.experiments.report.style import Inches
 from cornered.experiments.report.tables import csv_bytes, latex_bytes
-from cornered.experiments.tournament.display import notes
 
 if TYPE_CHECKING:
     from cornered.experiments.report.results import Report
+
+MAX_PLOTTED_RULES = 24  # beyond it only the sweeps are drawn, since nobody reads the rest
 
 
 class _Topic(NamedTuple):
     """A plot, and the table that goes with it."""
 
     draw: Callable[..., None]
-    size: Callable[[Any], drawing.Inches]
+    size: Callable[[Any], Inches]
     sheet: Callable[[Any], Sheet] | None = None
 
 
 class _Exhibit(NamedTuple):
-    image: str  # as a data URL
+    image: str | None  # as a data URL
     sheet: Sheet | None
 
 
@@ -45,7 +47,7 @@ _TOPICS = {
     "lengths": _Topic(drawing.lengths, drawing.lengths_size),
     "times": _Topic(drawing.times, drawing.rows_size),
 }
-_SWEEP = _Topic(drawing.sweep, drawing.sweep_size, sheets.sweep)
+_SWEEP = _Topic(sweep_drawing.sweep, sweep_drawing.sweep_size, sheets.sweep)
 _CSV_TABLES = ("standings", "matchups", "ratings", "head_to_head", "seats", "lengths", "sweeps")
 
 
@@ -54,27 +56,34 @@ def save_report(report: "Report", out: PathLike, formats: str | Iterable[str]) -
     contents: dict[str, bytes] = {}
     stems: set[str] = set()
 
-    def exhibit(name: str, topic: _Topic, data: object) -> _Exhibit:
-        stem = _new_stem(name, stems)
-        drawn = images(partial(topic.draw, data), topic.size(data), {"svg", *kinds})
-        contents.update({f"{stem}.{kind}": drawn[kind] for kind in kinds})
-        sheet = topic.sheet(data) if topic.sheet else None
+    def exhibit(name: str, topic: _Topic, data: object, is_drawn: bool = True) -> _Exhibit:
+        stem, sheet = _new_stem(name, stems), topic.sheet(data) if topic.sheet else None
         if sheet:
             contents[f"{stem}.tex"] = latex_bytes(sheet)
+        if not is_drawn:
+            return _Exhibit(None, sheet)
+        drawn = images(partial(topic.draw, data), topic.size(data), {"svg", *kinds})
+        contents.update({f"{stem}.{kind}": drawn[kind] for kind in kinds})
         image = base64.b64encode(drawn["svg"]).decode()
         return _Exhibit(f"data:image/svg+xml;base64,{image}", sheet)
 
-    sections = []
+    sections, warnings = [], list(report._warnings)
+    is_drawn = len(report._sections) <= MAX_PLOTTED_RULES
+    if not is_drawn:
+        warnings.append(
+            f"With over {MAX_PLOTTED_RULES} rule sets, only the swept options are plotted. "
+            "A report on fewer folders has all plots."
+        )
     for section in report._sections:
         prefix = f"{section.name[:80]} " if len(report._sections) > 1 else ""
-        topics = _TOPICS if section.summary.games else {}
-        exhibits = {name: exhibit(prefix + name, topic, section) for name, topic in topics.items()}
+        topics = _TOPICS.items() if section.summary.games else ()
+        exhibits = {name: exhibit(prefix + name, t, section, is_drawn) for name, t in topics}
         sections.append((section, exhibits))
     sweeps = [(s, exhibit(f"sweep {s.name[-80:]}", _SWEEP, s)) for s in report._sweeps]
     for name in _CSV_TABLES:
         if rows := getattr(report, name)():
             contents[f"{name}.csv"] = csv_bytes(rows)
-    contents[PAGE] = _page(sections=sections, sweeps=sweeps, warnings=report._warnings)
+    contents[PAGE] = _page(sections=sections, sweeps=sweeps, warnings=warnings)
     replace_report(folder, contents)
     return folder / PAGE
 
@@ -100,4 +109,4 @@ def _page(**content: object) -> bytes:
     )
     template = files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
     page = environment.from_string(template)
-    return page.render(content, notes=notes, version=version("cornered")).encode()
+    return page.render(content, version=version("cornered")).encode()

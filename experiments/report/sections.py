@@ -12,8 +12,9 @@ from cornered.engine.specs import parse_spec
 from cornered.experiments.report import cautions
 from cornered.experiments.report.names import AgentNames, visible
 from cornered.experiments.report.runs import MAX_DEALS, Run
-from cornered.experiments.stats.rates import Rate, pair_rates, seat_rates
+from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
+from cornered.experiments.stats.shared_luck import pair_rates, seat_rates
 from cornered.experiments.tournament import display
 from cornered.experiments.tournament.settings import AgentSettings
 from cornered.experiments.tournament.summary import Summary
@@ -38,9 +39,14 @@ class Section:
 
     @property
     def title(self) -> str:
-        games = cautions.counted(self.summary.games, "game")
+        games = display.counted(self.summary.games, "game")
         players = "" if "players=" in self.name else f" {self.summary.players} players,"
         return f"{self.name},{players} {games}"
+
+    @property
+    def notes(self) -> list[str]:
+        tests = (f"Sequential test in {run.name}: {run.test}" for run, _ in self.runs if run.test)
+        return [*display.notes(self.summary), *map(visible, tests)]
 
     @property
     def ranking(self) -> list[str]:
@@ -60,7 +66,8 @@ def merge(name: str, runs: Sequence[Run], names: AgentNames, anchor: str | None)
     counts = [(run, pool.add(run)) for run in runs]
     pool.seen.clear()
     outcomes = pool.tally.log.outcomes()
-    ratings, summary = fit_ratings(outcomes, anchor), pool.tally.summary()
+    summary = pool.tally.summary()
+    ratings = fit_ratings(outcomes, _common_opponent(runs, names) if anchor is None else anchor)
     warnings = [
         *cautions.about_runs(counts, pool.repeats),
         *cautions.about_rotations(outcomes),
@@ -123,6 +130,15 @@ class _Pool:
                 )
             agents = [names[label] for label in record.agents]
             yield replace(record, agents=agents, deal=first_deal + (record.deal or 0))
+
+
+def _common_opponent(runs: Sequence[Run], names: AgentNames) -> str | None:
+    """Of gauntlets: the natural anchor, since every gap is measured against it."""
+    for run in runs:
+        for label in run.settings.against:
+            if label in run.settings.agents:
+                return names.name(label, run.settings.agents[label])
+    return None
 
 
 def _players(runs: Sequence[Run]) -> int:

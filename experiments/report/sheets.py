@@ -12,7 +12,7 @@ from cornered.experiments.report.sections import Section
 from cornered.experiments.report.sweeps import Sweep
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Elo, Rating
-from cornered.experiments.tournament.display import notes, plain_text, printable
+from cornered.experiments.tournament.display import plain_text, printable
 from cornered.experiments.tournament.summary import Standing
 
 MAX_MATRIX = 20  # agents in a head-to-head table
@@ -49,7 +49,7 @@ def head_to_head(section: Section) -> Sheet:
     rows = []
     for rank, agent in enumerate(agents, start=1):
         rates = (section.against(agent, opponent) for opponent in agents)
-        rows.append([f"{rank}. {agent}", *(f"{100 * r.win_rate:.0f}" if r else "" for r in rates)])
+        rows.append([f"{rank}. {agent}", *(percent(r.win_rate) if r else "" for r in rates)])
     total = len(section.ranking)
     corner = "Share of wins (%)" + (
         f", first {MAX_MATRIX} of {total}" if total > MAX_MATRIX else ""
@@ -78,6 +78,11 @@ def milliseconds(time: float | None) -> str:
     return f"{time:,.0f}" if time >= 100 else f"{time:#.3g}" if time >= 0.01 else f"{time:.4f}"
 
 
+def percent(share: float) -> str:
+    """Rounded so that a share and its opposite add up to 100."""
+    return f"{round(100 * share, 9):.0f}"
+
+
 def points(elo: float) -> str:
     return f"{round(elo):+}" if round(elo) else "0"
 
@@ -104,7 +109,7 @@ def terminal_text(sections: Sequence[Section], warnings: Sequence[str]) -> str:
         if section.summary.games:
             for sheet in standings(section), ratings(section), seats(section):
                 parts += [_table(sheet), Text()]
-        lines = [*notes(section.summary), *(f"Warning: {text}" for text in section.warnings), ""]
+        lines = [*section.notes, *(f"Warning: {text}" for text in section.warnings), ""]
         parts += [Text(printable(line)) for line in lines]
     parts += [Text(f"Warning: {text}") for text in warnings]
     return plain_text(Group(*parts)).rstrip()

@@ -27,7 +27,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
-    owner: str  # the game or the kind of agent
+    owner: str  # the game, the kind of agent, or "agents" for several kinds
     option: str
     followers: list[str]  # options that change with it
     lines: dict[str, list[Point]]  # along each, the other swept options are fixed
@@ -38,7 +38,8 @@ class Sweep:
 
     @property
     def title(self) -> str:
-        return self.name + (f" (with {', '.join(self.followers)})" if self.followers else "")
+        name = self.option if self.owner == "agents" else self.name
+        return name + (f" (with {', '.join(self.followers)})" if self.followers else "")
 
 
 class _Entry(NamedTuple):
@@ -64,8 +65,25 @@ def find_sweeps(sections: Sequence[Section]) -> list[Sweep]:
             # Other code is another kind of agent, but other weights are an option.
             digest = None if "path" in options else agent.digest
             kinds[kind, digest].append(_Entry(line, options, row, section))
-    families = [*games.items(), *((kind, kinds[kind, d]) for kind, d in sorted(kinds, key=str))]
-    return [sweep for owner, entries in families for sweep in _sweeps(owner, entries)]
+    of_games = [sweep for game, entries in games.items() for sweep in _sweeps(game, entries)]
+    by_option = defaultdict(list)
+    for kind, digest in sorted(kinds, key=str):
+        for sweep in _sweeps(kind, kinds[kind, digest]):
+            by_option[sweep.option].append(sweep)
+    return of_games + [_joined(sweeps) for sweeps in by_option.values()]
+
+
+def _joined(sweeps: Sequence[Sweep]) -> Sweep:
+    """Kinds of agent that vary the same option share a plot, so that they can be compared."""
+    if len(sweeps) == 1:
+        return sweeps[0]
+    lines: dict[str, list[Point]] = {}
+    for sweep in sweeps:
+        for line, points in sweep.lines.items():
+            # Two versions of one file are named by their agents.
+            lines[f"{line}, as in {points[0].standing.agent}" if line in lines else line] = points
+    followers = sorted({option for sweep in sweeps for option in sweep.followers})
+    return Sweep("agents", sweeps[0].option, followers, lines)
 
 
 def _sweeps(owner: str, entries: Sequence[_Entry]) -> Iterator[Sweep]:

@@ -23,7 +23,12 @@ _TEXT_WIDTH = 200
 
 
 def title(summary: Summary) -> str:
-    return f"{parse_spec(summary.game)[0]}, {summary.players} players, {summary.games:,} games"
+    games = counted(summary.games, "game")
+    return f"{parse_spec(summary.game)[0]}, {summary.players} players, {games}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def standings_text(summary: Summary) -> Group:
@@ -94,6 +99,8 @@ def figure_size(summary: Summary) -> tuple[float, float]:
 
 
 def plot_win_rates(summary: Summary, ax: "Axes") -> None:
+    from cornered.experiments.report.fonts import add_fallback_fonts  # it imports Matplotlib
+
     rows = summary.standings
     places, rates = range(len(rows)), [100 * row.win_rate for row in rows]
     errors = [
@@ -111,6 +118,7 @@ def plot_win_rates(summary: Summary, ax: "Axes") -> None:
     ax.set_xlabel("Win rate (%) with 95% interval; dashed: an even share", usetex=False)
     ax.set_title(title(summary), parse_math=False, usetex=False)
     ax.spines[["top", "right"]].set_visible(False)
+    add_fallback_fonts(ax)
 
 
 def as_png(figure: "Figure") -> bytes:

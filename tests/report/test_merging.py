@@ -3,6 +3,7 @@
 import codecs
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -126,6 +127,37 @@ def test_a_grid_of_agent_options_is_swept_line_by_line(tmp_path):
         for sims in (20, 100)
     ]
     assert {row["option"] for row in report.sweeps()} == {"uct sims", "uct c"}
+
+
+def test_kinds_of_agent_share_the_sweep_of_an_option(tmp_path):
+    for digest, kinds in ("1", ["uct", "bot.py::Bot"]), ("2", ["bot.py::Bot"]):
+        specs = [f"{kind}:sims={sims}" for kind in kinds for sims in (1, 2)]
+        write_run(tmp_path / digest, {s: {"spec": s, "digest": digest} for s in specs})
+    rows = read_report(tmp_path).sweeps()
+    assert {row["option"] for row in rows} == {"agents sims"}
+    assert sorted(Counter(row["line"] for row in rows).values()) == [2, 2, 2]
+
+
+def test_a_sequential_test_is_repeated_with_a_warning():
+    report = read_report(SAMPLE.with_name("sprt-1"))
+    found = json.loads((SAMPLE.with_name("sprt-1") / "sprt.json").read_text(encoding="utf-8"))
+    assert f"(LLR {found['llr']:.2f}); {found['agent']} leads by" in str(report)
+    assert warns(report, "chose when to stop")
+
+
+def test_tables_that_repeat_each_other_add_no_certainty(tmp_path):
+    def report(name, opponents):
+        seats = (deal % 2 for deal in range(40) for _ in range(2 * len(opponents)))
+        play = [("a", opponent) for opponent in opponents]
+        run = write_run(
+            tmp_path / name, "abcdefghi", play=play, deals=40, winners=lambda *_: [next(seats)]
+        )
+        return read_report(run)
+
+    one, eight = report("one", "b").seats()[0], report("eight", "bcdefghi").seats()[0]
+    assert eight["games"] == 8 * one["games"]
+    assert eight["low"] == pytest.approx(one["low"], abs=0.02)
+    assert eight["elo_low"] == pytest.approx(one["elo_low"], rel=0.1)
 
 
 def test_a_run_cut_at_any_byte_is_read_and_left_alone(tmp_path):

@@ -65,6 +65,19 @@ def test_another_anchor_shifts_the_ratings(tmp_path):
         read_report(run, anchor="z")
 
 
+def test_the_default_anchor_is_one_that_gaps_were_measured_against(tmp_path):
+    def two_win_all(rng, labels):
+        strong = [seat for seat, label in enumerate(labels) if label in "ab"]
+        return [rng.choice(strong)] if strong else by_alphabet(rng, labels)
+
+    rows = by_agent(read_report(write_run(tmp_path / "all", "abcde", winners=two_win_all)))
+    assert all(rows[label]["has_low"] and rows[label]["has_high"] for label in "ab")
+
+    play = [("a", label) for label in "bcde"]
+    gauntlet = write_run(tmp_path / "one", "abcde", play=play, against=["a"], winners=by_alphabet)
+    assert {row["anchor"] for row in read_report(gauntlet).ratings()} == {"a"}
+
+
 def test_unconnected_groups_have_anchors_of_their_own(tmp_path):
     run = write_run(tmp_path / "run", "abcd", play=[("a", "b"), ("c", "d")], winners=by_alphabet)
     report = read_report(run, anchor="a")

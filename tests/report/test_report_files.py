@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import shutil
+import warnings
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ import pytest
 from made_up import by_alphabet, edit_games, write_run
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from cornered.engine import CorneredError
 from cornered.experiments import report as reports
@@ -133,6 +135,37 @@ def test_labels_fit_and_never_overlap(tmp_path, agents, games):
             assert all(box.count_overlaps(boxes) == 1 and box.x0 >= 0 for box in boxes)
 
 
+def test_long_labels_keep_what_tells_them_apart(tmp_path):
+    labels = [f"{'runs/' * 20}seed={seed}{'/last' * 20}" for seed in (1, 2)]
+    ax = plot_win_rates(read_report(write_run(tmp_path / "run", labels)), Figure().subplots())
+    texts = " ".join(label.get_text() for label in ax.get_yticklabels())
+    assert sorted(re.findall(r"seed=\d", texts)) == ["seed=1", "seed=2"]
+
+
+def test_a_letter_that_the_font_lacks_comes_from_another(tmp_path):
+    label = "\N{SCRIPT SMALL G}"  # in STIX, which comes with Matplotlib, but not in DejaVu
+    ax = plot_win_rates(read_report(write_run(tmp_path / "run", [label, "b"])), Figure().subplots())
+    with warnings.catch_warnings(record=True, action="always") as missing:
+        ax.figure.savefig(tmp_path / "plot.png")
+    assert not missing
+
+
+def test_a_letter_that_no_font_has_is_named(tmp_path, monkeypatch, capsys):
+    fonts = [font for font in fontManager.ttflist if font.name == "DejaVu Sans"]
+    monkeypatch.setattr(fontManager, "ttflist", fonts)
+    assert command(write_run(tmp_path / "run", ["碁", "b"])) == 0
+    assert "No installed font has 碁" in capsys.readouterr().out
+
+
+def test_many_rule_sets_get_their_tables_and_only_the_sweep_is_plotted(tmp_path):
+    for turns in range(25):
+        write_run(tmp_path / str(turns), game=f"brainy:max_turns={turns}", deals=2)
+    page = read_report(tmp_path).save(tmp_path / "report")
+    assert [file.name for file in page.parent.glob("*.png")] == ["sweep-brainy-max_turns.png"]
+    assert len(list(page.parent.glob("*ratings.tex"))) == 25
+    assert "only the swept options are plotted" in page.read_text(encoding="utf-8")
+
+
 def test_plots_draw_the_figures_on_the_given_axes(awkward):
     report = read_report(awkward.parent)
     left, right = Figure().subplots(1, 2)
@@ -145,7 +178,7 @@ def test_plots_draw_the_figures_on_the_given_axes(awkward):
     plot_sweep(report, right, option="Width")
     line = right.get_legend().get_texts()[0].get_text()
     points = [[r["value"], 100 * r["win_rate"]] for r in report.sweeps() if r["line"] == line]
-    assert right.containers[0][0].get_xydata().tolist() == points
+    assert right.lines[0].get_xydata().tolist() == points
 
 
 def test_a_plot_says_what_it_needs(awkward):

@@ -1,0 +1,58 @@
+"""Fits labels of any length into a plot, so that different ones still look different."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from unicodedata import east_asian_width
+
+LINE_WIDTH, LONGEST = 30, 80  # in narrow letters
+
+_CONTEXT = 12  # letters kept on each side of a difference
+
+
+def fitted(labels: Sequence[str], width: int = LINE_WIDTH, limit: int = LONGEST) -> list[str]:
+    alike = defaultdict(list)
+    for label in labels:
+        alike[short(label, limit)].append(label)
+    told_apart = {
+        label: short(difference, limit)
+        for group in alike.values()
+        for label, difference in zip(group, _differences(group), strict=True)
+    }
+    return [wrapped(told_apart[label], width) for label in labels]
+
+
+def short(text: str, limit: int = LONGEST) -> str:
+    """Cut in the middle, since labels tend to differ at their ends."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+
+
+def wrapped(text: str, width: int = LINE_WIDTH) -> str:
+    """Lines break where a spec or a path has a joint, if they can."""
+    lines = [""]
+    for word in re.split(r"(?<=[ ,/\\])|(?<=:)(?!:)", text):
+        for piece in [word] if breadth(word) <= width else word:
+            if breadth((lines[-1] + piece).rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def breadth(text: str) -> int:
+    return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
+
+
+def _differences(labels: list[str]) -> list[str]:
+    """The labels without most of the start and the end that they share."""
+    if len(set(labels)) == 1:
+        return labels
+    start = max(0, _shared_start(labels) - _CONTEXT)
+    end = max(0, _shared_start([label[start:][::-1] for label in labels]) - _CONTEXT)
+    return [
+        "…" * bool(start) + label[start : len(label) - end] + "…" * bool(end) for label in labels
+    ]
+
+
+def _shared_start(texts: list[str]) -> int:
+    columns = enumerate(zip(*texts, strict=False))
+    return next((n for n, letters in columns if len(set(letters)) > 1), min(map(len, texts)))

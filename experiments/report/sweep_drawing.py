@@ -1,0 +1,112 @@
+"""Draws win rates against a swept option."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
+
+from cornered.experiments.report.lettering import fitted, short, wrapped
+from cornered.experiments.report.names import is_number, natural
+from cornered.experiments.report.style import (
+    COLOURS,
+    GUIDE,
+    LITERAL,
+    WIDTH,
+    Inches,
+    log_scale,
+    set_title,
+)
+from cornered.experiments.report.sweeps import Sweep
+
+MAX_LINES = 20
+
+_MARKERS, _DASHES = "os^DvPX*<>", ("-", "--", ":")
+
+
+def sweep(swept: Sweep, ax: Axes) -> None:
+    lines = _best_lines(swept)
+    drawn = [point for line in lines for point in swept.lines[line]]
+    places = _axis(ax, sorted({point.value for point in drawn}, key=natural))
+    is_scale = all(map(is_number, places))
+    step = min(0.05 if is_scale else 0.12, 1.2 / len(places) / len(lines))  # in inches
+    handles = []
+    for index, line in enumerate(lines):
+        points = swept.lines[line]
+        x = [places[point.value] for point in points]
+        rows = [point.standing for point in points]
+        rate, low, high = 100 * np.array([(r.win_rate, r.low, r.high) for r in rows]).T
+        # Side by side, so that no interval hides another.
+        aside = ScaledTranslation(
+            step * (index - (len(lines) - 1) / 2), 0, ax.figure.dpi_scale_trans
+        )
+        shared: dict[str, Any] = {
+            "color": COLOURS[index % len(COLOURS)],
+            "transform": ax.transData + aside,
+        }
+        ax.vlines(x, low, high, linewidth=0.8, **shared)
+        handles += ax.plot(
+            x,
+            rate,
+            marker=_MARKERS[index % len(_MARKERS)],
+            linestyle=_DASHES[index // len(COLOURS)] if is_scale else "none",
+            markersize=5,
+            linewidth=1.2,
+            **shared,
+        )
+    # Matplotlib drops an entry that begins with an underscore, so the text is put in afterwards.
+    legend = ax.legend(
+        handles, ["line"] * len(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )
+    for text, line in zip(legend.get_texts(), fitted(lines), strict=True):
+        text.set(text=line, size=9, **LITERAL)
+    if len(players := {point.section.summary.players for point in drawn}) == 1:
+        ax.axhline(100 / players.pop(), **GUIDE)
+    ax.set_ylim(-2, 102)
+    ax.set_xlabel(wrapped(short(swept.title), 50), **LITERAL)
+    ax.set_ylabel("Win rate (%), with 95% interval", **LITERAL)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
+    titles = {point.section.title for point in drawn}
+    set_title(
+        ax,
+        titles.pop() if len(titles) == 1 else "",
+        f"The best {len(lines)} of {len(swept.lines)}" if len(lines) < len(swept.lines) else "",
+    )
+
+
+def sweep_size(swept: Sweep) -> Inches:
+    legend = sum(0.26 + 0.18 * line.count("\n") for line in fitted(_best_lines(swept)))
+    return WIDTH, max(3.6, 0.8 + legend)
+
+
+def _best_lines(swept: Sweep) -> list[str]:
+    def mean_rate(line: str) -> float:
+        return float(np.mean([point.standing.win_rate for point in swept.lines[line]]))
+
+    return sorted(swept.lines, key=mean_rate, reverse=True)[:MAX_LINES]
+
+
+def _axis(ax: Axes, values: Sequence[Any]) -> dict[Any, float]:
+    """Sets up the horizontal axis. Returns the place of each value on it."""
+    if not all(map(is_number, values)):
+        labels = fitted([str(value) for value in values], width=20, limit=40)
+        is_crowded = len(labels) * max(map(len, labels)) > 40
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if is_crowded else {}
+        ax.set_xticks(range(len(values)), labels, **slant, **LITERAL)
+        ax.set_xlim(-0.5, len(values) - 0.5)
+        return {value: place for place, value in enumerate(values)}
+    spread = np.array(values, float)
+    is_wide = spread[0] > 0 and spread[-1] / spread[0] >= 16
+    spread = np.log(spread) if is_wide else spread
+    margin = np.ptp(spread) * max(0.05, 0.3 / len(values))
+    if is_wide:
+        log_scale(ax, *np.exp([spread[0] - margin, spread[-1] + margin]))
+    else:
+        ax.set_xlim(spread[0] - margin, spread[-1] + margin)
+    if np.diff(spread).min() >= np.ptp(spread) / 10:
+        ax.set_xticks(values, [f"{value:,}" for value in values], **LITERAL)
+        ax.set_xticks([], minor=True)
+    return {value: value for value in values}
