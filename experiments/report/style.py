@@ -12,6 +12,7 @@ Inches = tuple[float, float]
 # Okabe and Ito's palette, without the yellow that fades on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, SKY_BLUE = COLOURS[0], COLOURS[5]
+MARKERS = "os^DvPX*<>"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
 WIDTH = 6.5  # inches: a page's text

@@ -13,6 +13,7 @@ from cornered.experiments.report.style import (
     COLOURS,
     GUIDE,
     LITERAL,
+    MARKERS,
     WIDTH,
     Inches,
     log_scale,
@@ -22,7 +23,7 @@ from cornered.experiments.report.sweeps import Sweep
 
 MAX_LINES = 20
 
-_MARKERS, _DASHES = "os^DvPX*<>", ("-", "--", ":")
+_DASHES = ("-", "--", ":")
 
 
 def sweep(swept: Sweep, ax: Axes) -> None:
@@ -49,7 +50,7 @@ def sweep(swept: Sweep, ax: Axes) -> None:
         handles += ax.plot(
             x,
             rate,
-            marker=_MARKERS[index % len(_MARKERS)],
+            marker=MARKERS[index % len(MARKERS)],
             linestyle=_DASHES[index // len(COLOURS)] if is_scale else "none",
             markersize=5,
             linewidth=1.2,
