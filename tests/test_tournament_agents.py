@@ -117,6 +117,8 @@ def test_sixty_files_of_one_name_load_apart(capfd):
     }
     assert (rows["typo"]["games"], rows["typo"]["withdrawn"]) == ("0", results.withdrawn["typo"])
     log = Path("run/agents.log").read_text().splitlines()
+    assert "[typo]     class Bot(:" in log
+    assert not any("exec(" in line for line in log)
     assert {"from C", *(f"[{name}] I am {name}" for name in names)} <= set(log)
     assert capfd.readouterr() == ("", "")
 
@@ -145,6 +147,20 @@ def test_a_doubled_label_from_a_path_is_refused(specs, label):
         write(f"{folder}/ann/bot.py", GOOD)
     with pytest.raises(CorneredError, match=f"two agents have the label '{label}'"):
         play(specs)
+
+
+def test_an_agent_that_changes_folder_or_mutes_prints_harms_no_other():
+    write(
+        "rude.py",
+        f"import io, os, sys\n{GOOD}"
+        "    def reset(self, seed): os.chdir('elsewhere'); sys.stdout = io.StringIO()\n",
+    )
+    write("zed.py", f"{GOOD}    def reset(self, seed): print(open('note').read())\n")
+    write("note", "found")
+    write("elsewhere/note", "lost")
+    results = play(["rude.py::Bot", "zed.py::Bot:label=zed"], against="random", games=4, out="run")
+    assert forfeits(results) == {}
+    assert Path("run/agents.log").read_text().splitlines() == ["[zed] found"] * 4
 
 
 def test_a_file_that_extends_the_path_keeps_its_helper_to_itself(monkeypatch):

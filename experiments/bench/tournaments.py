@@ -62,8 +62,9 @@ def bench_tournament(
         for _ in range(rounds):
             ours.append(run(RANDOMS, games))
             peers.append(run(stepwise, max(2, games // _SLOWER_THROUGH_ACT)))
-        rates = (_rate([each.rate for each in side]) for side in (ours, peers))
-        rows.append(Measurement(game, "random v random", ours[0].steps / ours[0].games, *rates))
+        rate, peer = (_rate([each.rate for each in side]) for side in (ours, peers))
+        length = ours[0].steps / ours[0].games
+        rows.append(Measurement(game, "random v random", length, rate, peer))
     settings = {"games": games, "seed": seed}
     return BenchResults(new_report("tournament", "games", "through act", settings, rows), folder)
 

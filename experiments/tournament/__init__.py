@@ -4,7 +4,7 @@ asking     run, sprt, experiment, sweeps
 planning   plan, enrolment, entrants, files, sources, seating, schedule
 conducting conduct, means, judge, ledger
 sending    venues, crew, supervisor, process, worker, prints; cluster, shipment, station
-playing    referee, terms, deals, generators, clock, faults
+playing    referee, terms, deals, surroundings, clock, faults
 keeping    folder, settings, progress, outputs
 summing up tally, summary, results, display
 """

@@ -3,6 +3,9 @@
 import re
 import traceback
 
+from cornered.engine.errors import CorneredError
+
+_CALLERS = ("cornered.experiments.tournament.referee", "cornered.engine.agent")
 _MAX_REASON_LENGTH = 500
 _MAX_TRACEBACK_LENGTH = 4_000
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+")
@@ -28,7 +31,11 @@ def one_line(message: str) -> str:
 
 def traceback_of(error: BaseException) -> str:
     """From the agent's own code down. Files go by their names, without their folders."""
-    frames = error.__traceback__.tb_next if error.__traceback__ else None
+    if isinstance(error, CorneredError) and error.__cause__:
+        error = error.__cause__
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__") in _CALLERS:
+        frames = frames.tb_next
     return _tidied("".join(traceback.format_exception(type(error), error, frames)))
 
 

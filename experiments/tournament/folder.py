@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 
-from cornered.engine.errors import CorneredError, RecordError, listed, shown
+from cornered.engine.errors import CorneredError, RecordError, listed
 from cornered.engine.records import GameRecord, read_records
+from cornered.experiments.folders import LOCK, holds_a_run, locked
 from cornered.experiments.storage import read_json, write_json
 from cornered.experiments.tournament import progress, summary
 from cornered.experiments.tournament.progress import Progress, Time
@@ -22,16 +22,15 @@ PROGRESS, LOG, GAUNTLET, SPRT = "progress.json", "agents.log", "gauntlet.csv", "
 
 MAX_LOG_BYTES = 100_000_000
 
-_LOCK = ".lock"
-_CLUTTER = {_LOCK, f".{SETTINGS}.part", ".DS_Store", ".gitkeep", "Thumbs.db", "desktop.ini"}
+_KIND = "a tournament"
 _LINE_START = b'{"format"'
 
 
 def check_folder(folder: Path, settings: Settings) -> None:
     """Refuse a folder that is in use, or holds anything but this run. Nothing is written."""
     _settings_to_store(folder, settings)
-    if (folder / _LOCK).exists():
-        with _locked(folder):
+    if (folder / LOCK).exists():
+        with locked(folder, _KIND):
             pass
 
 
@@ -39,7 +38,7 @@ def check_folder(folder: Path, settings: Settings) -> None:
 def claimed(folder: Path, settings: Settings) -> Iterator["RunFolder"]:
     """Create or reopen the folder, and keep others out."""
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with locked(folder, _KIND):
         settings = _settings_to_store(folder, settings)
         if not (folder / SETTINGS).exists():
             write_json(folder / SETTINGS, settings)
@@ -87,24 +86,8 @@ class RunFolder:
         write_json(self.path / PROGRESS, now)
 
 
-def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:
-    try:
-        return FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise CorneredError(f"another process is running a tournament in {folder}") from None
-
-
 def _settings_to_store(folder: Path, given: Settings) -> Settings:
-    if not folder.exists():
-        return given
-    if not folder.is_dir():
-        raise CorneredError(f"{folder} is a file, not a folder")
-    if not (folder / SETTINGS).exists():
-        if names := sorted({path.name for path in folder.iterdir()} - _CLUTTER):
-            raise CorneredError(
-                f"{folder} is not a tournament's folder: it has no {SETTINGS}, and holds "
-                f"{listed(map(shown, names))}; choose a new or empty folder"
-            )
+    if not holds_a_run(folder, SETTINGS, _KIND):
         return given
     stored = read_json(folder / SETTINGS, Settings, FORMAT)
     if any(differences(stored, given)):

@@ -1,8 +1,6 @@
 """Checks what a user asked for, and works out the run that it means. No agent is loaded."""
 
 import math
-import os
-import platform
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +11,7 @@ from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.textfiles import PathLike
-from cornered.experiments.machine import cpu_name
+from cornered.experiments.machine import machine, versions
 from cornered.experiments.tournament.enrolment import enrol, enrol_opponents, enrol_table
 from cornered.experiments.tournament.entrants import Entrant, Source, Sources
 from cornered.experiments.tournament.schedule import Shard, Table
@@ -97,8 +95,8 @@ def make_plan(
         turn_limit=turn_limit,
         shard=None if part == Shard() else str(part),
         sprt=sprt,
-        versions=_versions(),
-        machine={"system": platform.platform(), "cpu": cpu_name(), "cores": str(os.cpu_count())},
+        versions=versions(),
+        machine=machine(),
     )
     built_in = frozenset(label for label, each in entrants.items() if each.is_built_in)
     terms = Terms(game, seed, opening_turns, turn_limit, load_limit, _copies(seating), built_in)
@@ -124,8 +122,3 @@ def _copies(tables: list[Table]) -> dict[str, int]:
         for label in table:
             most[label] = max(most.get(label, 0), table.count(label))
     return most
-
-
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("cornered", "numba", "numpy")}
-    return packages | {"python": platform.python_version()}

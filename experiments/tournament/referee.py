@@ -1,6 +1,5 @@
 """Plays a tournament's games, one at a time, in whichever process it finds itself."""
 
-import contextlib
 import copy
 import math
 from collections.abc import Mapping
@@ -20,8 +19,8 @@ from cornered.experiments.tournament.clock import SIZE, Clock
 from cornered.experiments.tournament.deals import deal_state
 from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.files import digest_of
-from cornered.experiments.tournament.generators import seed_generators
 from cornered.experiments.tournament.schedule import Fixture
+from cornered.experiments.tournament.surroundings import put_back_afterwards, seed_generators
 from cornered.experiments.tournament.terms import Outcome, Terms, Unfit, record_of
 
 _AGENT_SEEDS = 2**32  # all that numpy.random.seed accepts
@@ -60,7 +59,7 @@ class Referee:
         agents: list[Agent] = []
         self._clock.start(label, 0, math.inf)
         try:
-            with contextlib.chdir(Path.cwd()):  # which puts it back for the next agent
+            with put_back_afterwards():
                 for _ in range(self._terms.copies[label]):
                     agents.append(self._build(entrant, is_copy=bool(agents)))
                 verb = "prepare"
@@ -94,9 +93,9 @@ class Referee:
         seconds, turns = [0.0] * len(labels), [0] * len(labels)
         if not self._terms.built_in.issuperset(labels):
             seed_generators(self._seed_for(fixture, "everyone"))
-        forfeit = self._reset(fixture, agents) or self._play_out(
-            fixture, agents, state, seconds, turns
-        )
+        with put_back_afterwards():
+            forfeit = self._reset(fixture, agents)
+            forfeit = forfeit or self._play_out(fixture, agents, state, seconds, turns)
         return Outcome(record_of(fixture, state, opening, forfeit), seconds, turns)
 
     def _play_compiled(self, fixture: Fixture, start: State) -> Outcome:

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 from cornered.experiments.tournament.crew import Crew
 from cornered.experiments.tournament.entrants import Entrant
-from cornered.experiments.tournament.generators import borrowed_generators
 from cornered.experiments.tournament.prints import Log
 from cornered.experiments.tournament.referee import Referee
 from cornered.experiments.tournament.schedule import Fixture
 from cornered.experiments.tournament.shipment import packed
+from cornered.experiments.tournament.surroundings import borrowed_generators
 from cornered.experiments.tournament.terms import Outcome, Terms, Unfit
 
 IsWanted = Callable[[Fixture], bool]
