@@ -45,9 +45,8 @@ class Bot:
 """
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    home = tmp_path_factory.mktemp("cluster")
+@contextlib.contextmanager
+def started(home, machines):
     file = home / "scheduler.json"
     with contextlib.ExitStack() as stack:
 
@@ -66,14 +65,20 @@ def cluster(tmp_path_factory):
             time.sleep(0.05)
         address = json.loads(file.read_text())["address"]
         flags = [address, "--nthreads=1", "--no-nanny", "--local-directory=."]
-        yield address, [start("dask_worker", f"machine {number}", *flags) for number in (1, 2)]
+        yield address, scheduler, [start("dask_worker", name, *flags) for name in machines]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("cluster"), ["machine 1", "machine 2"]) as parts:
+        yield parts
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
     cluster, tmp_path, monkeypatch
 ):
-    address, workers = cluster
+    address, _, workers = cluster
     monkeypatch.chdir(tmp_path)
     Path("training").mkdir()
     Path("own").mkdir()
@@ -107,6 +112,22 @@ def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
 def test_a_slip_in_a_spec_comes_back_as_a_plain_error(cluster):
     with pytest.raises(CorneredError, match=r"^unknown agent 'mtcs'"):
         run_tournament("brainy", ["random", "mtcs"], cluster=cluster[0], progress=False)
+
+
+def test_a_lost_scheduler_is_reported_in_one_line(tmp_path):
+    with started(tmp_path, []) as (address, scheduler, _):
+        command = [sys.executable, "-m", "cornered.experiments.cli", "tournament", "--game=brainy"]
+        command += ["--agent=random", "--agent=uct", f"--cluster={address}"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+            try:
+                while not run.stderr.readline().startswith("Waiting for a worker"):
+                    assert run.poll() is None
+                scheduler.kill()
+                assert run.wait(60) == 1
+                (line,) = run.stderr.read().splitlines()
+            finally:
+                run.kill()
+    assert line.endswith("the same command resumes")
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, tmp_path):

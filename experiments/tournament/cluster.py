@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import sys
 import time
 import uuid
@@ -16,12 +17,13 @@ from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.faults import one_line
 from cornered.experiments.tournament.prints import Log
 from cornered.experiments.tournament.shipment import shipment_of
-from cornered.experiments.tournament.station import call_crew, close_station
 from cornered.experiments.tournament.terms import Terms
 from cornered.experiments.tournament.venues import Away, Venue
 
 with needing("cluster", "--cluster"):
     import distributed
+
+    from cornered.experiments.tournament.station import call_crew, close_station
 
 _CONNECT_SECONDS = 10
 _BATCH_SECONDS = 0.25
@@ -33,7 +35,7 @@ def on_cluster(
     address: str, terms: Terms, entrants: Mapping[str, Entrant], log: Log
 ) -> Iterator[Venue]:
     shipment, run = shipment_of(terms, entrants), uuid.uuid4().hex
-    with _connected(address) as client:
+    with _without_dask_logs(), _connected(address) as client:
         # As a task and not as scattered data, it outlives the loss of the workers that hold it.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -60,6 +62,18 @@ def on_cluster(
                     client.run(close_station, run, on_error="ignore", callback_timeout=10)
 
 
+@contextlib.contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    """It would print tracebacks for a lost scheduler, which we report in a line."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
 def _connected(address: str) -> Any:
     connect: Any = distributed.Client
     try:
@@ -76,7 +90,9 @@ def _scheduler_errors() -> Iterator[None]:
         yield
     except (CorneredError, distributed.KilledWorker):
         raise
-    except (Exception, CancelledError) as error:
+    except CancelledError as error:
+        raise CorneredError("the cluster's scheduler is lost; the same command resumes") from error
+    except Exception as error:
         raise CorneredError(
             f"the cluster failed ({type(error).__name__}: {one_line(str(error))}); "
             "the same command resumes"

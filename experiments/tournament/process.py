@@ -51,7 +51,11 @@ class WorkerLostError(Exception):
 class WorkerProcess:
     def __init__(self) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="cornered-worker-"))
-        (self._folder / worker.CLOCK).write_bytes(bytes(SIZE))
+        try:
+            (self._folder / worker.CLOCK).write_bytes(bytes(SIZE))
+        except OSError as error:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            raise OSError(error.errno, error.strerror, str(self._folder.parent)) from None
         with (self._folder / worker.CLOCK).open("r+b") as file:
             self.clock = Clock(mmap.mmap(file.fileno(), 0))
         self.clock.clear()
@@ -76,8 +80,6 @@ class WorkerProcess:
         """Hand over the run's terms, and wait until it is ready."""
         self.send((parcel, root))
         self.receive()
-        # Both sides have the files open. Without their names, not even `kill -9` leaves litter.
-        shutil.rmtree(self._folder, ignore_errors=True)
 
     def send(self, order: object) -> None:
         with contextlib.suppress(OSError):  # if it has died, `receive` says so

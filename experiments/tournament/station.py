@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from distributed import get_worker
+
 from cornered.engine.errors import CorneredError
 from cornered.experiments.tournament.crew import Crew
 from cornered.experiments.tournament.files import below
@@ -24,7 +26,9 @@ class _Station:
         theirs, terms, parcel, contents = pickle.loads(shipment)
         if theirs != (ours := version("cornered")):
             raise CorneredError(f"a cluster's worker has Cornered {ours}, and the run has {theirs}")
-        self._root = Path(tempfile.mkdtemp(prefix="cornered-run-"))
+        # Dask clears this folder, even that of a worker that was killed.
+        scratch = get_worker().local_directory
+        self._root = Path(tempfile.mkdtemp(prefix="cornered-run-", dir=scratch)).absolute()
         for path, content in contents.items():
             below(self._root, path).parent.mkdir(parents=True, exist_ok=True)
             below(self._root, path).write_bytes(content)

@@ -12,6 +12,7 @@ import mmap
 import os
 import pickle
 import queue
+import shutil
 import signal
 import sys
 import threading
@@ -64,6 +65,8 @@ def _move_in(folder: Path) -> tuple[Clock, IO[bytes], IO[bytes]]:
     with (folder / CLOCK).open("r+b") as file:
         clock = Clock(mmap.mmap(file.fileno(), 0))
     stack = os.open(folder / STACK, os.O_WRONLY | os.O_APPEND)
+    # Both sides have the files open. Without their names, not even `kill -9` leaves litter.
+    shutil.rmtree(folder, ignore_errors=True)
     faulthandler.enable(stack, all_threads=False)
     if SHOW_STACK is not None:
         faulthandler.register(SHOW_STACK, stack, all_threads=False)
