@@ -25,6 +25,8 @@ def blocks(page, language):
         "agents.md",
         "solver.md",
         "benchmarks.md",
+        "environments.md",
+        "training.md",
         "symmetries.md",
         "pettingzoo.md",
         "openspiel.md",
