@@ -11,7 +11,16 @@ from cornered.engine.compiled import Trail
 from cornered.engine.envs import deals
 from cornered.engine.envs.opponents import Opponents, with_places
 from cornered.engine.envs.seating import CompiledOpponent, Seated, seated
-from cornered.engine.envs.tables import DEALING, STUCK, Batch, Table, play_tables
+from cornered.engine.envs.tables import (
+    DEALING,
+    STUCK,
+    Batch,
+    Step,
+    Table,
+    accept_actions,
+    empty_step,
+    play_tables,
+)
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.seats import NOBODY
@@ -26,7 +35,7 @@ class Dealer:
             tables=Table.array(size),
             states=game._state_type.array(size),
             trails=Trail.array(size),
-            masks=np.zeros((size, game.num_actions), np.int8),
+            legal=np.zeros((size, game.num_actions), np.int16),
             final_observations=np.zeros((size, game.observation_size), np.uint8),
             start=copy_of(game._start),
             stop=np.zeros(1, np.bool_),
@@ -42,6 +51,7 @@ class Dealer:
         self._numbers_used = 0
         self._first = NOBODY  # the compiled opponent whose call begins a step
         self._calls: dict[int, Any] = {}
+        self._accept: Any = None
         self._pool: ThreadPoolExecutor | None = None
 
     def seat(self, opponents: Opponents, indices: Sequence[int]) -> None:
@@ -71,12 +81,18 @@ class Dealer:
         tables["deal"][seeded] = np.array(list(first_deals.values()), np.uint64)
         tables["is_seeded"][seeded] = True
 
-    def play(self) -> Array:
-        """Play until each learner is to act or is done, and return their observations."""
+    def accept(self, actions: Array, must_be_legal: bool, resets_now: bool) -> int:
+        """Take the learners' actions, all or none. Returns the first one refused, or NOBODY."""
+        arguments = self.batch, actions.astype(np.int64), must_be_legal, resets_now
+        self._accept = self._accept or accept_actions.bind(*arguments)
+        return int(self._accept(*arguments))
+
+    def play(self) -> Step:
+        """Play until each learner is to act or is done, and return the results."""
         tables = self.batch.tables
-        observations = np.empty((len(tables), self._game.observation_size), np.uint8)
+        step = empty_step(self._game, len(tables))
         number = self._first
-        while self._play_compiled(number, observations):
+        while self._play_compiled(number, step):
             if (tables["phase"] == STUCK).any():
                 raise deals.never_to_act()
             waits_for = tables["waits_for"].copy()
@@ -87,7 +103,7 @@ class Dealer:
                     outsider: Any = self._opponents[each]
                     outsider.answer(self.batch, np.flatnonzero(waits_for == each))
                 number = self._first
-        return observations
+        return step
 
     def close(self) -> None:
         if self._pool is not None:
@@ -98,10 +114,10 @@ class Dealer:
         compiled = (n for n in numbers if isinstance(self._opponents.get(n), CompiledOpponent))
         return next(compiled, NOBODY)
 
-    def _play_compiled(self, number: int, observations: Array) -> int:
+    def _play_compiled(self, number: int, step: Step) -> int:
         opponent: Any = self._opponents.get(number, self._nobody)
         jobs: list[Any] = [
-            (self.batch, mind, number, part.start, part.stop, observations)
+            (self.batch, mind, number, part.start, part.stop, step)
             for mind, part in zip(opponent.minds, self._parts, strict=True)
         ]
         if number not in self._calls:
@@ -123,4 +139,4 @@ class Dealer:
             raise
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_calls": {}, "_pool": None}
+        return vars(self) | {"_calls": {}, "_accept": None, "_pool": None}

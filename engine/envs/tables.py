@@ -12,9 +12,18 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from cornered.engine.compiled import Mind, Sight, Trail, action_at, decide, extend, restart
+from cornered.engine.compiled import (
+    Mind,
+    Sight,
+    Trail,
+    action_at,
+    decide,
+    extend,
+    restart,
+)
 from cornered.engine.envs import deals
 from cornered.engine.envs.options import ANY_SEAT
+from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array, Bool, Float64, Int8, Int32, Int64, Record, UInt64
@@ -48,6 +57,7 @@ class Table(Record):
     lineup: Annotated[list[int], np.int32, MAX_SEATS - 1]
     next_lineup: Annotated[list[int], np.int32, MAX_SEATS - 1]
     restarted: Int8  # one bit for each place whose agent has begun this episode
+    num_legal: Int32  # of the learner's actions; 0 once the episode is over
     waits_for: Int32  # an opponent's number, or NOBODY
     # The results of this step.
     is_shown: Bool
@@ -63,7 +73,9 @@ class Batch(NamedTuple):
     tables: Array
     states: Array
     trails: Array
-    masks: Array  # (environments, actions)
+    # (environments, actions), each row filled to `num_legal`. Masks are made anew for each step:
+    # their owner may change them, and copying them would cost more.
+    legal: Array
     final_observations: Array  # (environments, size), written only if `resets_at_once`
     start: Array  # one state record
     stop: Array  # one flag, which another thread may raise
@@ -71,15 +83,53 @@ class Batch(NamedTuple):
     resets_at_once: bool
 
 
+class Step(NamedTuple):
+    """What a step returns, with a row for each table. The caller owns these arrays."""
+
+    observations: Array
+    masks: Array
+    seats: Array
+    rewards: Array
+    ended: Array
+    illegal: Array
+    returns: Array  # (environments, players), in the rows that have them
+    has_returns: Array  # whether a game of self-play has ended
+
+
+def empty_step(game: Game, rows: int) -> Step:
+    return Step(
+        np.empty((rows, game.observation_size), np.uint8),
+        np.empty((rows, game.num_actions), np.int8),
+        np.empty(rows, np.int64),
+        np.empty(rows),
+        np.empty(rows, np.bool_),
+        np.empty(rows, np.bool_),
+        np.zeros((rows, game.num_players)),
+        np.empty(rows, np.bool_),
+    )
+
+
+@kernel
+def is_legal(batch: Batch, index: int, action: int) -> bool:
+    is_found = False
+    for place in range(batch.tables[index].num_legal):
+        is_found |= batch.legal[index, place] == action
+    return is_found
+
+
 @entry
 def accept_actions(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bool) -> int:
-    """Take the learners' actions, all or none. Returns the first one refused, or NOBODY."""
+    return accept_all(batch, actions, must_be_legal, resets_now)  # a kernel counts no references
+
+
+@kernel
+def accept_all(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bool) -> int:
     for index, action in enumerate(actions):
         if batch.tables[index].phase == ENDED:
             if not resets_now:
                 return index
-        elif not 0 <= action < batch.masks.shape[1] or (
-            must_be_legal and not batch.masks[index, action]
+        elif not 0 <= action < batch.legal.shape[1] or (
+            must_be_legal and not is_legal(batch, index, action)
         ):
             return index
     for index, action in enumerate(actions):
@@ -89,7 +139,7 @@ def accept_actions(batch: Batch, actions: Array, must_be_legal: bool, resets_now
         if table.phase == ENDED:
             table.phase = DEALING
             continue
-        table.phase, table.was_illegal = PLAYING, not batch.masks[index, action]
+        table.phase, table.was_illegal = PLAYING, not is_legal(batch, index, action)
         if not table.was_illegal:
             extend(batch.trails[index], action)
     return NOBODY
@@ -121,12 +171,16 @@ def write_observation(rules: BaseRules, state: BaseState, seat: int, observation
 
 
 @routine
-def write_mask(sight: Sight, state: BaseState, may_act: bool, mask: Array) -> None:
+def list_legal(rules: BaseRules, state: BaseState, legal: Array) -> int:
+    return legal_actions(rules, state, legal)
+
+
+@kernel
+def write_mask(legal: Array, count: int, mask: Array) -> None:
     for index in range(len(mask)):
         mask[index] = 0
-    if may_act:
-        for place in range(legal_actions(sight.rules[0], state, sight.legal)):
-            mask[np.uint16(sight.legal[place])] = 1
+    for place in range(count):
+        mask[np.uint16(legal[place])] = 1
 
 
 @kernel
@@ -175,24 +229,46 @@ def play_table(batch: Batch, index: int, mind: Mind, number: int, first_copy: in
     return NOBODY
 
 
+@kernel
+def show(rules: BaseRules, batch: Batch, index: int, step: Step) -> None:
+    table, state, legal = batch.tables[index], batch.states[index], batch.legal[index]
+    table.num_legal = list_legal(rules, state, legal) if table.phase == READY else 0
+    write_observation(rules, state, table.seat, step.observations[index])
+    write_mask(legal, table.num_legal, step.masks[index])
+    step.seats[index], step.rewards[index] = table.seat, table.reward
+    step.ended[index], step.illegal[index] = table.has_ended, table.was_illegal
+    step.has_returns[index] = table.has_ended and table.was_self_play
+    if step.has_returns[index]:
+        for seat in range(rules.players):
+            step.returns[index, seat] = table.returns[seat]
+
+
 @entry
-def play_tables(
-    batch: Batch, mind: Mind, number: int, first: int, end: int, observations: Array
-) -> int:
+def play_tables(batch: Batch, mind: Mind, number: int, first: int, end: int, step: Step) -> int:
+    return play_all(batch, mind, number, first, end, step)  # a kernel counts no references
+
+
+@kernel
+def play_all(batch: Batch, mind: Mind, number: int, first: int, end: int, step: Step) -> int:
     """Play one thread's tables, and show those that are done. Returns how many are not."""
     rules, unfinished = mind.sight.rules[0], 0
     for index in range(first, end):
-        table, state = batch.tables[index], batch.states[index]
+        table = batch.tables[index]
         if table.is_shown or batch.stop[0]:
             continue
         first_copy = (index - first) * (rules.players - 1)
         table.waits_for = play_table(batch, index, mind, number, first_copy)
         table.is_shown = table.phase in (READY, ENDED)
         if table.is_shown:
-            write_observation(rules, state, table.seat, observations[index])
-            write_mask(mind.sight, state, table.phase == READY, batch.masks[index])
+            show(rules, batch, index, step)
         unfinished += not table.is_shown
     return unfinished
+
+
+@entry
+def write_masks(tables: Array, legal: Array, masks: Array) -> None:
+    for index in range(len(tables)):
+        write_mask(legal[index], tables[index].num_legal, masks[index])
 
 
 @entry
@@ -201,5 +277,6 @@ def show_opponents(
 ) -> None:
     """Write what the seat to act sees at each of these tables."""
     for row, index in enumerate(indices):
-        write_observation(sight.rules[0], states[index], states[index].player, observations[row])
-        write_mask(sight, states[index], True, masks[row])
+        rules, state = sight.rules[0], states[index]
+        write_observation(rules, state, state.player, observations[row])
+        write_mask(sight.legal, list_legal(rules, state, sight.legal), masks[row])

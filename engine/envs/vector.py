@@ -21,7 +21,7 @@ from cornered.engine.envs.options import (
 )
 from cornered.engine.envs.rendering import Renderer
 from cornered.engine.envs.single import GameEnv, Info
-from cornered.engine.envs.tables import ENDED, accept_actions
+from cornered.engine.envs.tables import ENDED, Step, write_masks
 from cornered.engine.errors import CorneredError, IllegalActionError, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
@@ -73,6 +73,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
             self.autoreset_mode is AutoresetMode.SAME_STEP,
             whole("threads", threads, 1, MAX_THREADS),
         )
+        self._all_rows, self._no_rows = np.ones(size, np.bool_), np.zeros(size, np.bool_)
         self._is_ready = False  # False too after a step that an error or Ctrl-C cut short
         self._opponents = [opponent] * size
         self.set_opponent(opponent)
@@ -87,7 +88,10 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
     def action_masks(self) -> Array:
         """1 for each legal action, with a row for each environment."""
         self._check_ready()
-        return self._dealer.batch.masks.copy()
+        batch = self._dealer.batch
+        masks = np.empty(batch.legal.shape, np.int8)
+        write_masks(batch.tables, batch.legal, masks)
+        return masks
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -99,27 +103,19 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         if "opponent" in options:
             self.set_opponent(options["opponent"], np.flatnonzero(chosen).tolist())
         self._dealer.start_over(chosen, first_deals)
-        observations = self._play()
-        batch = self._dealer.batch
-        masks, seats = batch.masks * chosen[:, None], batch.tables["seat"] * chosen
-        return observations, _info(masks, seats, np.zeros_like(chosen), chosen)
+        step = self._play()
+        masks, seats = step.masks * chosen[:, None], step.seats * chosen
+        return step.observations, _info(masks, seats, self._no_rows.copy(), chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
         self._accept(actions)
-        observations, batch = self._play(), self._dealer.batch
-        tables = batch.tables
-        ended, illegal = tables["has_ended"].copy(), tables["was_illegal"].copy()
-        is_same_step = batch.resets_at_once
-        info = _info(
-            batch.masks.copy(),
-            tables["seat"],
-            np.zeros_like(illegal) if is_same_step else illegal,
-            np.ones_like(ended),
-        )
-        if ended.any():
-            self._illegal.count_forfeits(int(np.count_nonzero(illegal)))
-            info |= self._finals(ended, illegal) if is_same_step else self._returns(ended)
-        return observations, tables["reward"].copy(), ended, np.zeros_like(ended), info
+        step, is_same_step = self._play(), self._dealer.batch.resets_at_once
+        illegal = self._no_rows.copy() if is_same_step else step.illegal
+        info = _info(step.masks, step.seats, illegal, self._all_rows)
+        if np.count_nonzero(step.ended):
+            self._illegal.count_forfeits(int(np.count_nonzero(step.illegal)))
+            info |= self._finals(step) if is_same_step else _returns(step)
+        return step.observations, step.rewards, step.ended, self._no_rows.copy(), info
 
     def render(self) -> tuple[Any, ...] | None:
         """Each game as its learner sees it. A window shows the first."""
@@ -157,13 +153,13 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         self._dealer.close()
         self._renderer.close()
 
-    def _play(self) -> Array:
+    def _play(self) -> Step:
         self._is_ready = False
-        observations = self._dealer.play()
+        step = self._dealer.play()
         self._is_ready = True
         if self.render_mode == "human":
             self.render()
-        return observations
+        return step
 
     def _accept(self, given: Any) -> None:
         self._check_ready()
@@ -173,13 +169,11 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
                 f"step needs {self.num_envs} whole numbers, one for each environment, "
                 f"not {shown(given)}"
             )
-        batch, resets_now = self._dealer.batch, self.autoreset_mode is AutoresetMode.NEXT_STEP
-        index = accept_actions(
-            batch, actions.astype(np.int64), self._illegal.must_raise, resets_now
-        )
+        resets_now = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        index = self._dealer.accept(actions, self._illegal.must_raise, resets_now)
         if index == NOBODY:
             return
-        if batch.tables["phase"][index] == ENDED:
+        if self._dealer.batch.tables["phase"][index] == ENDED:
             raise NotResetError(
                 f"the episode in environment {index} is over: "
                 'call reset(options={"reset_mask": terminated}) first'
@@ -187,26 +181,19 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         reason = self._state(index)._why_illegal(int(actions[index]))
         raise IllegalActionError(f"environment {index}: {reason}")
 
-    def _returns(self, ended: Array) -> Info:
-        tables = self._dealer.batch.tables
-        rows = ended & tables["was_self_play"]
-        if not rows.any():
-            return {}
-        returns = np.zeros((self.num_envs, self.game.num_players))
-        returns[rows] = tables["returns"][rows, : self.game.num_players]
-        return {"returns": returns, "_returns": rows}
-
-    def _finals(self, ended: Array, illegal: Array) -> Info:
-        batch = self._dealer.batch
+    def _finals(self, step: Step) -> Info:
+        batch, ended = self._dealer.batch, step.ended
         observations = np.full(self.num_envs, None)
         for index in np.flatnonzero(ended).tolist():
             observations[index] = batch.final_observations[index].copy()
-        masks = np.zeros(batch.masks.shape, np.int8)
-        info = _info(masks, batch.tables["final_seat"] * ended, illegal, ended)
+        masks = np.zeros(batch.legal.shape, np.int8)
+        info = _info(
+            masks, batch.tables["final_seat"].astype(np.int64) * ended, step.illegal, ended
+        )
         return {
             "final_obs": observations,
             "_final_obs": ended.copy(),
-            "final_info": info | self._returns(ended),
+            "final_info": info | _returns(step),
             "_final_info": ended.copy(),
         }
 
@@ -259,5 +246,10 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
 
 def _info(masks: Array, seats: Array, illegal: Array, rows: Array) -> Info:
     """Gymnasium's layout: beside each key, `_key` says which rows it holds."""
-    info = {"action_mask": masks, "player": seats.astype(np.int64), "illegal_action": illegal}
+    info = {"action_mask": masks, "player": seats, "illegal_action": illegal}
     return info | {f"_{key}": rows.copy() for key in info}
+
+
+def _returns(step: Step) -> Info:
+    has_any = np.count_nonzero(step.has_returns)
+    return {"returns": step.returns, "_returns": step.has_returns} if has_any else {}
