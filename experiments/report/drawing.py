@@ -49,6 +49,7 @@ def ratings(section: Section, ax: Axes) -> None:
         if above.anchor != below.anchor:
             ax.axhline(edge, color="black", linewidth=0.8)
     ax.axvline(0, **GUIDE)
+    ax.locator_params(axis="x", nbins=5)
     anchors = {row.anchor for row in section.ratings.agents}
     anchor = short(anchors.pop(), 24) if len(anchors) == 1 else "each group's anchor"
     arrows = "" if all(r.has_low and r.has_high for r in rows) else "\nArrow: no limit is known"
@@ -71,7 +72,7 @@ def head_to_head(section: Section, ax: Axes) -> None:
                     percent(rate.win_rate),
                     ha="center",
                     va="center",
-                    color="white" if abs(share - 50) > 28 else "black",
+                    color="black" if 17 < share < 79 else "white",
                     weight="normal" if rate.low <= 0.5 <= rate.high else "bold",
                     size=10 if count <= 10 else 7,
                     **LITERAL,

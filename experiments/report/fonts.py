@@ -10,9 +10,10 @@ from matplotlib.text import Text
 
 def add_fallback_fonts(ax: Axes) -> None:
     texts = ax.findobj(Text)
-    families, _ = _fallbacks(_lacking("".join(text.get_text() for text in texts)))
-    for text in texts if families else ():
-        text.set_fontfamily([*matplotlib.rcParams["font.family"], *families])
+    lacking = _lacking("".join(text.get_text() for text in texts))
+    for text in texts:
+        if not lacking.isdisjoint(text.get_text()):
+            text.set_fontfamily([*matplotlib.rcParams["font.family"], *_fallbacks(lacking)[0]])
 
 
 def undrawable(text: str) -> str:
