@@ -28,6 +28,8 @@ def blocks(page, language):
         "environments.md",
         "training.md",
         "symmetries.md",
+        "reports.md",
+        "statistics.md",
         "pettingzoo.md",
         "openspiel.md",
     ],
