@@ -56,9 +56,11 @@ def pair_rates(outcomes: Outcomes) -> Iterator[tuple[str, str, Rate]]:
         (met,) = np.nonzero(is_first_copy[:, one] & is_first_copy[:, other] & (both > 0))
         meetings.append([tables[met, one], tables[met, other], met, both[met], wins[met, one]])
     first, second, *columns = map(np.concatenate, zip(*meetings, strict=True))
-    margins = _margins(outcomes, grouped(first, second).of_row, *columns)
-    for (agent, opponent, rate), margin in zip(found, margins, strict=True):
-        yield agent, opponent, _widened(rate, margin)
+    pairs, labels = grouped(first, second), outcomes.labels
+    names = ((labels[first[row]], labels[second[row]]) for row in pairs.first_row)
+    margins = dict(zip(names, _margins(outcomes, pairs.of_row, *columns), strict=True))
+    for agent, opponent, rate in found:
+        yield agent, opponent, _widened(rate, margins.get((agent, opponent), 0))
 
 
 def seat_rates(outcomes: Outcomes) -> list[Rate]:
