@@ -124,10 +124,11 @@ def test_a_lost_scheduler_is_reported_in_one_line(tmp_path):
                     assert run.poll() is None
                 scheduler.kill()
                 assert run.wait(60) == 1
-                (line,) = run.stderr.read().splitlines()
+                errors = run.stderr.read()
             finally:
                 run.kill()
-    assert line.endswith("the same command resumes")
+    assert errors.endswith("the same command resumes\n")
+    assert errors.count("\n") == 1, errors
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, tmp_path):

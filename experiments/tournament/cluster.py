@@ -65,13 +65,11 @@ def on_cluster(
 @contextlib.contextmanager
 def _without_dask_logs() -> Iterator[None]:
     """It would print tracebacks for a lost scheduler, which we report in a line."""
-    logger = logging.getLogger("distributed.client")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, ["distributed", "distributed.client"]):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         yield
-    finally:
-        logger.setLevel(level)
 
 
 def _connected(address: str) -> Any:
