@@ -43,7 +43,7 @@ def bench_scale(
 ) -> BenchResults:
     """Time each step once, and take its peak of memory. A ratio of 1 means linear growth.
 
-    The games go to a temporary folder, and a million take about 800 MB there.
+    The games go to a temporary folder, and a million take about 1.5 GB there.
     """
     games, seed = whole("games", games, 20, MAX_GAMES), integer("seed", seed)
     folder = prepare_folder(out)
