@@ -1,19 +1,20 @@
 """Safetensors files that say what they hold, for which rules, and in which format."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 import safetensors.numpy
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from cornered.engine.errors import CorneredError, listed, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.specs import parse_spec
 
-MAX_FILE_BYTES = 2**31
+MAX_FILE_BYTES = 2**30
 
 # One entry, because several would be written in a random order, and change the file's digest.
 _ENTRY = "cornered"
@@ -23,32 +24,60 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     kind: str
     game: str  # its spec, with every option
+    sha256: str | None = None  # of the tensors' bytes, in the order of their names
 
 
 H = TypeVar("H", bound=Header)
 
 
+class _Envelope(msgspec.Struct):
+    """The JSON that follows the first eight bytes of any safetensors file."""
+
+    metadata: dict[str, str] | None = msgspec.field(default=None, name="__metadata__")
+
+
 def encode_weights(header: Header, tensors: Mapping[str, Array]) -> bytes:
-    metadata = {_ENTRY: msgspec.json.encode(header).decode()}
-    return safetensors.numpy.save({name: each.copy() for name, each in tensors.items()}, metadata)
+    contiguous = {name: each.copy() for name, each in tensors.items()}
+    header = msgspec.structs.replace(header, sha256=digest_of(contiguous))
+    return safetensors.numpy.save(contiguous, {_ENTRY: msgspec.json.encode(header).decode()})
 
 
 def read_weights(
     path: Path, kind: str, version: int, header_type: type[H]
 ) -> tuple[H, dict[str, Array]]:
     """The header and the tensors of a file of this kind and format. It runs no code."""
-    if not path.is_file():
-        raise CorneredError(f"there is no file {path}")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise CorneredError(f"{path} is too large: the limit is {MAX_FILE_BYTES:,} bytes")
+    content = _content_of(path)
     try:
-        with safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get(_ENTRY, "")
-            _check_kind(path, text, kind, version)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return msgspec.json.decode(text, type=header_type), tensors
-    except (SafetensorError, msgspec.DecodeError, RecursionError, TypeError, OSError) as error:
+        tensors = safetensors.numpy.load(content)
+        envelope = content[8 : 8 + int.from_bytes(content[:8], "little")]
+        text = (msgspec.json.decode(envelope, type=_Envelope).metadata or {}).get(_ENTRY, "")
+        _check_kind(path, text, kind, version)
+        header = msgspec.json.decode(text, type=header_type)
+    except (SafetensorError, msgspec.DecodeError, RecursionError) as error:
         raise damaged(path, str(error)) from None
+    except KeyError as error:
+        raise damaged(path, f"it has tensors of the type {error}") from None
+    if header.sha256 not in (None, digest_of(tensors)):
+        raise damaged(path, "its tensors are not those that were saved")
+    return header, tensors
+
+
+def digest_of(tensors: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()
+
+
+def _content_of(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise CorneredError(f"there is no file {path}")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise CorneredError(f"{path} is too large: the limit is {MAX_FILE_BYTES:,} bytes")
+        return path.read_bytes()
+    except OSError as error:
+        raise CorneredError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _check_kind(path: Path, text: str, kind: str, version: int) -> None:

@@ -6,7 +6,7 @@ It learns to beat `random` at Brainy on a 4×4 board. Change `Settings` to try m
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import torch
@@ -30,6 +30,18 @@ class Settings:
     gae_lambda: float = 0.9
     clip: float = 0.2
     entropy: float = 0.01
+
+
+class Steps(NamedTuple):
+    """What the policy saw and did, and what came of it."""
+
+    seen: Tensor
+    mask: Tensor
+    action: Tensor
+    log_prob: Tensor
+    value: Tensor
+    reward: Tensor
+    ended: Tensor
 
 
 class ActorCritic(nn.Module):
@@ -68,26 +80,29 @@ def train(settings: Settings) -> list[float]:
                 policy, value = network(seen, mask)
                 action = policy.sample()
                 observation, reward, ended, _, info = envs.step(action.numpy())
-                outcome = torch.tensor(reward).float(), torch.tensor(ended)
-                steps.append((seen, mask, action, policy.log_prob(action), value, *outcome))
+                reward, ended = torch.tensor(reward).float(), torch.tensor(ended)
+                steps.append(
+                    Steps(seen, mask, action, policy.log_prob(action), value, reward, ended)
+                )
             _, next_value = network(torch.tensor(observation), torch.tensor(info["action_mask"]))
-        *played, values, rewards, ends = map(torch.stack, zip(*steps, strict=True))
+        played = Steps(*map(torch.stack, zip(*steps, strict=True)))  # by step and environment
 
         # Work out, from the last step back, how much better than expected each action did.
-        advantages, later = torch.zeros_like(values), torch.zeros(settings.envs)
+        advantages, later = torch.zeros_like(played.value), torch.zeros(settings.envs)
         for step in reversed(range(settings.rollout_steps)):
-            future = (next_value + settings.gae_lambda * later) * ~ends[step]
-            advantages[step] = later = rewards[step] + future - values[step]
-            next_value = values[step]
+            future = (next_value + settings.gae_lambda * later) * ~played.ended[step]
+            advantages[step] = later = played.reward[step] + future - played.value[step]
+            next_value = played.value[step]
 
         # Learn, while keeping the policy near the one that played.
-        columns = [each.flatten(0, 1) for each in (*played, advantages, advantages + values)]
+        played, advantages = Steps(*(each.flatten(0, 1) for each in played)), advantages.flatten()
         for _ in range(settings.epochs):
-            for rows in torch.randperm(values.numel()).split(settings.batch_size):
-                seen, mask, action, old_log_prob, advantage, target = (c[rows] for c in columns)
-                policy, value = network(seen, mask)
+            for rows in torch.randperm(len(advantages)).split(settings.batch_size):
+                old, advantage = Steps(*(each[rows] for each in played)), advantages[rows]
+                policy, value = network(old.seen, old.mask)
+                target = old.value + advantage
                 advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-                ratio = (policy.log_prob(action) - old_log_prob).exp()
+                ratio = (policy.log_prob(old.action) - old.log_prob).exp()
                 clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
                 gain = torch.min(ratio * advantage, clipped * advantage)
                 loss = 0.5 * (value - target) ** 2 - gain - settings.entropy * policy.entropy()
@@ -95,8 +110,8 @@ def train(settings: Settings) -> list[float]:
                 loss.mean().backward()
                 optimizer.step()
 
-        win_rates.append((rewards[ends].mean().item() + 1) / 2)
-        print(f"update {update}: won {win_rates[-1]:.1%} of {ends.sum()} games")
+        win_rates.append((played.reward[played.ended].mean().item() + 1) / 2)
+        print(f"update {update}: won {win_rates[-1]:.1%} of {played.ended.sum()} games")
     envs.close()
     return win_rates
 

@@ -1,7 +1,7 @@
 """Plays the action that a trained policy likes best, with no search."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -47,9 +47,14 @@ class Ppo(RemembersOptions):
         """The same choices for a whole batch at once, if they need no seed."""
         if type(self) is not Ppo or self._temperature:
             return None
-        return partial(_best_actions, self._file.network_for(game))
+        return _BestActions(self._file.digest, self._file.network_for(game))
 
 
-def _best_actions(network: Network, observations: Array, masks: Array) -> Array:
-    actions: Array = np.where(masks, network.scores(observations), -np.inf).argmax(axis=1)
-    return actions
+@dataclass(frozen=True)
+class _BestActions:
+    digest: str  # by which a batch knows that it has seated these weights already
+    network: Network = field(compare=False)
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        actions: Array = np.where(masks, self.network.scores(observations), -np.inf).argmax(axis=1)
+        return actions

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS, Layout, layout_of
-from cornered.agents.weights import Header, damaged, encode_weights, other_rules, read_weights
+from cornered.agents.weights import (
+    Header,
+    damaged,
+    digest_of,
+    encode_weights,
+    other_rules,
+    read_weights,
+)
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -43,6 +50,10 @@ class PolicyFile:
             0 < self._header.channels <= MAX_CHANNELS and 0 <= self._header.layers <= MAX_LAYERS
         ):
             raise damaged(path, "its network has an impossible size")
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self._tensors)
 
     def network_for(self, game: Game) -> "Network":
         if difference := other_rules(self._header.game, game):

@@ -48,29 +48,26 @@ class Dealer:
         self._parts = [range(*pair) for pair in itertools.pairwise(edges)]
         self._nobody = CompiledOpponent(game, None, self._parts)
         self._opponents: dict[int, Seated] = {}
-        self._numbers_used = 0
+        self._numbers_used, self._has_new_lineups = 0, False
         self._first = NOBODY  # the compiled opponent whose call begins a step
         self._calls: dict[int, Any] = {}
         self._accept: Any = None
         self._pool: ThreadPoolExecutor | None = None
 
-    def seat(self, opponents: Opponents, indices: Sequence[int]) -> None:
+    def set_opponents(self, opponents: Opponents, indices: Sequence[int]) -> None:
         """Give these tables new opponents, from their next deal on."""
         others = self._game.num_players - 1
-        lineup, arrivals = np.full(others, NOBODY), {}
-        distinct = with_places(self._game, opponents)
-        for number, (opponent, places) in enumerate(distinct, self._numbers_used):
+        lineup, numbers_used = np.full(others, NOBODY), self._numbers_used
+        for opponent, places in with_places(self._game, opponents):
             copies = [index * others + place for index in indices for place in places]
-            arrivals[number] = seated(self._game, opponent, copies, self._parts)
-            lineup[places] = number
-        self._numbers_used += len(arrivals)
-        tables = self.batch.tables
-        tables["next_lineup"][indices, :others] = lineup
-        in_use = np.union1d(tables["lineup"], tables["next_lineup"]).tolist()
-        known = self._opponents | arrivals
-        self._opponents = {number: known[number] for number in in_use if number != NOBODY}
-        self._first = self._first_compiled(np.unique(tables["next_lineup"]).tolist())
-        self._calls = {}
+            present = self._opponents.values()
+            lineup[places] = self._number(
+                seated(self._game, opponent, copies, self._parts, present)
+            )
+        self.batch.tables["next_lineup"][indices, :others] = lineup
+        self._has_new_lineups = True
+        if self._numbers_used > numbers_used:
+            self._dismiss_unused()
 
     def start_over(self, chosen: Array, first_deals: dict[int, int]) -> None:
         """Have the chosen tables deal again at the next `play`."""
@@ -89,6 +86,8 @@ class Dealer:
 
     def play(self) -> Step:
         """Play until each learner is to act or is done, and return the results."""
+        if self._has_new_lineups:
+            self._dismiss_unused()
         tables = self.batch.tables
         step = empty_step(self._game, len(tables))
         number = self._first
@@ -109,6 +108,21 @@ class Dealer:
         if self._pool is not None:
             self._pool.shutdown()
         self._pool = None
+
+    def _number(self, opponent: Seated) -> int:
+        for number, each in self._opponents.items():
+            if each is opponent:
+                return number
+        self._opponents[self._numbers_used] = opponent
+        self._numbers_used += 1
+        return self._numbers_used - 1
+
+    def _dismiss_unused(self) -> None:
+        tables = self.batch.tables
+        in_use = np.union1d(tables["lineup"], tables["next_lineup"]).tolist()
+        self._opponents = {number: self._opponents[number] for number in in_use if number != NOBODY}
+        self._first = self._first_compiled(np.unique(tables["next_lineup"]).tolist())
+        self._calls, self._has_new_lineups = {}, False
 
     def _first_compiled(self, numbers: list[int]) -> int:
         compiled = (n for n in numbers if isinstance(self._opponents.get(n), CompiledOpponent))

@@ -1,7 +1,7 @@
 """What `opponent=` may be, and how one that plays from Python is asked for its actions."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,8 +30,7 @@ def with_places(game: Game, opponents: Opponents) -> list[tuple[Any, list[int]]]
             f"with {game.num_players} players a list of opponents must have {others}, "
             f"one for each other seat, not {len(places)}"
         )
-    distinct: dict[object, tuple[Any, list[int]]] = {}
-    for place, opponent in enumerate(places):
+    for opponent in places:
         if isinstance(opponent, type):
             raise CorneredError(f"an opponent is an object, not a class: {opponent.__name__}()")
         if not (isinstance(opponent, str) or hasattr(opponent, "act") or callable(opponent)):
@@ -39,12 +38,16 @@ def with_places(game: Game, opponents: Opponents) -> list[tuple[Any, list[int]]]
                 "an opponent is an agent, an agent's name, or a function from observations and "
                 f"masks to actions, not {shown(opponent)}"
             )
-        distinct.setdefault(identity_of(opponent), (opponent, []))[1].append(place)
-    return list(distinct.values())
+    return grouped(enumerate(places))
 
 
-def identity_of(opponent: object) -> object:
-    return opponent if isinstance(opponent, str) else id(opponent)
+def grouped(numbered: Iterable[tuple[int, Any]]) -> list[tuple[Any, list[int]]]:
+    """Each distinct opponent, with the numbers that it came with."""
+    groups: dict[object, tuple[Any, list[int]]] = {}
+    for number, opponent in numbered:
+        identity = opponent if isinstance(opponent, str) else id(opponent)
+        groups.setdefault(identity, (opponent, []))[1].append(number)
+    return list(groups.values())
 
 
 def is_policy(opponent: object) -> bool:
@@ -60,6 +63,11 @@ def mask_of(game: Game, legal: list[int]) -> Array:
 def ask_policy(policy: Policy, observations: Array, masks: Array) -> Array:
     """Its actions, checked."""
     answer = policy(observations, masks.copy())
+    if isinstance(answer, tuple) and any(map(np.ndim, answer[:1])):
+        raise CorneredError(
+            "the opponent must return its actions alone, not a tuple; for an SB3 model, give "
+            "lambda observations, masks: model.predict(observations, action_masks=masks)[0]"
+        )
     actions = np.asarray(answer)
     if actions.shape != (len(masks),) or actions.dtype.kind not in "iu":
         raise CorneredError(

@@ -8,22 +8,22 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from cornered.engine.checks import keyed
+from cornered.engine.envs.opponents import grouped
 from cornered.engine.envs.vector import GameVectorEnv
 from cornered.engine.jit.record import Array
 
 
 class Adapter(VecEnv):
-    def __init__(self, batch: GameVectorEnv) -> None:
-        self.batch = batch
-        super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
-        self.metadata = self.metadata | {"render_fps": batch.metadata["render_fps"]}
+    def __init__(self, envs: GameVectorEnv) -> None:
+        self.vector_env = envs
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self.metadata = self.metadata | {"render_fps": envs.metadata["render_fps"]}
 
     def reset(self) -> Array:
-        for index, options in enumerate(self._options):
-            if options:
-                (opponent,) = keyed("reset option", options, ["opponent"]).values()
-                self.batch.set_opponent(opponent, [index])
-        observations, info = self.batch.reset(seed=self._seeds)
+        given = [keyed("reset option", options or {}, ["opponent"]) for options in self._options]
+        for opponent, indices in grouped((i, o["opponent"]) for i, o in enumerate(given) if o):
+            self.vector_env.set_opponent(opponent, indices)
+        observations, info = self.vector_env.reset(seed=self._seeds)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = _by_env(info)
@@ -33,7 +33,7 @@ class Adapter(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, ended, _, info = self.batch.step(self._actions)
+        observations, rewards, ended, _, info = self.vector_env.step(self._actions)
         infos = _by_env(info)
         for index in np.flatnonzero(ended).tolist():
             self.reset_infos[index], final = infos[index], info["final_info"]
@@ -49,23 +49,23 @@ class Adapter(VecEnv):
         return observations, rewards.astype(np.float32), ended, infos
 
     def close(self) -> None:
-        self.batch.close()
+        self.vector_env.close()
 
     def get_images(self) -> list[Any]:
         return self.env_method("render")
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name in ("state", "opponent") or hasattr(self.batch, attr_name)
+        return attr_name == "state" or hasattr(self.vector_env, attr_name)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        attribute = getattr(self.batch, attr_name, None)
-        if callable(attribute):
+        attribute = getattr(self.vector_env, attr_name, None)
+        if callable(attribute) and attr_name != "opponent":
             return [attribute for _ in self._get_indices(indices)]
         return self.env_method(attr_name, indices=indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if attr_name != "opponent":
-            self.batch.set_attr(attr_name, value)  # which refuses it
+            self.vector_env.set_attr(attr_name, value)  # which refuses it
         self.env_method("set_opponent", value, indices=indices)
 
     def env_method(
@@ -74,7 +74,7 @@ class Adapter(VecEnv):
         chosen = list(self._get_indices(indices))
         if method_name == "set_opponent":
             kwargs["indices"] = chosen
-        results = self.batch.call(method_name, *args, **kwargs)
+        results = self.vector_env.call(method_name, *args, **kwargs)
         return [results[index] for index in chosen]
 
     def env_is_wrapped(

@@ -1,6 +1,6 @@
 """The three ways in which an opponent sits at a batch's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class CompiledOpponent:
 
     def __init__(self, game: Game, agent: Any, parts: Sequence[range]) -> None:
         self._arguments = game, agent, parts
+        self.source: object = None  # the spec or the object that the user gave
         self.is_slow = agent is not None and agent._is_slow
         self.minds: list[Mind] = []
         for part in parts:
@@ -40,9 +41,10 @@ class CompiledOpponent:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Workspaces are large, and hold nothing that cannot be done without.
-        return CompiledOpponent, self._arguments, [mind.memos for mind in self.minds]
+        return CompiledOpponent, self._arguments, (self.source, [m.memos for m in self.minds])
 
-    def __setstate__(self, memos: list[Array]) -> None:
+    def __setstate__(self, state: tuple[object, list[Array]]) -> None:
+        self.source, memos = state
         for mind, saved in zip(self.minds, memos, strict=True):
             mind.memos[:] = saved
 
@@ -51,14 +53,14 @@ class PolicyOpponent:
     """A function, asked about all the tables that wait for it at once."""
 
     def __init__(self, game: Game, policy: Policy) -> None:
-        self._game, self._policy = game, policy
+        self._game, self.policy = game, policy
         self._sight = new_mind(game, Memo, 0, 0).sight
 
     def answer(self, batch: Batch, indices: Array) -> None:
         observations = np.empty((len(indices), self._game.observation_size), np.uint8)
         masks = np.empty((len(indices), self._game.num_actions), np.int8)
         show_opponents(self._sight, batch.states, indices, observations, masks)
-        actions, lengths = ask_policy(self._policy, observations, masks), batch.trails["length"]
+        actions, lengths = ask_policy(self.policy, observations, masks), batch.trails["length"]
         batch.trails["actions"][indices, lengths[indices] % TRAIL_LENGTH] = actions
         lengths[indices] += 1
 
@@ -98,13 +100,28 @@ class PythonOpponent:
 Seated = CompiledOpponent | PolicyOpponent | PythonOpponent
 
 
-def seated(game: Game, opponent: Any, copies: Sequence[int], parts: Sequence[range]) -> Seated:
-    """The quickest way for the opponent to play. Copies are numbered by table, then by place."""
-    if is_policy(opponent):
-        return PolicyOpponent(game, opponent)
-    agent = original_of(opponent)
-    if hasattr(agent, "_policy_for") and (policy := agent._policy_for(game)):
-        return PolicyOpponent(game, policy)
-    if is_built_in(agent) and (compiled := CompiledOpponent(game, agent, parts)).minds:
-        return compiled
-    return PythonOpponent(game, Copies(game, opponent, copies, in_batch=True))
+def seated(
+    game: Game,
+    opponent: Any,
+    copies: Sequence[int],
+    parts: Sequence[range],
+    present: Collection[Seated],
+) -> Seated:
+    """The quickest way for the opponent to play. Copies are numbered by table, then by place.
+
+    One that is `present` already is used again, so that it has one memory and gets one call.
+    """
+    for each in present:
+        if isinstance(each, CompiledOpponent) and each.source == opponent:
+            return each
+    policy = opponent if is_policy(opponent) else None
+    if policy is None:
+        agent = original_of(opponent)
+        if is_built_in(agent) and (compiled := CompiledOpponent(game, agent, parts)).minds:
+            compiled.source = opponent
+            return compiled
+        policy = agent._policy_for(game) if hasattr(agent, "_policy_for") else None
+    if policy is None:
+        return PythonOpponent(game, Copies(game, opponent, copies, in_batch=True))
+    same = (each for each in present if isinstance(each, PolicyOpponent) and each.policy == policy)
+    return next(same, None) or PolicyOpponent(game, policy)

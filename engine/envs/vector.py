@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from cornered.engine.checks import MAX_THREADS, Names, keyed, sequence, whole
 from cornered.engine.envs import deals
 from cornered.engine.envs.dealer import Dealer
-from cornered.engine.envs.opponents import Opponents, identity_of
+from cornered.engine.envs.opponents import Opponents, grouped
 from cornered.engine.envs.options import (
     BatchActions,
     IllegalActions,
@@ -22,7 +22,7 @@ from cornered.engine.envs.options import (
 from cornered.engine.envs.rendering import Renderer
 from cornered.engine.envs.single import GameEnv, Info
 from cornered.engine.envs.tables import ENDED, Step, write_masks
-from cornered.engine.errors import CorneredError, IllegalActionError, shown
+from cornered.engine.errors import CorneredError, IllegalActionError, listed, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.seats import NOBODY
@@ -32,6 +32,7 @@ from cornered.engine.textfiles import PathLike
 
 MAX_ENVS = 2**20
 
+_METHODS_BY_ENV = ("action_masks", "render", "set_opponent")
 _MODES = Names(
     "autoreset mode", {name: mode for mode in AutoresetMode for name in (mode.value, mode.name)}
 )
@@ -78,10 +79,19 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         self._opponents = [opponent] * size
         self.set_opponent(opponent)
 
+    @property
+    def opponent(self) -> Opponents:
+        """Whom the first environment plays next. Setting it changes them all."""
+        return self._opponents[0]
+
+    @opponent.setter
+    def opponent(self, opponent: Opponents) -> None:
+        self.set_opponent(opponent)
+
     def set_opponent(self, opponent: Opponents, indices: Sequence[int] | None = None) -> None:
         """Play against this opponent, in all environments or some, from their next episodes."""
         chosen = range(self.num_envs) if indices is None else self._checked(indices)
-        self._dealer.seat(opponent, chosen)
+        self._dealer.set_opponents(opponent, chosen)
         for index in chosen:
             self._opponents[index] = opponent
 
@@ -131,6 +141,11 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         if name == "opponent":
             return tuple(self._opponents)
         value = getattr(self, f"single_{name}" if name.endswith("_space") else name)
+        if callable(value) and name not in _METHODS_BY_ENV:
+            raise CorneredError(
+                f"{name} works on the whole batch; only {listed(_METHODS_BY_ENV)} can be called "
+                "for each environment"
+            )
         result = value(*args, **kwargs) if callable(value) else value
         is_by_env = name in ("action_masks", "render") and result is not None
         return tuple(result) if is_by_env else (result,) * self.num_envs
@@ -142,11 +157,10 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         """Set `opponent`, to one value or to a list with one for each environment."""
         if name != "opponent":
             raise CorneredError(f"only 'opponent' can be set, not {shown(name)}")
-        groups: dict[object, tuple[Opponents, list[int]]] = {}
-        is_list = isinstance(values, list | tuple)
-        for index, value in enumerate(self._each("opponent", values) if is_list else ()):
-            groups.setdefault(identity_of(value), (value, []))[1].append(index)
-        for opponent, indices in groups.values() if is_list else [(values, None)]:
+        if not isinstance(values, list | tuple):
+            self.set_opponent(values)
+            return
+        for opponent, indices in grouped(enumerate(self._each("opponent", values))):
             self.set_opponent(opponent, indices)
 
     def close_extras(self, **kwargs: Any) -> None:

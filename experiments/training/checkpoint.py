@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from cornered.agents.ppo.layout import Layout
 from cornered.agents.ppo.network import check_tensors
-from cornered.agents.weights import Header, encode_weights, read_weights
+from cornered.agents.weights import Header, encode_weights, other_rules, read_weights
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.experiments.training.curve import Point
+from cornered.experiments.training.settings import MOST_PAST_SELVES
 
 KIND, FORMAT = "ppo checkpoint", 1
 
@@ -15,9 +21,9 @@ Tensors = dict[str, Array]  # one for each of the network's parameters
 
 
 class Progress(Header, frozen=True, kw_only=True):
-    curve: list[Point]  # a point before training, and one after each leg
-    optimizer_steps: int
-    pool_size: int
+    curve: Annotated[list[Point], Meta(min_length=2)]  # before training, and after each leg
+    optimizer_steps: Annotated[int, Meta(ge=1)]
+    pool_size: Annotated[int, Meta(ge=0, le=MOST_PAST_SELVES)]
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,10 @@ def encode_checkpoint(game: str, curve: list[Point], memory: Memory) -> bytes:
     )
 
 
-def read_checkpoint(path: Path, layout: Layout) -> tuple[list[Point], Memory]:
+def read_checkpoint(path: Path, game: Game, layout: Layout) -> tuple[list[Point], Memory]:
     header, tensors = read_weights(path, KIND, FORMAT, Progress)
+    if difference := other_rules(header.game, game):
+        raise CorneredError(f"{path} is for other rules: {difference}")
     shapes = layout.shapes()
 
     def group(prefix: str) -> Tensors:

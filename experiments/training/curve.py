@@ -1,6 +1,6 @@
 """A run's learning curve."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -9,8 +9,8 @@ from cornered.experiments.training.evaluation import Score
 
 
 class Point(msgspec.Struct, frozen=True):
-    steps: int
-    seconds: float
+    steps: Annotated[int, msgspec.Meta(ge=0)]
+    seconds: Annotated[float, msgspec.Meta(ge=0)]
     scores: dict[str, Score]  # by opponent; a slow one is missing at some points
     diagnostics: dict[str, float]  # of the last update
 

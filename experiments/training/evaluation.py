@@ -6,9 +6,11 @@ from collections import Counter
 import msgspec
 import numpy as np
 
+from cornered.engine.agent import is_built_in, make_agent
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.envs.opponents import Policy
 from cornered.engine.game import Game
+from cornered.engine.specs import parse_spec
 from cornered.experiments.tournament.intervals import win_rate
 
 _RANDOM_ACTIONS = 2  # without chance, nothing else would make the games differ
@@ -27,8 +29,9 @@ class Examiner:
     """Plays one game in each of a batch's environments."""
 
     def __init__(self, game: Game, opponent: str, games: int) -> None:
-        self._envs = GameVectorEnv(game, games, opponent=opponent, illegal="raise")
-        self._opponent = opponent
+        # A built-in agent is built once, so that its weights stay the same along the curve.
+        self._opponent = make_agent(opponent) if is_built_in(parse_spec(opponent)[0]) else opponent
+        self._envs = GameVectorEnv(game, games, opponent=self._opponent, illegal="raise")
         self.seconds = 0.0  # that all its scores have taken
         self._envs.reset(seed=0)  # compiles, off the clock
 

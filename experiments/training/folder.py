@@ -58,7 +58,7 @@ class TrainingFolder:
 
     def last_checkpoint(self) -> tuple[list[Point], Memory] | None:
         path = self.path / CHECKPOINT
-        return read_checkpoint(path, self._layout) if path.exists() else None
+        return read_checkpoint(path, self._game, self._layout) if path.exists() else None
 
     def save(self, curve: list[Point], memory: Memory) -> None:
         """The checkpoint goes first, because all the other files can be made again from it."""

@@ -1,6 +1,7 @@
 """MaskablePPO on the native batch, with all that it needs to stop and go on again."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,16 +34,16 @@ _EPISODES_AVERAGED = 500
 class Learner:
     def __init__(self, game: Game, settings: Settings, device: torch.device) -> None:
         self._settings, self._pool, self._learning_rate = settings, Pool(), settings.learning_rate
-        envs = sb3_env(game, settings.envs, opponent=None, illegal="raise")
-        self._envs, self._batch = VecMonitor(envs), envs.batch
+        envs: Any = sb3_env(game, settings.envs, opponent=None, illegal="raise")
+        self._envs, self._games = VecMonitor(envs), envs.vector_env
         self._against_self: list[int] = []
         for place, opponent in enumerate(settings.opponents):
             indices = list(range(place, settings.envs, len(settings.opponents)))
             if opponent == SELF:
                 self._against_self += indices
             else:
-                self._batch.set_opponent(opponent, indices)
-        self._batch.reset(seed=0)  # compiles, off the clock
+                self._games.set_opponent(opponent, indices)
+        self._games.reset(seed=0)  # compiles, off the clock
         self._model = MaskablePPO(
             Policy,
             self._envs,
@@ -69,7 +70,7 @@ class Learner:
         if self._against_self:
             rng = np.random.default_rng(seed)
             self._pool.add(self.network, rng)
-            self._pool.seat(self._batch, self._against_self, rng)
+            self._pool.seat(self._games, self._against_self, rng)
         self._model.set_random_seed(seed % 2**32)
         self._envs.seed(seed)
         self._model.set_env(self._envs, force_reset=True)
@@ -115,4 +116,4 @@ class Learner:
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
 
     def close(self) -> None:
-        self._batch.close()
+        self._games.close()

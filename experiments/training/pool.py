@@ -6,8 +6,8 @@ import numpy as np
 
 from cornered.engine.envs import GameVectorEnv
 from cornered.experiments.training.network import Network
+from cornered.experiments.training.settings import MOST_PAST_SELVES
 
-MOST_KEPT = 16
 _MOST_SEATED = 4  # each costs calls of its own in every step
 
 
@@ -17,8 +17,8 @@ class Pool:
 
     def add(self, network: Network, rng: np.random.Generator) -> None:
         """When the pool is full, a member other than the newest makes room."""
-        if len(self.members) == MOST_KEPT:
-            del self.members[rng.integers(MOST_KEPT - 1)]
+        if len(self.members) == MOST_PAST_SELVES:
+            del self.members[rng.integers(MOST_PAST_SELVES - 1)]
         self.members.append(copy.deepcopy(network))
 
     def seat(self, envs: GameVectorEnv, indices: list[int], rng: np.random.Generator) -> None:

@@ -1,5 +1,6 @@
 """What `train_ppo` returns."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,9 @@ class TrainingResults:
 
     def __init__(self, game: Game, folder: Path, curve: list[Point]) -> None:
         self._game, self._curve = game, curve
-        needs_quotes = set(str(folder)) & set(",()[]'\"")
-        self.agent = (  # the spec of the trained policy
-            format_spec("ppo", {"path": str(folder)}) if needs_quotes else f"ppo:path={folder}"
-        )
+        self.agent = format_spec("ppo", {"path": str(folder)})  # the spec of the trained policy
+        if re.fullmatch(r"[\w./~-]+", str(folder)):
+            self.agent = f"ppo:path={folder}"  # which needs no quotes
 
     def curve(self) -> list[dict[str, Any]]:
         """A row for each evaluation and opponent, as in `curve.csv`."""

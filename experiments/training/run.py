@@ -13,7 +13,13 @@ from cornered.experiments.terminal import compile_notice
 from cornered.experiments.training import defaults
 from cornered.experiments.training.folder import TrainingFolder
 from cornered.experiments.training.results import TrainingResults
-from cornered.experiments.training.settings import MAX_OPPONENTS, Budget, Settings, agent_specs
+from cornered.experiments.training.settings import (
+    MAX_OPPONENTS,
+    Budget,
+    Settings,
+    agent_specs,
+    digests_of,
+)
 
 _MOST_ENVS = _MOST_EVALUATION_GAMES = 16_384
 
@@ -59,11 +65,13 @@ def train_ppo(
     """
     game, budget, is_shown = load_game(game), Budget.of(minutes, steps), flag("progress", progress)
     threads = None if threads is None else whole("threads", threads, 1, MAX_THREADS)
+    opponents, evaluate = agent_specs("opponents", opponents), agent_specs("evaluate", evaluate)
     settings = Settings(
         game=game.spec,
         seed=whole("seed", seed, 0, 2**63 - 1),
-        opponents=agent_specs("opponents", opponents),
-        evaluate=agent_specs("evaluate", evaluate),
+        opponents=opponents,
+        evaluate=evaluate,
+        digests=digests_of([*opponents, *evaluate]),
         evaluation_games=whole("evaluation_games", evaluation_games, 1, _MOST_EVALUATION_GAMES),
         envs=whole("envs", envs, MAX_OPPONENTS, _MOST_ENVS),
         channels=whole("channels", channels, 1, MAX_CHANNELS),

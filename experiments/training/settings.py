@@ -10,10 +10,11 @@ from cornered.engine.checks import real, sequence, squeeze, whole
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
 from cornered.engine.specs import format_spec, parse_spec
+from cornered.experiments.tournament.enrolment import enrol
 
 FORMAT = 1
 SELF = "self"  # the opponent that stands for a pool of past selves
-MAX_OPPONENTS = 16
+MAX_OPPONENTS = MOST_PAST_SELVES = 16
 
 _DEFAULT_MINUTES = 10
 _A_YEAR_IN_MINUTES = 525_600
@@ -25,6 +26,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     opponents: tuple[str, ...]  # which share the environments equally
     evaluate: tuple[str, ...]
+    digests: dict[str, str]  # of the code or weights of those that have files
     evaluation_games: int
     envs: int
     channels: int
@@ -47,8 +49,16 @@ def differences(stored: Settings, given: Settings, game: Game) -> Iterator[str]:
         yield f"the game was {rules}"
     for name in Settings.__struct_fields__:
         was, now = getattr(stored, name), getattr(given, name)
-        if was != now and name not in ("game", "versions", "machine"):
+        if was != now and name not in ("game", "digests", "versions", "machine"):
             yield f"{name} was {shown(was)} and is now {shown(now)}"
+    for spec, digest in given.digests.items():
+        if stored.digests.get(spec, digest) != digest:
+            yield f"the file of the agent {shown(spec)} has changed"
+
+
+def digests_of(specs: Sequence[str]) -> dict[str, str]:
+    found = ((spec, entrant.digest) for spec in specs for entrant in enrol([spec]).values())
+    return {spec: digest for spec, digest in found if digest}
 
 
 def agent_specs(name: str, given: str | Sequence[str]) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
@@ -15,6 +14,7 @@ from cornered.engine.seeds import derive_seed
 from cornered.experiments.terminal import progress_bar
 from cornered.experiments.training.curve import Point
 from cornered.experiments.training.evaluation import Examiner
+from cornered.experiments.training.events import Log, tensorboard_log
 from cornered.experiments.training.folder import TENSORBOARD, TrainingFolder
 from cornered.experiments.training.learner import Learner
 from cornered.experiments.training.settings import Budget, Settings
@@ -43,14 +43,17 @@ class Trainer:
             curve, memory = checkpoint
             self._learner.restore(memory)
             folder.save(curve, memory)  # in case the last sitting ended between two files
-        self._steps = curve[-1].steps if curve else 0
-        self._start = time.monotonic() - (curve[-1].seconds if curve else 0)
-        if curve and self._spent() == 1:
-            return curve
-        # `purge_step` hides what a sitting logged between its last checkpoint and its end.
-        log = SummaryWriter(folder.path / TENSORBOARD, purge_step=self._steps + bool(curve))
-        with log, self._progress(is_shown) as show_progress:
-            curve, is_last = curve or [self._evaluate(log, {}, in_full=True)], False
+            self._steps, self._start = curve[-1].steps, time.monotonic() - curve[-1].seconds
+            if self._spent() == 1:
+                return curve
+        with (
+            tensorboard_log(folder.path / TENSORBOARD, self._steps + bool(curve)) as log,
+            self._progress(is_shown) as show_progress,
+        ):
+            if not curve:
+                curve.append(self._evaluate(log, {}, in_full=True))
+                self._start = time.monotonic()  # so that a slow opponent cannot use up the budget
+            is_last = False
             while not is_last:
                 diagnostics = self._train_leg(len(curve) - 1, log, show_progress)
                 is_last = self._spent() == 1
@@ -65,30 +68,27 @@ class Trainer:
         for examiner in self._examiners.values():
             examiner.close()
 
-    def _train_leg(
-        self, leg: int, log: SummaryWriter, show_progress: Callable[[], None]
-    ) -> dict[str, float]:
+    def _train_leg(self, leg: int, log: Log, show_progress: Callable[[], None]) -> dict[str, float]:
         settings = self._settings
         self._learner.begin_leg(leg)
         for _ in range(min(_FIRST_LEG << leg, _LONGEST_LEG)):
             share = max(1 - self._spent(), _LAST_LEARNING_RATE)
             diagnostics = self._learner.update(share * settings.learning_rate)
             self._steps += settings.envs * settings.rollout_steps
-            _write(log, self._steps, {f"train/{name}": v for name, v in diagnostics.items()})
+            log(self._steps, {f"train/{name}": v for name, v in diagnostics.items()})
             show_progress()
             if self._spent() == 1:
                 break
         return diagnostics
 
-    def _evaluate(self, log: SummaryWriter, diagnostics: dict[str, float], in_full: bool) -> Point:
+    def _evaluate(self, log: Log, diagnostics: dict[str, float], in_full: bool) -> Point:
         seed = derive_seed(self._settings.seed, "evaluation")
         policy = self._learner.network.best_actions
         seconds = self._seconds()
         allowance = math.inf if in_full else _EVALUATION_SECONDS + _EVALUATION_SHARE * seconds
         due = {name: each for name, each in self._examiners.items() if each.seconds < allowance}
         scores = {name: examiner.score(policy, seed) for name, examiner in due.items()}
-        _write(log, self._steps, {f"win_rate/{name}": s.win_rate for name, s in scores.items()})
-        log.flush()
+        log(self._steps, {f"win_rate/{name}": s.win_rate for name, s in scores.items()})
         return Point(self._steps, seconds, scores, diagnostics)
 
     def _seconds(self) -> float:
@@ -112,11 +112,6 @@ class Trainer:
                     advance()
 
             yield show_progress
-
-
-def _write(log: SummaryWriter, steps: int, values: dict[str, float]) -> None:
-    for name, value in values.items():
-        log.add_scalar(name, value, steps)
 
 
 def _checked_device(name: str) -> torch.device:

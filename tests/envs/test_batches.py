@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import tracemalloc
 import warnings
 
 import gymnasium
@@ -110,8 +111,6 @@ def test_a_subclass_of_a_built_in_agent_plays_by_its_own_act():
 
 @pytest.mark.parametrize("spec", ["mcts:sims=20,mb=8", "uct:sims=20,mb=8", "uct:ms=1,mb=8"])
 def test_an_opponents_mb_caps_the_whole_batch(spec):
-    import tracemalloc
-
     def allocated(opponent):
         tracemalloc.start()
         envs = GameVectorEnv("brainy", 64, opponent=opponent, seat=1, threads=2)
@@ -140,6 +139,41 @@ def test_a_policy_is_asked_about_all_environments_at_once():
 
     GameVectorEnv("brainy", 50, opponent=policy, seat=1).reset(seed=1)
     assert sizes == [50, 50]  # a wall, and a move
+
+
+def test_an_opponent_given_to_one_environment_at_a_time_is_still_one():
+    sizes = []
+
+    def policy(observations, masks):
+        sizes.append(len(masks))
+        return masks.argmax(axis=1)
+
+    def allocated(give):
+        envs = GameVectorEnv("brainy", 16, opponent=None, seat=1)
+        tracemalloc.start()
+        for index in range(16):
+            envs.set_opponent(give, [index])
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        envs.reset(seed=1)
+        return size
+
+    allocated(policy)
+    assert sizes == [16, 16]
+    allocated("uct:sims=20,mb=8")  # which compiles
+    assert allocated("uct:sims=20,mb=8") < 10 * 2**20
+
+
+def test_the_opponent_can_be_assigned_and_whole_batch_methods_are_not_called_by_environment():
+    envs = GameVectorEnv("trapmove", 2, seat=1)
+    envs.opponent = lambda observations, masks: masks.argmax(axis=1)
+    envs.reset(seed=1)
+    assert [state.position()["pawns"][0] for state in envs.get_attr("state")] == ["a1", "a1"]
+    with pytest.raises(CorneredError, match="reset works on the whole batch"):
+        envs.call("reset")
+    envs.opponent = lambda observations, masks: (masks.argmax(axis=1), None)
+    with pytest.raises(CorneredError, match="actions alone, not a tuple"):
+        envs.reset()
 
 
 def test_opponents_are_swapped_as_each_episode_ends():

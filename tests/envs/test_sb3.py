@@ -66,3 +66,16 @@ def test_maskable_ppo_needs_no_glue(is_batch):
     returns, _ = evaluate_policy(model, model.get_env(), 6, return_episode_rewards=True)
     assert set(returns) <= {-1, 1}
     assert len(model.ep_info_buffer) > 3
+
+
+@pytest.mark.parametrize("option", ["n_envs", "seed", "autoreset_mode"])
+def test_options_of_other_makers_get_a_hint(option):
+    with pytest.raises(ValueError, match=f"sb3_env has no option {option}: "):
+        sb3_env("cornered.engine.envs:TrapMove-v0", **{option: 1})
+
+
+def test_reset_options_swap_the_opponent():
+    envs = sb3_env("cornered.engine.envs:TrapMove-v0", 3)
+    envs.set_options([{"opponent": None}, {}, {"opponent": None}])
+    envs.reset()
+    assert envs.get_attr("opponent") == [None, "random", None]

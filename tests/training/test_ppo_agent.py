@@ -132,6 +132,7 @@ def test_weights_for_other_rules_are_refused(game, message):
         ({"format": 2}, {}, "has format 2"),
         ({"kind": "ppo checkpoint"}, {}, "holds a 'ppo checkpoint'"),
         ({"layers": 10**9}, {}, "impossible size"),
+        ({"sha256": "0" * 64}, {}, "not those that were saved"),
         ({"layers": 2}, {}, "no layers.1.weight"),
         ({"channels": "four"}, {}, "damaged"),
         ({}, {"board.bias": np.zeros(5, np.float32)}, "no board.bias"),
@@ -142,7 +143,9 @@ def test_edited_weights_are_refused(tmp_path, header, tensors, message):
     with safe_open(SAMPLE / "policy.safetensors", "numpy") as file:
         sound = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         stored = json.loads(file.metadata()["cornered"])
-    metadata = None if header is None else {"cornered": json.dumps(stored | header)}
+    metadata = (
+        None if header is None else {"cornered": json.dumps(stored | {"sha256": None} | header)}
+    )
     save_file(sound | tensors, tmp_path / "policy.safetensors", metadata)
     with pytest.raises(CorneredError, match=message):
         make_agent("ppo", path=tmp_path).prepare(load_game(SMALL))
@@ -151,6 +154,9 @@ def test_edited_weights_are_refused(tmp_path, header, tensors, message):
 def test_weights_cut_short_are_refused(tmp_path):
     whole = (SAMPLE / "policy.safetensors").read_bytes()
     with pytest.raises(CorneredError, match="there is no file"):
+        make_agent("ppo", path=tmp_path)
+    (tmp_path / "policy.safetensors").write_bytes(whole[:-400] + bytes(400))
+    with pytest.raises(CorneredError, match="not those that were saved"):
         make_agent("ppo", path=tmp_path)
     for length in range(0, len(whole), 211):
         (tmp_path / "policy.safetensors").write_bytes(whole[:length])

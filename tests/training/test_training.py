@@ -14,7 +14,8 @@ from fresh_python import run_python, start_python
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from cornered.engine import CorneredError
+from cornered.agents import make_agent
+from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament, train_ppo
 from cornered.experiments.cli import main
 
@@ -151,6 +152,21 @@ def test_another_set_up_is_refused(sample, change, message):
     with pytest.raises(CorneredError, match=message):
         train_ppo(**{"game": SMALL, "out": sample} | TINY | change)
     assert contents(sample) == before
+
+
+def test_a_changed_opponent_is_refused(sample, tmp_path):
+    options = TINY | {"opponents": f"ppo:path={sample}", "evaluate": f"ppo:path={sample}"}
+    results = train_ppo(SMALL, out=tmp_path / "odd, name ", steps=1, **options)
+    make_agent(results.agent).prepare(load_game(SMALL))
+    train_ppo(SMALL, out=sample, steps=9000, **TINY)
+    with pytest.raises(CorneredError, match=r"the file of the agent .* has changed"):
+        train_ppo(SMALL, out=tmp_path / "odd, name ", steps=2000, **options)
+
+
+def test_a_log_that_cannot_be_written_is_one_error(sample):
+    (sample / "tensorboard").touch()
+    with pytest.raises(OSError, match="tensorboard"):
+        train_ppo(SMALL, out=sample, steps=9000, **TINY)
 
 
 def test_a_second_process_is_refused(sample):
