@@ -1,6 +1,7 @@
 """Past selves: frozen copies of the policy, kept as opponents so that it forgets no old trick."""
 
 import copy
+from functools import partial
 
 import numpy as np
 
@@ -26,4 +27,5 @@ class Pool:
         *older, newest = self.members
         drawn = [newest, *(older[n] for n in rng.permutation(len(older))[: _MOST_SEATED - 1])]
         for place, member in enumerate(drawn):
-            envs.set_opponent(member.sampled_actions, indices[place :: len(drawn)])
+            # A new function, so that members draw their luck in this order whoever played before.
+            envs.set_opponent(partial(member.sampled_actions), indices[place :: len(drawn)])
