@@ -111,10 +111,11 @@ def empty_step(game: Game, rows: int) -> Step:
 
 @kernel
 def is_legal(batch: Batch, index: int, action: int) -> bool:
-    is_found = False
+    legal = batch.legal[index]
     for place in range(batch.tables[index].num_legal):
-        is_found |= batch.legal[index, place] == action
-    return is_found
+        if legal[place] >= action:  # they are in ascending order
+            return bool(legal[place] == action)
+    return False
 
 
 @entry
@@ -139,7 +140,8 @@ def accept_all(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bo
         if table.phase == ENDED:
             table.phase = DEALING
             continue
-        table.phase, table.was_illegal = PLAYING, not is_legal(batch, index, action)
+        table.phase = PLAYING
+        table.was_illegal = not (must_be_legal or is_legal(batch, index, action))
         if not table.was_illegal:
             extend(batch.trails[index], action)
     return NOBODY

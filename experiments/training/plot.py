@@ -33,7 +33,7 @@ def draw_curve(ax: Axes, game: Game, curve: list[Point]) -> None:
     for text in ax.legend(lines, labels, frameon=False).get_texts():
         text.set(**LITERAL)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.set(xlim=(0, 1.01 * last.steps), ylim=(0, 102))
+    ax.set(xlim=(0, 1.01 * last.steps), ylim=(-2, 102))
     ax.set_xlabel(f"Steps of training, over {last.seconds / 60:.1f} minutes")
     ax.set_ylabel("Win rate (%) with 95% interval")
     ax.set_title(f"PPO in {game.name}, {game.num_players} players", **LITERAL)

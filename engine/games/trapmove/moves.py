@@ -42,12 +42,12 @@ class Square(Record):
     first_steps: Annotated[list[Halves], Halves, CHIPS]  # a chip with a move has one to these
     straights: Annotated[list[Line], Line, 2]
     diagonals: Annotated[list[Line], Line, 2]
-    number: Int32  # in actions and observations
 
 
 class Rules(BaseRules):
     squares: Annotated[list[Square], Square, CELLS]
     cells: Annotated[list[int], np.int8, CELLS]  # the bit index of each numbered square
+    numbers: Annotated[list[int], np.int8, CELLS]  # the reverse, for actions and observations
     board: Halves
     width: Int32
     height: Int32

@@ -8,7 +8,15 @@ from typing import Annotated
 import numpy as np
 
 from cornered.engine.games.trapmove.moves import CHIPS, STRIDE, Reach, Rules, can_move, destinations
-from cornered.engine.jit.bits import NOTHING, ONE, nth_wide_index, popcount, select, trailing_zeros
+from cornered.engine.jit.bits import (
+    NOTHING,
+    ONE,
+    nth_wide_index,
+    popcount,
+    select,
+    trailing_zeros,
+    unsigned,
+)
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import assign, local_copy, write_bits
 from cornered.engine.jit.record import Array
@@ -107,7 +115,7 @@ def move_to(rules: Rules, state: State, chip: int, cell: int) -> None:
 @kernel
 def list_squares(rules: Rules, squares: Wide, first: int, actions: Array, count: int) -> int:
     while squares:
-        actions[count] = first + rules.squares[trailing_zeros(squares)].number
+        actions[unsigned(count)] = first + rules.numbers[trailing_zeros(squares)]
         squares &= squares - widen(ONE)
         count += 1
     return count
@@ -136,7 +144,7 @@ def apply(rules: Rules, state: State, action: int) -> None:
 
 @kernel
 def move_number(rules: Rules, chip: int, cell: int) -> int:
-    return (1 + chip) * rules.area + rules.squares[cell].number
+    return (1 + chip) * rules.area + rules.numbers[cell]
 
 
 @kernel
@@ -166,7 +174,7 @@ def play_random(rules: Rules, state: State, rng: Rng) -> int:
     if is_starting(state):
         cell = nth_wide_index(free, random_below(rng, popcount(free)))
         start_on(rules, state, cell)
-        return rules.squares[cell].number
+        return rules.numbers[cell]
     reach = destinations(rules, state.pawns[state.player], free)
     chip, cell = nth_move(state, reach, random_below(rng, count_moves(state, reach)))
     move_to(rules, state, chip, cell)
@@ -202,16 +210,17 @@ def resample(rules: Rules, state: State, rng: Rng) -> None:
 
 @interface.observe.register(Rules)
 def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
-    free = load(state.free)
+    free, width = load(state.free), rules.width
     for row in range(rules.height):  # zeros spill past each row's end, so the order matters
-        squares = low_half(free >> row * STRIDE) & ((ONE << STRIDE) - ONE)
-        write_bits(out, row * rules.width, squares)
-        write_bits(out, row * rules.width + 8, squares >> 8)
+        squares = low_half(free) & ((ONE << STRIDE) - ONE)
+        write_bits(out, row * width, squares)
+        write_bits(out, row * width + 8, squares >> 8)
+        free = free >> STRIDE
     counts_at = (1 + rules.players) * rules.area
     for places in range(rules.players):
         other = seat_after(rules, seat, places)
         if state.pawns[other] != NOWHERE:
-            out[(1 + places) * rules.area + rules.squares[state.pawns[other]].number] = 1
+            out[(1 + places) * rules.area + rules.numbers[state.pawns[other]]] = 1
         out[counts_at + places] = state.player == other
     cards.observe_cards(rules, state, seat, out, counts_at + rules.players)
 

@@ -21,7 +21,7 @@ def make_rules(width: int, height: int, chip2: int) -> Rules:
     set_halves(rules.board, sum(((1 << width) - 1) << row * STRIDE for row in range(height)))
     for number, (row, column) in enumerate(product(range(height), range(width))):
         rules.cells[number] = row * STRIDE + column
-        rules.squares[row * STRIDE + column].number = number
+        rules.numbers[row * STRIDE + column] = number
         _fill_square(rules, column, row, width, height)
     return rules
 
