@@ -1,5 +1,6 @@
 """What an agent is, and how one is found by name. The engine imports no agent itself."""
 
+import contextlib
 import functools
 import hashlib
 import sys
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from cornered.engine.checks import choice, options_for, squeeze
 from cornered.engine.errors import CorneredError, shown, unknown
-from cornered.engine.neighbours import own_neighbours
+from cornered.engine.neighbours import neighbours_of
 from cornered.engine.specs import parse_spec
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ def build_agent(head: str, options: Mapping[str, Any]) -> Agent:
     """`make_agent` for a spec that is parsed already."""
     name, maker = load_from_file(head) if "::" in head else _installed(head)
     given = {key: value for key, value in options.items() if key != "label"}
-    agent: Agent = maker(**options_for(name, maker, given))
+    with neighbours_of(_file_in(head)) if "::" in head else contextlib.nullcontext():
+        agent: Agent = maker(**options_for(name, maker, given))
     if not callable(getattr(agent, "act", None)):
         raise CorneredError(f"{name} is not an agent: it has no method act(view)")
     return agent
@@ -74,8 +76,7 @@ def _installed(head: str) -> tuple[str, Callable[..., Any]]:
 def load_from_file(head: str) -> tuple[str, Callable[..., Any]]:
     """The name and the value of `my_file.py::name`, which is a class or a function."""
     path, _, name = (part.strip() for part in head.rpartition("::"))
-    file = Path(path).expanduser().resolve()
-    if not file.is_file():
+    if not (file := _file_in(head)).is_file():
         raise CorneredError(f"there is no file {shown(path)}")
     module = _import_file(file, hashlib.sha256(file.read_bytes()).hexdigest())
     if not callable(maker := getattr(module, name, None)):
@@ -86,6 +87,10 @@ def load_from_file(head: str) -> tuple[str, Callable[..., Any]]:
     return name, maker
 
 
+def _file_in(head: str) -> Path:
+    return Path(head.rpartition("::")[0].strip()).expanduser().resolve()
+
+
 @functools.cache
 def _import_file(file: Path, content_digest: str) -> ModuleType:
     """Each file, and each edit of it, is a module of its own, so equal names never clash."""
@@ -93,7 +98,7 @@ def _import_file(file: Path, content_digest: str) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(file)
     try:
-        with own_neighbours(file.parent):
+        with neighbours_of(file, afresh=True):
             exec(compile(file.read_bytes(), file, "exec"), vars(module))
     except Exception as error:
         del sys.modules[name]

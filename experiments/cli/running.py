@@ -1,8 +1,11 @@
 """The flags and the ending that `cornered tournament` and `cornered sprt` share."""
 
+import contextlib
 import errno
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 import typer
@@ -40,7 +43,8 @@ _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def run_and_show(run: Callable[[], Any], out: object) -> None:
     try:
-        results = run()
+        with _stopping_as_on_ctrl_c():
+            results = run()
     except KeyboardInterrupt:
         print("Stopped. The same command resumes." if out else "Stopped.", file=sys.stderr)
         raise
@@ -52,3 +56,16 @@ def run_and_show(run: Callable[[], Any], out: object) -> None:
     print(f"Saved in {out}" if out else "Nothing was saved; --out FOLDER keeps the games.")
     if results.withdrawn:
         raise typer.Exit(WITHDRAWN)
+
+
+@contextlib.contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """A job's time limit or a closed terminal then saves the run, and ends agents' processes."""
+    may_handle = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as stack:
+        for name in ("SIGTERM", "SIGHUP") if may_handle else ():
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has its way
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield

@@ -43,14 +43,21 @@ def about_runs(counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int]) ->
 
 
 def _about_shards(runs: Sequence[Run]) -> Iterator[str]:
-    found = defaultdict(set)
-    for run in runs:
-        if run.settings.shard:
-            part, _, parts = run.settings.shard.partition("/")
-            found[run.settings.seed, parts].add(part)
-    for (seed, parts), present in found.items():
-        if str(len(present)) != parts:
-            yield f"Only {len(present)} of the {parts} shards of the run with seed {seed} are here."
+    found = defaultdict(list)
+    for settings in (run.settings for run in runs):
+        if settings.shard:
+            found[settings.seed, settings.shard.partition("/")[2]].append(settings)
+    for (seed, parts), shards in found.items():
+        whose = f"shards of the run with seed {seed}"
+        if str(present := len({each.shard for each in shards})) != parts:
+            yield f"Only {present} of the {parts} {whose} are here."
+        rolls = [set(each.agents) for each in shards]
+        if absent := listed(sorted(set.union(*rolls) - set.intersection(*rolls))):
+            yield f"The {whose} differ in their agents. Some lack: {absent}."
+        elif len({(each.table, each.against, each.sample) for each in shards}) > 1:
+            yield f"The {whose} differ in their tables."
+        if len(games := sorted({each.games for each in shards} - {0})) > 1:
+            yield f"The {whose} differ in their number of games: {listed(map(str, games))}."
 
 
 def about_rotations(outcomes: Outcomes) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a report calls its agents and rule sets, so that different ones never share a name."""
 
+import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,25 +30,30 @@ class AgentNames:
         self._bearers: defaultdict[str, dict[AgentSettings, Run]] = defaultdict(dict)
         for run in runs:
             for label, agent in run.settings.agents.items():
-                self._bearers[visible(label)].setdefault(agent, run)
+                self._bearers[visible(label)].setdefault(_essence(agent), run)
 
     def name(self, label: str, agent: AgentSettings) -> str:
         label = visible(label)
-        if len(self._bearers[label]) == 1:
-            return label
-        tag = hashlib.sha256(msgspec.json.encode([agent.spec, agent.digest])).hexdigest()[:8]
-        return f"{label} #{tag}"
+        return label if len(self._bearers[label]) == 1 else _tagged(label, _essence(agent))
 
     def warnings(self) -> Iterator[str]:
         for label, bearers in sorted(self._bearers.items()):
             if len(bearers) > 1:
-                each = (
-                    f"{self.name(label, agent)} in {run.name}" for agent, run in bearers.items()
-                )
+                each = (f"{_tagged(label, agent)} in {run.name}" for agent, run in bearers.items())
                 yield (
                     f"The label {shown(label)} stands for agents whose options or files may "
                     f"differ, so they are kept apart: {'; '.join(each)}."
                 )
+
+
+@functools.lru_cache(maxsize=4096)
+def _essence(agent: AgentSettings) -> AgentSettings:
+    return AgentSettings(agent.pathless_spec(), agent.digest)
+
+
+def _tagged(label: str, agent: AgentSettings) -> str:
+    tag = hashlib.sha256(msgspec.json.encode([agent.spec, agent.digest])).hexdigest()[:8]
+    return f"{label} #{tag}"
 
 
 def rule_set_names(specs: Iterable[str]) -> dict[str, str]:

@@ -137,8 +137,8 @@ def read_report(
 
 
 def _one_or_many(given: Any) -> list[Source]:
-    if isinstance(getattr(given, "runs", None), dict):  # an experiment's results
-        return list(given.runs.values())
+    if isinstance(getattr(given, "runs", None), list):  # an experiment's results
+        return list(given.runs)
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 

@@ -67,7 +67,9 @@ def merge(name: str, runs: Sequence[Run], names: AgentNames, anchor: str | None)
     pool.seen.clear()
     outcomes = pool.tally.log.outcomes()
     summary = pool.tally.summary()
-    ratings = fit_ratings(outcomes, _common_opponent(runs, names) if anchor is None else anchor)
+    fair = outcomes.without(summary.withdrawn)
+    rated = fair if fair.labels else outcomes
+    ratings = fit_ratings(rated, _common_opponent(runs, names) if anchor is None else anchor)
     warnings = [
         *cautions.about_runs(counts, pool.repeats),
         *cautions.about_rotations(outcomes),
@@ -136,7 +138,7 @@ def _common_opponent(runs: Sequence[Run], names: AgentNames) -> str | None:
     """Of gauntlets: the natural anchor, since every gap is measured against it."""
     for run in runs:
         for label in run.settings.against:
-            if label in run.settings.agents:
+            if label in run.settings.agents and label not in run.withdrawn:
                 return names.name(label, run.settings.agents[label])
     return None
 

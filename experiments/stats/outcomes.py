@@ -1,5 +1,6 @@
 """Who sat where and who won, as arrays: a few dozen bytes a game, in any order."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -45,6 +46,21 @@ class Outcomes:
     @property
     def players(self) -> int:
         return int(self.agents.shape[1])
+
+    def without(self, labels: Collection[str]) -> "Outcomes":
+        """The games in which none of these agents sat."""
+        is_gone = np.array([label in labels for label in self.labels], bool)
+        if not is_gone.any():
+            return self
+        kept = ~is_gone[self.agents].any(axis=1)
+        agents = self.agents[kept]
+        present = np.unique(agents)
+        return Outcomes(
+            [self.labels[agent] for agent in present],
+            np.searchsorted(present, agents).astype(agents.dtype),
+            self.shares[kept],
+            self.deals[kept],
+        )
 
     @cached_property
     def tables(self) -> Integers:

@@ -11,24 +11,33 @@ from cornered.engine.records import GameRecord, read_records
 from cornered.experiments.terminal import compile_notice, progress_bar
 from cornered.experiments.tournament import folder as names
 from cornered.experiments.tournament.deals import check_openings
-from cornered.experiments.tournament.folder import RunFolder, check_folder, claimed
+from cornered.experiments.tournament.folder import RunFolder, check_free, claimed, stored_settings
 from cornered.experiments.tournament.judge import Judge
 from cornered.experiments.tournament.ledger import Ledger
 from cornered.experiments.tournament.means import Means
 from cornered.experiments.tournament.outputs import save_results
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.prints import HeldPrints, Log
+from cornered.experiments.tournament.sequel import fitted
 from cornered.experiments.tournament.summary import Summary
 from cornered.experiments.tournament.venues import Venue, on_this_machine
 
 _SECONDS_BETWEEN_SAVES = 5
 
 
+class NoTableError(CorneredError):
+    """Every table has an agent that cannot be loaded."""
+
+    summary: Summary  # with no games, and the withdrawals
+
+
 def conduct(plan: Plan, means: Means, judge: Judge) -> tuple[Summary, Path | list[GameRecord]]:
     """The figures of the whole run, and its games or their file."""
-    ledger, printed = Ledger(plan), HeldPrints()
+    found = None
     if means.folder is not None:
-        check_folder(means.folder, plan.settings)
+        found, plan = stored_settings(means.folder), fitted(plan, means.folder)
+        check_free(means.folder)
+    ledger, printed = Ledger(plan), HeldPrints()
     with contextlib.ExitStack() as stack:
         if means.shows_progress:
             stack.enter_context(compile_notice())
@@ -41,7 +50,8 @@ def conduct(plan: Plan, means: Means, judge: Judge) -> tuple[Summary, Path | lis
             printed.send_to(lambda text: print(text, end="", file=sys.stderr))
             records = list(_play(plan, means, venue, ledger, judge))
             return ledger.close(), records
-        folder = stack.enter_context(claimed(means.folder, plan.settings))
+        folder = stack.enter_context(claimed(means.folder, plan.settings, found))
+        ledger.withdrawn |= plan.left_out
         _reopen(folder, ledger, judge)
         printed.send_to(folder.log)
         _keep(_play(plan, means, venue, ledger, judge), folder, ledger, judge)
@@ -71,7 +81,9 @@ def _load(plan: Plan, venue: Venue, ledger: Ledger, log: Log) -> None:
     if all(ledger.withdrawn.keys() & table for table in plan.tables):
         first, *others = ledger.withdrawn.values()
         more = f"; {len(others):,} more cannot be loaded" if others else ""
-        raise CorneredError(f"{first}{more}; so no table can play")
+        error = NoTableError(f"{first}{more}; so no table can play")
+        error.summary = ledger.close()
+        raise error
 
 
 def _reopen(folder: RunFolder, ledger: Ledger, judge: Judge) -> None:
@@ -80,7 +92,7 @@ def _reopen(folder: RunFolder, ledger: Ledger, judge: Judge) -> None:
         ledger.recount(record, games)
         judge.see(record)
     ledger.times.update(folder.times())
-    folder.admit_new_agents()
+    folder.update_settings()
 
 
 def _play(

@@ -56,13 +56,17 @@ def standings_text(summary: Summary) -> Group:
 
 def notes(summary: Summary) -> list[str]:
     """What the standings leave unsaid: repeats, forfeits and withdrawals."""
-    games, forfeits = summary.games, sum(row.forfeits for row in summary.standings)
+    games, forfeits = summary.games, sum(row.forfeits for row in summary.matchups)
     lines = []
     if games:
         share = summary.distinct_share
         lines.append(f"Distinct games: {summary.distinct_games:,} of {games:,} ({share:.1%})")
+    is_any_set_aside = any(row.agent in summary.withdrawn for row in summary.standings)
     if forfeits:
-        lines.append(f"Forfeited games: {forfeits:,} of {games:,}; the win rates include them")
+        ending = "" if is_any_set_aside else "; the win rates include them"
+        lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
+    if is_any_set_aside:
+        lines.append("Games with a withdrawn agent count only for agents that have no other games")
     lines += [f"First forfeit of {label}: {why}" for label, why in summary.first_forfeits.items()]
     return lines + [f"Withdrawn: {label}: {why}" for label, why in summary.withdrawn.items()]
 

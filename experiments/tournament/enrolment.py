@@ -6,7 +6,10 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from cornered.engine.agent import installed_module
+from cornered.engine.checks import squeeze
 from cornered.engine.errors import CorneredError, shown
+from cornered.engine.specs import parse_spec
 from cornered.experiments.tournament.entrants import (
     Entrant,
     Source,
@@ -42,9 +45,9 @@ def enrol_opponents(
     given: Any = [against] if isinstance(against, str) or hasattr(against, "act") else against
     entrants, labels = dict(named), set()
     if not isinstance(given, Mapping):
-        given = as_list("against", given)
-        labels = {source for source in given if isinstance(source, str) and source in named}
-        given = [source for source in given if not (isinstance(source, str) and source in named)]
+        meant = [(source, _label_meant(source, named)) for source in as_list("against", given)]
+        labels = {label for _, label in meant if label}
+        given = [source for source, label in meant if not label]
     for label, entrant in enrol(given).items():
         if not _are_alike(entrants.setdefault(label, entrant), entrant):
             raise _doubled(label)
@@ -61,8 +64,8 @@ def enrol_table(
     """The entrants of one table and their labels by seat. A seat may give a label in `named`."""
     entrants, labels = dict(named), []
     for source in as_list("table", table):
-        is_label = isinstance(source, str) and source in named
-        for entrant in [named[str(source)]] if is_label else entrants_of(source):
+        meant = _label_meant(source, named)
+        for entrant in [named[meant]] if meant else entrants_of(source):
             if not _are_alike(entrants.setdefault(entrant.label, entrant), entrant):
                 raise _doubled(entrant.label)
             labels.append(entrant.label)
@@ -70,6 +73,24 @@ def enrol_table(
         if label not in labels:
             raise CorneredError(f"the agent {shown(label)} has no seat at the table")
     return entrants, tuple(labels)
+
+
+def _label_meant(source: Source, named: Mapping[str, Entrant]) -> str | None:
+    """None for an agent of its own. A label in other letter case never stands in for a spec."""
+    if not isinstance(source, str):
+        return None
+    if source in named:
+        if named[source].is_from_glob and installed_module(source.partition(":")[0]):
+            raise CorneredError(
+                f"{shown(source)} is both an installed agent and the label of "
+                f"{shown(named[source].head)}; rename that file, or write "
+                f"{source.partition(':')[0]}:label=other for the installed one"
+            )
+        return source
+    alike = [label for label in named if squeeze(label) == squeeze(source)]
+    if len(alike) != 1 or "::" in source or installed_module(parse_spec(source)[0]):
+        return None
+    return alike[0]
 
 
 def _are_alike(one: Entrant, other: Entrant) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from cornered.engine.errors import CorneredError, shown
 from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.textfiles import as_path
 from cornered.experiments.tournament import files
-from cornered.experiments.tournament.sources import class_digest, files_beside, module_digest
+from cornered.experiments.tournament.sources import class_digest, module_digest, modules_and_weights
 
 MAX_LABEL_LENGTH = 500
 
@@ -32,11 +33,19 @@ class Entrant:
     is_from_glob: bool = False
     places: dict[str, str] = field(default_factory=dict)  # the full path of each that it names
     digests: dict[str, str] = field(default_factory=dict)  # of the files that it needs, by path
+    guessed: frozenset[str] = frozenset()  # those paths that only look like its weights
+    file: str | None = None  # the full path of its own code
     code_digest: str | None = None  # of an object's class, or of an installed agent's module
 
     @property
     def digest(self) -> str | None:
         return "+".join(filter(None, [*self.digests.values(), self.code_digest])) or None
+
+    @property
+    def digested(self) -> tuple[str, ...]:
+        """The options that name weights which the digest covers."""
+        named = (key for key, value in self.options.items() if _names_weights(key, value))
+        return tuple(sorted(key for key in named if self.options[key] in self.places))
 
     @property
     def is_built_in(self) -> bool:
@@ -62,7 +71,8 @@ class Entrant:
             for key, value in self.options.items()
         }
         digests = {str(files.below(root, path)): each for path, each in self.digests.items()}
-        return replace(self, head=moved(self.head), options=options, digests=digests)
+        file = self.file and str(files.below(root, self.file))
+        return replace(self, head=moved(self.head), options=options, digests=digests, file=file)
 
 
 def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
@@ -84,7 +94,8 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
     elif files.is_pattern(path):
         for file, from_path in files.matches(path):
             code = [file, *_code_files(options.values())]
-            found = _entrant(label or from_path, f"{file}::{name}", options, code)
+            full_label = (label or "*").replace("*", _readable(from_path))
+            found = _entrant(full_label, f"{file}::{name}", options, code)
             yield replace(found, is_from_glob=True)
     else:
         yield _entrant(label, head, options, _code_files([head, *options.values()]))
@@ -97,7 +108,7 @@ def _from_object(agent: Agent, label: str | None) -> Entrant:
     code = _code_files(options.values()) if isinstance(agent, RemembersOptions) else []
     is_from_file = kind.__module__.startswith(FILE_MODULES) and kind.__module__ in sys.modules
     if is_from_file:
-        code.append(inspect.getfile(kind))
+        code.insert(0, inspect.getfile(kind))
     label = getattr(agent, "label", None) if label is None else label
     found = _entrant(label, kind.__name__, options, code)
     return replace(found, agent=agent, code_digest=None if is_from_file else class_digest(kind))
@@ -108,16 +119,36 @@ def _entrant(label: str | None, head: str, options: dict[str, Any], code: list[s
     places = {name: as_path(name).resolve() for name in [*weights, *code]}
     sources = [places[name] for name in code if places[name].is_file()]
     needed = [file for name in weights for file in files.weight_files(places[name])]
-    needed += sources + [other for file in sources for other in files_beside(file)]
-    held = {*needed, *(file.parent for file in needed)}
+    held = {*needed, *(file.parent for file in needed), *sources}
+    certain = {*places.values(), *(file for file in needed if file.suffix == ".safetensors")}
+    needed += sources
+    for modules, mentioned in map(modules_and_weights, sources):
+        needed += modules + mentioned
+        certain.update(modules)
+    spec = format_spec(head, dict(sorted(options.items())))
     return Entrant(
-        label=checked_label(format_spec(head, options) if label is None else label),
-        spec=format_spec(head, dict(sorted(options.items()))),
+        label=checked_label(_readable(format_spec(head, options)) if label is None else label),
+        spec=spec.encode(errors="backslashreplace").decode(),  # a path need not be UTF-8
         head=head,
         options=options,
         places={name: str(path) for name, path in places.items() if path in held},
-        digests={str(file): files.digest_of(file) for file in needed},
+        digests={str(file): files.digest_of(file) for file in dict.fromkeys(needed)},
+        guessed=frozenset(str(file) for file in needed if file not in certain),
+        file=str(sources[0]) if sources else None,
     )
+
+
+def _readable(path: str) -> str:
+    """Fit for a label: any space is a plain one, unseen marks go, and the rest is spelt out."""
+
+    def spelt(letter: str) -> str:
+        if letter.isspace():
+            return " "
+        if unicodedata.category(letter) == "Cf":
+            return ""
+        return letter if letter.isprintable() else ascii(letter)[1:-1]
+
+    return "".join(map(spelt, path)).strip() or ascii(path)
 
 
 def _names_weights(option: str, value: object) -> bool:

@@ -1,6 +1,7 @@
 """An experiment: a tournament's settings as a TOML file or a dict, with sweeps of options."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,20 @@ from cornered.engine.errors import CorneredError, shown
 from cornered.engine.rulefiles import parse_toml
 from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.textfiles import PathLike, read_text
-from cornered.experiments.tournament.conduct import conduct
+from cornered.experiments.tournament.conduct import NoTableError, conduct
 from cornered.experiments.tournament.enrolment import as_list
-from cornered.experiments.tournament.folder import SETTINGS, check_folder
+from cornered.experiments.tournament.folder import SETTINGS, check_free
 from cornered.experiments.tournament.judge import Judge
 from cornered.experiments.tournament.means import Means
 from cornered.experiments.tournament.plan import Plan, make_plan
 from cornered.experiments.tournament.results import TournamentResults
+from cornered.experiments.tournament.sequel import fitted
 from cornered.experiments.tournament.sweeps import swept_agents, swept_games
 
 FORMAT = 1
 MAX_FILE_LENGTH = 1_000_000
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _MEANS = {"workers": 1, "cluster": None, "out": None, "progress": True}
 _KEYS = (
     *("format", "game", "agents", "agent", "against", "table", "tables", "games", "seed"),
@@ -33,28 +36,32 @@ class ExperimentResults:
     """Get one from `run_experiment`. Printing it shows the standings of each run."""
 
     def __init__(self, runs: dict[str, TournamentResults], swept: list[str]) -> None:
-        self.runs = runs  # by the name of the sub-folder, which is "" if no game option is swept
-        self._swept = swept
+        self._runs, self._swept = runs, swept  # the runs go by their sub-folders
+
+    @property
+    def runs(self) -> list[TournamentResults]:
+        """One for each set of rules, in the order of the sweep."""
+        return list(self._runs.values())
 
     @property
     def withdrawn(self) -> dict[str, str]:
         """The reasons, by label, from every run."""
-        return {label: why for run in self.runs.values() for label, why in run.withdrawn.items()}
+        return {label: why for run in self.runs for label, why in run.withdrawn.items()}
 
     def standings(self) -> list[dict[str, Any]]:
         """Every run's standings, with a column for each game option that is swept."""
-        return [self._rules(run) | row for run in self.runs.values() for row in run.standings()]
+        return [self._rules(run) | row for run in self.runs for row in run.standings()]
 
     def matchups(self) -> list[dict[str, Any]]:
         """Likewise for the matchups."""
-        return [self._rules(run) | row for run in self.runs.values() for row in run.matchups()]
+        return [self._rules(run) | row for run in self.runs for row in run.matchups()]
 
     def _rules(self, run: TournamentResults) -> dict[str, Any]:
         options = parse_spec(run.game)[1]
         return {option: options[option] for option in self._swept}
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{name}\n{run}".lstrip() for name, run in self.runs.items())
+        return "\n\n".join(f"{name}\n{run}".lstrip() for name, run in self._runs.items())
 
 
 def run_experiment(
@@ -74,7 +81,9 @@ def read_experiment(experiment: PathLike | Mapping[str, Any]) -> dict[str, Any]:
         raise CorneredError(f"an experiment is a TOML file or a dict, not {shown(experiment)}")
     text = read_text(experiment, MAX_FILE_LENGTH)
     try:
-        return _settings(parse_toml(text))
+        settings = parse_toml(text)
+        _check_escapes(settings)
+        return _settings(settings)
     except CorneredError as error:
         raise CorneredError(f"{experiment}: {error}") from None
 
@@ -87,6 +96,11 @@ def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
         raise CorneredError('an experiment must name its game above any table: game = "brainy"')
     game = settings.pop("game")
     if "agents" in sweep:
+        if settings.get("table") is not None:
+            raise CorneredError(
+                "the agents of a given table cannot be swept, for a seat holds only one; "
+                "list them under agents, with the opponent under against"
+            )
         lists: dict[str, list[Any]] = {
             key: _specs(key, settings[key]) for key in ("agents", "against") if key in settings
         }
@@ -96,12 +110,39 @@ def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
     # Everything is checked first, or a slip in the last run might wait all night to show.
     plans = {name: make_plan(each, **settings) for name, each in games.items()}
     folders = {name: _folder(means.folder, name, plan) for name, plan in plans.items()}
-    runs = {
-        name: TournamentResults(*conduct(plan, means._replace(folder=folders[name]), Judge()))
-        for name, plan in plans.items()
-    }
+    runs = _conduct_all(plans, means, folders)
     options = next(iter(plans.values())).terms.game.options
     return ExperimentResults(runs, list(keyed("option", sweep.get("game", {}), options)))
+
+
+def _conduct_all(
+    plans: Mapping[str, Plan], means: Means, folders: Mapping[str, Path | None]
+) -> dict[str, TournamentResults]:
+    """Rules under which no table can play, as with weights for others, do not stop a sweep."""
+    runs, failures = {}, []
+    for name, plan in plans.items():
+        try:
+            played = conduct(plan, means._replace(folder=folders[name]), Judge())
+        except NoTableError as error:
+            failures.append(error)
+            played = error.summary, []
+        runs[name] = TournamentResults(*played)
+    if len(failures) == len(plans):
+        raise failures[0]
+    return runs
+
+
+def _check_escapes(settings: dict[str, Any]) -> None:
+    r"""In double quotes, TOML reads the `\n` of `runs\new` as a line break."""
+    values = list(settings.values())
+    for value in values:
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and _CONTROL.search(value):
+            raise CorneredError(
+                f"{shown(value)} has a control character; "
+                r"a path with backslashes goes in single quotes: 'runs\new'"
+            )
 
 
 def _specs(key: str, agents: Any) -> list[Any]:
@@ -119,7 +160,8 @@ def _folder(parent: Path | None, name: str, plan: Plan) -> Path | None:
         raise CorneredError(
             f"{parent} holds a tournament that is not a sweep; choose another folder"
         )
-    check_folder(parent / name, plan.settings)
+    fitted(plan, parent / name)
+    check_free(parent / name)
     return parent / name
 
 

@@ -39,6 +39,13 @@ def traceback_of(error: BaseException) -> str:
     return _tidied("".join(traceback.format_exception(type(error), error, frames)))
 
 
+def ran_users_code(error: BaseException) -> bool:
+    """Whether its traceback has anything to show but Cornered's own frames."""
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in frames)
+    return error.__cause__ is not None or not all(name.startswith("cornered.") for name in modules)
+
+
 def stack_of(dump: str) -> str:
     """The agent's part of a stack that `faulthandler` wrote, which has the innermost call first."""
     return _tidied(_OWN_FRAME.sub("", dump))

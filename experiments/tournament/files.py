@@ -40,8 +40,10 @@ def is_weights_name(name: str) -> bool:
 
 def weight_files(path: Path) -> list[Path]:
     """What `path=` stands for. A training run's folder also holds logs, which do not count."""
-    files = sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
-    return [file for file in files if file.is_file()]
+    if not path.is_dir():
+        return [path] if path.is_file() else []
+    files = sorted(file for file in path.glob("*") if is_weights_name(file.name) and file.is_file())
+    return [file for file in files if file.suffix == ".safetensors"] or files
 
 
 def digest_of(path: Path) -> str:

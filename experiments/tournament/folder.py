@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from cornered.engine.errors import CorneredError, RecordError, listed
-from cornered.engine.records import GameRecord, read_records
+from cornered.engine.errors import CorneredError, RecordError
+from cornered.engine.records import GameRecord
 from cornered.experiments.folders import LOCK, holds_a_run, locked
 from cornered.experiments.storage import read_json, write_json
 from cornered.experiments.tournament import progress, summary
 from cornered.experiments.tournament.progress import Progress, Time
-from cornered.experiments.tournament.settings import FORMAT, Settings, differences
+from cornered.experiments.tournament.settings import FORMAT, Settings
 
 SETTINGS, GAMES, RESULTS, PLOT = "settings.json", "games.jsonl", "results.json", "win_rates.png"
 PROGRESS, LOG, GAUNTLET, SPRT = "progress.json", "agents.log", "gauntlet.csv", "sprt.json"
@@ -26,21 +26,27 @@ _KIND = "a tournament"
 _LINE_START = b'{"format"'
 
 
-def check_folder(folder: Path, settings: Settings) -> None:
-    """Refuse a folder that is in use, or holds anything but this run. Nothing is written."""
-    _settings_to_store(folder, settings)
+def stored_settings(folder: Path) -> Settings | None:
+    """None if the folder is new or empty. One that holds anything but a run is refused."""
+    if not holds_a_run(folder, SETTINGS, _KIND):
+        return None
+    return read_json(folder / SETTINGS, Settings, FORMAT)
+
+
+def check_free(folder: Path) -> None:
     if (folder / LOCK).exists():
         with locked(folder, _KIND):
             pass
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, settings: Settings) -> Iterator["RunFolder"]:
-    """Create or reopen the folder, and keep others out."""
+def claimed(folder: Path, settings: Settings, found: Settings | None) -> Iterator["RunFolder"]:
+    """Create the folder, or reopen it if it still has the settings found. Keep others out."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, _KIND):
-        settings = _settings_to_store(folder, settings)
-        if not (folder / SETTINGS).exists():
+        if stored_settings(folder) != found:
+            raise CorneredError(f"another process has just run {_KIND} in {folder}; try again")
+        if found is None:
             write_json(folder / SETTINGS, settings)
         _mend_last_line(folder / GAMES)
         with (folder / GAMES).open("ab", buffering=0) as games:
@@ -63,7 +69,7 @@ class RunFolder:
             for row in rows
         }
 
-    def admit_new_agents(self) -> None:
+    def update_settings(self) -> None:
         if read_json(self.path / SETTINGS, Settings, FORMAT) != self._settings:
             write_json(self.path / SETTINGS, self._settings)
 
@@ -84,34 +90,6 @@ class RunFolder:
         """Put the games so far beyond the reach of a power cut."""
         os.fsync(self._games)
         write_json(self.path / PROGRESS, now)
-
-
-def _settings_to_store(folder: Path, given: Settings) -> Settings:
-    if not holds_a_run(folder, SETTINGS, _KIND):
-        return given
-    stored = read_json(folder / SETTINGS, Settings, FORMAT)
-    if any(differences(stored, given)):
-        stored = _without_non_starters(folder, stored)
-    if changes := listed(differences(stored, given)):
-        raise CorneredError(
-            f"{folder} holds a different tournament: {changes}; choose another folder"
-        )
-    agents = given.agents | stored.agents
-    return msgspec.structs.replace(stored, agents=agents, against=given.against)
-
-
-def _without_non_starters(folder: Path, stored: Settings) -> Settings:
-    """An agent that was withdrawn before it played a game may be mended, or left out."""
-    if not (folder / PROGRESS).exists():
-        return stored
-    last = read_json(folder / PROGRESS, Progress, progress.FORMAT)
-    idle = last.withdrawn.keys() - last.times.keys() - set(stored.against)
-    if idle:
-        with contextlib.suppress(RecordError):  # a torn last line is no game
-            for record in read_records(folder / GAMES):
-                idle.difference_update(record.agents)
-    agents = {label: agent for label, agent in stored.agents.items() if label not in idle}
-    return msgspec.structs.replace(stored, agents=agents)
 
 
 def _mend_last_line(path: Path) -> None:

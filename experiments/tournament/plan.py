@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 
 from cornered.engine.checks import real, whole
 from cornered.engine.errors import CorneredError
@@ -34,6 +35,7 @@ class Plan:
     deals: int  # for each table, in all shards together
     shard: Shard
     settings: Settings
+    left_out: dict[str, str] = field(default_factory=dict)  # why each had been withdrawn
 
     @cached_property
     def deals_by_table(self) -> dict[Table, range]:
@@ -82,16 +84,22 @@ def make_plan(
     else:
         seating = round_robin(entrants, game.num_players, tables, seed)
 
+    deals = math.ceil(games / game.num_players)
     settings = Settings(
         format=FORMAT,
         version=version("cornered"),
         game=game.spec,
-        agents={label: AgentSettings(each.spec, each.digest) for label, each in entrants.items()},
+        agents={
+            label: AgentSettings(each.spec, each.digest, each.digested)
+            for label, each in entrants.items()
+        },
         table=None if table is None else seating[0],
         seed=seed,
         opening_turns=opening_turns,
         against=opponents,
         tables=tables,
+        sample=() if tables is None else tuple(seating),
+        games=deals * game.num_players,
         turn_limit=turn_limit,
         shard=None if part == Shard() else str(part),
         sprt=sprt,
@@ -99,8 +107,17 @@ def make_plan(
         machine=machine(),
     )
     built_in = frozenset(label for label, each in entrants.items() if each.is_built_in)
-    terms = Terms(game, seed, opening_turns, turn_limit, load_limit, _copies(seating), built_in)
-    return Plan(terms, entrants, seating, math.ceil(games / game.num_players), part, settings)
+    terms = Terms(
+        game,
+        seed,
+        opening_turns,
+        turn_limit,
+        load_limit,
+        _copies(seating),
+        built_in,
+        str(Path.cwd()),
+    )
+    return Plan(terms, entrants, seating, deals, part, settings)
 
 
 def _seconds(name: str, value: float | None) -> float | None:

@@ -2,15 +2,18 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 from cornered.agents.uniform import RandomAgent
 from cornered.engine.agent import Agent, build_agent
 from cornered.engine.autoplay import Autoplayer
 from cornered.engine.compiled import mind_of
 from cornered.engine.errors import CorneredError, shown
+from cornered.engine.neighbours import neighbours_of
 from cornered.engine.records import FORMAT, Forfeit, GameRecord
 from cornered.engine.seeds import derive_seed
 from cornered.engine.state import State
@@ -20,7 +23,11 @@ from cornered.experiments.tournament.deals import deal_state
 from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.files import digest_of
 from cornered.experiments.tournament.schedule import Fixture
-from cornered.experiments.tournament.surroundings import put_back_afterwards, seed_generators
+from cornered.experiments.tournament.surroundings import (
+    OwnAlarms,
+    put_back_afterwards,
+    seed_generators,
+)
 from cornered.experiments.tournament.terms import Outcome, Terms, Unfit, record_of
 
 _AGENT_SEEDS = 2**32  # all that numpy.random.seed accepts
@@ -32,8 +39,10 @@ class Referee:
     ) -> None:
         self._terms, self._entrants = terms, entrants
         self._clock = shared_clock or Clock(bytearray(SIZE))
-        self._hears_ctrl_c = shared_clock is None  # a worker does not, so an agent raised it
+        self._is_in_worker = shared_clock is not None
         self._agents: dict[str, list[Agent]] = {}
+        self._neighbours: dict[str, AbstractContextManager[None]] = {}
+        self._alarms: dict[str, AbstractContextManager[None]] = {}
         self._instant: set[str] = set()  # labels that need neither the clock nor Ctrl-C
         self._autoplayer: Autoplayer | None = None
         self._latest_deal: tuple[int, State] | None = None
@@ -57,24 +66,27 @@ class Referee:
         entrant, verb = self._entrants[label], "build"
         _check_unchanged(entrant)
         agents: list[Agent] = []
+        self._alarms[label] = OwnAlarms() if self._is_in_worker else nullcontext()
         self._clock.start(label, 0, math.inf)
         try:
             with put_back_afterwards():
-                for _ in range(self._terms.copies[label]):
-                    agents.append(self._build(entrant, is_copy=bool(agents)))
-                verb = "prepare"
+                with self._alarms[label]:
+                    for _ in range(self._terms.copies[label]):
+                        agents.append(self._build(entrant, is_copy=bool(agents)))
+                file, verb = entrant.file, "prepare"
+                self._neighbours[label] = neighbours_of(Path(file)) if file else nullcontext()
                 for agent in agents:
                     if hasattr(agent, "prepare"):
-                        agent.prepare(self._terms.game)
+                        self._call(label, agent.prepare, self._terms.game)
         except BaseException as error:
             self._pass_on_ctrl_c(error)
             if isinstance(error, CorneredError) and verb == "build" and not entrant.digests:
                 raise  # a slip in the spec, such as a misspelt name
             is_plain = isinstance(error, CorneredError)
             why = faults.one_line(str(error)) if is_plain else faults.described(error)
-            return Unfit(
-                f"cannot {verb} the agent {shown(label)}: {why}", faults.traceback_of(error)
-            )
+            is_ours = is_plain and (entrant.is_built_in or not faults.ran_users_code(error))
+            traceback = "" if is_ours else faults.traceback_of(error)
+            return Unfit(f"cannot {verb} the agent {shown(label)}: {why}", traceback)
         finally:
             self._clock.stop()
         self._agents[label] = agents
@@ -132,7 +144,7 @@ class Referee:
             self._clock.start(fixture.labels[seat], seat, limit)
             try:
                 if hasattr(agent, "reset"):
-                    agent.reset(seed)
+                    self._call(fixture.labels[seat], agent.reset, seed)
             except BaseException as error:
                 return self._raised(seat, "reset", error)
             finally:
@@ -158,7 +170,7 @@ class Referee:
             view = state.view(seat, time_limit=None if limit is None else left)
             clock.start(fixture.labels[seat], seat, left)
             try:
-                action = agents[seat].act(view)
+                action = self._call(fixture.labels[seat], agents[seat].act, view)
             except BaseException as error:
                 return self._raised(seat, "act", error)
             finally:
@@ -175,12 +187,20 @@ class Referee:
             clock.note(state._history[-1][1])
         return None
 
+    def _call(self, label: str, method: Callable[[Any], Any], argument: object) -> Any:
+        """A user's agent has its own modules and timers meanwhile."""
+        if label in self._terms.built_in:
+            return method(argument)
+        with self._neighbours[label], self._alarms[label]:
+            return method(argument)
+
     def _raised(self, seat: int, what: str, error: BaseException) -> Forfeit:
         self._pass_on_ctrl_c(error)
         return Forfeit(seat, f"{what} raised {faults.described(error)}", faults.traceback_of(error))
 
     def _pass_on_ctrl_c(self, error: BaseException) -> None:
-        if self._hears_ctrl_c and faults.is_ctrl_c(error):
+        """A worker hears no Ctrl-C, so there an agent raised it."""
+        if not self._is_in_worker and faults.is_ctrl_c(error):
             raise KeyboardInterrupt from None
 
     def _start_of(self, deal: int) -> State:

@@ -1,11 +1,9 @@
-"""`settings.json`: all that decides a run's games, apart from how many there are."""
-
-from collections.abc import Iterator
+"""`settings.json`: all that decides a run's games."""
 
 import msgspec
 
-from cornered.engine.errors import shown
-from cornered.engine.specs import parse_spec
+from cornered.engine.errors import CorneredError
+from cornered.engine.specs import format_spec, parse_spec
 
 FORMAT = 1
 
@@ -13,6 +11,18 @@ FORMAT = 1
 class AgentSettings(msgspec.Struct, frozen=True):
     spec: str
     digest: str | None = None
+    digested: tuple[str, ...] = ()  # the options that name weights which the digest covers
+
+    def pathless_spec(self) -> str:
+        """The digest tells files apart, so where they lie and how that is spelt are no matter."""
+        try:
+            head, options = parse_spec(self.spec)
+        except CorneredError:  # an object's options need not read back
+            return self.spec
+        if self.digest is None:
+            return self.spec
+        rest = {k: "" if k in self.digested else _without_file(v) for k, v in options.items()}
+        return format_spec(str(_without_file(head)), rest)
 
 
 class Hypotheses(msgspec.Struct, frozen=True, kw_only=True):
@@ -35,6 +45,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     opening_turns: int
     against: tuple[str, ...] = ()  # the labels of a gauntlet's opponents
     tables: int | None = None  # how many of a round robin's tables are sampled
+    sample: tuple[tuple[str, ...], ...] = ()  # those tables, and any added for newcomers
+    games: int = 0  # for each table: the most that were asked for, if that is known
     turn_limit: float | None = None  # in seconds
     shard: str | None = None  # as in "2/8"
     sprt: Hypotheses | None = None
@@ -43,69 +55,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     machine: dict[str, str] = {}
 
 
-# How a message names each setting, and its absence.
-_COMPARED = {
-    "seed": ("the seed", None),
-    "opening_turns": ("the number of opening turns", None),
-    "table": ("the table", "a round robin"),
-    "tables": ("the number of tables", "all"),
-    "turn_limit": ("the turn limit", "none"),
-    "shard": ("the shard", "the whole schedule"),
-}
-
-
-def differences(stored: Settings, given: Settings) -> Iterator[str]:
-    """Why a stored run cannot go on with the given settings, in words. Agents may join it."""
-    (old_game, old_options), (game, options) = parse_spec(stored.game), parse_spec(given.game)
-    if old_game != game:
-        yield _changed("the game", old_game, game)
-    else:
-        for name in old_options | options:
-            if old_options.get(name) != options.get(name):
-                yield _changed(f"the option {name}", old_options.get(name), options.get(name))
-    for name, (what, absent) in _COMPARED.items():
-        was, now = getattr(stored, name), getattr(given, name)
-        if was != now:
-            yield _changed(what, absent if was is None else was, absent if now is None else now)
-    yield from _other_opponents(stored, given)
-    yield from _other_hypotheses(stored.sprt, given.sprt)
-    missing = stored.agents.keys() - given.agents.keys()
-    for label in stored.agents | given.agents:
-        old, new, agent = stored.agents.get(label), given.agents.get(label), f"agent {shown(label)}"
-        if old is None:
-            if missing:  # then it may be meant in another's place
-                yield f"the {agent} is new"
-        elif new is None:
-            yield f"the {agent} is missing"
-        elif old.spec != new.spec:
-            yield _changed(f"the {agent}", old.spec, new.spec)
-        elif not _has_same_files(stored, old, new):
-            yield f"the file or code of the {agent} has changed"
-
-
-def _other_opponents(stored: Settings, given: Settings) -> Iterator[str]:
-    kept = tuple(label for label in given.against if label in stored.agents)
-    if kept != stored.against or bool(given.against) != bool(stored.against):
-        yield _changed(
-            "the list of opponents", list(stored.against) or "none", list(given.against) or "none"
-        )
-
-
-def _other_hypotheses(old: Hypotheses | None, new: Hypotheses | None) -> Iterator[str]:
-    if old is not None and new is not None:
-        for name in Hypotheses.__struct_fields__:
-            if getattr(old, name) != getattr(new, name):
-                yield _changed(name, getattr(old, name), getattr(new, name))
-    elif old != new:
-        yield "it was a sequential test" if old else "it was not a sequential test"
-
-
-def _has_same_files(stored: Settings, old: AgentSettings, new: AgentSettings) -> bool:
-    if stored.versions:
-        return old.digest == new.digest
-    # A folder without `versions` has no digests of imported modules, or of a folder's weights.
-    return old.digest is None or set(old.digest.split("+")) <= set((new.digest or "").split("+"))
-
-
-def _changed(what: str, old: object, new: object) -> str:
-    return f"{what} was {shown(old)} and is now {shown(new)}"
+def _without_file(value: object) -> object:
+    file, _, name = str(value).rpartition("::")
+    return f"::{name.strip()}" if file.strip().lower().endswith(".py") else value

@@ -8,28 +8,28 @@ import os
 import sys
 import sysconfig
 import warnings
+from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType
 
+from cornered.engine.neighbours import NEVER_NEIGHBOURS
 from cornered.experiments.tournament.files import digest_of, is_weights_name
 
 _LONGEST_SCANNED = 10_000_000  # bytes of source
 
 
-def files_beside(file: Path) -> list[Path]:
+def modules_and_weights(file: Path) -> tuple[list[Path], list[Path]]:
     """The neighbouring modules that a file imports, directly or not, and the weights they name."""
     sources, weights = [file], []
     for source in sources:
         nodes = _nodes(source)
-        for name in sorted(_imported_names(nodes) - sys.stdlib_module_names - {"cornered"}):
-            beside = [file.parent / f"{name}.py"]
-            if (file.parent / name / "__init__.py").is_file():
-                beside = sorted((file.parent / name).rglob("*.py"))
-            sources += [each for each in beside if each.is_file() and each not in sources]
-        weights += [source.parent / name for name in sorted(_weights_names(nodes))]
-    return sources[1:] + list(filter(os.path.isfile, weights))
+        for name in sorted(_imported_names(nodes, source.relative_to(file.parent).parts)):
+            sources += [each for each in _files_of(name, file.parent) if each not in sources]
+        folders = source.parent, file.parent, Path.cwd()
+        weights += [folder / name for name in sorted(_weights_names(nodes)) for folder in folders]
+    return sources[1:], list(filter(os.path.isfile, weights))
 
 
 def class_digest(kind: type) -> str | None:
@@ -91,14 +91,25 @@ def _nodes(file: Path) -> list[ast.AST]:
         return []  # loading it will say what is wrong
 
 
-def _imported_names(nodes: list[ast.AST]) -> set[str]:
-    names = []
+def _imported_names(nodes: list[ast.AST], importer: tuple[str, ...]) -> Iterator[list[str]]:
+    """In full, and cut at the dots. What follows `import` in `from a import b` may be a module."""
     for node in nodes:
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-    return {name.partition(".")[0] for name in names}
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = [*importer[: -node.level], *(node.module.split(".") if node.module else [])]
+            yield from ([*start, alias.name] for alias in node.names)
+
+
+def _files_of(name: list[str], folder: Path) -> list[Path]:
+    """A module, or all of a package. Of a folder without `__init__.py`, only the part named."""
+    for part in [] if name[0] in NEVER_NEIGHBOURS else name:
+        module, folder = folder / f"{part}.py", folder / part
+        if (folder / "__init__.py").is_file():
+            return sorted(filter(Path.is_file, folder.rglob("*.py")))
+        if module.is_file():
+            return [module]
+    return []
 
 
 def _weights_names(nodes: list[ast.AST]) -> set[str]:

@@ -61,7 +61,7 @@ class SprtResults(TournamentResults):
         """It is "H1" if the test accepted `elo1`, "H0" if `elo0`, and None if it is undecided."""
         return self._finding.decision
 
-    def test(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         """The counts, the ratio, its bounds and the Elo, as in `sprt.json`."""
         figures: dict[str, Any] = msgspec.to_builtins(self._finding)
         del figures["format"]

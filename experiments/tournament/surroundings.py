@@ -2,9 +2,11 @@
 
 import contextlib
 import random
+import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,22 @@ def put_back_afterwards() -> Iterator[None]:
         contextlib.redirect_stderr(sys.stderr),
     ):
         yield
+
+
+class OwnAlarms:
+    """For calls into one agent in a worker. Its timers end with the call, and its handler stays."""
+
+    _handler: Any = None
+
+    def __enter__(self) -> None:
+        if callable(self._handler):
+            signal.signal(signal.SIGALRM, self._handler)
+
+    def __exit__(self, *_: object) -> None:
+        if hasattr(signal, "setitimer"):
+            for timer in signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF:
+                signal.setitimer(timer, 0)
+            self._handler = signal.getsignal(signal.SIGALRM)
 
 
 def seed_generators(seed: int) -> None:

@@ -12,6 +12,7 @@ from cornered.engine.errors import CorneredError, shown, unknown
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.specs import MAX_NESTING, format_spec, parse_spec
+from cornered.experiments.tournament.files import is_pattern
 
 MAX_COMBINATIONS = 1_000
 
@@ -68,6 +69,8 @@ def _variant(spec: str, changes: dict[str, Any]) -> str:
     if "::" not in head:
         options = {key.lower(): value for key, value in options.items()}
         changes = {key.lower(): value for key, value in changes.items()}
+    elif is_pattern(head.rpartition("::")[0].strip()):
+        options.setdefault("label", "*")
     if "label" in options:
         options["label"] += f":{_text(changes)}"
     return format_spec(head, options | changes)

@@ -67,18 +67,21 @@ class Tally:
         self._turns[label] += turns
 
     def withdraw(self, label: str, reason: str) -> None:
-        """List an agent as withdrawn. The games that it played still count."""
+        """List an agent as withdrawn, which takes its games out of the others' standings."""
         self._withdrawn.setdefault(label, reason)
 
     def summary(self) -> Summary:
         outcomes = self.log.outcomes()
+        # Who met an agent before it was withdrawn is down to the alphabet. Its games count only
+        # for those who have no others, itself among them.
+        rates, fair = agent_rates(outcomes), outcomes.without(self._withdrawn)
+        if fair is not outcomes and fair.labels:
+            rates |= agent_rates(fair)
         forfeits: Counter[str] = Counter()
-        for (_, label), count in self._forfeits.items():
-            forfeits[label] += count
-        standings = [
-            self._standing(label, rate, forfeits[label])
-            for label, rate in agent_rates(outcomes).items()
-        ]
+        for (seated, label), count in self._forfeits.items():
+            if self._withdrawn.keys().isdisjoint(seated) or label not in fair.labels:
+                forfeits[label] += count
+        standings = [self._standing(label, rate, forfeits[label]) for label, rate in rates.items()]
         matchups = [
             Matchup(
                 agent=label,

@@ -18,6 +18,7 @@ class Terms:
     load_limit: float | None
     copies: dict[str, int]  # by label, the most seats that it takes at one table
     built_in: frozenset[str]  # the labels that run none of a user's code
+    working_folder: str
 
 
 class Outcome(NamedTuple):

@@ -23,6 +23,7 @@ from numba.core import event
 
 from cornered.engine.errors import CorneredError
 from cornered.experiments.tournament.clock import Clock
+from cornered.experiments.tournament.files import below
 from cornered.experiments.tournament.prints import SignedPrints
 from cornered.experiments.tournament.referee import Referee
 
@@ -97,6 +98,8 @@ def _referee(clock: Clock, parcel: bytes, root: Path | None) -> Referee:
         raise CorneredError(f"a worker cannot load an agent ({error}); {ADVICE}") from error
     if root is not None:
         entrants = {label: entrant.moved_below(root) for label, entrant in entrants.items()}
+        below(root, terms.working_folder).mkdir(parents=True, exist_ok=True)
+        os.chdir(below(root, terms.working_folder))  # so that relative paths find the copies
     referee = Referee(terms, entrants, clock)
     referee.warm_up()
     event.register("numba:compiler_lock", _OffTheClock(clock, terms.load_limit or math.inf))
