@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 from cornered.agents import make_agent
 from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
+from cornered.experiments.report import read_report
 
 GOOD = "class Bot:\n    def act(self, view): return view.legal_actions()[0]\n"
 
@@ -173,6 +175,99 @@ def test_a_file_that_extends_the_path_keeps_its_helper_to_itself(monkeypatch):
         assert make_agent(f"{name}/bot.py::Bot").name == name
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_imports_anywhere_find_the_files_own_modules_first(workers, tmp_path, monkeypatch):
+    check = "import helpers, kit.part; assert helpers.NAME == kit.part.NAME == NAME"
+    act = "    def act(self, view): {}; return view.legal_actions()[0]\n"
+    trick = "import os, sys\nsys.path.insert(0, os.path.dirname(__file__){})\n"
+    students = {
+        "ann": f"{trick.format('')}{GOOD}    def __init__(self): {check}",
+        "bob": f"{check}\n{GOOD}",
+        "cy": f"{GOOD}    def prepare(self, game): {check}",
+        "di": f"class Bot:\n{act.format(check)}",
+        "ed": f"class Bot:\n{act.format(f'import colorsys; colorsys.ONE_THIRD; {check}')}",
+        "teacher": f"class Bot:\n{act.format(check)}",
+    }
+    for name, code in students.items():
+        write(f"{name}/bot.py", f"NAME = {name!r}\n{code}")
+        for module in "helpers", "kit/part", "colorsys" if name == "ed" else "unused":
+            write(f"{name}/{module}.py", f"NAME = {name!r}")
+    for name in "flo", "gus":
+        code = act.format(f"import deep; assert deep.NAME == {name!r}")
+        write(f"{name}/bot.py", trick.format(" + '/lib'") + f"class Bot:\n{code}")
+        write(f"{name}/lib/deep.py", f"NAME = {name!r}")
+    monkeypatch.syspath_prepend(tmp_path / "teacher")
+    try:
+        teachers = __import__("helpers")
+        agents = [f"{name}/bot.py::Bot" for name in [*students, "flo", "gus"]]
+        results = play([*agents, Raising(good_games=99)], workers=workers)
+        assert (results.games, results.withdrawn, forfeits(results)) == (72, {}, {})
+        assert sys.modules["helpers"] is teachers
+    finally:
+        for module in "helpers", "kit", "kit.part":
+            sys.modules.pop(module, None)
+
+
+def test_a_file_that_extends_the_path_imports_late_outside_a_tournament(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    write("ann/late.py", "ACTION = 7")
+    write(
+        "ann/bot.py",
+        "import os, sys\nif (here := os.path.dirname(__file__)) not in sys.path:\n"
+        "    sys.path.append(here)\n"
+        "class Bot:\n    def act(self, view): import late; return late.ACTION",
+    )
+    assert make_agent("ann/bot.py::Bot").act(None) == 7
+    del sys.modules["late"]
+
+
+def test_a_submission_does_not_pass_for_an_installed_agent():
+    write("class/greedy.py", GOOD)
+    for seating in {"against": "greedy"}, {"table": ["greedy", "random"]}:
+        with pytest.raises(CorneredError, match="both an installed agent and the label of"):
+            play(["class/*.py::Bot"], **seating)
+    results = play({"Random": Raising()}, against="random")
+    assert [row["agent"] for row in results.standings()] == ["random", "Random"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sets POSIX timers")
+def test_an_agents_timer_is_its_own():
+    timed = (
+        "import signal, time\nclass Late(Exception): pass\ndef ring(*_): raise Late\n"
+        "signal.signal(signal.SIGALRM, ring)\n"
+        f"{GOOD}    def reset(self, seed):\n"
+        "        time.sleep(0.15)\n"
+        "        try: signal.setitimer(signal.ITIMER_REAL, 0.01); time.sleep(5)\n"
+        "        except Late: signal.setitimer(signal.ITIMER_REAL, 0.1)\n"
+    )
+    for name in "ann", "bob":
+        write(f"{name}.py", timed)
+    assert forfeits(play(["*.py::Bot"])) == {}
+    before = signal.setitimer(signal.ITIMER_VIRTUAL, 1000)
+    play(["random", Raising(good_games=2)])
+    assert signal.setitimer(signal.ITIMER_VIRTUAL, *before)[0] > 0
+
+
+def test_a_class_goes_on_after_a_cache_a_typo_and_a_move():
+    writes = "    def prepare(self, game): open(__file__[:-6] + 'cache.pkl', 'a').write('x')\n"
+    write("class/山田\u3000太\u200c郎/bot.py", GOOD + writes)
+    write("class/bob/bot.py", "class Bot:\n    def act(self, view): return nmae\n")
+
+    def run(folder, games):
+        return play([f"{folder}/*/bot.py::Bot"], against="random", games=games, out="run")
+
+    assert list(run("class", 10).withdrawn) == ["bob"]
+    write("class/bob/bot.py", GOOD)
+    with pytest.raises(CorneredError, match=r"bot\.py.*leave it out, or enter it under a new"):
+        run("class", 10)
+    Path("class/bob").rename("class/bob 2")
+    Path("class").rename("moved")
+    results = run("moved", 12)
+    games = {row["agent"]: row["games"] for row in results.standings()}
+    assert games == {"山田 太郎": 12, "bob 2": 12, "bob": 10, "random": 24}
+    assert list(results.withdrawn) == ["bob"]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 def test_each_fault_costs_one_game_and_the_run_goes_on():
     write("bot.py", FAULTY)
@@ -255,8 +350,22 @@ def test_ten_forfeits_from_the_start_withdraw_an_agent():
     rows = {row["agent"]: row for row in results.standings()}
     assert results.withdrawn == dict.fromkeys("xy", "it forfeited its first 10 games")
     assert (rows["x"]["forfeits"], rows["y"]["forfeits"]) == (10, 10)
+    assert [rows[label]["games"] for label in "abz"] == [40] * 3
     assert rows["z"]["forfeits"] > 10
     assert sum(set(record.agents) == {"a", "b"} for record in results.records()) == 20
+
+
+def test_a_withdrawn_agent_favours_nobody():
+    agents = dict.fromkeys("abcdefg", "random")
+    clean, spoilt = play(agents), play(agents | {"x": Raising()})
+    assert [(row["agent"], row["win_rate"], row["low"]) for row in clean.standings()] == [
+        (row["agent"], row["win_rate"], row["low"]) for row in spoilt.standings()[:-1]
+    ]
+    assert read_report(spoilt).ratings() == read_report(clean).ratings()
+    assert "Games with a withdrawn agent count only" in str(spoilt)
+    assert "Withdrawn: x" in read_report(spoilt).save("report", formats=[]).read_text("utf-8")
+    pair = play({"a": "random", "x": Raising()}, games=20)
+    assert [(row["games"], row["win_rate"]) for row in pair.standings()] == [(10, 1), (10, 0)]
 
 
 def test_a_withdrawal_falls_on_the_same_game_after_a_resume():
@@ -311,26 +420,28 @@ def test_an_object_whose_class_was_edited_is_refused(old, new):
         run(cell.replace(old, new))
 
 
-@pytest.mark.parametrize(
-    ("file", "counts"),
-    [
-        ("ann/table.npy", True),
-        ("model.pt", True),
-        ("training/policy.safetensors", True),
-        ("training/checkpoint/policy.safetensors", False),
-        ("training/log.csv", False),
-        ("notes.txt", False),
-    ],
-)
-def test_weights_are_part_of_an_agent_and_logs_are_not(file, counts):
-    write("ann/bot.py", f"{GOOD}    def __init__(self, **files): self.table = 'table.npy'\n")
-    write("training/other.safetensors", "weights")
-    write(file, "old")
-    agents = ["random", "ann/bot.py::Bot:path=training,model=model.pt,log=notes.txt,label=ann"]
-    play(agents, out="run")
-    write(file, "new")
-    if counts:
-        with pytest.raises(CorneredError, match="'ann' has changed"):
-            play(agents, out="run")
-    else:
-        assert play(agents, out="run").games == 2
+def test_weights_and_modules_are_part_of_an_agent_and_logs_are_not():
+    parts = ["ann/table.npy", "here.npy", "model.pt", "training/policy.safetensors"]
+    parts += ["torch/model.pt", "ann/lib/pick.py", "ann/lib/deep/more.py"]
+    others = ["training/checkpoint/policy.safetensors", "training/log.csv", "training/state.pt"]
+    others += ["notes.txt", "torch/log.csv", "ann/lib/unused.py"]
+    for file in parts + others:
+        write(file, "K = 0")
+    write("ann/lib/pick.py", "from .deep import more")
+    init = "    def __init__(self, **files): self.tables = 'table.npy', 'here.npy'\n"
+    write("ann/bot.py", f"from lib import pick\n{GOOD}{init}")
+
+    def run(start=""):
+        ann = f"{start}ann/bot.py::Bot:path={start}training,model=model.pt,log=notes.txt"
+        return play({"ann": ann, "bob": "ann/bot.py::Bot:path=torch"}, out="run")
+
+    run()
+    for file in parts:
+        old = Path(file).read_text()
+        write(file, f"{old} # new")
+        with pytest.raises(CorneredError, match=f"has changed .*{Path(file).name}"):
+            run()
+        write(file, old)
+    for file in others:
+        write(file, "K = 1")
+    assert run("./").games == 2

@@ -19,12 +19,14 @@ pytest.importorskip("distributed")
 BOT = """
 import os, pathlib, signal
 import helper
+from kit import part
 
 class Bot:
     def __init__(self, path):
         self.pick = int(pathlib.Path(path, "policy.safetensors").read_text()) + helper.SHIFT
         self.pick += int(pathlib.Path(__file__).with_name("more.npy").read_text())
-        self.is_remote = pathlib.Path.cwd().name.startswith("machine")
+        self.pick += int(pathlib.Path("here.npy").read_text()) + part.SHIFT
+        self.is_remote = "cornered-run-" in __file__
         self.games = 0
         if self.is_remote:
             assert not pathlib.Path(path, "log.txt").exists()
@@ -34,7 +36,7 @@ class Bot:
         self.games += 1
         if self.is_remote and self.games == 5:
             try:
-                pathlib.Path("../one was lost").touch(exist_ok=False)
+                pathlib.Path(MARKER).touch(exist_ok=False)
             except FileExistsError:
                 return
             os.kill(os.getppid(), signal.SIGKILL)
@@ -81,9 +83,11 @@ def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
     address, _, workers = cluster
     monkeypatch.chdir(tmp_path)
     Path("training").mkdir()
-    Path("own").mkdir()
+    Path("own/kit").mkdir(parents=True)
     for name, text in {
-        "own/bot.py": BOT,
+        "own/bot.py": f"{BOT}\nMARKER = {str(tmp_path / 'one was lost')!r}",
+        "own/kit/part.py": "SHIFT = 1",
+        "here.npy": "1",
         "own/helper.py": "SHIFT = 2",
         "own/more.npy": "1",
         "own/broken.py": "class Bot(:",

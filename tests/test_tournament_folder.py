@@ -68,6 +68,20 @@ def test_tables_that_a_new_agent_outdates_keep_their_games(tmp_path):
         assert play(tmp_path, "brainy:players=3", [*AGENTS, "random:label=Ann"]).games == 18
 
 
+def test_a_withdrawn_opponent_may_be_mended_or_left_out(tmp_path):
+    class Unready(Counting):
+        def prepare(self, game):
+            raise OSError
+
+    against = {"sound": "random", "mended": Unready(), "gone": Unready(), "bad": Counting(999)}
+    assert play(tmp_path, against=against).withdrawn.keys() == {"mended", "gone", "bad"}
+    for _ in range(2):
+        results = play(tmp_path, against={"sound": "random", "mended": Counting()})
+        assert (results.games, list(results.withdrawn)) == (4 * 6 + 10, ["bad"])
+    with pytest.raises(CorneredError, match="'sound' is missing"):
+        play(tmp_path, against={"mended": Counting()})
+
+
 def test_the_folder_records_where_and_with_what_it_ran(tmp_path):
     weights = tmp_path / "training"
     weights.mkdir()
@@ -76,7 +90,7 @@ def test_the_folder_records_where_and_with_what_it_ran(tmp_path):
     agent.path = str(weights)
     play(tmp_path / "run", agents=["random", agent])
     settings = json.loads((tmp_path / "run" / "settings.json").read_bytes())
-    assert settings["agents"]["random"] == {"spec": "random", "digest": None}
+    assert settings["agents"]["random"] == {"spec": "random", "digest": None, "digested": []}
     (digest,) = (each["digest"] for each in settings["agents"].values() if each["digest"])
     assert hashlib.sha256(b"one").hexdigest() in digest.split("+")
     assert settings["versions"]["python"] == platform.python_version()

@@ -14,6 +14,7 @@ from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
 
 # While the file `hang` exists, it stops in its fourth game and holds a lock until it dies.
+# With the file `fork`, so does a child of its own.
 BOT = """
 import os, pathlib, time, filelock
 
@@ -26,7 +27,8 @@ class Bot:
     def act(self, view):
         if self.games > 3 and pathlib.Path("hang").exists():
             with filelock.FileLock(f"{os.getpid()}.alive"):
-                pathlib.Path(f"{os.getpid()}.hanging").touch()
+                if not pathlib.Path("fork").exists() or os.fork():
+                    pathlib.Path(f"{os.getpid()}.hanging").touch()
                 time.sleep(120)
         return view.legal_actions()[0]
 """
@@ -54,18 +56,20 @@ def hanging_run(folder, workers):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize(("name", "workers"), [("SIGINT", 1), ("SIGINT", 2), ("SIGKILL", 2)])
+@pytest.mark.parametrize(("name", "workers"), [("SIGTERM", 1), ("SIGINT", 2), ("SIGKILL", 2)])
 def test_a_stopped_run_leaves_no_worker_and_resumes(tmp_path, monkeypatch, name, workers):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bot.py").write_text(BOT)
     (tmp_path / "hang").touch()
+    if name != "SIGKILL":
+        (tmp_path / "fork").touch()
     with hanging_run(tmp_path, workers) as process:
         with pytest.raises(CorneredError, match="another process"):
             play("run")
         os.killpg(process.pid, getattr(signal, name))
         _, errors = process.communicate(timeout=60)
     assert "Traceback" not in errors
-    if name == "SIGINT":
+    if name != "SIGKILL":
         assert process.returncode == 130
         assert "The same command resumes" in errors
     for marker in tmp_path.glob("*.hanging"):

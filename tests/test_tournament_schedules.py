@@ -9,6 +9,7 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
 from cornered.experiments.tournament.seating import round_robin
 
@@ -63,6 +64,31 @@ def test_a_sample_of_any_size_is_balanced(agents, seats):
             links = [(int(table[0]), int(label)) for table in tables for label in table]
             graph = coo_array(([1] * len(links), tuple(zip(*links, strict=True))), (agents, agents))
             assert connected_components(graph, directed=False)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("players", "labels", "tables", "against", "share"),
+    [(2, "abcdefghijkl", 18, None, 3), (3, "abcdefg", 7, None, 3), (3, "abcxyz", 6, [*"xyz"], 2)],
+)
+def test_a_newcomer_adds_its_share_to_a_sample(players, labels, tables, against, share, tmp_path):
+    def sample(labels, tables):
+        options = {"tables": tables, "against": against, "games": 1, "out": tmp_path}
+        return set(tables_of(play(labels, f"brainy:players={players}", **options)))
+
+    first, second = sample(labels, tables), sample(labels + "N", tables)
+    assert ["N" in table for table in second - first] == [True] * share
+    third = sample(labels + "N", tables + share + 2)
+    assert len(third - second) == 2
+    with pytest.raises(CorneredError, match="the number of tables was"):
+        sample(labels + "N", tables)
+
+
+def test_a_sample_stays_as_it_is_and_takes_one_more_opponent(tmp_path):
+    def sample(against):
+        return tables_of(play("a" + against, against=[*against], tables=1, out=tmp_path))
+
+    assert sample("xy") == sample("xy") == {"ax": 4}
+    assert sample("xyz") == {"ax": 4, "az": 4}
 
 
 def test_a_sample_of_a_class_spreads_who_meets_whom():

@@ -29,8 +29,8 @@ def test_it_stops_at_the_first_pair_that_decides(agents, decision, model):
         ratios.append(sprt_llr(counts, 0, 50, model))
     lower, upper = sprt_bounds()
     assert [lower < ratio < upper for ratio in ratios] == [True] * (len(ratios) - 1) + [False]
-    assert (results.decision, results.test()["pentanomial"]) == (decision, counts)
-    assert (results.test()["elo"] > 0) == (decision == "H1")
+    assert (results.decision, results.figures()["pentanomial"]) == (decision, counts)
+    assert (results.figures()["elo"] > 0) == (decision == "H1")
 
 
 def test_workers_and_breaks_change_nothing(tmp_path):
@@ -39,16 +39,16 @@ def test_workers_and_breaks_change_nothing(tmp_path):
     assert play(games=10, out=file.parent).decision is None
     file.write_bytes(file.read_bytes()[:-20])  # which leaves half a pair
     for workers in (2, 1):
-        assert play(workers=workers, out=file.parent).test() == whole.test()
+        assert play(workers=workers, out=file.parent).figures() == whole.figures()
         assert file.read_bytes() == (tmp_path / "whole" / "games.jsonl").read_bytes()
-    assert json.loads((file.parent / "sprt.json").read_text()) == {"format": 1} | whole.test()
+    assert json.loads((file.parent / "sprt.json").read_text()) == {"format": 1} | whole.figures()
 
 
 def test_the_stored_sample_resumes_with_its_counts(tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "run")
     stored = json.loads((SAMPLE / "sprt.json").read_text())
-    assert play(games=2, out=tmp_path / "run").test()["pentanomial"] == stored["pentanomial"]
-    assert play(out=tmp_path / "run").test() == play().test()
+    assert play(games=2, out=tmp_path / "run").figures()["pentanomial"] == stored["pentanomial"]
+    assert play(out=tmp_path / "run").figures() == play().figures()
 
 
 def test_a_withdrawal_leaves_it_undecided():

@@ -9,23 +9,26 @@ from collections.abc import Iterable, Iterator
 from cornered.engine.seeds import derive_seed
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.schedule import Table
+from cornered.experiments.tournament.settings import Settings
 
 
-def grown_sample(played: Iterable[Table], plan: Plan) -> list[Table]:
+def grown_sample(stored: Settings, plan: Plan) -> list[Table]:
     """The old tables, a fair share for each newcomer, and more if the plan's number needs them."""
     seats, rivals = plan.terms.game.num_players, plan.entrants.keys() & plan.settings.against
     names = plan.entrants.keys() - rivals
     possible = len(names) * len(rivals) if rivals else math.comb(len(names), seats)
-    kept = [table for table in played if plan.entrants.keys() >= {*table}]
+    kept = [table for table in stored.sample if plan.entrants.keys() >= {*table}]
     if not rivals:  # copies filled seats only while agents were too few
         kept = [table for table in kept if len({*table}) == seats]
     if not kept or len(plan.tables) >= possible:
         return plan.tables
 
     sample = _Sample(kept, names, rivals, plan.terms.seed)
-    for side in filter(None, (names, rivals)):
+    # A small sample may pass an opponent by, which does not make it new.
+    newcomers = (names - sample.before.keys()) | (rivals - stored.agents.keys())
+    for side in names, rivals:
         usual = [sample.before[label] for label in side if sample.before[label]]
-        for newcomer in sorted(side - sample.before.keys()):
+        for newcomer in sorted(side & newcomers):
             for _ in range(sum(usual) // len(usual) - sample.seated[newcomer]):
                 # Partners go by their new tables alone, or newcomers would meet only each other.
                 sample.seat(newcomer, sample.idlest_first(sample.seated - sample.before))

@@ -107,15 +107,9 @@ def make_plan(
         machine=machine(),
     )
     built_in = frozenset(label for label, each in entrants.items() if each.is_built_in)
+    copies = dict.fromkeys(opponents, game.num_players - 1) | _copies(seating)
     terms = Terms(
-        game,
-        seed,
-        opening_turns,
-        turn_limit,
-        load_limit,
-        _copies(seating),
-        built_in,
-        str(Path.cwd()),
+        game, seed, opening_turns, turn_limit, load_limit, copies, built_in, str(Path.cwd())
     )
     return Plan(terms, entrants, seating, deals, part, settings)
 

@@ -20,9 +20,9 @@ from cornered.experiments.tournament.settings import Settings
 
 def fitted(plan: Plan, folder: Path) -> Plan:
     """The plan with the settings that the folder is to have, and with the tables that it had."""
-    if (stored := stored_settings(folder)) is None:
+    if (found := stored_settings(folder)) is None:
         return plan
-    given, withdrawn = plan.settings, dict[str, str]()
+    stored, given, withdrawn = found, plan.settings, dict[str, str]()
     if any(differences(stored, plan)) and (folder / PROGRESS).exists():
         last = read_json(folder / PROGRESS, Progress, progress.FORMAT)
         stored, withdrawn = _without_non_starters(stored, last, folder / GAMES), last.withdrawn
@@ -31,7 +31,7 @@ def fitted(plan: Plan, folder: Path) -> Plan:
             f"{folder} holds a different tournament: {changes}; choose another folder"
         )
     left_out = {label: withdrawn[label] for label in stored.agents if label not in given.agents}
-    tables = grown_sample(stored.sample, plan) if given.sample else plan.tables
+    tables = grown_sample(found, plan) if given.sample else plan.tables
     settings = replace(
         stored,
         agents=given.agents | stored.agents,

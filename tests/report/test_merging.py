@@ -105,6 +105,28 @@ def test_one_label_is_never_pooled_across_agents(tmp_path, other):
     assert warns(report, "kept apart")
 
 
+def test_equal_files_in_other_places_are_one_agent(tmp_path):
+    def bot(node, digested):
+        spec = f"{node}/bot.py::Bot:depth=2,path={node}"
+        return {"spec": spec, "digest": "1", "digested": digested}
+
+    for seed, node in enumerate(["node1", "node2"]):
+        agents = {"same": bot(node, ["path"]), "unsure": bot(node, [])}
+        write_run(tmp_path / node, agents, seed=seed)
+    counts = games(read_report(tmp_path))
+    assert (counts.pop("same"), list(counts.values())) == (48, [24, 24])
+
+
+def test_shards_that_do_not_match_are_warned_of(tmp_path):
+    write_run(tmp_path / "1", "ab", shard="1/2", games=40)
+    write_run(tmp_path / "2", "abc", shard="2/2", games=400)
+    write_run(tmp_path / "3", "ab", shard="2/2", games=40, against=["a"])
+    report = read_report(tmp_path / "1", tmp_path / "2")
+    assert warns(report, "differ in their agents. Some lack: c")
+    assert warns(report, "differ in their number of games: 40, 400")
+    assert warns(read_report(tmp_path / "1", tmp_path / "3"), "differ in their tables")
+
+
 def test_rules_are_never_pooled(tmp_path):
     for size in 10, 5:
         write_run(tmp_path / str(size), game=f"brainy:players=2,width={size},height={size}")
