@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -32,9 +33,7 @@ def grown_sample(stored: Settings, plan: Plan) -> list[Table]:
             for _ in range(sum(usual) // len(usual) - sample.seated[newcomer]):
                 # Partners go by their new tables alone, or newcomers would meet only each other.
                 sample.seat(newcomer, sample.idlest_first(sample.seated - sample.before))
-    while len(sample.tables) < len(plan.tables):
-        order = sample.idlest_first(sample.seated)
-        sample.seat(next(label for label in order if label in names), order)
+    sample.fill_to(len(plan.tables))
     return sorted(sample.tables)
 
 
@@ -50,13 +49,24 @@ class _Sample:
         self._rng.shuffle(self._labels)
         return sorted(self._labels, key=lambda label: (load[label], label not in self.before))
 
-    def seat(self, label: str, order: list[str]) -> None:
-        """At one more table, with partners from as early in the order as can be."""
+    def seat(self, label: str, order: list[str]) -> set[str]:
+        """At one more table, with partners from as early in the order as can be. Returns all."""
         for table in self._tables_of(label, order):
             if table not in self.tables:
                 self.tables.add(table)
                 self.seated.update({*table})
-                return
+                return {*table}
+        return set()
+
+    def fill_to(self, count: int) -> None:
+        order, load = self.idlest_first(self.seated), self.seated.__getitem__
+        while len(self.tables) < count:
+            table = self.seat(next(each for each in order if each not in self._rivals), order)
+            order = [label for label in order if label not in table]
+            for label in sorted(table):  # each goes back anywhere among its equals
+                first = bisect_left(order, load(label), key=load)
+                last = bisect_right(order, load(label), key=load)
+                order.insert(self._rng.randint(first, last), label)
 
     def _tables_of(self, label: str, order: list[str]) -> Iterator[Table]:
         copies, rivals = self._seats - 1, self._rivals
