@@ -30,7 +30,7 @@ def draw_curve(ax: Axes, game: Game, curve: list[Point]) -> None:
         lines += ax.plot(steps, rates, color=colour, marker=marker, markersize=4, markevery=every)
     ax.axhline(100 / game.num_players, **GUIDE)
     labels = [textwrap.fill(f"against {printable(name)}", 40, max_lines=2) for name in opponents]
-    for text in ax.legend(lines, labels, frameon=False).get_texts():
+    for text in ax.legend(lines, labels, edgecolor="none", framealpha=0.9).get_texts():
         text.set(**LITERAL)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set(xlim=(0, 1.01 * last.steps), ylim=(-2, 102))
