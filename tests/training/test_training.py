@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 import pytest
-import torch
 from filelock import FileLock
 from fresh_python import run_python, start_python
 from matplotlib.figure import Figure
@@ -32,12 +31,6 @@ TINY = {
     "threads": 1,
     "progress": False,
 }
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    """More would fight the other test processes for the cores."""
-    torch.set_num_threads(1)
 
 
 @pytest.fixture
@@ -96,7 +89,7 @@ def test_minutes_end_a_run(tmp_path):
 
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     killed, whole = tmp_path / "killed", tmp_path / "whole"
-    options = TINY | {"steps": 40 * 1024}
+    options = TINY | {"steps": 20 * 1024}
     process = start_python(f"""
         from cornered.experiments import train_ppo
         train_ppo({SMALL!r}, out={str(killed)!r}, **{options})
@@ -104,10 +97,11 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     while not (killed / "curve.png").exists():
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
-    time.sleep(0.1)
+    while len(logged(killed, "train/value_loss")) < 6:  # into the second leg
+        assert process.poll() is None, process.communicate()
     process.kill()
     process.communicate()
-    assert b"40960" not in (killed / "curve.csv").read_bytes()
+    assert b"20480" not in (killed / "curve.csv").read_bytes()
     resumed, unbroken = (train_ppo(SMALL, out=out, **options) for out in (killed, whole))
     assert (killed / "policy.safetensors").read_bytes() == (
         whole / "policy.safetensors"
