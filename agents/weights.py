@@ -9,7 +9,7 @@ import msgspec
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from cornered.engine.errors import CorneredError, listed, shown
+from cornered.engine.errors import CorneredError, damaged, listed, other_format, shown
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.specs import parse_spec
@@ -54,7 +54,7 @@ def read_weights(
         _check_kind(path, text, kind, version)
         header = msgspec.json.decode(text, type=header_type)
     except (SafetensorError, msgspec.DecodeError, RecursionError) as error:
-        raise damaged(path, str(error)) from None
+        raise damaged(path, error) from None
     except KeyError as error:
         raise damaged(path, f"it has tensors of the type {error}") from None
     if header.sha256 not in (None, digest_of(tensors)):
@@ -87,13 +87,7 @@ def _check_kind(path: Path, text: str, kind: str, version: int) -> None:
     if header.kind != kind:
         raise CorneredError(f"{path} holds a {shown(header.kind)}, not a {kind!r}")
     if header.format != version:
-        raise CorneredError(
-            f"{path} has format {header.format}, and this version of Cornered reads {version}"
-        )
-
-
-def damaged(path: Path, why: str) -> CorneredError:
-    return CorneredError(f"{path} is damaged, or is not Cornered's: {why}")
+        raise other_format(path, header.format, version)
 
 
 def other_rules(spec: str, game: Game) -> str:

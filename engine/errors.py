@@ -52,3 +52,11 @@ def unknown(what: str, given: object, choices: Iterable[str]) -> str:
     hint = f"did you mean {close[0]!r}? Choose" if close else "choose"
     ending = f"{hint} from {listed(names)}" if names else "there are none"
     return f"unknown {what} {shown(given)}; {ending}"
+
+
+def damaged(path: object, why: object) -> CorneredError:
+    return CorneredError(f"{path} is damaged, or is not Cornered's: {why}")
+
+
+def other_format(path: object, found: int, known: int) -> CorneredError:
+    return CorneredError(f"{path} has format {found}, and this version of Cornered reads {known}")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from cornered.engine.errors import CorneredError
+from cornered.engine.errors import damaged, other_format
 from cornered.engine.textfiles import read_text
 
 T = TypeVar("T")
@@ -46,5 +46,5 @@ def read_json(path: Path, kind: type[T], version: int) -> T:
         if found == version:
             return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise CorneredError(f"{path} is damaged, or is not Cornered's: {error}") from None
-    raise CorneredError(f"{path} has format {found}, and this version of Cornered reads {version}")
+        raise damaged(path, error) from None
+    raise other_format(path, found, version)

@@ -7,15 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS, Layout, layout_of
-from cornered.agents.weights import (
-    Header,
-    damaged,
-    digest_of,
-    encode_weights,
-    other_rules,
-    read_weights,
-)
-from cornered.engine.errors import CorneredError
+from cornered.agents.weights import Header, digest_of, encode_weights, other_rules, read_weights
+from cornered.engine.errors import CorneredError, damaged
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 
@@ -78,14 +71,14 @@ def check_tensors(
 
 class Network:
     def __init__(self, layout: Layout, tensors: Mapping[str, Array]) -> None:
-        self._layout = layout
+        self._layout, shapes = layout, layout.shapes()
         # Every weight becomes a matrix to multiply by; a 3×3 one takes a square's nine neighbours.
         self._tensors = {
             name: np.moveaxis(each, (0, 1), (-1, -2)).reshape(-1, len(each)).copy()
             if each.ndim > 1
             else each
             for name, each in tensors.items()
-            if name in layout.shapes()
+            if name in shapes
         }
 
     def scores(self, observations: Array) -> Array:

@@ -23,9 +23,6 @@ RENDER_FPS = 4
 class Renderer:
     """Shows states and views in one mode. A copy or a pickle opens a window of its own."""
 
-    RENDER_MODES = RENDER_MODES
-    RENDER_FPS = RENDER_FPS
-
     def __init__(self, mode: str | None) -> None:
         self.mode = None if mode is None else choice("render mode", mode, RENDER_MODES)
         self._window = _Window() if self.mode == "human" else None

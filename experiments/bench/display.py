@@ -1,14 +1,14 @@
 """A benchmark's figures as a table and as a plot."""
 
-import io
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.console import Console
+from rich.console import Group
 from rich.table import Column, Table
 
 from cornered.experiments.bench.report import Report
 from cornered.experiments.bench.timing import Rate
+from cornered.experiments.tournament.display import plain_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,15 +30,9 @@ def table_text(report: Report) -> str:
         ]
         peak = [_figure(row.peak_mb)] if row.peak_mb else []
         table.add_row(row.game, row.task, *cells[: len(headings)], *peak)
-    text = io.StringIO()
-    Console(file=text, width=200, color_system=None, force_jupyter=False).print(table)
     rounds = len(report.measurements[0].engine.rounds)
-    lines = [
-        f"{unit} a second: median (lowest - highest) of {rounds} round{'s' * (rounds > 1)}",
-        *text.getvalue().replace("─", "-").splitlines(),
-        _machine(report),
-    ]
-    return "\n".join(line.rstrip() for line in lines)
+    heading = f"{unit} a second: median (lowest - highest) of {rounds} round{'s' * (rounds > 1)}"
+    return "\n".join([heading, plain_text(Group(table)), _machine(report)])
 
 
 def figure_size(report: Report) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from cornered.engine.errors import CorneredError
 from cornered.engine.textfiles import PathLike
 from cornered.experiments.bench.report import Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import Rate
+from cornered.experiments.bench.timing import Rate, rate_of
 from cornered.experiments.bench.tournaments import RANDOMS
 from cornered.experiments.report import read_report
 from cornered.experiments.tournament.plan import MAX_GAMES
@@ -35,7 +35,7 @@ class _Cost(msgspec.Struct):
 
     @property
     def rate(self) -> Rate:
-        return Rate(self.games / self.seconds, [self.games / self.seconds])
+        return rate_of([self.games / self.seconds])
 
 
 def bench_scale(

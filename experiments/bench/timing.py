@@ -23,6 +23,10 @@ class Rate(msgspec.Struct, frozen=True):
     rounds: list[float]
 
 
+def rate_of(rounds: list[float]) -> Rate:
+    return Rate(statistics.median(rounds), rounds)
+
+
 class Timer:
     def __init__(self, rounds: int, seconds: float) -> None:
         self.rounds = whole("rounds", rounds, 1, MOST_ROUNDS)
@@ -36,7 +40,7 @@ class Timer:
             for contender, times, found in zip(contenders, repeats, rates, strict=True):
                 work, seconds = contender(times)
                 found.append(work / seconds)
-        return [Rate(statistics.median(found), found) for found in rates]
+        return [rate_of(found) for found in rates]
 
     def _calibrate(self, contender: Contender) -> int:
         contender(1)  # which compiles it, and warms the caches

@@ -1,7 +1,6 @@
 """How fast a tournament records games, and how much a second worker adds."""
 
 import functools
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -13,7 +12,7 @@ from cornered.engine.records import GameRecord
 from cornered.engine.textfiles import PathLike
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import MOST_ROUNDS, Rate
+from cornered.experiments.bench.timing import MOST_ROUNDS, rate_of
 from cornered.experiments.tournament.conduct import conduct
 from cornered.experiments.tournament.entrants import Source
 from cornered.experiments.tournament.judge import Judge
@@ -62,7 +61,7 @@ def bench_tournament(
         for _ in range(rounds):
             ours.append(run(RANDOMS, games))
             peers.append(run(stepwise, max(2, games // _SLOWER_THROUGH_ACT)))
-        rate, peer = (_rate([each.rate for each in side]) for side in (ours, peers))
+        rate, peer = (rate_of([each.rate for each in side]) for side in (ours, peers))
         length = ours[0].steps / ours[0].games
         rows.append(Measurement(game, "random v random", length, rate, peer))
     settings = {"games": games, "seed": seed}
@@ -95,7 +94,7 @@ def bench_workers(
             rates["with start-up", count].append(watch.rate)
     length = watch.steps / watch.games
     rows = [
-        Measurement("brainy", task, length, _rate(rates[task, workers]), _rate(rates[task, 1]))
+        Measurement("brainy", task, length, rate_of(rates[task, workers]), rate_of(rates[task, 1]))
         for task in ("in play", "with start-up")
     ]
     settings: dict[str, float | str] = {"workers": workers, "games": games, "seed": seed}
@@ -112,7 +111,3 @@ def _timed_run(
         conduct(plan, Means.checked(workers, None, folder, progress=False), watch)
         watch.end = time.perf_counter()
     return watch
-
-
-def _rate(rounds: list[float]) -> Rate:
-    return Rate(statistics.median(rounds), rounds)

@@ -74,9 +74,7 @@ class Run:
 
     def _take(self, ending: _Ending | summary.Summary) -> None:
         self.games_at_finish, self.withdrawn = ending.games, ending.withdrawn
-        for row in ending.standings:
-            seconds = (row.ms_per_turn or 0) * row.timed_turns / 1000
-            self.times[row.agent] = Time(seconds, row.timed_turns)
+        self.times = progress.times_in(ending.standings)
 
     def records(self) -> Iterator[GameRecord]:
         if not self._games.exists():
@@ -119,7 +117,7 @@ class UnsavedRun(Run):
             seed=ending.seed,
             opening_turns=ending.opening_turns,
         )
-        self.times, self.has_torn_line = {}, False
+        self.has_torn_line = False
         self._take(ending)
 
     def records(self) -> Iterator[GameRecord]:

@@ -64,10 +64,7 @@ class RunFolder:
         if not (self.path / RESULTS).exists():
             return {}
         rows = read_json(self.path / RESULTS, summary.Summary, summary.FORMAT).standings
-        return {
-            row.agent: Time((row.ms_per_turn or 0) * row.timed_turns / 1000, row.timed_turns)
-            for row in rows
-        }
+        return progress.times_in(rows)
 
     def update_settings(self) -> None:
         if read_json(self.path / SETTINGS, Settings, FORMAT) != self._settings:
