@@ -1,11 +1,12 @@
 """The two kinds of compiled function: kernels, which call each other, and entries from Python."""
 
+import contextlib
 import functools
 import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -19,6 +20,7 @@ from numba.extending import intrinsic
 from cornered.engine.errors import CorneredError
 from cornered.engine.jit.cache import DiskCache
 from cornered.engine.jit.fingerprint import fingerprint
+from cornered.engine.jit.linking import PartCompiler
 from cornered.engine.jit.record import Record
 
 P = ParamSpec("P")
@@ -28,7 +30,7 @@ Signature = tuple[Any, ...]
 
 _ENTRY_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a kernel cannot allocate, and counts no references.
-_KERNEL_OPTIONS = {**_ENTRY_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+_KERNEL_OPTIONS = {**_ENTRY_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "pipeline_class": PartCompiler}
 # Numba's name for a record lists every field; the last is named after the class.
 _SPELT_OUT_RECORD = re.compile(
     r"Record\((?:(?!Record\()\S| )*?\.(\w+)\[type=nested[^]]*\];\d+;\w+\)"
@@ -81,7 +83,8 @@ class Entry(Generic[P, R]):
         renamed = _renamed(self._function, digest)
         dispatcher = numba.njit(renamed, nogil=True, **_ENTRY_OPTIONS)
         dispatcher._cache = DiskCache(self._function.__qualname__, digest)
-        compiled = _build(dispatcher, signature)
+        with _innermost_errors(dispatcher.__name__):
+            compiled = dispatcher.compile(signature)
         _alive.append(dispatcher)
         return cast(Callable[P, R], compiled)
 
@@ -136,8 +139,8 @@ class Kernel(Generic[P, R]):
         if signature not in self._compiled:
             renamed = _renamed(self._function, _digest(self._function, signature))
             dispatcher = numba.njit(renamed, forceinline=self._inline, **_KERNEL_OPTIONS)
-            _build(dispatcher, signature)
-            self._compiled[signature] = dispatcher.overloads[signature]
+            with _innermost_errors(dispatcher.__name__):
+                self._compiled[signature] = dispatcher._compiler.compile(signature, None)
         return self._compiled[signature]
 
     @functools.cached_property
@@ -197,10 +200,12 @@ def _importable_name(compiled: Any) -> str | None:
     return name if is_global and compiled.__module__ != "__main__" else None
 
 
-def _build(dispatcher: Any, signature: Signature) -> Any:
-    """Compile, and report only the innermost failure: Numba would repeat it for every caller."""
+@contextlib.contextmanager
+def _innermost_errors(name: str) -> Iterator[None]:
+    """Report only the innermost failure to compile: Numba would repeat it for every caller."""
     try:
-        return dispatcher.compile(signature)
+        yield
+        return
     except NumbaError as error:
         problem, changes = str(error), 1
         while changes:  # from the innermost record outward
@@ -209,7 +214,7 @@ def _build(dispatcher: Any, signature: Signature) -> Any:
         if traceback.extract_tb(error.__traceback__)[-1].name != "typeof":
             raise
         problem = f"the record has no field {error}"
-    raise CorneredError(f"cannot compile {dispatcher.__name__}: {problem}")
+    raise CorneredError(f"cannot compile {name}: {problem}") from None
 
 
 def _kind(value: Any) -> Any:
