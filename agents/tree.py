@@ -1,4 +1,4 @@
-"""The search tree of `uct` and `mcts`: nodes in one array, with siblings side by side.
+"""The search tree of `uct`, `mcts` and `net`: nodes in one array, with siblings side by side.
 
 With cards or chips, one node stands for every deal that the same actions reach. Its children are
 then all the actions that have been legal there so far, and only some are available on each visit.
@@ -28,7 +28,7 @@ class Node(Record):
     visits: Int32
     chances: Int32  # visits to the parent on which this action was legal
     average: Float32  # that seat's share of the win, from 0 to 1
-    # The rest is for `mcts`.
+    # The rest is for `mcts` and `net`.
     guess: Float32  # the same share, by the game's evaluation
     prior: Float32
     amaf_visits: Int32  # simulations in which the seat played this action here or later
@@ -56,9 +56,9 @@ class Tree(NamedTuple):
     shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
 
 
-def new_tree(game: Game, nodes: int) -> Tree:
+def new_tree(game: Game, nodes: int, node: type[Node] = Node) -> Tree:
     return Tree(
-        nodes=Node.array(min(max(nodes, 1 + MAX_ACTIONS), 2**31 - 1)),
+        nodes=node.array(min(max(nodes, 1 + MAX_ACTIONS), 2**31 - 1)),
         progress=Progress.array(1),
         seen=game._start.copy(),
         path=np.zeros(MAX_PATH, np.int32),

@@ -1,4 +1,4 @@
-"""The Python side that `uct` and `mcts` share: running simulations, and reading the tree."""
+"""The Python side that tree searches share: running simulations, and reading the tree."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from cornered.agents.analysis import Analysis, Candidate
 from cornered.agents.budget import MOST_WORK, checked_bytes, checked_count
+from cornered.agents.proofs import proven_share
 from cornered.agents.searcher import Searcher
-from cornered.agents.tree import UNPROVEN, Node, Tree, clear, new_tree, plant
+from cornered.agents.tree import UNPROVEN, Node, Tree, clear, plant
 from cornered.engine.compiled import Sight
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import assign
 from cornered.engine.jit.record import Array, Float64, Int8, Int64, Record, UInt64
@@ -40,11 +40,6 @@ def begin_search(tree: Tree, view: Array, rng: Array, keep_tree: bool) -> None:
     progress.is_proven = False
     if not keep_tree:
         plant(tree)
-
-
-@kernel
-def proven_share(winners: int, seat: int) -> float:
-    return (winners >> seat & 1) / popcount(winners)
 
 
 @entry
@@ -116,9 +111,9 @@ class Grove(NamedTuple):
     sims: int
 
 
-def new_grove(game: Game, nodes: int, sims: int) -> Grove:
+def grove_of(game: Game, tree: Tree, sims: int) -> Grove:
     tallies, merits = Tally.array(game.num_actions), np.zeros(game.num_actions)
-    return Grove(new_tree(game, nodes), Rng.array(1), tallies, merits, sims)
+    return Grove(tree, Rng.array(1), tallies, merits, sims)
 
 
 @kernel

@@ -16,7 +16,7 @@ from cornered.agents.treesearch import (
     TreeSearcher,
     begin_search,
     best_of,
-    new_grove,
+    grove_of,
     start_grove,
 )
 from cornered.engine.checks import real
@@ -133,7 +133,7 @@ class Uct(TreeSearcher):
         if self._clock is not None:
             return None
         nodes = self._nodes_in(bytes_a_thread(self._bytes, threads))
-        return UctMemo, (new_grove(game, nodes, self._sims), self._c)
+        return UctMemo, (grove_of(game, new_tree(game, nodes), self._sims), self._c)
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
         (tree,) = self._memory

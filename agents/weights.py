@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
@@ -60,6 +61,19 @@ def read_weights(
     if header.sha256 not in (None, digest_of(tensors)):
         raise damaged(path, "its tensors are not those that were saved")
     return header, tensors
+
+
+def check_tensors(
+    path: Path,
+    tensors: Mapping[str, Array],
+    shapes: Mapping[str, tuple[int, ...]],
+    kind: type[np.generic] = np.float32,
+) -> None:
+    for name, shape in shapes.items():
+        if name not in tensors or tensors[name].shape != shape or tensors[name].dtype != kind:
+            raise damaged(path, f"it has no {name} of {kind.__name__} with the shape {shape}")
+        if not np.isfinite(tensors[name]).all():
+            raise damaged(path, f"{name} holds values that are not finite")
 
 
 def digest_of(tensors: Mapping[str, Array]) -> str:

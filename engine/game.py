@@ -11,7 +11,7 @@ import numpy as np
 from cornered.engine.checks import Names, numbered, squeeze, whole
 from cornered.engine.errors import CorneredError, listed, shown, unknown
 from cornered.engine.jit.record import Array, copy_of
-from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS, Survey
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.mirrors import Images, Mirror
 from cornered.engine.positions import Position, read_position, start_record
@@ -31,6 +31,7 @@ class Game(ABC):
     _state_type: ClassVar[type[BaseState]]
     _position_keys: ClassVar[tuple[str, ...]]  # that a position must have
     _optional_keys: ClassVar[tuple[str, ...]] = ()
+    _survey: ClassVar[Survey] = Survey(marks=0, measures=0)
 
     def __init__(
         self,

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from cornered.experiments.bench.results import BenchResults
     from cornered.experiments.bench.scale import bench_scale
     from cornered.experiments.bench.tournaments import bench_tournament, bench_workers
+    from cornered.experiments.selfplay.results import SelfplayResults
+    from cornered.experiments.selfplay.run import train_selfplay
     from cornered.experiments.tournament.experiment import ExperimentResults, run_experiment
     from cornered.experiments.tournament.results import TournamentResults, read_results
     from cornered.experiments.tournament.run import run_tournament
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BenchResults",
     "ExperimentResults",
+    "SelfplayResults",
     "SprtResults",
     "TournamentResults",
     "TrainingResults",
@@ -35,6 +38,7 @@ __all__ = [
     "run_sprt",
     "run_tournament",
     "train_ppo",
+    "train_selfplay",
 ]
 
 __getattr__, __dir__ = lazy_exports(
@@ -46,6 +50,8 @@ __getattr__, __dir__ = lazy_exports(
         "bench.results": ["BenchResults"],
         "bench.scale": ["bench_scale"],
         "bench.tournaments": ["bench_tournament", "bench_workers"],
+        "selfplay.results": ["SelfplayResults"],
+        "selfplay.run": ["train_selfplay"],
         "tournament.experiment": ["ExperimentResults", "run_experiment"],
         "tournament.results": ["TournamentResults", "read_results"],
         "tournament.run": ["run_tournament"],

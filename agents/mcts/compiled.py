@@ -7,8 +7,8 @@ import numpy as np
 from cornered.agents.mcts.reuse import SPARE_PART, compact, follow, restore, stash
 from cornered.agents.mcts.simulation import simulate
 from cornered.agents.memo import SearcherMemo, must_search, restart_searcher
-from cornered.agents.tree import Node
-from cornered.agents.treesearch import Grove, best_of, new_grove, start_grove
+from cornered.agents.tree import Node, new_tree
+from cornered.agents.treesearch import Grove, best_of, grove_of, start_grove
 from cornered.engine.compiled import TRAIL_LENGTH, Sight, Trail, action_at, choose, restart
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import kernel
@@ -40,7 +40,7 @@ def new_workspace(
     nodes -= for_each * copies
     spare = nodes // SPARE_PART if reuse else 0
     return Workspace(
-        grove=new_grove(game, nodes - spare, sims),
+        grove=grove_of(game, new_tree(game, nodes - spare), sims),
         settings=settings,
         spare=Node.array(spare),
         holder=np.full(1, NONE),

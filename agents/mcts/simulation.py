@@ -5,8 +5,15 @@ import math
 import numpy as np
 
 from cornered.agents.mcts.settings import Settings
-from cornered.agents.tree import MAX_PATH, UNPROVEN, Node, Tree, back_up, find_available
-from cornered.agents.treesearch import proven_share
+from cornered.agents.proofs import (
+    keep_unproven,
+    parent_of,
+    prove_path,
+    proven_share,
+    share_out,
+    winners_of,
+)
+from cornered.agents.tree import MAX_PATH, UNPROVEN, Tree, back_up, find_available
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array
@@ -21,14 +28,6 @@ _ALL_MOVES = MAX_SEATS * MAX_ACTIONS
 def advance(rules: BaseRules, state: BaseState, tree: Tree, action: int) -> None:
     apply(rules, state, action)
     draw_all(rules, state, tree.progress[0].rng)
-
-
-@kernel
-def winners_of(state: BaseState) -> int:
-    winners = 0
-    for seat in range(MAX_SEATS):
-        winners |= (state.ranks[seat] == 1) << seat
-    return winners
 
 
 @kernel
@@ -84,44 +83,6 @@ def select(tree: Tree, settings: Settings, count: int) -> int:
         if merit > highest:
             best, highest = tree.available[place], merit
     return best
-
-
-@kernel
-def prove(tree: Tree, parent: Node) -> bool:
-    """Give a node its best child's result, if that child wins outright or all are proven.
-
-    A seat that does equally well whoever else wins may choose either way, so that proves nothing.
-    """
-    best, best_share, is_open, is_torn = UNPROVEN, -1.0, False, False
-    for index in range(parent.first_child, parent.first_child + parent.children):
-        child = tree.nodes[index]
-        if child.winners == UNPROVEN:
-            is_open = True
-            continue
-        share = proven_share(child.winners, child.seat)
-        if share > best_share:
-            best, best_share, is_torn = child.winners, share, False
-        is_torn |= share == best_share and child.winners != best
-    if best_share == 1 or not (is_open or is_torn):
-        parent.winners = best
-    return parent.winners != UNPROVEN
-
-
-@kernel
-def keep_unproven(tree: Tree, count: int) -> int:
-    """Narrow the available children to those that are not proven, and return how many."""
-    kept = 0
-    for place in range(count):
-        tree.available[kept] = tree.available[place]
-        kept += tree.nodes[tree.available[place]].winners == UNPROVEN
-    return kept
-
-
-@kernel
-def parent_of(tree: Tree, place: int) -> Node:
-    """The parent of the node at this place on the path."""
-    parent: Node = tree.nodes[tree.path[place - 1] if place else tree.progress[0].root]
-    return parent
 
 
 @kernel
@@ -206,15 +167,12 @@ def simulate(
         if winners == UNPROVEN:
             judge_leaf(rules, state, tree, settings, was_played)
         else:
-            for seat in range(rules.players):
-                tree.shares[seat] = proven_share(winners, seat)
+            share_out(rules, tree, winners)
         back_up(tree, length)
         if settings.rave > 0:
             back_up_amaf(tree, length, was_played)
-        if winners != UNPROVEN:
-            while length and prove(tree, parent_of(tree, length - 1)):
-                length -= 1
-            if length == 0 and not in_full:
+        if winners != UNPROVEN and prove_path(tree, length):
+            if not in_full:
                 return True
-            progress.is_proven |= length == 0
+            progress.is_proven = True
     return False

@@ -7,17 +7,15 @@
 Sharing weights among the squares is what lets it learn a whole board in minutes.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
+from cornered.agents.targets import targets_of
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 
 MAX_CHANNELS, MAX_LAYERS = 256, 32
-
-_ON_A_SQUARE = re.compile(r"(?P<verb>\S+) (?P<column>[a-z])(?P<row>\d+)(?P<side>[ne]?)")
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Layout:
 def layout_of(game: Game, channels: int, layers: int) -> Layout:
     """Scores come square by square and kind by kind, and then those of the other actions."""
     _, rows, columns = game._planes
-    found = [_kind_and_square(game.action_name(a), rows, columns) for a in range(game.num_actions)]
+    found = [each and (f"{each.verb} {each.side}", each.square) for each in targets_of(game)]
     kinds = list(dict.fromkeys(each[0] for each in found if each)) or [""]
     others = iter(range(rows * columns * len(kinds), 2**31))
     places = [
@@ -65,13 +63,3 @@ def layout_of(game: Game, channels: int, layers: int) -> Layout:
     return Layout(
         game._planes, counts, channels, layers, len(kinds), found.count(None), np.array(places)
     )
-
-
-def _kind_and_square(action: str, rows: int, columns: int) -> tuple[str, int] | None:
-    match = _ON_A_SQUARE.fullmatch(action)
-    if match is None or match["verb"] == "card":  # a user's card may be named like a square
-        return None
-    row, column = int(match["row"]) - 1, ord(match["column"]) - ord("a")
-    if not (0 <= row < rows and column < columns):
-        return None
-    return f"{match['verb']} {match['side']}", row * columns + column

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS, Layout, layout_of
-from cornered.agents.weights import Header, digest_of, encode_weights, other_rules, read_weights
+from cornered.agents.weights import (
+    Header,
+    check_tensors,
+    digest_of,
+    encode_weights,
+    other_rules,
+    read_weights,
+)
 from cornered.engine.errors import CorneredError, damaged
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -57,16 +64,6 @@ class PolicyFile:
         layout = layout_of(game, self._header.channels, self._header.layers)
         check_tensors(self._path, self._tensors, layout.shapes())
         return Network(layout, self._tensors)
-
-
-def check_tensors(
-    path: Path, tensors: Mapping[str, Array], shapes: Mapping[str, tuple[int, ...]]
-) -> None:
-    for name, shape in shapes.items():
-        if name not in tensors or tensors[name].shape != shape or tensors[name].dtype != np.float32:
-            raise damaged(path, f"it has no {name} of float32 with the shape {shape}")
-        if not np.isfinite(tensors[name]).all():
-            raise damaged(path, f"{name} holds values that are not finite")
 
 
 class Network:

@@ -33,6 +33,12 @@ def weights_row(state: BaseState, role: int, roles: int) -> int:
     return role + roles * (popcount(state.seats_in) > 2)
 
 
+@kernel
+def write_features(values: tuple[float, ...], out: Array) -> None:
+    for place, value in enumerate(values):
+        out[place] = value
+
+
 def weighted_score(
     features: Callable[[Any, Any, int], tuple[int, tuple[float, ...]]], weights: Array
 ) -> Callable[[BaseRules, BaseState, Array], None]:

@@ -30,7 +30,12 @@ Signature = tuple[Any, ...]
 
 _ENTRY_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a kernel cannot allocate, and counts no references.
-_KERNEL_OPTIONS = {**_ENTRY_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "pipeline_class": PartCompiler}
+_KERNEL_OPTIONS = {
+    **_ENTRY_OPTIONS,
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": PartCompiler,
+}
 # Numba's name for a record lists every field; the last is named after the class.
 _SPELT_OUT_RECORD = re.compile(
     r"Record\((?:(?!Record\()\S| )*?\.(\w+)\[type=nested[^]]*\];\d+;\w+\)"

@@ -5,6 +5,8 @@ defaults: a game without chance or secrets needs only `legal_actions`, `apply` a
 No kernel checks its arguments.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cornered.engine.jit.bits import NOTHING
@@ -16,6 +18,13 @@ from cornered.engine.kernels.seats import BaseRules, BaseState
 
 MAX_ACTIONS = 1024
 MAX_ITEMS = 64
+
+
+class Survey(NamedTuple):
+    """How much a game's `survey` writes."""
+
+    marks: int  # planes, after the pawn's own
+    measures: int
 
 
 @kernel
@@ -81,7 +90,7 @@ def draw(rules: BaseRules, state: BaseState, item: int) -> None:
 
 @kernel
 def hide(rules: BaseRules, state: BaseState, seat: int) -> None:
-    """Erase all that the seat may not know. Only `observe` and `resample` accept the result."""
+    """Erase all that the seat may not know. Only `observe`, `survey` and `resample` accept that."""
 
 
 @kernel
@@ -94,6 +103,15 @@ def score(rules: BaseRules, state: BaseState, scores: Array) -> None:
     """Write a guess at the log-odds of winning of each seat still in, in an unfinished game."""
     for seat in range(rules.players):
         scores[seat] = 0.0
+
+
+@kernel
+def survey(rules: BaseRules, state: BaseState, seat: int, planes: Array, measures: Array) -> None:
+    """Point out to a network what matters to a seat that is still in, after `hide` for any seat.
+
+    The planes, all zero so far, get the seat's pawn and then the game's marks. A turned board must
+    give the same marks, turned, and the same measures. Trained weights depend on all of it.
+    """
 
 
 @kernel

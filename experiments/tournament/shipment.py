@@ -49,6 +49,12 @@ def shipment_of(terms: Terms, entrants: Mapping[str, Entrant]) -> bytes:
     return pickle.dumps((version("cornered"), cloudpickle.dumps(terms), parcel, contents))
 
 
+def check_version(theirs: str) -> None:
+    """On a cluster's worker, with the version that sent the work."""
+    if theirs != (ours := version("cornered")):
+        raise CorneredError(f"a cluster's worker has Cornered {ours}, and the run has {theirs}")
+
+
 def _uninstalled_modules(entrants: Mapping[str, Entrant]) -> list[Any]:
     """The user's own modules that define the classes of agent objects."""
     kinds = {kind for entrant in entrants.values() for kind in type(entrant.agent).__mro__}

@@ -6,7 +6,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from distributed import get_worker
 from cornered.engine.errors import CorneredError
 from cornered.experiments.tournament.crew import Crew
 from cornered.experiments.tournament.files import below
+from cornered.experiments.tournament.shipment import check_version
 
 _IDLE_SECONDS = 120  # after which a worker takes a run's client to be dead
 
@@ -24,8 +24,7 @@ class _Station:
 
     def __init__(self, run: str, shipment: bytes) -> None:
         theirs, terms, parcel, contents = pickle.loads(shipment)
-        if theirs != (ours := version("cornered")):
-            raise CorneredError(f"a cluster's worker has Cornered {ours}, and the run has {theirs}")
+        check_version(theirs)
         # Dask clears this folder, even that of a worker that was killed.
         scratch = get_worker().local_directory
         self._root = Path(tempfile.mkdtemp(prefix="cornered-run-", dir=scratch)).absolute()

@@ -7,8 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from cornered.agents.ppo.layout import Layout
-from cornered.agents.ppo.network import check_tensors
-from cornered.agents.weights import Header, encode_weights, other_rules, read_weights
+from cornered.agents.weights import Header, check_tensors, encode_weights, other_rules, read_weights
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array

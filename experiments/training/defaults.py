@@ -1,5 +1,6 @@
 """The defaults of `train_ppo`, apart from it so that `--help` can show them without Numba."""
 
+MINUTES = 10
 OPPONENTS = ("random", "self")  # `random` alone teaches nothing more once it always loses
 EVALUATE = ("random", "greedy")
 EVALUATION_GAMES = 400

@@ -13,14 +13,18 @@ from cornered.experiments.training.curve import Point, rows_of
 from cornered.experiments.training.plot import PLOT_INCHES, draw_curve
 
 
+def spec_of(agent: str, folder: Path) -> str:
+    """The spec that plays a run's weights, with no quotes unless it needs them."""
+    is_plain = re.fullmatch(r"[\w./~-]+", str(folder))
+    return f"{agent}:path={folder}" if is_plain else format_spec(agent, {"path": str(folder)})
+
+
 class TrainingResults:
     """Get one from `train_ppo`. Printing it shows the last evaluation."""
 
     def __init__(self, game: Game, folder: Path, curve: list[Point]) -> None:
         self._game, self._curve = game, curve
-        self.agent = format_spec("ppo", {"path": str(folder)})  # the spec of the trained policy
-        if re.fullmatch(r"[\w./~-]+", str(folder)):
-            self.agent = f"ppo:path={folder}"  # which needs no quotes
+        self.agent = spec_of("ppo", folder)
 
     def curve(self) -> list[dict[str, Any]]:
         """A row for each evaluation and opponent, as in `curve.csv`."""

@@ -11,11 +11,11 @@ from cornered.engine.registry import load_game
 from cornered.engine.textfiles import PathLike, as_path
 from cornered.experiments.terminal import compile_notice
 from cornered.experiments.training import defaults
+from cornered.experiments.training.budget import Budget
 from cornered.experiments.training.folder import TrainingFolder
 from cornered.experiments.training.results import TrainingResults
 from cornered.experiments.training.settings import (
     MAX_OPPONENTS,
-    Budget,
     Settings,
     agent_specs,
     digests_of,
@@ -63,7 +63,8 @@ def train_ppo(
         threads: PyTorch's; by default one for each core.
         progress: Whether to show a progress bar and each evaluation, on stderr.
     """
-    game, budget, is_shown = load_game(game), Budget.of(minutes, steps), flag("progress", progress)
+    game, is_shown = load_game(game), flag("progress", progress)
+    budget = Budget.of(minutes, "steps", steps, defaults.MINUTES)
     threads = None if threads is None else whole("threads", threads, 1, MAX_THREADS)
     opponents, evaluate = agent_specs("opponents", opponents), agent_specs("evaluate", evaluate)
     settings = Settings(
@@ -82,7 +83,8 @@ def train_ppo(
     folder = TrainingFolder(as_path(out), game, settings)
     folder.check()
     with needing("train", "Training"):
-        from cornered.experiments.training.trainer import Trainer, torch_threads
+        from cornered.experiments.training.devices import torch_threads
+        from cornered.experiments.training.trainer import Trainer
     with compile_notice() if is_shown else nullcontext(), torch_threads(threads):
         # The trainer comes first, so that a misspelt opponent leaves no folder behind.
         trainer = Trainer(game, settings, budget, squeeze(str(device)))

@@ -1,23 +1,17 @@
 """`training.json`: all that decides what a run learns, apart from how long it trains."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import msgspec
 
-from cornered.agents.weights import other_rules
-from cornered.engine.checks import real, sequence, squeeze, whole
+from cornered.engine.checks import sequence, squeeze
 from cornered.engine.errors import CorneredError, shown
-from cornered.engine.game import Game
 from cornered.engine.specs import format_spec, parse_spec
 from cornered.experiments.tournament.enrolment import enrol
 
 FORMAT = 1
 SELF = "self"  # the opponent that stands for a pool of past selves
 MAX_OPPONENTS = MOST_PAST_SELVES = 16
-
-_DEFAULT_MINUTES = 10
-_A_YEAR_IN_MINUTES = 525_600
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,19 +37,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     machine: dict[str, str] = {}
 
 
-def differences(stored: Settings, given: Settings, game: Game) -> Iterator[str]:
-    """Why a stored run cannot go on with the given settings, in words."""
-    if rules := other_rules(stored.game, game):
-        yield f"the game was {rules}"
-    for name in Settings.__struct_fields__:
-        was, now = getattr(stored, name), getattr(given, name)
-        if was != now and name not in ("game", "digests", "versions", "machine"):
-            yield f"{name} was {shown(was)} and is now {shown(now)}"
-    for spec, digest in given.digests.items():
-        if stored.digests.get(spec, digest) != digest:
-            yield f"the file of the agent {shown(spec)} has changed"
-
-
 def digests_of(specs: Sequence[str]) -> dict[str, str]:
     found = ((spec, entrant.digest) for spec in specs for entrant in enrol([spec]).values())
     return {spec: digest for spec, digest in found if digest}
@@ -74,26 +55,3 @@ def agent_specs(name: str, given: str | Sequence[str]) -> tuple[str, ...]:
             )
     parsed = map(parse_spec, specs)
     return tuple(format_spec(h if "::" in h else squeeze(h), options) for h, options in parsed)
-
-
-@dataclass(frozen=True)
-class Budget:
-    """For the whole run, over all its sittings. The first limit to be reached ends it."""
-
-    seconds: float
-    steps: float
-
-    @classmethod
-    def of(cls, minutes: float | None, steps: int | None) -> "Budget":
-        if minutes is None and steps is None:
-            minutes = _DEFAULT_MINUTES
-        endless = float("inf")
-        return cls(
-            endless
-            if minutes is None
-            else 60 * real("minutes", minutes, 0.001, _A_YEAR_IN_MINUTES),
-            endless if steps is None else whole("steps", steps, 1, 10**12),
-        )
-
-    def share_spent(self, seconds: float, steps: int) -> float:
-        return min(1.0, max(seconds / self.seconds, steps / self.steps))

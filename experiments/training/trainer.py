@@ -1,23 +1,20 @@
 """The training loop. A run is a row of legs, and each ends with an evaluation and a checkpoint."""
 
-import contextlib
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-import torch
-
-from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
 from cornered.engine.seeds import derive_seed
-from cornered.experiments.terminal import progress_bar
+from cornered.experiments.training.budget import Budget, training_bar
 from cornered.experiments.training.curve import Point
+from cornered.experiments.training.devices import checked_device
 from cornered.experiments.training.evaluation import Examiner
 from cornered.experiments.training.events import Log, tensorboard_log
 from cornered.experiments.training.folder import TENSORBOARD, TrainingFolder
 from cornered.experiments.training.learner import Learner
-from cornered.experiments.training.settings import Budget, Settings
+from cornered.experiments.training.settings import Settings
 
 # In updates. Legs begin short, while the policy changes fast, and double in length.
 _FIRST_LEG, _LONGEST_LEG = 4, 32
@@ -29,7 +26,7 @@ _EVALUATION_SECONDS, _EVALUATION_SHARE = 5, 0.05
 class Trainer:
     def __init__(self, game: Game, settings: Settings, budget: Budget, device: str) -> None:
         self._settings, self._budget = settings, budget
-        self._learner = Learner(game, settings, _checked_device(device))
+        self._learner = Learner(game, settings, checked_device(device))
         self._examiners = {
             opponent: Examiner(game, opponent, settings.evaluation_games)
             for opponent in settings.evaluate
@@ -48,7 +45,7 @@ class Trainer:
                 return curve
         with (
             tensorboard_log(folder.path / TENSORBOARD, self._steps + bool(curve)) as log,
-            self._progress(is_shown) as show_progress,
+            training_bar(self._spent, lambda: f"{self._steps:,} steps", is_shown) as show_progress,
         ):
             if not curve:
                 curve.append(self._evaluate(log, {}, in_full=True))
@@ -96,44 +93,3 @@ class Trainer:
 
     def _spent(self) -> float:
         return self._budget.share_spent(self._seconds(), self._steps)
-
-    @contextlib.contextmanager
-    def _progress(self, is_shown: bool) -> Iterator[Callable[[], None]]:
-        """Gives a function that brings the bar up to date."""
-        percent = int(100 * self._spent())
-        with progress_bar(
-            "Training", 100, percent, is_shown=is_shown, status=lambda: f"{self._steps:,} steps"
-        ) as advance:
-
-            def show_progress() -> None:
-                nonlocal percent
-                while percent < int(100 * self._spent()):
-                    percent += 1
-                    advance()
-
-            yield show_progress
-
-
-def _checked_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (
-        RuntimeError,
-        AssertionError,
-        ImportError,
-    ) as error:  # each backend fails in its own way
-        reason = str(error).partition("\n")[0].partition(". ")[0]
-        raise CorneredError(f"cannot train on the device {shown(name)}: {reason}") from None
-    return torch.device(name)
-
-
-@contextlib.contextmanager
-def torch_threads(threads: int | None) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

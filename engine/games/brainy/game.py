@@ -7,6 +7,7 @@ from cornered.engine.checks import choice, flag, sequence
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.games.brainy.rules import Rules, State
+from cornered.engine.games.brainy.survey import SURVEY
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
@@ -22,6 +23,7 @@ class Brainy(Game):
     _state_type = State
     _position_keys = ("walls",)
     _optional_keys = ("instructions", "bonus")
+    _survey = SURVEY
 
     def __init__(
         self, *, players: int = 2, size: int = 7, edge_counts: bool = True, max_turns: int = 500

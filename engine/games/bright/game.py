@@ -17,6 +17,7 @@ from cornered.engine.games.bright.rules import (
     State,
     carry_on,
 )
+from cornered.engine.games.bright.survey import SURVEY
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.games.hands import Pack
@@ -32,6 +33,7 @@ class Bright(Game):
     _state_type = State
     _position_keys = ("walls", "hands", "discard")
     _optional_keys = ("playing", "instructions", "bonus", "drawing")
+    _survey = SURVEY
 
     def __init__(
         self,

@@ -48,6 +48,21 @@ def spread(squares: Wide) -> Wide:
 
 
 @kernel
+def race(rules: Rules, state: State, seat: int, cell: int) -> tuple[Wide, Wide]:
+    """The squares near this cell, and those of them that the seat can reach before any other."""
+    free, theirs = load(state.free), widen(NOTHING)
+    for other in range(rules.players):
+        if other != seat and state.pawns[other] != NOWHERE:
+            theirs |= load(rules.squares[state.pawns[other]].bit)
+    nearby = mine = load(rules.squares[cell].bit)
+    for _ in range(_CONTEST):
+        theirs = spread(theirs) & free & ~mine
+        mine = spread(mine) & free & ~theirs
+        nearby = spread(nearby) & free
+    return nearby, mine
+
+
+@kernel
 def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, ...]]:
     """The row of weights for this seat, and the values of `FEATURES`."""
     free = load(state.free)
@@ -64,15 +79,7 @@ def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, .
             reach |= moves[chip]
             usable_in_hand += bool(moves[chip])
 
-    theirs = widen(NOTHING)
-    for other in range(rules.players):
-        if other != seat and state.pawns[other] != NOWHERE:
-            theirs |= load(rules.squares[state.pawns[other]].bit)
-    nearby = mine = load(rules.squares[cell].bit)
-    for _ in range(_CONTEST):
-        theirs = spread(theirs) & free & ~mine
-        mine = spread(mine) & free & ~theirs
-        nearby = spread(nearby) & free
+    nearby, mine = race(rules, state, seat, cell)
     # Squares with a free neighbour both across and along, from which most chips can move.
     roomy = free & sideways(free) & up_and_down(free)
 

@@ -10,6 +10,7 @@ from cornered.engine.games.grid import names_in, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
 from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
 from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
+from cornered.engine.games.trapmove.survey import SURVEY
 from cornered.engine.games.trapmove.tables import make_rules
 from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import HAND_SIZE
@@ -27,6 +28,7 @@ class TrapMove(Game):
     _state_type = State
     _position_keys = ("blocked", "hands", "discard")
     _optional_keys = ("drawing",)
+    _survey = SURVEY
 
     def __init__(
         self,

@@ -208,14 +208,25 @@ def resample(rules: Rules, state: State, rng: Rng) -> None:
             cards.deal_hidden(rules, state, rng)
 
 
+@kernel
+def write_plane(rules: Rules, squares: Wide, out: Array, at: int) -> int:
+    """Write one byte for each square from index `at`, and return the index after them.
+
+    A few zeros spill past the end, so planes are written from front to back.
+    """
+    width = rules.width
+    for _ in range(rules.height):
+        row = low_half(squares) & ((ONE << STRIDE) - ONE)
+        write_bits(out, at, row)
+        write_bits(out, at + 8, row >> 8)
+        squares = squares >> STRIDE
+        at += width
+    return at
+
+
 @interface.observe.register(Rules)
 def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
-    free, width = load(state.free), rules.width
-    for row in range(rules.height):  # zeros spill past each row's end, so the order matters
-        squares = low_half(free) & ((ONE << STRIDE) - ONE)
-        write_bits(out, row * width, squares)
-        write_bits(out, row * width + 8, squares >> 8)
-        free = free >> STRIDE
+    write_plane(rules, load(state.free), out, 0)
     counts_at = (1 + rules.players) * rules.area
     for places in range(rules.players):
         other = seat_after(rules, seat, places)

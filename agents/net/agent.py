@@ -1,0 +1,81 @@
+"""The options of `net`, and its search from Python."""
+
+from functools import partial
+from typing import Any
+
+from cornered.agents.budget import MOST_WORK, bytes_a_thread, run_in_slices
+from cornered.agents.net.compiled import NetMemo, Workspace, keep_tree
+from cornered.agents.net.file import Weights, trained_weights
+from cornered.agents.net.search import Search, new_search, simulate
+from cornered.agents.tree import Tree
+from cornered.agents.treesearch import TreeSearcher, begin_search, grove_of
+from cornered.engine.checks import real, whole
+from cornered.engine.compiled import Memo
+from cornered.engine.game import Game
+from cornered.engine.jit.rng import rng_cell
+from cornered.engine.textfiles import PathLike, as_path
+from cornered.engine.view import View
+
+
+class Net(TreeSearcher):
+    """docs/agents.md explains each option."""
+
+    def __init__(
+        self,
+        *,
+        path: PathLike | None = None,
+        sims: int | None = None,
+        ms: float | None = None,
+        c: float = 0.7,
+        mb: float = 256,
+    ) -> None:
+        is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
+        super().__init__(None if is_raw else sims, ms, mb)
+        if is_raw:
+            self._sims = 0
+        self._c = real("c", c, 0, 100)
+        self._weights = None if path is None else Weights.read(as_path(path))
+
+    def reset(self, seed: int | None = None) -> None:
+        super().reset(seed)
+        self._chosen: int | None = None  # by the search that grew the tree
+
+    def _new_search(self, game: Game, size: int) -> Search:
+        weights = self._weights or trained_weights(game)
+        return new_search(game, weights.network_for(game), self._c, size)
+
+    def _load(self, game: Game) -> list[Tree]:
+        search = self._work = self._new_search(game, self._bytes)
+        self._holder = [id(self)]  # which of the twins that share the tree grew it
+        self._compile_shared(search.tree)
+        self._touch(search.tree.nodes, *(each.reshape(-1) for each in search.thoughts))
+        simulate.bind(game._rules, search, False, 0)
+        keep_tree.bind(game._rules, search, 0, game._start)
+        return [search.tree]
+
+    def _compiled(self, game: Game, copies: int, threads: int) -> tuple[type[Memo], Any] | None:
+        if self._clock is not None:
+            return None
+        search = self._new_search(game, bytes_a_thread(self._bytes, threads))
+        return NetMemo, Workspace(grove_of(game, search.tree, self._sims), search)
+
+    def _eagerness(self, view: View) -> float:
+        return 3  # the later actions inherit this one's tree
+
+    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
+        rules, search = view.game._rules, self._work
+        is_kept = False
+        if self._chosen is not None and self._holder[0] == id(self) and self._continues_turn(view):
+            is_kept = keep_tree(rules, search, self._chosen, view._cell)
+        self._chosen, self._holder[0] = None, id(self)
+        begin_search(search.tree, view._cell, rng_cell(self._seed, self._searches), is_kept)
+        run = partial(simulate.bind(rules, search, False, 0), rules, search, in_full)
+        if self._sims:
+            run_in_slices(run, self._sims, deadline)
+        else:
+            run(0)
+        self._chosen = self._choose(view.game, view.legal_actions())
+        return self._chosen
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_work": None}

@@ -1,0 +1,83 @@
+"""A network's weights file, and the ones that come with Cornered."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from msgspec import Meta
+
+from cornered.agents.net.layout import MAX_WIDTH, layout_of, shapes_of
+from cornered.agents.net.network import Network, new_network
+from cornered.agents.weights import Header, check_tensors, encode_weights, other_rules, read_weights
+from cornered.engine.errors import CorneredError
+from cornered.engine.game import Game
+from cornered.engine.jit.lanes import LANES
+from cornered.engine.jit.record import Array
+from cornered.engine.registry import load_game
+from cornered.engine.specs import format_spec, parse_spec
+
+FILE_NAME, KIND, FORMAT = "net.safetensors", "selfplay network", 1
+TRAINED = Path(__file__).with_name("trained")
+
+
+class NetHeader(Header, frozen=True, kw_only=True):
+    width: Annotated[int, Meta(ge=LANES, le=MAX_WIDTH, multiple_of=LANES)]
+    rounds: int  # of training
+
+
+class Weights(NamedTuple):
+    path: Path
+    header: NetHeader
+    tensors: Mapping[str, Array]  # float16, which halves the file and plays as well
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From a file, or from a training run's folder."""
+        path = path / FILE_NAME if path.is_dir() else path
+        return cls(path, *read_weights(path, KIND, FORMAT, NetHeader))
+
+    @classmethod
+    def of(cls, game: Game, rounds: int, tensors: Mapping[str, Array]) -> Self:
+        width = tensors["trunk"].shape[1]
+        header = NetHeader(format=FORMAT, kind=KIND, game=game.spec, width=width, rounds=rounds)
+        halved = {name: each.astype(np.float16) for name, each in tensors.items()}
+        return cls(Path(FILE_NAME), header, halved)
+
+    def encode(self) -> bytes:
+        return encode_weights(self.header, self.tensors)
+
+    def network_for(self, game: Game) -> Network:
+        if difference := other_rules(self.header.game, game):
+            raise CorneredError(
+                f"{self.path} was trained for other rules: {difference}. {_how_to_train(game)}"
+            )
+        layout = layout_of(game)
+        check_tensors(self.path, self.tensors, shapes_of(layout, self.header.width), np.float16)
+        return new_network(layout, self.tensors)
+
+
+def trained_weights(game: Game) -> Weights:
+    path = TRAINED / f"{game.name}-{game.num_players}.safetensors"
+    if not path.is_file() or set(_changed_options(game)) - {"players"}:
+        raise CorneredError(
+            f"net comes with weights only for the three games' default rules. {_how_to_train(game)}"
+        )
+    return Weights.read(path)
+
+
+def _changed_options(game: Game) -> dict[str, object]:
+    try:
+        defaults = parse_spec(load_game(game.name).spec)[1]
+    except CorneredError:  # a user's game need not be registered, or have defaults
+        defaults = {}
+    return {name: v for name, v in parse_spec(game.spec)[1].items() if v != defaults.get(name, ...)}
+
+
+def _how_to_train(game: Game) -> str:
+    spec = shlex.quote(format_spec(game.name, _changed_options(game)))
+    return (
+        f"Train a network for these with `cornered train selfplay --game {spec} --out DIR`, "
+        "and play it as net:path=DIR"
+    )

@@ -1,0 +1,174 @@
+"""The network's forward pass. Every layer adds up the rows of its inputs that are not zero.
+
+Nothing is updated from one position to the next: a pawn's move shifts its whole window.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from cornered.agents.net.layout import TERMS_A_SEAT, Layout
+from cornered.agents.net.percept import (
+    Inputs,
+    Percept,
+    digest_marks,
+    list_terms,
+    new_inputs,
+    new_percept,
+    note,
+    number_inputs,
+    perceive,
+    window_inputs,
+)
+from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.lanes import LANES, add_scaled, aligned_zeros, load_lanes, store_lanes
+from cornered.engine.jit.memory import local_array
+from cornered.engine.jit.record import Array
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_in, seat_after
+
+LOGIT_LIMIT = 30.0  # either way, so that float32 holds any sum of exponentials
+
+_MOST_TERMS = 1 + TERMS_A_SEAT * MAX_SEATS
+_ZERO = np.float32(0)
+
+
+class Matrices(NamedTuple):
+    tower: Array
+    numbers: Array
+    trunk: Array
+    residual: Array
+    value: Array
+    policy: Array
+
+
+class Network(NamedTuple):
+    """The weights, and one thread's scratch space."""
+
+    layout: Layout
+    matrices: Matrices
+    percept: Percept
+    inputs: Inputs
+    outputs: Array
+
+
+class Thoughts(NamedTuple):
+    """What is kept of each position that was judged, one to a slot.
+
+    Most positions are never searched further, so the policy waits until it is wanted.
+    """
+
+    shares: Array  # (slots, MAX_SEATS) of the win
+    hidden: Array  # (slots, width) the last hidden layer
+    pawns: Array  # (slots, players)
+    codes: Array  # (slots, players, area)
+    used: Array  # one number
+
+
+def new_network(layout: Layout, tensors: Mapping[str, Array]) -> Network:
+    matrices = Matrices(*(aligned_zeros(*tensors[name].shape) for name in Matrices._fields))
+    for name, matrix in matrices._asdict().items():
+        matrix[:] = tensors[name]
+    outputs = aligned_zeros(max(matrix.shape[1] for matrix in matrices))
+    inputs = new_inputs(layout, matrices.trunk.shape[1])
+    return Network(layout, matrices, new_percept(layout), inputs, outputs)
+
+
+def new_thoughts(network: Network, slots: int) -> Thoughts:
+    layout = network.layout
+    return Thoughts(
+        shares=np.zeros((slots, MAX_SEATS), np.float32),
+        hidden=aligned_zeros(slots, network.matrices.trunk.shape[1]),
+        pawns=np.zeros((slots, layout.players), np.uint32),
+        codes=np.zeros((slots, layout.players, layout.area), np.uint8),
+        used=np.zeros(1, np.int64),
+    )
+
+
+@routine
+def add_rows(matrix: Array, inputs: Inputs, count: int, outputs: Array) -> None:
+    """`outputs += inputs @ matrix`"""
+    width = matrix.shape[1]
+    for first in range(0, width, LANES):
+        total = load_lanes(outputs, first)
+        for index in range(count):
+            row = load_lanes(matrix, inputs.rows[index] * width + first)
+            total = add_scaled(total, row, inputs.values[index])
+        store_lanes(outputs, first, total)
+
+
+@kernel
+def multiply(matrix: Array, inputs: Inputs, count: int, outputs: Array) -> None:
+    for index in range(matrix.shape[1]):
+        outputs[index] = 0
+    add_rows(matrix, inputs, count, outputs)
+
+
+@routine
+def apply_layer(matrix: Array, before: Array, inputs: Inputs, outputs: Array) -> None:
+    """`outputs = relu(before) @ weights + bias`. The two arrays may be one."""
+    count, bias = 0, len(matrix) - 1
+    for row in range(bias):
+        count = note(inputs, count, row, max(before[row], _ZERO))
+    multiply(matrix, inputs, note(inputs, count, bias, np.float32(1)), outputs)
+
+
+@routine
+def think(network: Network, thoughts: Thoughts, slot: int) -> None:
+    """Fill the slot from the percept, and leave each place's value logit in `outputs`."""
+    layout, matrices, percept, inputs, outputs = network
+    hidden, pawns = thoughts.hidden[slot], thoughts.pawns[slot]
+    digest_marks(layout, percept, pawns, thoughts.codes[slot])
+    multiply(matrices.numbers, inputs, number_inputs(layout, percept, inputs), outputs)
+    for place in range(layout.players):
+        count = window_inputs(layout, percept, place, pawns[place], inputs)
+        add_rows(matrices.tower, inputs, count, outputs[place * len(hidden) :])
+    apply_layer(matrices.trunk, outputs, inputs, hidden)
+    apply_layer(matrices.residual, hidden, inputs, outputs)
+    for index in range(len(hidden)):
+        hidden[index] = max(hidden[index], _ZERO) + max(outputs[index], _ZERO)
+    apply_layer(matrices.value, hidden, inputs, outputs)
+
+
+@kernel
+def exponential(logit: float) -> float:
+    # In this order a NaN, which absurd weights can give, comes out as the lower limit.
+    return math.exp(np.float32(min(logit, LOGIT_LIMIT) if logit > -LOGIT_LIMIT else -LOGIT_LIMIT))
+
+
+@kernel
+def judge(
+    rules: BaseRules,
+    state: BaseState,
+    observer: int,
+    network: Network,
+    thoughts: Thoughts,
+    slot: int,
+) -> None:
+    """Fill the slot from what the observer may know of an unfinished game."""
+    perceive(rules, state, observer, network.layout, network.percept)
+    think(network, thoughts, slot)
+    shares, total = thoughts.shares[slot], 0.0
+    for place in range(rules.players):
+        seat = seat_after(rules, observer, place)
+        shares[seat] = exponential(network.outputs[place]) * is_in(state, seat)
+        total += shares[seat]
+    for seat in range(rules.players):
+        shares[seat] /= total
+
+
+@kernel
+def recall_policy(network: Network, thoughts: Thoughts, slot: int) -> None:
+    """Get ready for `prior_of`."""
+    apply_layer(network.matrices.policy, thoughts.hidden[slot], network.inputs, network.outputs)
+
+
+@kernel
+def prior_of(network: Network, thoughts: Thoughts, slot: int, action: int) -> float:
+    """In proportion to the action's probability, among whichever actions are legal."""
+    terms, logit = local_array(_MOST_TERMS, np.uint32), _ZERO
+    list_terms(network.layout, thoughts.pawns[slot], thoughts.codes[slot], action, terms)
+    for index in range(1 + TERMS_A_SEAT * network.layout.players):
+        logit += network.outputs[terms[index]]
+    return exponential(logit)

@@ -1,0 +1,146 @@
+"""What the network is shown of a position, and how that becomes its inputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cornered.agents.net.layout import NO_SQUARE, TERMS_A_SEAT, Layout, shapes_of
+from cornered.engine.jit.bits import unsigned
+from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.memory import local_copy
+from cornered.engine.jit.record import Array
+from cornered.engine.jit.rng import Rng
+from cornered.engine.kernels.interface import draw, hide, observe, random_item, survey
+from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
+
+_SPILL = 16  # zeros that a game may write past the end of a plane
+_LEVELS = np.log2(1 + np.arange(256, dtype=np.float32))  # the input for each value of a byte
+_MEASURE_SCALE = np.float32(0.3)
+
+
+class Percept(NamedTuple):
+    picture: Array  # bytes: the observation, and then each seat's pawn and marks
+    measures: Array  # (players, measures)
+
+
+class Inputs(NamedTuple):
+    """Those of a layer's inputs that are not zero. Whoever fills it returns how many there are."""
+
+    rows: Array
+    values: Array
+
+
+def new_percept(layout: Layout) -> Percept:
+    surveys = layout.players * (1 + layout.marks) * layout.area
+    size = layout.planes * layout.area + layout.counts + surveys + _SPILL
+    measures = np.zeros((layout.players, layout.measures), np.float32)
+    return Percept(np.zeros(size, np.uint8), measures)
+
+
+def new_inputs(layout: Layout, width: int) -> Inputs:
+    most = 1 + max(rows for rows, _ in shapes_of(layout, width).values())
+    return Inputs(np.zeros(most, np.uint32), np.zeros(most, np.float32))
+
+
+@kernel
+def draw_for_others(rules: BaseRules, state: BaseState, observer: int, rng: Rng) -> None:
+    """Make the draws that are due, up to the observer's own.
+
+    A network that judges the position before that draw gives the average over its luck.
+    """
+    while state.draws_due and state.player != observer:
+        draw(rules, state, random_item(rules, state, rng))
+
+
+@kernel
+def survey_at(layout: Layout, place: int) -> int:
+    """Where the planes begin of the seat that is so many places after the observer."""
+    return layout.counts + (layout.planes + place * (1 + layout.marks)) * layout.area
+
+
+@routine
+def perceive(
+    rules: BaseRules, state: BaseState, observer: int, layout: Layout, percept: Percept
+) -> None:
+    seen = local_copy(state)
+    hide(rules, seen, observer)
+    for index in range(len(percept.picture)):
+        percept.picture[index] = 0
+    observe(rules, seen, observer, percept.picture)
+    for place in range(rules.players):
+        seat, measures = seat_after(rules, observer, place), percept.measures[place]
+        for index in range(len(measures)):
+            measures[index] = 0
+        if is_in(seen, seat):
+            survey(rules, seen, seat, percept.picture[survey_at(layout, place) :], measures)
+
+
+@kernel
+def digest_marks(layout: Layout, percept: Percept, pawns: Array, codes: Array) -> None:
+    """Write each seat's square, and for each seat and square the set of marks there as bits."""
+    area = layout.area
+    for place in range(layout.players):
+        planes, own = percept.picture[survey_at(layout, place) :], codes[place]
+        pawn = 0
+        for square in range(area):
+            pawn += planes[square] * (square + 1)
+            own[square] = 0
+        pawns[place] = pawn - 1 if pawn else layout.centre
+        for mark in range(layout.marks):
+            plane = planes[(1 + mark) * area :]
+            for square in range(area):
+                own[square] += own[square] + plane[square]
+
+
+@kernel
+def note(inputs: Inputs, count: int, row: int, value: float) -> int:
+    """Add an input unless it is zero, with no branch to mispredict. Returns the new count."""
+    inputs.rows[unsigned(count)], inputs.values[unsigned(count)] = row, value
+    return count + (value != 0)
+
+
+@kernel
+def window_inputs(layout: Layout, percept: Percept, place: int, pawn: int, inputs: Inputs) -> int:
+    """The observation's planes and one seat's marks, as they lie round its pawn."""
+    marks, count = percept.picture[survey_at(layout, place) + layout.area :], 0
+    squares, cells = layout.window[pawn], layout.cell_of[pawn]
+    for plane in range(layout.planes + layout.marks):
+        if plane < layout.planes:
+            source = percept.picture[plane * layout.area :]
+        else:
+            source = marks[(plane - layout.planes) * layout.area :]
+        for index in range(layout.in_sight[pawn]):
+            square = squares[index]
+            inputs.rows[unsigned(count)] = plane * layout.cells + cells[square]
+            inputs.values[unsigned(count)] = _LEVELS[source[square]]
+            count += source[square] != 0
+    return count
+
+
+@kernel
+def number_inputs(layout: Layout, percept: Percept, inputs: Inputs) -> int:
+    """The observation's counts, each seat's measures, and a 1 for the bias."""
+    counts, count = percept.picture[layout.planes * layout.area :], 0
+    for row in range(layout.counts):
+        count = note(inputs, count, row, _LEVELS[counts[row]])
+    row = layout.counts
+    for place in range(layout.players):
+        for index in range(layout.measures):
+            count = note(inputs, count, row, _MEASURE_SCALE * percept.measures[place, index])
+            row += 1
+    return note(inputs, count, row, np.float32(1))
+
+
+@kernel
+def list_terms(layout: Layout, pawns: Array, codes: Array, action: int, terms: Array) -> None:
+    """Write which outputs of the policy add up to the action's logit."""
+    terms[0] = layout.verbs[action]
+    square, beyond = layout.squares[action, 0], layout.squares[action, 1]
+    for place in range(layout.players):
+        first, at = layout.first_seat + place * layout.seat_outputs, 1 + TERMS_A_SEAT * place
+        if square == NO_SQUARE:
+            terms[at] = terms[at + 1] = terms[at + 2] = 0
+        else:
+            terms[at] = first + layout.sides[action] + layout.cell_of[pawns[place], square]
+            terms[at + 1] = first + codes[place, square]
+            terms[at + 2] = first + codes[place, beyond]

@@ -1,0 +1,223 @@
+"""One simulation of `net`: follow the policy and the values down the tree, and judge the leaf.
+
+With chance, the searching seat is the observer throughout, so nothing that a sampled deal hides
+from it reaches the network. The policy for another seat's choice is then a guess from outside.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cornered.agents.net.network import (
+    Network,
+    Thoughts,
+    judge,
+    new_thoughts,
+    prior_of,
+    recall_policy,
+)
+from cornered.agents.net.percept import draw_for_others
+from cornered.agents.proofs import (
+    keep_unproven,
+    parent_of,
+    prove_path,
+    proven_share,
+    share_out,
+    winners_of,
+)
+from cornered.agents.tree import MAX_PATH, UNPROVEN, Node, Tree, back_up, find_available, new_tree
+from cornered.engine.game import Game
+from cornered.engine.jit.compiler import entry, kernel, routine
+from cornered.engine.jit.memory import local_copy
+from cornered.engine.jit.record import Array, Int32
+from cornered.engine.kernels.interface import MAX_ACTIONS, apply, resample
+from cornered.engine.kernels.play import draw_all
+from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, is_over
+
+ANY_CHILD = -1
+
+_SCRATCH = 0  # the slot of a node that has none, and where a leaf is judged when none is left
+_NODES_A_SLOT = 24
+# An untried action is taken to be so much worse than its parent, once the policy's mass is tried.
+_DOUBT = np.float32(0.15)
+_ONE = np.float32(1)
+
+
+class NetNode(Node):
+    slot: Int32  # among the thoughts
+
+
+class Search(NamedTuple):
+    tree: Tree
+    network: Network
+    thoughts: Thoughts
+    c: float  # how much to explore
+
+
+def new_search(game: Game, network: Network, c: float, size: int) -> Search:
+    """It takes so many bytes, apart from the network."""
+    a_slot = sum(each[:1].nbytes for each in new_thoughts(network, 1))
+    slots = max(2, size // (a_slot + _NODES_A_SLOT * NetNode.dtype.itemsize))
+    nodes = max(slots * _NODES_A_SLOT, 1 + MAX_ACTIONS)
+    return Search(new_tree(game, nodes, NetNode), network, new_thoughts(network, slots), c)
+
+
+@kernel
+def is_half_full(search: Search) -> bool:
+    tree, thoughts = search.tree, search.thoughts
+    has_few_nodes_left = tree.progress[0].used > len(tree.nodes) // 2
+    return bool(has_few_nodes_left or thoughts.used[0] > len(thoughts.shares) // 2)
+
+
+@kernel
+def judge_node(
+    rules: BaseRules, state: BaseState, search: Search, node: NetNode, seat: int
+) -> None:
+    """Fill in `tree.shares`, and keep the network's thoughts for the node if there is room."""
+    thoughts, slot = search.thoughts, node.slot
+    if slot == _SCRATCH and thoughts.used[0] < len(thoughts.shares):
+        slot = node.slot = thoughts.used[0]
+        thoughts.used[0] += 1
+    judge(rules, state, seat, search.network, thoughts, slot)
+    for other in range(rules.players):
+        search.tree.shares[other] = thoughts.shares[slot, other]
+
+
+@routine
+def expand(rules: BaseRules, state: BaseState, search: Search, node: NetNode) -> int:
+    """List the available children, with priors for any that are new. Returns how many."""
+    tree, known = search.tree, node.children
+    count = find_available(rules, state, tree, node)
+    if node.children > known:
+        recall_policy(search.network, search.thoughts, node.slot)
+        for index in range(node.first_child + known, node.first_child + node.children):
+            child = tree.nodes[index]
+            child.prior = prior_of(search.network, search.thoughts, node.slot, child.action)
+    return count
+
+
+@kernel
+def select(tree: Tree, count: int, judged: float, c: float) -> int:
+    """The available child with the best sum of value and a bonus for its prior (PUCT)."""
+    priors, tried, visits, wins = np.float32(0), np.float32(0), _ONE, np.float32(judged)
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        priors += child.prior
+        tried += child.prior * np.float32(child.visits > 0)
+        visits += np.float32(child.visits)
+        wins += np.float32(child.visits) * child.average
+    untried = wins / visits - _DOUBT * math.sqrt(tried / priors)
+    curiosity = np.float32(c) / priors
+    best: int = tree.available[0]
+    highest = np.float32(-2)
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        child.chances += 1
+        novelty = math.sqrt(np.float32(child.chances)) / np.float32(1 + child.visits)
+        merit = (child.average if child.visits else untried) + curiosity * child.prior * novelty
+        if child.winners != UNPROVEN:
+            share = np.float32(proven_share(child.winners, child.seat))
+            merit = np.float32(math.inf) if share == _ONE else share if share > 0 else -_ONE
+        if merit > highest:
+            best, highest = tree.available[place], merit
+    return best
+
+
+@kernel
+def descend(rules: BaseRules, state: BaseState, search: Search, first: int) -> int:
+    """Play down to a node that is new or proven, but make none of its draws. Returns how far."""
+    tree = search.tree
+    node, length = tree.nodes[tree.progress[0].root], 0
+    while node.slot != _SCRATCH and length < MAX_PATH:
+        draw_all(rules, state, tree.progress[0].rng)
+        if is_over(state):
+            break
+        if length == 0 and first != ANY_CHILD:
+            tree.path[0] = first
+        else:
+            count = expand(rules, state, search, node)
+            if length == 0 and tree.progress[0].is_proven:
+                count = keep_unproven(tree, count)
+            if count == 0:
+                break
+            judged = search.thoughts.shares[node.slot, state.player]
+            tree.path[length] = select(tree, count, judged, search.c)
+        node = tree.nodes[tree.path[length]]
+        length += 1
+        apply(rules, state, node.action)
+        if not rules.has_chance and is_over(state):
+            node.winners = winners_of(state)
+        if node.winners != UNPROVEN:
+            break
+    return length
+
+
+@kernel
+def judge_leaf(rules: BaseRules, state: BaseState, search: Search, leaf: NetNode) -> None:
+    tree = search.tree
+    rng, observer = tree.progress[0].rng, tree.seen[0].player
+    draw_for_others(rules, state, observer, rng)
+    drawn = local_copy(state)
+    draw_all(rules, drawn, rng)
+    if is_over(drawn):
+        share_out(rules, tree, winners_of(drawn))
+    else:
+        keeps_watching = rules.has_chance and is_in(state, observer)
+        judge_node(rules, state, search, leaf, observer if keeps_watching else state.player)
+
+
+@routine
+def open_root(rules: BaseRules, search: Search) -> int:
+    """Judge the root, list its children in `available` with their probabilities as guesses, and
+    return how many there are."""
+    tree = search.tree
+    root, state = tree.nodes[tree.progress[0].root], tree.seen[0]
+    if root.slot == _SCRATCH:
+        search.thoughts.used[0] = 1
+        judge_node(rules, state, search, root, state.player)
+    count, total = expand(rules, state, search, root), 0.0
+    for place in range(count):
+        total += tree.nodes[tree.available[place]].prior
+    for place in range(count):
+        child = tree.nodes[tree.available[place]]
+        child.guess = child.prior / total
+    return count
+
+
+@routine
+def simulate_once(rules: BaseRules, search: Search, first: int) -> bool:
+    """One simulation through this child of the root. Says whether it has proven the root."""
+    tree = search.tree
+    state, progress = local_copy(tree.seen[0]), tree.progress[0]
+    if rules.has_secrets:
+        resample(rules, state, progress.rng)
+    length = descend(rules, state, search, first)
+    if length == 0:
+        return True
+    progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
+    leaf = parent_of(tree, length)
+    if leaf.winners == UNPROVEN:
+        judge_leaf(rules, state, search, leaf)
+    else:
+        share_out(rules, tree, leaf.winners)
+    back_up(tree, length)
+    return leaf.winners != UNPROVEN and prove_path(tree, length)
+
+
+@entry
+def simulate(rules_cell: Array, search: Search, in_full: bool, simulations: int) -> bool:
+    """Run so many simulations. Returns True once the root, or `in_full` every action, is proven."""
+    rules, tree = rules_cell[0], search.tree
+    progress, root = tree.progress[0], tree.nodes[tree.progress[0].root]
+    if progress.simulations == 0:
+        open_root(rules, search)
+    for _ in range(simulations):
+        done = progress.simulations
+        # A full analysis gives every action a value, however little the policy likes it.
+        first = root.first_child + done if in_full and done < root.children else ANY_CHILD
+        if simulate_once(rules, search, first):
+            if not in_full or progress.simulations == done:
+                return True
+            progress.is_proven = True
+    return False

@@ -1,0 +1,1 @@
+"""The weights that come with Cornered, each beside the record of its training."""

@@ -1,0 +1,1 @@
+"""AlphaZero-style training of the agent `net`."""

@@ -1,0 +1,8 @@
+"""The defaults of `train_selfplay`, apart from it so that `--help` can show them without Numba."""
+
+MINUTES = 30
+SIMS = 32
+WIDTH = 128
+DECISIONS = 16_384
+LEARNING_RATE = 0.003
+EVALUATION_GAMES = 60

@@ -1,0 +1,33 @@
+"""`selfplay.json`: all that decides what a run learns, apart from how long it trains."""
+
+import msgspec
+
+FORMAT = 1
+PIECE = 1024  # decisions that one worker plays at a time
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    game: str
+    seed: int
+    sims: int  # for each decision
+    width: int
+    decisions: int  # in a round
+    learning_rate: float
+    evaluation_games: int
+    # Play.
+    c: float = 0.4  # how much to explore below the root
+    considered: int = 16  # actions at the root, which sequential halving narrows to one
+    sharpness: float = 400  # logits that an action gains by a whole win
+    opening_turns: int = 3  # up to so many are random
+    exploration: float = 0.02  # the chance of a random action later, where nothing is hidden
+    td_lambda: float = 0.92  # how much a value's target trusts later searches, over its own
+    # Learning.
+    window: int = 32  # rounds in the replay buffer
+    reuse: int = 4  # how often a decision is learnt from, on average
+    batch_size: int = 1024
+    weight_decay: float = 0.05
+    value_weight: float = 2.0
+    # Where the run began. They are kept for the record, and never compared.
+    versions: dict[str, str] = {}
+    machine: dict[str, str] = {}

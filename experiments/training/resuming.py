@@ -1,0 +1,69 @@
+"""The folder of any training run. It holds one set-up, has one writer, and can be resumed."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from cornered.agents.weights import other_rules
+from cornered.engine.errors import CorneredError, listed, shown
+from cornered.engine.game import Game
+from cornered.experiments.folders import holds_a_run, locked
+from cornered.experiments.machine import machine, versions
+from cornered.experiments.storage import read_json, write_json, write_whole
+
+CHECKPOINT = "checkpoint/state.safetensors"
+
+
+class ResumableFolder:
+    """Its settings are a struct with a `format`, a `game`, `versions` and a `machine`."""
+
+    _kind: ClassVar[str]
+    _settings_file: ClassVar[str]
+    _weights_file: ClassVar[str]
+    _weights_noun: ClassVar[str]
+    _packages: ClassVar[tuple[str, ...]]  # whose versions it records
+
+    def __init__(self, path: Path, game: Game, settings: Any) -> None:
+        self.path, self._game, self._settings = path, game, settings
+
+    def check(self) -> None:
+        """Refuse a folder that holds anything but this run. Nothing is written."""
+        path, given = self.path, self._settings
+        if not holds_a_run(path, self._settings_file, self._kind):
+            return
+        stored = read_json(path / self._settings_file, type(given), given.format)
+        if changes := listed(self._differences(stored)):
+            raise CorneredError(f"{path} holds a different run: {changes}; choose another folder")
+        if (path / self._weights_file).exists() and not (path / CHECKPOINT).exists():
+            raise CorneredError(
+                f"{path} has no {CHECKPOINT} to go on from, and a new start would overwrite its "
+                f"{self._weights_noun}; choose another folder"
+            )
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Create or reopen it, and keep others out."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with locked(self.path, self._kind):
+            self.check()
+            if not (self.path / self._settings_file).exists():
+                origin = {"versions": versions(*self._packages), "machine": machine()}
+                write_json(self.path / self._settings_file, replace(self._settings, **origin))
+            yield
+
+    def _write_checkpoint(self, content: bytes) -> None:
+        """Before any other file, because they can all be made again from it."""
+        (self.path / CHECKPOINT).parent.mkdir(exist_ok=True)
+        write_whole(self.path / CHECKPOINT, content)
+
+    def _differences(self, stored: Any) -> Iterator[str]:
+        """Why the stored run cannot go on with the given settings, in words."""
+        if rules := other_rules(stored.game, self._game):
+            yield f"the game was {rules}"
+        for name in stored.__struct_fields__:
+            was, now = getattr(stored, name), getattr(self._settings, name)
+            if was != now and name not in ("game", "digests", "versions", "machine"):
+                yield f"{name} was {shown(was)} and is now {shown(now)}"
