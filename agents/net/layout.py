@@ -5,8 +5,10 @@
                                                                                    '--> policy
 
 An action's logit is a sum of the policy's outputs: one for its verb and, for each seat, one for
-where it falls from that seat's pawn and two for the marks on the squares that it touches. So a
-trap that is learnt in one corner is known all over the board.
+where it falls from that seat's pawn and two for the marks on the spots that it touches. So a trap
+that is learnt in one corner is known all over the board.
+
+The spots are the squares, and after them one for each action that names no square.
 """
 
 from typing import NamedTuple
@@ -16,14 +18,25 @@ import numpy as np
 from cornered.agents.targets import Target, targets_of
 from cornered.engine.game import Game
 from cornered.engine.jit.lanes import LANES, in_whole_lanes
-from cornered.engine.jit.record import Array
+from cornered.engine.jit.record import Array, Int32, Record
 
 MAX_WIDTH = 1024
-NO_SQUARE = 2**31
 TERMS_A_SEAT = 3
 
-_SIDES = ("", "n", "e")
 _LEAST_RADIUS = 3
+
+
+class Head(Record):
+    """Where an action's terms are among the policy's outputs."""
+
+    spot: Int32
+    beyond: Int32  # the spot across its groove, or else the same
+    verb: Int32
+    marks: Int32  # for the observer: the first of one output for each set of marks,
+    cells: Int32  # and the first of one for each cell
+    stride: Int32  # from one seat's outputs to the next's
+    first: Int32  # all of them lie from here
+    end: Int32  # to before here
 
 
 class Layout(NamedTuple):
@@ -31,23 +44,18 @@ class Layout(NamedTuple):
 
     players: int
     area: int
+    spots: int
     planes: int  # of the observation
     counts: int  # which follow them
     marks: int
     measures: int
     cells: int  # of a window
     centre: int  # the square that stands in for a pawn which is not on the board
+    heads: Array  # by action
     # For a pawn on each square:
     in_sight: Array  # (area,) how many squares its window covers
     window: Array  # (area, cells) those squares
-    cell_of: Array  # (area, area) the window's nearest cell to each square
-    # For each action:
-    verbs: Array  # its own output
-    squares: Array  # (actions, 2) the two sides of its groove, its square twice, or NO_SQUARE
-    sides: Array  # the first output for that side of a square, among a seat's outputs
-    # Of the policy's outputs:
-    first_seat: int
-    seat_outputs: int  # one for each set of marks, and then one for each side of each cell
+    cell_of: Array  # (area, spots) the window's nearest cell to each square, and otherwise 0
 
 
 def layout_of(game: Game) -> Layout:
@@ -55,32 +63,25 @@ def layout_of(game: Game) -> Layout:
     marks, measures = game._survey
     # With no survey the window stays in the centre, and must cover the whole board from there.
     radius = max(_LEAST_RADIUS, (max(rows, columns) - bool(marks)) // 2)
-    across, area = 2 * radius + 1, rows * columns
+    across, area, squareless = 2 * radius + 1, rows * columns, targets_of(game).count(None)
     places = np.stack(np.divmod(np.arange(area), columns), axis=1)
     offsets = places[None] - places[:, None]
     is_in_sight = np.abs(offsets).max(axis=2) <= radius
-
-    targets = targets_of(game)
-    names = [game.action_name(a) if t is None else t.verb for a, t in enumerate(targets)]
-    verbs = {name: number for number, name in enumerate(dict.fromkeys(names), start=1)}
-    sides = np.array([_SIDES.index(target.side) if target else 0 for target in targets])
+    cell_of = (offsets.clip(-radius, radius) + radius) @ (across, 1)
     return Layout(
         players=game.num_players,
         area=area,
+        spots=area + squareless,
         planes=planes,
         counts=game.observation_size - planes * area,
         marks=marks,
         measures=measures,
         cells=across**2,
         centre=rows // 2 * columns + columns // 2,
+        heads=_heads_of(game, across**2),
         in_sight=_table(is_in_sight.sum(axis=1)),
         window=_table(np.argsort(~is_in_sight, axis=1, kind="stable")[:, : across**2]),
-        cell_of=_table((offsets.clip(-radius, radius) + radius) @ (across, 1)),
-        verbs=_table([verbs[name] for name in names]),
-        squares=_table([_squares_of(target, columns, area) for target in targets]),
-        sides=_table(2**marks + sides * across**2),
-        first_seat=1 + len(verbs),  # output 0 fills the other terms of an action with no square
-        seat_outputs=2**marks + (1 + int(sides.max())) * across**2,
+        cell_of=_table(np.pad(cell_of, [(0, 0), (0, squareless)])),
     )
 
 
@@ -93,16 +94,38 @@ def shapes_of(layout: Layout, width: int) -> dict[str, tuple[int, int]]:
         "trunk": (players * width + 1, width),
         "residual": (width + 1, width),
         "value": (width + 1, LANES),
-        "policy": (width + 1, in_whole_lanes(layout.first_seat + players * layout.seat_outputs)),
+        "policy": (width + 1, in_whole_lanes(int(layout.heads["end"].max()))),
     }
 
 
-def _squares_of(target: Target | None, columns: int, area: int) -> tuple[int, int]:
-    if target is None:
-        return NO_SQUARE, NO_SQUARE
-    beyond = target.square + {"": 0, "n": columns, "e": 1}[target.side]
-    return target.square, beyond if beyond < area else target.square
+def _heads_of(game: Game, cells: int) -> Array:
+    """The outputs come family by family, so that a choice needs only one stretch of them."""
+    _, rows, columns = game._planes
+    area, targets, heads = rows * columns, targets_of(game), Head.array(game.num_actions)
+    families: dict[str | None, dict[int, Target]] = {}
+    for action, target in enumerate(targets):
+        family = families.setdefault(_family_of(target), {})
+        family[action] = target or Target(game.action_name(action), area + len(family), "")
+    first, mark_sets = 0, 2**game._survey.marks
+    for name, family in families.items():
+        verbs = list(dict.fromkeys(target.verb for target in family.values()))
+        sides = sorted({target.side for target in family.values()})
+        stride = mark_sets + (1 if name is None else len(sides) * cells)
+        end = first + len(verbs) + game.num_players * stride
+        for action, target in family.items():
+            head, beyond = heads[action], target.square + {"": 0, "n": columns, "e": 1}[target.side]
+            head.spot, head.beyond = target.square, beyond if beyond < area else target.square
+            head.verb, head.marks = first + verbs.index(target.verb), first + len(verbs)
+            head.cells = head.marks + mark_sets + sides.index(target.side) * cells
+            head.stride, head.first, head.end = stride, first, end
+        first = end
+    return heads
 
 
-def _table(values: object) -> Array:
+def _family_of(target: Target | None) -> str | None:
+    """All the ways of moving to a square are alike, but a wall's opposite is its removal."""
+    return target and (target.verb if target.side else "")
+
+
+def _table(values: Array) -> Array:
     return np.ascontiguousarray(values, np.uint32)  # spares kernels a check for negative indices

@@ -22,6 +22,7 @@ from cornered.agents.net.percept import (
     perceive,
     window_inputs,
 )
+from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.lanes import LANES, add_scaled, aligned_zeros, load_lanes, store_lanes
 from cornered.engine.jit.memory import local_array
@@ -62,7 +63,7 @@ class Thoughts(NamedTuple):
     shares: Array  # (slots, MAX_SEATS) of the win
     hidden: Array  # (slots, width) the last hidden layer
     pawns: Array  # (slots, players)
-    codes: Array  # (slots, players, area)
+    codes: Array  # (slots, players, spots)
     used: Array  # one number
 
 
@@ -81,37 +82,49 @@ def new_thoughts(network: Network, slots: int) -> Thoughts:
         shares=np.zeros((slots, MAX_SEATS), np.float32),
         hidden=aligned_zeros(slots, network.matrices.trunk.shape[1]),
         pawns=np.zeros((slots, layout.players), np.uint32),
-        codes=np.zeros((slots, layout.players, layout.area), np.uint8),
+        codes=np.zeros((slots, layout.players, layout.spots), np.uint8),
         used=np.zeros(1, np.int64),
     )
 
 
 @routine
-def add_rows(matrix: Array, inputs: Inputs, count: int, outputs: Array) -> None:
-    """`outputs += inputs @ matrix`"""
+def add_rows(
+    matrix: Array, inputs: Inputs, count: int, outputs: Array, first: int, end: int
+) -> None:
+    """`outputs += inputs @ matrix`, in the columns from `first` to before `end`."""
     width = matrix.shape[1]
-    for first in range(0, width, LANES):
-        total = load_lanes(outputs, first)
+    for column in range(first, end, LANES):
+        total = load_lanes(outputs, column)
         for index in range(count):
-            row = load_lanes(matrix, inputs.rows[index] * width + first)
+            row = load_lanes(matrix, inputs.rows[index] * width + column)
             total = add_scaled(total, row, inputs.values[index])
-        store_lanes(outputs, first, total)
+        store_lanes(outputs, column, total)
 
 
 @kernel
-def multiply(matrix: Array, inputs: Inputs, count: int, outputs: Array) -> None:
-    for index in range(matrix.shape[1]):
-        outputs[index] = 0
-    add_rows(matrix, inputs, count, outputs)
+def multiply(
+    matrix: Array, inputs: Inputs, count: int, outputs: Array, first: int, end: int
+) -> None:
+    for column in range(first, end):
+        outputs[unsigned(column)] = 0
+    add_rows(matrix, inputs, count, outputs, first, end)
+
+
+@kernel
+def hidden_inputs(before: Array, inputs: Inputs) -> int:
+    """The units that pass a ReLU, and a 1 for the bias."""
+    count = 0
+    for row in range(len(before)):
+        inputs.rows[unsigned(count)], inputs.values[unsigned(count)] = row, before[row]
+        count += before[row] > 0
+    return note(inputs, count, len(before), np.float32(1))
 
 
 @routine
 def apply_layer(matrix: Array, before: Array, inputs: Inputs, outputs: Array) -> None:
     """`outputs = relu(before) @ weights + bias`. The two arrays may be one."""
-    count, bias = 0, len(matrix) - 1
-    for row in range(bias):
-        count = note(inputs, count, row, max(before[row], _ZERO))
-    multiply(matrix, inputs, note(inputs, count, bias, np.float32(1)), outputs)
+    count = hidden_inputs(before[: len(matrix) - 1], inputs)
+    multiply(matrix, inputs, count, outputs, 0, matrix.shape[1])
 
 
 @routine
@@ -120,13 +133,14 @@ def think(network: Network, thoughts: Thoughts, slot: int) -> None:
     layout, matrices, percept, inputs, outputs = network
     hidden, pawns = thoughts.hidden[slot], thoughts.pawns[slot]
     digest_marks(layout, percept, pawns, thoughts.codes[slot])
-    multiply(matrices.numbers, inputs, number_inputs(layout, percept, inputs), outputs)
+    count, width = number_inputs(layout, percept, inputs), len(hidden)
+    multiply(matrices.numbers, inputs, count, outputs, 0, layout.players * width)
     for place in range(layout.players):
         count = window_inputs(layout, percept, place, pawns[place], inputs)
-        add_rows(matrices.tower, inputs, count, outputs[place * len(hidden) :])
+        add_rows(matrices.tower, inputs, count, outputs[place * width :], 0, width)
     apply_layer(matrices.trunk, outputs, inputs, hidden)
     apply_layer(matrices.residual, hidden, inputs, outputs)
-    for index in range(len(hidden)):
+    for index in range(width):
         hidden[index] = max(hidden[index], _ZERO) + max(outputs[index], _ZERO)
     apply_layer(matrices.value, hidden, inputs, outputs)
 
@@ -159,9 +173,15 @@ def judge(
 
 
 @kernel
-def recall_policy(network: Network, thoughts: Thoughts, slot: int) -> None:
-    """Get ready for `prior_of`."""
-    apply_layer(network.matrices.policy, thoughts.hidden[slot], network.inputs, network.outputs)
+def recall_policy(network: Network, thoughts: Thoughts, slot: int, actions: Array) -> None:
+    """Get ready for `prior_of` these actions."""
+    first, end = len(network.outputs), 0
+    for action in actions:
+        head = network.layout.heads[action]
+        first, end = min(first, head.first), max(end, head.end)
+    first, end = first // LANES * LANES, (end + LANES - 1) // LANES * LANES
+    count = hidden_inputs(thoughts.hidden[slot], network.inputs)
+    multiply(network.matrices.policy, network.inputs, count, network.outputs, first, end)
 
 
 @kernel

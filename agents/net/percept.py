@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.layout import NO_SQUARE, TERMS_A_SEAT, Layout, shapes_of
+from cornered.agents.net.layout import TERMS_A_SEAT, Layout, shapes_of
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import local_copy
@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
 
 
 def new_percept(layout: Layout) -> Percept:
-    surveys = layout.players * (1 + layout.marks) * layout.area
+    surveys = layout.players * (layout.marks * layout.area + layout.spots)
     size = layout.planes * layout.area + layout.counts + surveys + _SPILL
     measures = np.zeros((layout.players, layout.measures), np.float32)
     return Percept(np.zeros(size, np.uint8), measures)
@@ -55,7 +55,8 @@ def draw_for_others(rules: BaseRules, state: BaseState, observer: int, rng: Rng)
 @kernel
 def survey_at(layout: Layout, place: int) -> int:
     """Where the planes begin of the seat that is so many places after the observer."""
-    return layout.counts + (layout.planes + place * (1 + layout.marks)) * layout.area
+    a_seat = layout.marks * layout.area + layout.spots
+    return layout.planes * layout.area + layout.counts + place * a_seat
 
 
 @routine
@@ -77,7 +78,7 @@ def perceive(
 
 @kernel
 def digest_marks(layout: Layout, percept: Percept, pawns: Array, codes: Array) -> None:
-    """Write each seat's square, and for each seat and square the set of marks there as bits."""
+    """Write each seat's square, and for each seat and spot the set of marks there as bits."""
     area = layout.area
     for place in range(layout.players):
         planes, own = percept.picture[survey_at(layout, place) :], codes[place]
@@ -90,6 +91,8 @@ def digest_marks(layout: Layout, percept: Percept, pawns: Array, codes: Array) -
             plane = planes[(1 + mark) * area :]
             for square in range(area):
                 own[square] += own[square] + plane[square]
+        for spot in range(area, layout.spots):
+            own[spot] = planes[layout.marks * area + spot]
 
 
 @kernel
@@ -134,13 +137,10 @@ def number_inputs(layout: Layout, percept: Percept, inputs: Inputs) -> int:
 @kernel
 def list_terms(layout: Layout, pawns: Array, codes: Array, action: int, terms: Array) -> None:
     """Write which outputs of the policy add up to the action's logit."""
-    terms[0] = layout.verbs[action]
-    square, beyond = layout.squares[action, 0], layout.squares[action, 1]
+    head = layout.heads[action]
+    terms[0] = head.verb
     for place in range(layout.players):
-        first, at = layout.first_seat + place * layout.seat_outputs, 1 + TERMS_A_SEAT * place
-        if square == NO_SQUARE:
-            terms[at] = terms[at + 1] = terms[at + 2] = 0
-        else:
-            terms[at] = first + layout.sides[action] + layout.cell_of[pawns[place], square]
-            terms[at + 1] = first + codes[place, square]
-            terms[at + 2] = first + codes[place, beyond]
+        first, at = place * head.stride, 1 + TERMS_A_SEAT * place
+        terms[at] = first + head.cells + layout.cell_of[pawns[place], head.spot]
+        terms[at + 1] = first + head.marks + codes[place, head.spot]
+        terms[at + 2] = first + head.marks + codes[place, head.beyond]

@@ -90,7 +90,7 @@ def expand(rules: BaseRules, state: BaseState, search: Search, node: NetNode) ->
     tree, known = search.tree, node.children
     count = find_available(rules, state, tree, node)
     if node.children > known:
-        recall_policy(search.network, search.thoughts, node.slot)
+        recall_policy(search.network, search.thoughts, node.slot, tree.actions[:count])
         for index in range(node.first_child + known, node.first_child + node.children):
             child = tree.nodes[index]
             child.prior = prior_of(search.network, search.thoughts, node.slot, child.action)

@@ -109,8 +109,9 @@ def score(rules: BaseRules, state: BaseState, scores: Array) -> None:
 def survey(rules: BaseRules, state: BaseState, seat: int, planes: Array, measures: Array) -> None:
     """Point out to a network what matters to a seat that is still in, after `hide` for any seat.
 
-    The planes, all zero so far, get the seat's pawn and then the game's marks. A turned board must
-    give the same marks, turned, and the same measures. Trained weights depend on all of it.
+    The planes, all zero so far, get the seat's pawn, then the game's marks, and then a byte below
+    `2 ** marks` for each action that names no square. A turned board must give the same marks,
+    turned, and the same measures. Trained weights depend on all of it.
     """
 
 

@@ -79,18 +79,25 @@ def new_workbench(game: Game, layout: Layout, width: int, examples: int) -> Work
         turned=Percept(upright.picture.copy(), upright.measures),
         inputs=new_inputs(layout, width),
         pawns=np.zeros(players, np.uint32),
-        codes=np.zeros((players, layout.area), np.uint8),
+        codes=np.zeros((players, layout.spots), np.uint8),
     )
 
 
 def _symmetries(game: Game, layout: Layout) -> tuple[Array, Array]:
-    size, surveys = game.observation_size, layout.players * (1 + layout.marks)
-    images = [
-        ([*each.observation, *(size + at for at in mirror.planes(range(surveys)))], each.actions)
-        for mirror, each in game._symmetries()
-    ] or [(list(range(size + surveys * layout.area)), range(game.num_actions))]
-    pictures, actions = zip(*images, strict=True)
-    return np.array(pictures, np.uint32), np.array(actions, np.uint32)
+    """Where each takes every byte of a picture, and every action."""
+    spots, pictures, actions = layout.heads["spot"], [], []
+    for mirror, images in game._symmetries():
+        others = spots[np.array(images.actions)][spots >= layout.area]
+        survey = [*mirror.planes(range(1 + layout.marks)), *(layout.marks * layout.area + others)]
+        picture = list(images.observation)
+        for _ in range(layout.players):
+            picture += [len(picture) + at for at in survey]
+        pictures.append(picture)
+        actions.append(images.actions)
+    return (
+        np.array(pictures or [range(len(new_percept(layout).picture))], np.uint32),
+        np.array(actions or [range(game.num_actions)], np.uint32),
+    )
 
 
 def draw_batch(game: Game, buffer: Buffer, rounds: int, bench: Workbench, rng: Array) -> Batch:

@@ -1,18 +1,49 @@
 """What Bright points out to a network."""
 
+import numpy as np
+
 from cornered.engine.games.bright.evaluation import FEATURES, features, wall_targets
 from cornered.engine.games.bright.rules import GHOST, MOVE, Rules, State, destinations, kind_due
-from cornered.engine.games.gotem.board import walk
+from cornered.engine.games.gotem.board import ghost_walk, open_grooves, step, walk
+from cornered.engine.games.gotem.evaluation import safe_and_roomy
 from cornered.engine.games.gotem.observation import write_plane
 from cornered.engine.games.gotem.survey import BOARD_MARKS, mark_board
 from cornered.engine.games.weights import write_features
-from cornered.engine.jit.bits import NOTHING
+from cornered.engine.jit.bits import NOTHING, Bitboard, popcount
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
 
 SURVEY = interface.Survey(marks=BOARD_MARKS + 1, measures=len(FEATURES))
 
 _USUAL_MOVE = 2
+_DISTANCES = 5  # that are told apart, from 0
+
+
+@kernel
+def refuge(state: State, reach: Bitboard) -> int:
+    """From 0 to 7: how good the best squares in reach are, and how many."""
+    safe, roomy = safe_and_roomy(state)
+    if reach & roomy:
+        return 3 + min((popcount(reach & roomy) + 1) // 2, 4)
+    return min((popcount(reach & safe) + 1) // 2, 3)
+
+
+@kernel
+def mark_cards(rules: Rules, state: State, pawn: Bitboard, out: Array) -> None:
+    """For each card: how many of the pawn's exits it could wall, and what refuge its move would give."""
+    refuges, reach = local_array(_DISTANCES, np.int64), pawn
+    for distance in range(_DISTANCES):
+        refuges[distance] = refuge(state, reach)
+        reach |= step(reach, open_grooves(state)) & ~state.occupied
+    haunt = refuge(state, ghost_walk(rules, state, pawn, _USUAL_MOVE))
+    exits = step(pawn, open_grooves(state))
+    for card in range(rules.num_items):
+        summary = rules.summaries[card]
+        threat = popcount(exits if summary.wall_targets & pawn else exits & summary.wall_targets)
+        escape = haunt if summary.is_ghost else refuges[min(summary.distance, _DISTANCES - 1)]
+        out[card] = 8 * min(threat, 3) + escape
 
 
 @interface.survey.register(Rules)
@@ -26,5 +57,6 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
     for other in range(rules.players):
         if other != seat:
             threatened |= wall_targets(rules, state, other)
-    write_plane(rules, threatened, planes, mark_board(rules, state, pawn, reach, planes))
+    at = write_plane(rules, threatened, planes, mark_board(rules, state, pawn, reach, planes))
+    mark_cards(rules, state, pawn, planes[at + 1 :])  # after `keep`
     write_features(features(rules, state, seat)[1], measures)
