@@ -1,6 +1,7 @@
 """Safetensors files that say what they hold, for which rules, and in which format."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -41,6 +42,11 @@ def encode_weights(header: Header, tensors: Mapping[str, Array]) -> bytes:
     contiguous = {name: each.copy() for name, each in tensors.items()}
     header = msgspec.structs.replace(header, sha256=digest_of(contiguous))
     return safetensors.numpy.save(contiguous, {_ENTRY: msgspec.json.encode(header).decode()})
+
+
+def file_in(path: Path, name: str) -> Path:
+    """The file of this name in a run's folder. Any other path is taken for the file itself."""
+    return path / name if os.path.isdir(path) else path  # noqa: PTH112 (which never raises)
 
 
 def read_weights(

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cornered.experiments.bench.playouts import bench_playouts
     from cornered.experiments.bench.results import BenchResults
     from cornered.experiments.bench.scale import bench_scale
+    from cornered.experiments.bench.search import bench_net
     from cornered.experiments.bench.tournaments import bench_tournament, bench_workers
     from cornered.experiments.selfplay.results import SelfplayResults
     from cornered.experiments.selfplay.run import train_selfplay
@@ -29,6 +30,7 @@ __all__ = [
     "TrainingResults",
     "bench_envs",
     "bench_movegen",
+    "bench_net",
     "bench_playouts",
     "bench_scale",
     "bench_tournament",
@@ -49,6 +51,7 @@ __getattr__, __dir__ = lazy_exports(
         "bench.playouts": ["bench_playouts"],
         "bench.results": ["BenchResults"],
         "bench.scale": ["bench_scale"],
+        "bench.search": ["bench_net"],
         "bench.tournaments": ["bench_tournament", "bench_workers"],
         "selfplay.results": ["SelfplayResults"],
         "selfplay.run": ["train_selfplay"],

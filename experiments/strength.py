@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+import msgspec
 import typer
 
 from cornered.experiments import run_tournament
@@ -34,6 +35,18 @@ class Match(NamedTuple):
     table: tuple[str, ...]  # the first agent is the one that is measured
 
 
+class Score(msgspec.Struct):
+    games: int
+    win_rate: float
+    low: float
+    high: float
+    distinct_share: float
+
+    def __str__(self) -> str:
+        interval = f"{self.win_rate:.1%} ({self.low:.1%} to {self.high:.1%})"
+        return f"{interval} | {self.games} games, {self.distinct_share:.0%} distinct |"
+
+
 GROUPS = {
     **{game: [Match(game, duel) for duel in DUELS] for game in GAMES},
     "crowd": [Match(f"{game}:players=4", (MCTS, *["greedy"] * 3)) for game in GAMES],
@@ -46,6 +59,16 @@ GROUPS = {
 }
 
 
+def play(match: Match, games: int, seed: int, workers: int, out: Path, label: str) -> Score:
+    folder = out / re.sub(r"\W+", "-", " ".join([match.game, *match.table[:2]])).strip("-")
+    results = run_tournament(
+        match.game, table=match.table, games=games, seed=seed, workers=workers, out=folder
+    )
+    row = next(row for row in results.standings() if row["agent"] == label)
+    figures = row["win_rate"], row["low"], row["high"], results.distinct_share
+    return Score(results.games, *(round(each, 4) for each in figures))
+
+
 def main(
     groups: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(GROUPS)}.")] = None,
     games: int = 400,
@@ -56,17 +79,8 @@ def main(
     if strays := set(groups or ()) - set(GROUPS):
         raise typer.BadParameter(f"unknown group {min(strays)!r}; choose from {', '.join(GROUPS)}")
     for match in (match for group in groups or GROUPS for match in GROUPS[group]):
-        folder = out / re.sub(r"\W+", "-", " ".join([match.game, *match.table[:2]])).strip("-")
-        results = run_tournament(
-            match.game, table=match.table, games=games, seed=seed, workers=workers, out=folder
-        )
-        row = next(row for row in results.standings() if row["agent"] == match.table[0])
-        print(
-            f"| {match.game} | {' against '.join(match.table[:2])} | {row['win_rate']:.1%} "
-            f"({row['low']:.1%} to {row['high']:.1%}) | {results.games} games, "
-            f"{results.distinct_share:.0%} distinct |",
-            flush=True,
-        )
+        score = play(match, games, seed, workers, out, label=match.table[0])
+        print(f"| {match.game} | {' against '.join(match.table[:2])} | {score}", flush=True)
 
 
 if __name__ == "__main__":

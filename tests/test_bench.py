@@ -163,3 +163,10 @@ def test_the_environments_replay_whole_games_on_both_sides(tmp_path):
         assert whole_game["found"] / one_seat["found"] == pytest.approx(2, rel=0.5)
     assert "SyncVectorEnv" in str(results)
     assert [path.name for path in results.files] == ["envs.json", "envs.png"]
+
+
+def test_the_search_of_net_is_timed_beside_mcts(tmp_path, capsys):
+    assert cornered("net", "--sims", 20, "--rounds", 1, "--seconds", 0.001, "--out", tmp_path) == 0
+    rows = json.loads((tmp_path / "net.json").read_text())["measurements"]
+    assert [row["game"] for row in rows if row["ratio"] > 0 and row["found"] > 2] == list(GAMES)
+    assert "Millions of simulations a second" in capsys.readouterr().out

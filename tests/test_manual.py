@@ -27,6 +27,7 @@ def blocks(page, language):
         "benchmarks.md",
         "environments.md",
         "training.md",
+        "selfplay.md",
         "symmetries.md",
         "reports.md",
         "statistics.md",

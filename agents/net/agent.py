@@ -1,7 +1,7 @@
 """The options of `net`, and its search from Python."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from cornered.agents.budget import MOST_WORK, bytes_a_thread, run_in_slices
 from cornered.agents.net.compiled import NetMemo, Workspace, keep_tree
@@ -36,6 +36,13 @@ class Net(TreeSearcher):
         self._c = real("c", c, 0, 100)
         self._weights = None if path is None else Weights.read(as_path(path))
 
+    @classmethod
+    def _with(cls, weights: Weights, sims: int, mb: float) -> Self:
+        """For weights that are in no file."""
+        net = cls(sims=sims, mb=mb)
+        net._weights = weights
+        return net
+
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
         self._chosen: int | None = None  # by the search that grew the tree
@@ -46,6 +53,7 @@ class Net(TreeSearcher):
 
     def _load(self, game: Game) -> list[Tree]:
         search = self._work = self._new_search(game, self._bytes)
+        self._chosen = None
         self._holder = [id(self)]  # which of the twins that share the tree grew it
         self._compile_shared(search.tree)
         self._touch(search.tree.nodes, *(each.reshape(-1) for each in search.thoughts))
@@ -59,13 +67,17 @@ class Net(TreeSearcher):
         search = self._new_search(game, bytes_a_thread(self._bytes, threads))
         return NetMemo, Workspace(grove_of(game, search.tree, self._sims), search)
 
+    def _start_turn(self) -> None:
+        super()._start_turn()
+        self._chosen = None
+
     def _eagerness(self, view: View) -> float:
         return 3  # the later actions inherit this one's tree
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
         rules, search = view.game._rules, self._work
         is_kept = False
-        if self._chosen is not None and self._holder[0] == id(self) and self._continues_turn(view):
+        if self._chosen is not None and self._holder[0] == id(self):
             is_kept = keep_tree(rules, search, self._chosen, view._cell)
         self._chosen, self._holder[0] = None, id(self)
         begin_search(search.tree, view._cell, rng_cell(self._seed, self._searches), is_kept)

@@ -10,7 +10,14 @@ from msgspec import Meta
 
 from cornered.agents.net.layout import MAX_WIDTH, layout_of, shapes_of
 from cornered.agents.net.network import Network, new_network
-from cornered.agents.weights import Header, check_tensors, encode_weights, other_rules, read_weights
+from cornered.agents.weights import (
+    Header,
+    check_tensors,
+    encode_weights,
+    file_in,
+    other_rules,
+    read_weights,
+)
 from cornered.engine.errors import CorneredError
 from cornered.engine.game import Game
 from cornered.engine.jit.lanes import LANES
@@ -19,7 +26,7 @@ from cornered.engine.registry import load_game
 from cornered.engine.specs import format_spec, parse_spec
 
 FILE_NAME, KIND, FORMAT = "net.safetensors", "selfplay network", 1
-TRAINED = Path(__file__).with_name("trained")
+_TRAINED = Path(__file__).with_name("trained")
 
 
 class NetHeader(Header, frozen=True, kw_only=True):
@@ -35,7 +42,7 @@ class Weights(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> Self:
         """From a file, or from a training run's folder."""
-        path = path / FILE_NAME if path.is_dir() else path
+        path = file_in(path, FILE_NAME)
         return cls(path, *read_weights(path, KIND, FORMAT, NetHeader))
 
     @classmethod
@@ -58,13 +65,21 @@ class Weights(NamedTuple):
         return new_network(layout, self.tensors)
 
 
+def trained_path(game: Game) -> Path:
+    return _TRAINED / f"{game.name}-{game.num_players}.safetensors"
+
+
 def trained_weights(game: Game) -> Weights:
-    path = TRAINED / f"{game.name}-{game.num_players}.safetensors"
+    path = trained_path(game)
     if not path.is_file() or set(_changed_options(game)) - {"players"}:
         raise CorneredError(
             f"net comes with weights only for the three games' default rules. {_how_to_train(game)}"
         )
     return Weights.read(path)
+
+
+def short_spec(game: Game) -> str:
+    return format_spec(game.name, _changed_options(game))
 
 
 def _changed_options(game: Game) -> dict[str, object]:
@@ -76,7 +91,7 @@ def _changed_options(game: Game) -> dict[str, object]:
 
 
 def _how_to_train(game: Game) -> str:
-    spec = shlex.quote(format_spec(game.name, _changed_options(game)))
+    spec = shlex.quote(short_spec(game))
     return (
         f"Train a network for these with `cornered train selfplay --game {spec} --out DIR`, "
         "and play it as net:path=DIR"

@@ -20,7 +20,6 @@ from cornered.agents.net.network import (
 from cornered.agents.net.percept import draw_for_others
 from cornered.agents.proofs import (
     keep_unproven,
-    parent_of,
     prove_path,
     proven_share,
     share_out,
@@ -126,7 +125,7 @@ def select(tree: Tree, count: int, judged: float, c: float) -> int:
 
 @kernel
 def descend(rules: BaseRules, state: BaseState, search: Search, first: int) -> int:
-    """Play down to a node that is new or proven, but make none of its draws. Returns how far."""
+    """Play down to a node that is new or proven, but leave its luck undrawn. Returns how far."""
     tree = search.tree
     node, length = tree.nodes[tree.progress[0].root], 0
     while node.slot != _SCRATCH and length < MAX_PATH:
@@ -146,8 +145,9 @@ def descend(rules: BaseRules, state: BaseState, search: Search, first: int) -> i
         node = tree.nodes[tree.path[length]]
         length += 1
         apply(rules, state, node.action)
-        if not rules.has_chance and is_over(state):
-            node.winners = winners_of(state)
+        if not rules.has_chance:
+            draw_all(rules, state, tree.progress[0].rng)  # which are all of one kind
+            node.winners = winners_of(state) if is_over(state) else node.winners
         if node.winners != UNPROVEN:
             break
     return length
@@ -196,7 +196,7 @@ def simulate_once(rules: BaseRules, search: Search, first: int) -> bool:
     if length == 0:
         return True
     progress.deepest = max(progress.deepest, state.turn - tree.seen[0].turn)
-    leaf = parent_of(tree, length)
+    leaf = tree.nodes[tree.path[length - 1]]
     if leaf.winners == UNPROVEN:
         judge_leaf(rules, state, search, leaf)
     else:

@@ -12,6 +12,7 @@ from cornered.agents.weights import (
     check_tensors,
     digest_of,
     encode_weights,
+    file_in,
     other_rules,
     read_weights,
 )
@@ -44,7 +45,7 @@ def encode_policy(game: Game, layout: Layout, steps: int, tensors: Mapping[str, 
 
 class PolicyFile:
     def __init__(self, path: Path) -> None:
-        self._path = path = path / FILE_NAME if path.is_dir() else path
+        self._path = path = file_in(path, FILE_NAME)
         self._header, self._tensors = read_weights(path, KIND, FORMAT, PolicyHeader)
         if not (
             0 < self._header.channels <= MAX_CHANNELS and 0 <= self._header.layers <= MAX_LAYERS

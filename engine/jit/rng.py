@@ -12,6 +12,7 @@ from cornered.engine.seeds import derive_seed
 # The constants of Wang Yi's wyrand generator.
 _STRIDE = unsigned(0xA0761D6478BD642F)
 _SALT = unsigned(0xE7037ED1A0B428DB)
+_GRAIN = 1 << 52
 
 
 class Rng(Record):
@@ -62,3 +63,9 @@ def scale_below(word: UInt64, n: int) -> int:
 def random_below(rng: Rng, n: int) -> int:
     """A uniform integer from 0 to n - 1."""
     return scale_below(random_word(rng), n)
+
+
+@kernel
+def random_fraction(rng: Rng) -> float:
+    """A uniform number strictly between 0 and 1."""
+    return (random_below(rng, _GRAIN) + 0.5) / _GRAIN

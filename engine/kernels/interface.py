@@ -110,8 +110,8 @@ def survey(rules: BaseRules, state: BaseState, seat: int, planes: Array, measure
     """Point out to a network what matters to a seat that is still in, after `hide` for any seat.
 
     The planes, all zero so far, get the seat's pawn, then the game's marks, and then a byte below
-    `2 ** marks` for each action that names no square. A turned board must give the same marks,
-    turned, and the same measures. Trained weights depend on all of it.
+    `2 ** marks` for each action that names no square. Training turns the marks with the board and
+    keeps the measures, so they should not depend on direction. Trained weights rely on all of it.
     """
 
 

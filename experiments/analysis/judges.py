@@ -29,8 +29,8 @@ class Analyst:
         self._seed = seed
         if not callable(getattr(self._agent, "analyse", None)):
             raise CorneredError(
-                f"the agent {shown(spec)} cannot analyse; choose mcts, minimax, uct or greedy, "
-                "or give yours a method analyse(view)"
+                f"the agent {shown(spec)} cannot analyse; choose mcts, minimax, net, uct or "
+                "greedy, or give yours a method analyse(view)"
             )
 
     def analyse(self, state: State) -> Analysis:

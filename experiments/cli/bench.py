@@ -66,6 +66,20 @@ def envs(
 
 
 @bench.command()
+def net(
+    sims: Annotated[int, Option(help="Simulations in each search.")] = 1000,
+    rounds: Rounds = 5,
+    seconds: Seconds = 1.0,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Time the search of the agent net on one thread, beside that of mcts."""
+    from cornered.experiments import bench_net
+
+    _show(bench_net(sims=sims, rounds=rounds, seconds=seconds, seed=seed, out=out))
+
+
+@bench.command()
 def tournament(
     games: Games = 20_000, rounds: Rounds = 3, seed: Seed = 1, out: Out = _FOLDER
 ) -> None:

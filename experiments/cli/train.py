@@ -91,10 +91,10 @@ def selfplay(
         float | None, Option(help="For the whole run.  [default: 30, without --rounds]")
     ] = None,
     rounds: Annotated[
-        int | None, Option(help="Of play and learning. Alone, it makes a run repeatable.")
+        int | None, Option(help="Of play and learning. Alone, it makes a CPU run repeatable.")
     ] = None,
     seed: Seed = 1,
-    sims: Annotated[int, Option(help="Simulations for each decision.")] = usual.SIMS,
+    sims: Annotated[int, Option(help="Simulations a decision, at most.")] = usual.SIMS,
     width: Annotated[int, Option(help="Of the network: a multiple of 64.")] = usual.WIDTH,
     decisions: Annotated[int, Option(help="In a round: a multiple of 1024.")] = usual.DECISIONS,
     learning_rate: Annotated[

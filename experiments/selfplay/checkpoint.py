@@ -31,6 +31,10 @@ def encode_checkpoint(progress: Progress, memory: Mapping[str, Array], decisions
     return encode_weights(progress, {**memory, **fields})
 
 
+def read_progress(path: Path) -> Progress:
+    return read_weights(path, KIND, FORMAT, Progress)[0]
+
+
 def read_checkpoint(
     path: Path, game: Game, settings: Settings, like: Mapping[str, Array]
 ) -> tuple[Progress, dict[str, Array], Array]:

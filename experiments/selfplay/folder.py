@@ -12,11 +12,11 @@ from cornered.experiments.selfplay.ratings import Point, rows_of
 from cornered.experiments.storage import write_whole
 from cornered.experiments.training.resuming import ResumableFolder
 
-CSV, PLOT = "rating.csv", "rating.png"
+SETTINGS, CSV, PLOT = "selfplay.json", "rating.csv", "rating.png"
 
 
 class SelfplayFolder(ResumableFolder):
-    _kind, _settings_file = "a self-play job", "selfplay.json"
+    _kind, _settings_file = "a self-play job", SETTINGS
     _weights_file, _weights_noun = FILE_NAME, "network"
     _packages = ("torch",)
 

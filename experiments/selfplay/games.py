@@ -15,7 +15,7 @@ from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Int8, Record
-from cornered.engine.jit.rng import random_below, random_word, rng_cell
+from cornered.engine.jit.rng import random_below, random_fraction, random_word, rng_cell
 from cornered.engine.kernels.interface import apply, hide
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over, share_of
@@ -26,7 +26,6 @@ from cornered.experiments.selfplay.gumbel import (
     choose_child,
     improve_policy,
     new_root,
-    uniform,
 )
 from cornered.experiments.selfplay.settings import PIECE, Settings
 
@@ -51,10 +50,16 @@ class Table(NamedTuple):
     opening_turns: int
     exploration: float
     td_lambda: float
+    stop: Array  # one flag, which another thread sets to abandon the piece
 
 
 def play_piece(
-    game: Game, settings: Settings, tensors: Mapping[str, Array], round_: int, piece: int
+    game: Game,
+    settings: Settings,
+    tensors: Mapping[str, Array],
+    round_: int,
+    piece: int,
+    stop: Array | None = None,
 ) -> Array:
     """Its decisions. Each piece has a random stream of its own, whichever worker plays it."""
     network = new_network(_layout_of(game), tensors)
@@ -66,6 +71,7 @@ def play_piece(
         opening_turns=settings.opening_turns,
         exploration=0.0 if game.has_secrets else settings.exploration,
         td_lambda=settings.td_lambda,
+        stop=np.zeros(1, np.bool_) if stop is None else stop,
     )
     table.search.tree.progress["rng"] = rng_cell(settings.seed, "selfplay", round_, piece)
     play_games(game._rules, game._start, table)
@@ -106,7 +112,8 @@ def decide(rules: BaseRules, state: BaseState, table: Table, index: int, is_rand
 def settle(rules: BaseRules, table: Table, first: int, end: int, result: Array) -> None:
     """Give a game's decisions their values: TD(λ) returns over the searches' verdicts.
 
-    Where hands are hidden, an observer uses only its own verdicts: the others ignore its hand.
+    Where hands are hidden, an observer uses only its own verdicts, since the others ignore its
+    hand. At a cut it must make do with the mover's.
     """
     for observer in range(rules.players):
         for seat in range(rules.players):
@@ -129,11 +136,13 @@ def play_games(rules_cell: Array, start: Array, table: Table) -> None:
         first, random_turns = index, random_below(rng, table.opening_turns + 1)
         assign(state, start[0])
         while index < len(table.decisions):
+            if table.stop[0]:
+                return
             luck = dice.counter = random_word(rng)
             draw_all(rules, state, dice)
             if is_over(state):
                 break
-            is_random = state.turn < random_turns or uniform(rng) < table.exploration
+            is_random = state.turn < random_turns or random_fraction(rng) < table.exploration
             decide(rules, state, table, index, is_random)
             decision = table.decisions[index]
             decision.luck, decision.begins_game = luck, index == first

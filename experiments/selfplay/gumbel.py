@@ -13,12 +13,11 @@ from cornered.engine.game import Game
 from cornered.engine.jit.bits import bit_length
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
-from cornered.engine.jit.rng import Rng, random_below
+from cornered.engine.jit.rng import random_fraction
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules
 from cornered.experiments.selfplay.settings import Settings
 
 _MOST_SIMS_AN_ACTION = 8  # so that a choice among few actions is quick
-_GRAIN = 1 << 52
 
 
 class Root(NamedTuple):
@@ -49,12 +48,6 @@ def new_root(game: Game, settings: Settings) -> Root:
 
 
 @kernel
-def uniform(rng: Rng) -> float:
-    """Strictly between 0 and 1."""
-    return (random_below(rng, _GRAIN) + 0.5) / _GRAIN
-
-
-@kernel
 def worth_of(child: Node) -> float:
     return child.average if child.winners == UNPROVEN else proven_share(child.winners, child.seat)
 
@@ -73,7 +66,7 @@ def choose_child(rules: BaseRules, search: Search, root: Root, children: Array) 
     """Sample actions without replacement, halve them round by round, and return the last."""
     tree, count, first = search.tree, len(children), search.tree.nodes[0].first_child
     for child in range(count):
-        noise = -math.log(-math.log(uniform(tree.progress[0].rng)))
+        noise = -math.log(-math.log(random_fraction(tree.progress[0].rng)))
         root.order[child], root.draws[child] = child, math.log(children[child].prior) + noise
         for seat in range(MAX_SEATS):
             root.totals[child, seat] = 0

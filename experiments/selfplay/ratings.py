@@ -72,8 +72,7 @@ class Rated(NamedTuple):
 
 
 def play_matches(game: Game, settings: Settings, weights: Weights) -> list[Match]:
-    net = Net(sims=NET_SIMS, mb=8)
-    net._weights = weights
+    net = Net._with(weights, NET_SIMS, mb=8)
     matches = [_match(game, settings, _NET, net, baseline) for baseline in BASELINES]
     if weights.header.rounds == 0:
         matches += [_match(game, settings, a, a, b) for a, b in itertools.pairwise(BASELINES)]
@@ -96,7 +95,7 @@ def _match(game: Game, settings: Settings, name: str, agent: Agent | str, oppone
         seats=[next(s for s in range(players) if r.agents[s] != opponent) for r in records],
         deals=[record.deal or 0 for record in records],
         shares=[
-            [round((x * (players - 1) + 1) / players, 6) + 0 for x in r.returns] for r in records
+            [abs(round((x * (players - 1) + 1) / players, 6)) for x in r.returns] for r in records
         ],
     )
 

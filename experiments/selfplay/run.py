@@ -20,6 +20,7 @@ from cornered.experiments.terminal import compile_notice
 from cornered.experiments.tournament.means import MAX_WORKERS, Means
 from cornered.experiments.training.budget import Budget
 
+_MOST_ROUNDS = 10**9
 _MOST_SIMS = _MOST_EVALUATION_GAMES = 4096
 _MOST_DECISIONS = 128 * PIECE  # which keeps a checkpoint within the limit on a file's size
 
@@ -48,9 +49,9 @@ def train_selfplay(
         game: Anything that `load_game` takes.
         out: A folder for the network, checkpoint and ratings. The same call again resumes there.
         minutes: For the whole run, over all its sittings: 30 if `rounds` is not given either.
-        rounds: Of play and learning. Alone, it makes a run repeatable.
+        rounds: Of play and learning. Alone, it makes a run on a CPU repeatable.
         seed: Fixes the first weights and the games.
-        sims: Simulations for each decision.
+        sims: Simulations for each decision, but no more than 8 for each legal action.
         width: Of the network's layers: a multiple of 64.
         decisions: In each round: a multiple of 1,024.
         learning_rate: At first. It falls slowly, round by round.
@@ -62,9 +63,10 @@ def train_selfplay(
         progress: Whether to show a progress bar and each rating's matches, on stderr.
     """
     game, path = load_game(game), as_path(out)
+    rounds = None if rounds is None else whole("rounds", rounds, 2, _MOST_ROUNDS)
     budget = Budget.of(minutes, "rounds", rounds, defaults.MINUTES)
     cores = min(os.cpu_count() or 1, MAX_WORKERS)
-    means = Means.checked(cores if workers is None else workers, cluster, path, progress)
+    means = Means.checked(cores if workers is None else workers, cluster, out, progress)
     threads = whole("threads", threads, 1, MAX_THREADS)
     settings = Settings(
         game=game.spec,

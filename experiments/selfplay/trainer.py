@@ -39,11 +39,12 @@ class Trainer:
             self._restore(folder)
         else:
             self._rate(is_shown)
-            self._start = time.monotonic()  # compiling the baselines is not training
+            self._train_round(start_round)  # which only plays, having nothing to learn from
+            self._start = time.monotonic()  # so that compiling does not count
             self._save(folder)
         with training_bar(self._spent, self._status, is_shown) as show_progress:
             saved_at = time.monotonic()
-            while self._spent() < 1 or self._rounds == 0:
+            while self._spent() < 1 or self._rounds < 2:
                 self._train_round(start_round)
                 show_progress()
                 if is_due := _is_rated(self._rounds):

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.experiments.selfplay.games import play_piece
@@ -15,15 +17,16 @@ StartRound = Callable[[Mapping[str, Array], int], list[Callable[[], Array]]]
 
 @contextlib.contextmanager
 def on_threads(game: Game, settings: Settings, threads: int) -> Iterator[StartRound]:
-    pool = ThreadPoolExecutor(threads)
+    pool, stop = ThreadPoolExecutor(threads), np.zeros(1, np.bool_)
 
     def start_round(tensors: Mapping[str, Array], round_: int) -> list[Callable[[], Array]]:
         return [
-            pool.submit(play_piece, game, settings, tensors, round_, piece).result
+            pool.submit(play_piece, game, settings, tensors, round_, piece, stop).result
             for piece in range(settings.decisions // PIECE)
         ]
 
     try:
         yield start_round
     finally:
+        stop[0] = True
         pool.shutdown(cancel_futures=True)

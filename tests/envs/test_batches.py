@@ -82,6 +82,9 @@ def test_every_kind_of_opponent_can_share_a_table(name, mode):
         ("GotEmBrainy-v0", {"size": 4, "opponent": "mcts:sims=50,reuse=false"}),
         ("GotEmBrainy-v0", {"size": 5, "opponent": make_agent("uct:sims=40"), "seat": 1}),
         ("GotEmBright-v0", {"players": 3, "opponent": "mcts:sims=40"}),
+        ("GotEmBrainy-v0", {"opponent": "net:sims=30"}),
+        ("GotEmBrainy-v0", {"players": 4, "opponent": "net:sims=0", "threads": 2}),
+        ("GotEmBright-v0", {"players": 3, "opponent": "net:sims=30"}),
         ("TrapMove-v0", {"players": 3, "opponent": ["greedy", "minimax:nodes=300"]}),
         ("TrapMove-v0", {"opponent": "minimax:depth=2,deals=2"}),
         ("TrapMove-v0", {"opponent": "mcts:sims=20,threads=2"}),  # which plays from Python
@@ -92,7 +95,7 @@ def test_searches_choose_in_a_batch_as_they_do_alone(name, options):
 
 
 def test_built_in_opponents_never_leave_compiled_code(monkeypatch):
-    for spec in ("random", "mcts:sims=10", "uct:sims=10"):
+    for spec in ("random", "mcts:sims=10", "uct:sims=10", "net:sims=10"):
         monkeypatch.setattr(type(make_agent(spec)), "act", lambda *_: pytest.fail("in Python"))
         envs = GameVectorEnv("brainy", 3, opponent=spec, seat=1)
         envs.reset(seed=1)
@@ -109,7 +112,9 @@ def test_a_subclass_of_a_built_in_agent_plays_by_its_own_act():
     assert [state.position()["pawns"][0] for state in envs.get_attr("state")] == ["j10"] * 3
 
 
-@pytest.mark.parametrize("spec", ["mcts:sims=20,mb=8", "uct:sims=20,mb=8", "uct:ms=1,mb=8"])
+@pytest.mark.parametrize(
+    "spec", ["mcts:sims=20,mb=8", "uct:sims=20,mb=8", "uct:ms=1,mb=8", "net:sims=20,mb=6"]
+)
 def test_an_opponents_mb_caps_the_whole_batch(spec):
     def allocated(opponent):
         tracemalloc.start()

@@ -32,7 +32,7 @@ def refuge(state: State, reach: Bitboard) -> int:
 
 @kernel
 def mark_cards(rules: Rules, state: State, pawn: Bitboard, out: Array) -> None:
-    """For each card: how many of the pawn's exits it could wall, and what refuge its move would give."""
+    """For each card: how many of the pawn's exits it could wall, and its move's refuge."""
     refuges, reach = local_array(_DISTANCES, np.int64), pawn
     for distance in range(_DISTANCES):
         refuges[distance] = refuge(state, reach)

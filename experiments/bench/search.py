@@ -1,0 +1,64 @@
+"""The simulations of `net`, beside those of `mcts` in the same positions."""
+
+import itertools
+import time
+from typing import Any
+
+from cornered.engine.agent import make_agent
+from cornered.engine.checks import whole
+from cornered.engine.registry import load_game
+from cornered.engine.textfiles import PathLike
+from cornered.engine.view import View
+from cornered.experiments.bench.positions import mid_game_states
+from cornered.experiments.bench.report import GAMES, Measurement, new_report
+from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.timing import Contender, Timer
+
+_POSITIONS = 100
+_MOST_SIMS = 100_000
+
+
+def bench_net(
+    *,
+    sims: int = 1000,
+    rounds: int = 5,
+    seconds: float = 1.0,
+    seed: int = 1,
+    out: PathLike | None = None,
+) -> BenchResults:
+    """Time whole searches of so many simulations on one thread, with the trained networks.
+
+    Each side works for about `seconds` in each round. The folder `out` gets new files.
+    """
+    timer = Timer(rounds, seconds)
+    sims, seed = whole("sims", sims, 1, _MOST_SIMS), whole("seed", seed, 0, 2**63)
+    folder = prepare_folder(out)
+    rows = [_time_game(name, sims, timer, seed) for name in GAMES]
+    settings = {"sims": sims, "seconds": timer.seconds, "seed": seed}
+    return BenchResults(new_report("net", "simulations", "mcts", settings, rows), folder)
+
+
+def _time_game(name: str, sims: int, timer: Timer, seed: int) -> Measurement:
+    states = mid_game_states(load_game(name), _POSITIONS, seed)
+    views = [state.view(state.player or 0) for state in states if len(state.legal_actions()) > 1]
+    ours, theirs = timer.race([_searching(agent, sims, views) for agent in ("net", "mcts")])
+    actions = sum(len(view.legal_actions()) for view in views) / len(views)
+    return Measurement(name, "net's search", actions, ours, theirs)
+
+
+def _searching(name: str, sims: int, views: list[View]) -> Contender:
+    agent: Any = make_agent(name, sims=sims)
+    agent.prepare(views[0].game)
+    upcoming = itertools.cycle(views)
+
+    def contender(times: int) -> tuple[float, float]:
+        done, seconds = 0, 0.0
+        for view in itertools.islice(upcoming, times):
+            agent.reset(0)
+            start = time.perf_counter()
+            agent.act(view)
+            seconds += time.perf_counter() - start
+            done += agent.analysis.nodes  # fewer than `sims` once the result is proven
+        return done, seconds
+
+    return contender

@@ -1,0 +1,90 @@
+"""Puts a self-play run's network into the package, with a record of its training and strength.
+
+    python -m cornered.experiments.ship_network runs/brainy --workers 2
+
+Run it from a checkout, on a quiet machine. The same command again resumes the matches.
+"""
+
+import shlex
+from pathlib import Path
+
+import msgspec
+import typer
+
+from cornered.agents.net.file import Weights, short_spec, trained_path
+from cornered.engine import Game, load_game
+from cornered.experiments.selfplay import defaults
+from cornered.experiments.selfplay.checkpoint import read_progress
+from cornered.experiments.selfplay.folder import SETTINGS
+from cornered.experiments.selfplay.settings import FORMAT, Settings
+from cornered.experiments.storage import read_json, write_json, write_whole
+from cornered.experiments.strength import Match, Score, play
+from cornered.experiments.terminal import plain_errors
+from cornered.experiments.training.results import spec_of
+from cornered.experiments.training.resuming import CHECKPOINT
+
+# The options of `net`, and the opponent that fills the other seats.
+DUELS = (
+    ("ms=20", "mcts:ms=20"),
+    ("ms=20", "minimax:ms=20"),
+    ("ms=20", "uct:ms=20"),
+    ("sims=0", "greedy"),
+)
+CROWDS = (("sims=200", "mcts:sims=200"), ("sims=0", "greedy"))
+
+
+class Result(msgspec.Struct):
+    agent: str
+    against: str
+    seed: int
+    score: Score
+
+
+class Provenance(msgspec.Struct):
+    format: int
+    sha256: str | None  # of the tensors, as in the weights' own header
+    command: str
+    seed: int
+    minutes: float
+    machine: dict[str, str]
+    versions: dict[str, str]
+    strength: list[Result]
+
+
+def main(
+    run: Path, games: int = 400, seed: int = 1001, workers: int = 1, out: Path = Path("runs/net")
+) -> None:
+    settings, weights = read_json(run / SETTINGS, Settings, FORMAT), Weights.read(run)
+    game, strength = load_game(settings.game), []
+    for options, opponent in DUELS if game.num_players == 2 else CROWDS:
+        agent = f"{spec_of('net', run)},{options},label=net"
+        match = Match(short_spec(game), (agent, *[opponent] * (game.num_players - 1)))
+        score = play(match, games, seed, workers, out, label="net")
+        strength.append(Result(f"net:{options}", opponent, seed, score))
+        print(f"| {match.game} | net:{options} against {opponent} | {score}", flush=True)
+    provenance = Provenance(
+        format=1,
+        sha256=weights.header.sha256,
+        command=command_of(game, settings, weights.header.rounds),
+        seed=settings.seed,
+        minutes=round(read_progress(run / CHECKPOINT).seconds / 60, 1),
+        machine={key: settings.machine[key] for key in ("cpu", "cores")},
+        versions=settings.versions,
+        strength=strength,
+    )
+    write_whole(trained_path(game).resolve(), weights.encode())
+    write_json(trained_path(game).resolve().with_suffix(".json"), provenance)
+
+
+def command_of(game: Game, settings: Settings, rounds: int) -> str:
+    words = ["cornered", "train", "selfplay", "--game", short_spec(game), "--out", "DIR"]
+    words += ["--rounds", str(rounds), "--seed", str(settings.seed)]
+    for name in ("sims", "width", "decisions", "learning_rate", "evaluation_games"):
+        if (value := getattr(settings, name)) != getattr(defaults, name.upper()):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return shlex.join(words)
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        typer.run(main)

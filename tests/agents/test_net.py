@@ -1,0 +1,217 @@
+"""The agent `net`: its search, its trained weights, and its files."""
+
+import copy
+import json
+import pickle
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fresh_python import run_python
+from networks import random_net, random_weights
+from outside_game import Pile
+from searching import KNIGHTS, after, exact_value, play_game, positions, thoughts, to_act
+from variety import GAMES, games
+
+from cornered.agents import make_agent
+from cornered.agents.net.file import Weights
+from cornered.agents.weights import encode_weights
+from cornered.engine import CorneredError, load_game
+from cornered.experiments import run_tournament
+
+ROOT = Path(__file__).parents[2]
+TRAINED = ROOT / "agents" / "net" / "trained"
+SAMPLES = ROOT / "tests" / "samples"
+SHIPPED = [(name, players) for name in GAMES for players in (2, 3, 4)]
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_whole_games_are_legal_under_any_rules(name, tmp_path):
+    for seed, game in enumerate(games(name, 15)):
+        agent = random_net(game, tmp_path, sims=(0, 1, 25)[seed % 3], width=64 * (1 + seed % 2))
+        assert len(play_game(agent, game, seed, most_actions=60).history) > 1
+
+
+def test_it_proves_a_win_in_an_outside_game(tmp_path):
+    game = Pile(heaps=[8])
+    analysis = random_net(game, tmp_path, sims=500).analyse(to_act(game.new_state()))
+    assert [(each.action, each.value, each.proven) for each in analysis.candidates] == [
+        (1, 1, True),
+        (0, -1, True),
+    ]
+
+
+def test_its_proofs_are_true(tmp_path):
+    agent, proofs = random_net(load_game(KNIGHTS), tmp_path, sims=2000, mb=8), 0
+    for state in positions(KNIGHTS, 12, last=7):
+        for each in agent.analyse(to_act(state)).candidates:
+            proofs += each.proven
+            assert not each.proven or each.value == exact_value(
+                after(state, each.action), state.player
+            )
+    assert proofs > 20
+
+
+@pytest.mark.parametrize("name", ["bright", "trapmove"])
+@pytest.mark.parametrize("players", [2, 4])
+def test_no_peeking(name, players):
+    agent = make_agent("net:sims=50,mb=2")
+    for seed, state in enumerate(positions(load_game(name, players=players), 8)):
+        results = []
+        for world in (state, to_act(state).sample(seed)):
+            agent.reset(seed)
+            results.append((agent.act(to_act(world)), thoughts(agent.analysis)))
+        assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_seed_fixes_the_game_even_in_a_copy(name):
+    def history(agent):
+        agent.reset(7)
+        return play_game(agent, name, 1, most_actions=16).history
+
+    agent = make_agent("net:sims=40,mb=2")
+    first = history(agent)
+    assert history(agent) == history(pickle.loads(pickle.dumps(agent))) == first
+    assert history(copy.deepcopy(agent)) == first
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_full_memory_stops_nothing_and_analysis_values_every_action(name):
+    state = next(positions(name, 1))
+    analysis = make_agent("net:sims=3000,mb=1").analyse(to_act(state))
+    assert analysis.nodes == 3000 or analysis.proven
+    assert sorted(analysis.visits) == state.legal_actions()
+    assert all(-1 <= each.value <= 1 for each in analysis.candidates)
+
+
+def test_the_tree_lasts_for_a_turn():
+    agent, state = make_agent("net:sims=300"), load_game("brainy").new_state()
+    for is_inherited in (False, True, False):
+        state.apply(agent.act(to_act(state)))
+        assert (sum(agent.analysis.visits.values()) > 300) == is_inherited
+
+
+def test_it_carries_no_action_over_into_another_game():
+    agent, bright = make_agent("net:sims=20,mb=2"), load_game("bright")
+    states = (bright.new_state(seed) for seed in range(5000))
+    state = next(state for state in states if len(state.legal_actions()) == 1)
+    agent.act(to_act(next(positions("trapmove", 1))))
+    state.apply(agent.act(to_act(state)))
+    agent.act(to_act(state))
+    assert sum(agent.analysis.visits.values()) == 20
+
+
+def test_the_raw_policy_does_not_search():
+    agent = make_agent("net:sims=0")
+    action = agent.act(to_act(load_game("brainy").new_state()))
+    assert (agent.analysis.action, agent.analysis.nodes, agent.analysis.value) == (action, 0, None)
+
+
+@pytest.mark.parametrize(("name", "players"), SHIPPED)
+def test_trained_weights_are_small_strong_and_on_record(name, players):
+    path = TRAINED / f"{name}-{players}.safetensors"
+    record, header = json.loads(path.with_suffix(".json").read_text()), Weights.read(path).header
+    assert path.stat().st_size < 2_000_000
+    assert record["sha256"] == header.sha256
+    words = shlex.split(record["command"])
+    flags = dict(zip(words[3::2], words[4::2], strict=True))
+    game = load_game(name, players=players)
+    assert (load_game(flags["--game"]), int(flags["--rounds"])) == (game, header.rounds)
+    table = ["net:sims=0,mb=1", *["random"] * (players - 1)]
+    best = run_tournament(game, table=table, games=60, progress=False).standings()[0]
+    assert best["agent"].startswith("net")
+    assert best["low"] > 1.3 / players
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_weights_of_format_1_still_mean_the_same(name):
+    """This fails if a game's survey or the network's layout changes, which needs a new format."""
+    for case in json.loads((SAMPLES / "net-1" / f"{name}.json").read_text()):
+        agent = make_agent("net", path=SAMPLES / "net-1" / f"{name}.safetensors", sims=1, mb=1)
+        state = load_game(case["game"]).from_position(case["position"])
+        agent.act(to_act(state))
+        assert agent.analysis.action == case["action"]
+        assert agent.analysis.value == pytest.approx(case["value"], abs=1e-4)
+
+
+def test_it_plays_without_pytorch():
+    code = """
+        import sys
+        from cornered.agents import make_agent
+        from cornered.engine import load_game
+        make_agent("net:sims=10").act(load_game("brainy").new_state().view(0))
+        print("torch" in sys.modules)
+    """
+    assert run_python(code) == "False"
+
+
+@pytest.mark.parametrize(
+    ("game", "words"),
+    [
+        (load_game("brainy:size=5,players=3"), "brainy:players=3,size=5"),
+        (load_game("trapmove:chips=(0,0,100,0,0)"), "'trapmove:chips=(0,0,100,0,0)'"),
+        (Pile(), "pile"),
+    ],
+)
+def test_rules_with_no_weights_get_the_command_that_trains_them(game, words):
+    with pytest.raises(CorneredError) as error:
+        make_agent("net").prepare(game)
+    assert f"cornered train selfplay --game {words} --out DIR" in str(error.value)
+
+
+def test_weights_for_other_rules_name_the_difference(tmp_path):
+    agent = random_net(load_game("brainy:size=4"), tmp_path)
+    with pytest.raises(CorneredError, match=r"size=4, not 5.*--game brainy:size=5"):
+        agent.prepare(load_game("brainy:size=5"))
+    with pytest.raises(CorneredError, match="'brainy', not 'bright'"):
+        agent.prepare(load_game("bright"))
+
+
+def edited(weights, **tensors):
+    return encode_weights(weights.header, dict(weights.tensors) | tensors)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda w: b"", "damaged"),
+        (lambda w: w.encode()[:-100], "damaged"),
+        (lambda w: w.encode()[:-2] + b"\x01\x02", "not those that were saved"),
+        (lambda w: w.encode().replace(b'format\\":1', b'format\\":2'), "has format 2"),
+        (lambda w: w.encode().replace(b'width\\":64', b'width\\":65'), "multiple of 64"),
+        (lambda w: edited(w, trunk=w.tensors["trunk"][1:]), "no trunk of float16"),
+        (lambda w: edited(w, value=w.tensors["value"] * np.nan), "not finite"),
+        (lambda w: (SAMPLES / "training-1" / "policy.safetensors").read_bytes(), "'ppo policy'"),
+    ],
+)
+def test_a_damaged_file_is_refused(spoil, message, tmp_path):
+    game = load_game("brainy:size=4")
+    (tmp_path / "net.safetensors").write_bytes(spoil(random_weights(game)))
+    with pytest.raises(CorneredError, match=message):
+        make_agent("net", path=tmp_path).prepare(game)
+
+
+def test_absurd_weights_still_play_legally(tmp_path):
+    game = load_game("trapmove:width=4,height=4")
+    weights = random_weights(game)
+    huge = {name: np.sign(each) * np.float16(6e4) for name, each in weights.tensors.items()}
+    (tmp_path / "net.safetensors").write_bytes(edited(weights, **huge))
+    assert play_game(make_agent("net", path=tmp_path, sims=30, mb=1), game, 1).is_over
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("net:sims=-1", "sims must be from 0"),
+        ("net:sims=false", "sims must be"),
+        ("net:c=lots", "c must be"),
+        ("net:ms=0", "ms must be"),
+        ("net:path=" + "x" * 300, "cannot read"),
+        ("net:path=nowhere", "there is no file nowhere"),
+    ],
+)
+def test_bad_options(spec, message):
+    with pytest.raises(CorneredError, match=message):
+        make_agent(spec)
