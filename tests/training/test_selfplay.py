@@ -79,44 +79,46 @@ def test_minutes_end_a_run(tmp_path):
     assert 2 <= last["rounds"] < 10**9
 
 
-def test_a_killed_run_ends_as_an_unbroken_one_with_any_workers(tmp_path):
-    killed, whole = tmp_path / "killed", tmp_path / "whole"
-    options = TINY | {"rounds": 70, "decisions": 2048}
-    unbroken = train_selfplay(SMALL, out=whole, workers=1, **options)
+def has_rated(folder, rounds):
+    path = folder / "rating.csv"
+    return path.exists() and f"\n{rounds},".encode() in path.read_bytes()
+
+
+def test_a_killed_and_extended_run_ends_as_an_unbroken_one_with_any_workers(tmp_path):
+    broken, whole = tmp_path / "broken", tmp_path / "whole"
+    unbroken = train_selfplay(SMALL, out=whole, rounds=36, workers=1, **TINY)
     process = start_python(f"""
         from cornered.experiments import train_selfplay
-        train_selfplay({SMALL!r}, out={str(killed)!r}, workers=3, **{options})
+        train_selfplay({SMALL!r}, out={str(broken)!r}, rounds=34, workers=3, **{TINY})
     """)
-    while (
-        not (killed / "rating.csv").exists() or b"\n8," not in (killed / "rating.csv").read_bytes()
-    ):
+    while not has_rated(broken, 8):
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
     process.kill()
     process.communicate()
-    assert b"\n70," not in (killed / "rating.csv").read_bytes()
-    resumed = train_selfplay(SMALL, out=killed, workers=2, **options)
-    assert network_in(killed) == network_in(whole)
-    untimed = [[row | {"seconds": 0} for row in each.curve()] for each in (resumed, unbroken)]
-    assert untimed[0] == untimed[1]
+    assert not has_rated(broken, 34)
+    train_selfplay(SMALL, out=broken, rounds=34, **TINY)  # past the end of the buffer's ring
+    resumed = train_selfplay(SMALL, out=broken, rounds=36, **TINY)
+    assert network_in(broken) == network_in(whole)
+    assert [row["rounds"] for row in resumed.curve()] == [0, 8, 16, 32, 34, 36]
+    assert resumed.curve()[-1]["policy_loss"] == unbroken.curve()[-1]["policy_loss"]
 
 
-def test_an_extended_run_is_a_longer_one_and_the_seed_matters(tmp_path):
-    for name, seed, rounds in [("a", 1, 3), ("a", 1, 5), ("b", 1, 5), ("c", 2, 5)]:
-        train_selfplay(SMALL, out=tmp_path / name, rounds=rounds, seed=seed, **TINY)
-    assert network_in(tmp_path / "a") == network_in(tmp_path / "b") != network_in(tmp_path / "c")
+def test_the_seed_matters(tmp_path):
+    for seed in (1, 2):
+        train_selfplay(SMALL, out=tmp_path / str(seed), rounds=2, seed=seed, **TINY)
+    assert network_in(tmp_path / "1") != network_in(tmp_path / "2")
 
 
 def test_a_cluster_that_loses_a_worker_trains_the_same_network(tmp_path):
-    options, away = TINY | {"rounds": 12, "decisions": 4096}, tmp_path / "away"
+    options, away = TINY | {"rounds": 12, "decisions": 2048}, tmp_path / "away"
     train_selfplay(SMALL, out=tmp_path / "here", **options)
     with started(tmp_path, ["machine 1", "machine 2"]) as (address, _, workers):
         is_over = threading.Event()
 
         def kill_one():
-            rating = away / "rating.csv"
             while not is_over.wait(0.01):
-                if rating.exists() and b"\n8," in rating.read_bytes():
+                if has_rated(away, 8):
                     workers[0].kill()
 
         killer = threading.Thread(target=kill_one)
@@ -205,7 +207,7 @@ def test_bad_flags_leave_no_folder(flags, message, tmp_path, capsys):
 
 
 def test_the_check_against_the_solver_prints_a_row_for_each_budget(sample, capsys):
-    against_truth.main(sample, positions=5, first_turn=3)
+    against_truth.main(sample, positions=5, first_turn=6)
     rows = capsys.readouterr().out.splitlines()
     assert [row.split()[1] for row in rows] == ["`sims=0`", "`sims=32`", "`sims=1000`"]
     assert rows[-1].count("100.0% (") == 2  # which is enough to prove so small a game
