@@ -23,14 +23,14 @@ from cornered.experiments.terminal import plain_errors
 from cornered.experiments.training.results import spec_of
 from cornered.experiments.training.resuming import CHECKPOINT
 
-# The options of `net`, and the opponent that fills the other seats.
+# The options of `net`, the opponent that fills the other seats, and the games.
 DUELS = (
-    ("ms=20", "mcts:ms=20"),
-    ("ms=20", "minimax:ms=20"),
-    ("ms=20", "uct:ms=20"),
-    ("sims=0", "greedy"),
+    ("ms=20", "mcts:ms=20", 400),
+    ("ms=20", "minimax:ms=20", 100),  # the weaker of the two in every game
+    ("ms=20", "uct:ms=20", 400),
+    ("sims=0", "greedy", 400),
 )
-CROWDS = (("sims=200", "mcts:sims=200"), ("sims=0", "greedy"))
+CROWDS = (("sims=200", "mcts:sims=200", 120),)
 
 
 class Result(msgspec.Struct):
@@ -52,14 +52,18 @@ class Provenance(msgspec.Struct):
 
 
 def main(
-    run: Path, games: int = 400, seed: int = 1001, workers: int = 1, out: Path = Path("runs/net")
+    run: Path,
+    games: int | None = None,
+    seed: int = 2002,
+    workers: int = 1,
+    out: Path = Path("runs/net"),
 ) -> None:
     settings, weights = read_json(run / SETTINGS, Settings, FORMAT), Weights.read(run)
     game, strength = load_game(settings.game), []
-    for options, opponent in DUELS if game.num_players == 2 else CROWDS:
+    for options, opponent, usual_games in DUELS if game.num_players == 2 else CROWDS:
         agent = f"{spec_of('net', run)},{options},label=net"
         match = Match(short_spec(game), (agent, *[opponent] * (game.num_players - 1)))
-        score = play(match, games, seed, workers, out, label="net")
+        score = play(match, games or usual_games, seed, workers, out, label="net")
         strength.append(Result(f"net:{options}", opponent, seed, score))
         print(f"| {match.game} | net:{options} against {opponent} | {score}", flush=True)
     provenance = Provenance(

@@ -4,17 +4,27 @@ from functools import partial
 from typing import Any, Self
 
 from cornered.agents.budget import MOST_WORK, bytes_a_thread, run_in_slices
+from cornered.agents.mcts.settings import AUTO
 from cornered.agents.net.compiled import NetMemo, Workspace, keep_tree
 from cornered.agents.net.file import Weights, trained_weights
 from cornered.agents.net.search import Search, new_search, simulate
 from cornered.agents.tree import Tree
 from cornered.agents.treesearch import TreeSearcher, begin_search, grove_of
-from cornered.engine.checks import real, whole
+from cornered.engine.checks import real, squeeze, whole
 from cornered.engine.compiled import Memo
 from cornered.engine.game import Game
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.textfiles import PathLike, as_path
 from cornered.engine.view import View
+
+# `c` and `blend`. TrapMove ends as a race to last longest, which playouts count better.
+_NETWORK_ALONE = 0.7, 0.0
+_BY_GAME = {"trapmove": (1.0, 0.5)}
+
+
+def _unless_auto(name: str, value: float | str, most: float) -> float | None:
+    is_auto = isinstance(value, str) and squeeze(value) == AUTO
+    return None if is_auto else real(name, value, 0, most)
 
 
 class Net(TreeSearcher):
@@ -26,14 +36,15 @@ class Net(TreeSearcher):
         path: PathLike | None = None,
         sims: int | None = None,
         ms: float | None = None,
-        c: float = 0.7,
+        c: float | str = AUTO,
+        blend: float | str = AUTO,
         mb: float = 256,
     ) -> None:
         is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
         super().__init__(None if is_raw else sims, ms, mb)
         if is_raw:
             self._sims = 0
-        self._c = real("c", c, 0, 100)
+        self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
         self._weights = None if path is None else Weights.read(as_path(path))
 
     @classmethod
@@ -49,7 +60,9 @@ class Net(TreeSearcher):
 
     def _new_search(self, game: Game, size: int) -> Search:
         weights = self._weights or trained_weights(game)
-        return new_search(game, weights.network_for(game), self._c, size)
+        c, blend = _BY_GAME.get(game.name, _NETWORK_ALONE)
+        c, blend = c if self._c is None else self._c, blend if self._blend is None else self._blend
+        return new_search(game, weights.network_for(game), c, blend, size)
 
     def _load(self, game: Game) -> list[Tree]:
         search = self._work = self._new_search(game, self._bytes)

@@ -30,14 +30,15 @@ from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import local_copy
 from cornered.engine.jit.record import Array, Int32
-from cornered.engine.kernels.interface import MAX_ACTIONS, apply, resample
+from cornered.engine.kernels.interface import MAX_ACTIONS, apply, play_informed, resample
 from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, is_over
+from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, is_over, share_of
 
 ANY_CHILD = -1
 
 _SCRATCH = 0  # the slot of a node that has none, and where a leaf is judged when none is left
 _NODES_A_SLOT = 24
+_PLAYOUT_SAMPLES = 4
 # An untried action is taken to be so much worse than its parent, once the policy's mass is tried.
 _DOUBT = np.float32(0.15)
 _ONE = np.float32(1)
@@ -52,14 +53,15 @@ class Search(NamedTuple):
     network: Network
     thoughts: Thoughts
     c: float  # how much to explore
+    blend: float  # how much of a leaf's value is the result of a playout
 
 
-def new_search(game: Game, network: Network, c: float, size: int) -> Search:
+def new_search(game: Game, network: Network, c: float, blend: float, size: int) -> Search:
     """It takes so many bytes, apart from the network."""
     a_slot = sum(each[:1].nbytes for each in new_thoughts(network, 1))
     slots = max(2, size // (a_slot + _NODES_A_SLOT * NetNode.dtype.itemsize))
     nodes = max(slots * _NODES_A_SLOT, 1 + MAX_ACTIONS)
-    return Search(new_tree(game, nodes, NetNode), network, new_thoughts(network, slots), c)
+    return Search(new_tree(game, nodes, NetNode), network, new_thoughts(network, slots), c, blend)
 
 
 @kernel
@@ -153,6 +155,16 @@ def descend(rules: BaseRules, state: BaseState, search: Search, first: int) -> i
     return length
 
 
+@routine
+def blend_in_playout(rules: BaseRules, state: BaseState, tree: Tree, blend: float) -> None:
+    rng = tree.progress[0].rng
+    while not is_over(state):
+        play_informed(rules, state, rng, _PLAYOUT_SAMPLES)
+        draw_all(rules, state, rng)
+    for seat in range(rules.players):
+        tree.shares[seat] += blend * (share_of(state, seat) - tree.shares[seat])
+
+
 @kernel
 def judge_leaf(rules: BaseRules, state: BaseState, search: Search, leaf: NetNode) -> None:
     tree = search.tree
@@ -165,6 +177,8 @@ def judge_leaf(rules: BaseRules, state: BaseState, search: Search, leaf: NetNode
     else:
         keeps_watching = rules.has_chance and is_in(state, observer)
         judge_node(rules, state, search, leaf, observer if keeps_watching else state.player)
+        if search.blend > 0:
+            blend_in_playout(rules, drawn, tree, search.blend)
 
 
 @routine

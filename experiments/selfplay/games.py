@@ -64,7 +64,9 @@ def play_piece(
     """Its decisions. Each piece has a random stream of its own, whichever worker plays it."""
     network = new_network(_layout_of(game), tensors)
     table = Table(
-        search=new_search(game, network, settings.c, _BYTES_A_SIMULATION * (settings.sims + 16)),
+        search=new_search(
+            game, network, settings.c, 0.0, _BYTES_A_SIMULATION * (settings.sims + 16)
+        ),
         root=new_root(game, settings),
         decisions=Decision.array(PIECE),
         verdicts=Verdict.array(PIECE),

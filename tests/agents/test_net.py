@@ -103,6 +103,16 @@ def test_it_carries_no_action_over_into_another_game():
     assert sum(agent.analysis.visits.values()) == 20
 
 
+def test_blend_mixes_a_playouts_result_into_the_networks_value():
+    def value(blend):
+        agent = make_agent("net", sims=1, blend=blend, mb=1)
+        agent.act(to_act(next(positions("trapmove", 1))))
+        return agent.analysis.value
+
+    assert 0 < abs(value(0)) < abs(value(1)) == 1
+    assert value("Auto") == pytest.approx((value(0) + value(1)) / 2, abs=1e-5)
+
+
 def test_the_raw_policy_does_not_search():
     agent = make_agent("net:sims=0")
     action = agent.act(to_act(load_game("brainy").new_state()))
@@ -129,7 +139,9 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
 def test_weights_of_format_1_still_mean_the_same(name):
     """This fails if a game's survey or the network's layout changes, which needs a new format."""
     for case in json.loads((SAMPLES / "net-1" / f"{name}.json").read_text()):
-        agent = make_agent("net", path=SAMPLES / "net-1" / f"{name}.safetensors", sims=1, mb=1)
+        agent = make_agent(
+            "net", path=SAMPLES / "net-1" / f"{name}.safetensors", sims=1, blend=0, mb=1
+        )
         state = load_game(case["game"]).from_position(case["position"])
         agent.act(to_act(state))
         assert agent.analysis.action == case["action"]
@@ -207,6 +219,7 @@ def test_absurd_weights_still_play_legally(tmp_path):
         ("net:sims=-1", "sims must be from 0"),
         ("net:sims=false", "sims must be"),
         ("net:c=lots", "c must be"),
+        ("net:blend=2", "blend must be"),
         ("net:ms=0", "ms must be"),
         ("net:path=" + "x" * 300, "cannot read"),
         ("net:path=nowhere", "there is no file nowhere"),
