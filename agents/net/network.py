@@ -146,7 +146,7 @@ def think(network: Network, thoughts: Thoughts, slot: int) -> None:
 
 
 @kernel
-def exponential(logit: float) -> float:
+def exponential(logit: float | np.float32) -> float:
     # In this order a NaN, which absurd weights can give, comes out as the lower limit.
     return math.exp(np.float32(min(logit, LOGIT_LIMIT) if logit > -LOGIT_LIMIT else -LOGIT_LIMIT))
 

@@ -96,7 +96,7 @@ def digest_marks(layout: Layout, percept: Percept, pawns: Array, codes: Array) -
 
 
 @kernel
-def note(inputs: Inputs, count: int, row: int, value: float) -> int:
+def note(inputs: Inputs, count: int, row: int, value: float | np.float32) -> int:
     """Add an input unless it is zero, with no branch to mispredict. Returns the new count."""
     inputs.rows[unsigned(count)], inputs.values[unsigned(count)] = row, value
     return count + (value != 0)

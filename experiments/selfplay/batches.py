@@ -95,7 +95,7 @@ def _symmetries(game: Game, layout: Layout) -> tuple[Array, Array]:
         pictures.append(picture)
         actions.append(images.actions)
     return (
-        np.array(pictures or [range(len(new_percept(layout).picture))], np.uint32),
+        np.array(pictures or [[*range(len(new_percept(layout).picture))]], np.uint32),
         np.array(actions or [range(game.num_actions)], np.uint32),
     )
 

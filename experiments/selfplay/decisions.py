@@ -24,7 +24,7 @@ class Decision(Record):
     favourites: Annotated[list[int], np.int16, FAVOURITES]
     odds: Annotated[list[int], np.uint16, FAVOURITES]
     # The values' target: each seat's share of the win, for each observer.
-    shares: Annotated[list[list[int]], np.uint16, MAX_SEATS, MAX_SEATS]
+    shares: Annotated[Array, np.uint16, MAX_SEATS, MAX_SEATS]
 
 
 @kernel

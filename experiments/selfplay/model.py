@@ -32,7 +32,7 @@ def forward(weights: Mapping[str, Tensor], batch: Batch) -> tuple[Tensor, Tensor
         return torch.from_numpy(array).to(weights["tower"].device)
 
     def layer(name: str, inputs: Tensor) -> Tensor:
-        matrix, bias = weights[name].split([inputs.shape[1], 1])
+        matrix, bias = torch.split(weights[name], [inputs.shape[1], 1])
         return torch.addmm(bias, inputs, matrix)
 
     towers = (given(batch.windows) @ weights["tower"]).flatten(1)
