@@ -76,8 +76,8 @@ def main(
         versions=settings.versions,
         strength=strength,
     )
-    write_whole(trained_path(game).resolve(), weights.encode())
-    write_json(trained_path(game).resolve().with_suffix(".json"), provenance)
+    write_whole(trained_path(game), weights.encode())
+    write_json(trained_path(game).with_suffix(".json"), provenance)
 
 
 def command_of(game: Game, settings: Settings, rounds: int) -> str:

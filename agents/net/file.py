@@ -26,7 +26,7 @@ from cornered.engine.registry import load_game
 from cornered.engine.specs import format_spec, parse_spec
 
 FILE_NAME, KIND, FORMAT = "net.safetensors", "selfplay network", 1
-_TRAINED = Path(__file__).with_name("trained")
+_TRAINED = Path(__file__).resolve().with_name("trained")  # an editable install is a tree of links
 
 
 class NetHeader(Header, frozen=True, kw_only=True):

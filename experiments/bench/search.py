@@ -14,6 +14,8 @@ from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Contender, Timer
 
+# In TrapMove `net` also makes playouts, unless it is told not to.
+_ROWS = [*((name, "net") for name in GAMES), ("trapmove", "net:blend=0")]
 _POSITIONS = 100
 _MOST_SIMS = 100_000
 
@@ -33,21 +35,21 @@ def bench_net(
     timer = Timer(rounds, seconds)
     sims, seed = whole("sims", sims, 1, _MOST_SIMS), whole("seed", seed, 0, 2**63)
     folder = prepare_folder(out)
-    rows = [_time_game(name, sims, timer, seed) for name in GAMES]
+    rows = [_time_game(name, spec, sims, timer, seed) for name, spec in _ROWS]
     settings = {"sims": sims, "seconds": timer.seconds, "seed": seed}
     return BenchResults(new_report("net", "simulations", "mcts", settings, rows), folder)
 
 
-def _time_game(name: str, sims: int, timer: Timer, seed: int) -> Measurement:
+def _time_game(name: str, spec: str, sims: int, timer: Timer, seed: int) -> Measurement:
     states = mid_game_states(load_game(name), _POSITIONS, seed)
     views = [state.view(state.player or 0) for state in states if len(state.legal_actions()) > 1]
-    ours, theirs = timer.race([_searching(agent, sims, views) for agent in ("net", "mcts")])
+    ours, theirs = timer.race([_searching(agent, sims, views) for agent in (spec, "mcts")])
     actions = sum(len(view.legal_actions()) for view in views) / len(views)
-    return Measurement(name, "net's search", actions, ours, theirs)
+    return Measurement(name, spec, actions, ours, theirs)
 
 
-def _searching(name: str, sims: int, views: list[View]) -> Contender:
-    agent: Any = make_agent(name, sims=sims)
+def _searching(spec: str, sims: int, views: list[View]) -> Contender:
+    agent: Any = make_agent(spec, sims=sims)
     agent.prepare(views[0].game)
     upcoming = itertools.cycle(views)
 
