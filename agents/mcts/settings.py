@@ -29,14 +29,14 @@ _BY_GAME: dict[str, dict[str, Any]] = {
 }
 
 
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and squeeze(value) == AUTO
+
+
 def settings_for(game_name: str, given: dict[str, Any]) -> Array:
     """An array of one `Settings`: the given options, checked, with each AUTO filled in."""
     defaults = _BY_GAME.get(game_name, _PLAYOUTS)
-    options = given | {
-        name: value
-        for name, value in defaults.items()
-        if isinstance(given[name], str) and squeeze(given[name]) == AUTO
-    }
+    options = given | {name: value for name, value in defaults.items() if is_auto(given[name])}
     cell = Settings.array(1)
     settings, cutoff = cell[0], options["cutoff"]
     settings.c = real("c", options["c"], 0, 100)

@@ -4,13 +4,13 @@ from functools import partial
 from typing import Any, Self
 
 from cornered.agents.budget import MOST_WORK, bytes_a_thread, run_in_slices
-from cornered.agents.mcts.settings import AUTO
+from cornered.agents.mcts.settings import AUTO, is_auto
 from cornered.agents.net.compiled import NetMemo, Workspace, keep_tree
 from cornered.agents.net.file import Weights, trained_weights
 from cornered.agents.net.search import Search, new_search, simulate
 from cornered.agents.tree import Tree
 from cornered.agents.treesearch import TreeSearcher, begin_search, grove_of
-from cornered.engine.checks import real, squeeze, whole
+from cornered.engine.checks import real, whole
 from cornered.engine.compiled import Memo
 from cornered.engine.game import Game
 from cornered.engine.jit.rng import rng_cell
@@ -23,8 +23,7 @@ _BY_GAME = {"trapmove": (1.0, 0.5)}
 
 
 def _unless_auto(name: str, value: float | str, most: float) -> float | None:
-    is_auto = isinstance(value, str) and squeeze(value) == AUTO
-    return None if is_auto else real(name, value, 0, most)
+    return None if is_auto(value) else real(name, value, 0, most)
 
 
 class Net(TreeSearcher):
@@ -66,7 +65,6 @@ class Net(TreeSearcher):
 
     def _load(self, game: Game) -> list[Tree]:
         search = self._work = self._new_search(game, self._bytes)
-        self._chosen = None
         self._holder = [id(self)]  # which of the twins that share the tree grew it
         self._compile_shared(search.tree)
         self._touch(search.tree.nodes, *(each.reshape(-1) for each in search.thoughts))

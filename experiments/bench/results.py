@@ -12,7 +12,7 @@ from cornered.engine.textfiles import PathLike, as_path
 from cornered.experiments.bench.display import figure_size, plot_rates, table_text
 from cornered.experiments.bench.report import Report
 from cornered.experiments.storage import write_json, write_whole
-from cornered.experiments.tournament.display import as_png
+from cornered.experiments.tournament.display import as_png, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,9 +33,7 @@ class BenchResults:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the rates and ratios, by default in a new pyplot figure."""
         if ax is None:
-            from matplotlib import pyplot
-
-            _, ax = pyplot.subplots(figsize=figure_size(self._report), layout="constrained")
+            ax = new_axes(figure_size(self._report))
         plot_rates(self._report, ax)
         return ax
 

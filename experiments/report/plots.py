@@ -15,6 +15,7 @@ from cornered.experiments.report.fonts import add_fallback_fonts
 from cornered.experiments.report.results import Report
 from cornered.experiments.report.sections import Section
 from cornered.experiments.report.style import Inches
+from cornered.experiments.tournament.display import new_axes
 
 T = TypeVar("T")
 
@@ -62,9 +63,7 @@ def _plot(
     draw: Callable[[T, Axes], None], size: Callable[[T], Inches], data: T, ax: Axes | None
 ) -> Axes:
     if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(figsize=size(data), layout="constrained")
+        ax = new_axes(size(data))
     elif not isinstance(ax, Axes):
         raise CorneredError(f"ax must be one Matplotlib Axes, not {shown(ax)}")
     draw(data, ax)

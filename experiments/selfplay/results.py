@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from cornered.engine.game import Game
 from cornered.experiments.selfplay.plot import PLOT_INCHES, draw_ratings
 from cornered.experiments.selfplay.ratings import ANCHOR, NET_SIMS, Point, rate, rows_of
+from cornered.experiments.tournament.display import new_axes
 from cornered.experiments.training.results import spec_of
 
 
@@ -25,9 +26,7 @@ class SelfplayResults:
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the rating against the training time, on a new figure by default."""
         if ax is None:
-            from matplotlib import pyplot  # which chooses a backend, so only if it is needed
-
-            _, ax = pyplot.subplots(figsize=PLOT_INCHES, layout="constrained")
+            ax = new_axes(PLOT_INCHES)
         draw_ratings(ax, self._game, self._curve)
         return ax
 

@@ -125,6 +125,12 @@ def plot_win_rates(summary: Summary, ax: "Axes") -> None:
     add_fallback_fonts(ax)
 
 
+def new_axes(inches: tuple[float, float]) -> "Axes":
+    from matplotlib import pyplot  # which chooses a backend, so only if it is needed
+
+    return pyplot.subplots(figsize=inches, layout="constrained")[1]
+
+
 def as_png(figure: "Figure") -> bytes:
     image = io.BytesIO()
     with warnings.catch_warnings():

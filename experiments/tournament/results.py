@@ -11,6 +11,7 @@ from cornered.engine.textfiles import PathLike
 from cornered.experiments.storage import read_json
 from cornered.experiments.tournament.display import (
     figure_size,
+    new_axes,
     plain_text,
     plot_win_rates,
     standings_text,
@@ -64,9 +65,7 @@ class TournamentResults:
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the win rates and their intervals, by default in a new pyplot figure."""
         if ax is None:
-            from matplotlib import pyplot
-
-            _, ax = pyplot.subplots(figsize=figure_size(self._summary), layout="constrained")
+            ax = new_axes(figure_size(self._summary))
         plot_win_rates(self._summary, ax)
         return ax
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from cornered.engine.game import Game
 from cornered.engine.specs import format_spec
-from cornered.experiments.tournament.display import printable
+from cornered.experiments.tournament.display import new_axes, printable
 from cornered.experiments.training.curve import Point, rows_of
 from cornered.experiments.training.plot import PLOT_INCHES, draw_curve
 
@@ -33,9 +33,7 @@ class TrainingResults:
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the win rates against the steps of training, on a new figure by default."""
         if ax is None:
-            from matplotlib import pyplot  # which chooses a backend, so only if it is needed
-
-            _, ax = pyplot.subplots(figsize=PLOT_INCHES, layout="constrained")
+            ax = new_axes(PLOT_INCHES)
         draw_curve(ax, self._game, self._curve)
         return ax
 
