@@ -21,7 +21,7 @@ demo: install
 	$(BIN)/python -m cornered.experiments.demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

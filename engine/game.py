@@ -14,8 +14,8 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS, Survey
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.mirrors import Images, Mirror
+from cornered.engine.pictures.look import Look
 from cornered.engine.positions import Position, read_position, start_record
-from cornered.engine.scene import Look
 from cornered.engine.specs import format_spec, parse_spec
 from cornered.engine.state import State
 from cornered.engine.steps import Steps

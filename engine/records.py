@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -49,15 +50,7 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         labels = sequence("agents", agents)
         if not all(isinstance(text, str) for text in (id, *labels)):
             raise RecordError(f"the id and the agents' labels must be text: {shown([id, *labels])}")
-        record = cls(
-            format=FORMAT,
-            id=id,
-            game=state.game.spec,
-            agents=labels,
-            actions=[state.game.action_name(action) for _, action in state.history],
-            draws=state.draws,
-            returns=state.returns(),
-        )
+        record = cls(**msgspec.structs.asdict(unchecked_record(state, id, labels)))
         record.verify()
         return record
 
@@ -76,11 +69,11 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def states(self) -> Iterator["State"]:
         """The state after the deal, then after each action and its draws."""
-        return (state.clone() for state in self._play())
+        return (state.clone() for state, step in steps_of(self) if not isinstance(step, str))
 
     def replay(self) -> "State":
         """The state in which the record ends."""
-        *_, state = self._play()
+        ((state, _),) = deque(steps_of(self), maxlen=1)
         return state
 
     def verify(self) -> None:
@@ -104,24 +97,6 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if len(self.returns) != players or not all(map(is_close, self.returns, expected)):
             raise self._error(f"its returns are {shown(self.returns)}, but play gives {expected}")
 
-    def _play(self) -> Iterator["State"]:
-        """Yields one state again and again, as it moves on."""
-        step = "game"
-        try:
-            game = _load_game(self.game)
-            state = game.new_state(0, draw=False)
-            draws = iter(self.draws)
-            step = "deal"
-            yield _with_draws(state, draws)
-            for number, name in enumerate(self.actions, start=1):
-                step = f"action {number}"
-                state.apply(game.parse_action(name), draw=False)
-                yield _with_draws(state, draws)
-        except CorneredError as error:
-            raise self._error(f"{step}: {error}") from None
-        if next(draws, None) is not None:
-            raise self._error("it lists more draws than the game has")
-
     def _error(self, problem: str) -> RecordError:
         return RecordError(f"record {shown(self.id)}: {problem}")
 
@@ -130,13 +105,53 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def _with_draws(state: "State", draws: Iterator[str]) -> "State":
+def unchecked_record(
+    state: "State", id: str, agents: list[str], forfeit: Forfeit | None = None, **origin: int
+) -> GameRecord:
+    """The record of a game that was refereed here. `origin` has its deal and opening."""
+    names = state.game._action_names
+    return GameRecord(
+        format=FORMAT,
+        id=id,
+        game=state.game.spec,
+        agents=agents,
+        actions=[names[action] for _, action in state._history],
+        draws=state.draws,
+        returns=state.returns() if forfeit is None else forfeit_returns(state, forfeit.seat),
+        forfeit=forfeit,
+        **origin,
+    )
+
+
+def steps_of(record: GameRecord) -> Iterator[tuple["State", int | str | None]]:
+    """One state as it moves on, with what comes next: an action, a drawn item, or at last None."""
+    place = "game"
+    try:
+        game = _load_game(record.game)
+        state = game.new_state(0, draw=False)
+        draws = iter(record.draws)
+        place = "deal"
+        yield from _draws_due(state, draws)
+        for number, name in enumerate(record.actions, start=1):
+            place = f"action {number}"
+            action = game.parse_action(name)
+            yield state, action
+            state.apply(action, draw=False)
+            yield from _draws_due(state, draws)
+    except CorneredError as error:
+        raise record._error(f"{place}: {error}") from None
+    yield state, None
+    if next(draws, None) is not None:
+        raise record._error("it lists more draws than the game has")
+
+
+def _draws_due(state: "State", draws: Iterator[str]) -> Iterator[tuple["State", str]]:
     while state.is_chance:
         item = next(draws, None)
         if item is None:
             raise CorneredError("a draw is due, but the record lists no more")
+        yield state, item
         state.draw(item)
-    return state
 
 
 def forfeit_returns(state: "State", seat: int) -> list[float]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 G = TypeVar("G", bound="type[Game]")
 
 _BUILT_IN = {"brainy": "Brainy", "bright": "Bright", "trapmove": "TrapMove"}
+_GROUP = "cornered.games"
 _registered: dict[str, "type[Game]"] = {}
 
 
@@ -45,6 +46,11 @@ def load_game(game: "str | PathLike | Game", /, **options: Any) -> "Game":
     if head.lower().endswith(".toml"):
         return _build_from_file(head, *read_rule_file(head), given, options)
     return _build(_find(head), given, options)
+
+
+def game_names() -> list[str]:
+    """The built-in games, then the registered and the installed ones."""
+    return [*dict.fromkeys([*_BUILT_IN, *_registered, *sorted(entry_points(group=_GROUP).names)])]
 
 
 def game_from_spec(spec: str) -> "Game":
@@ -83,6 +89,5 @@ def _find(name: str) -> Any:
         raise CorneredError(
             f"unknown game {shown(name)}; give options as in brainy:players=3,size=5"
         )
-    installed = entry_points(group="cornered.games")
-    name = choice("game", name, dict.fromkeys([*_BUILT_IN, *_registered, *sorted(installed.names)]))
-    return _registered[name] if name in _registered else installed[name].load()
+    name = choice("game", name, game_names())
+    return _registered[name] if name in _registered else entry_points(group=_GROUP)[name].load()

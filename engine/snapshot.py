@@ -7,6 +7,8 @@ import numpy as np
 from cornered.engine.drawing import render
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.pictures.scene import scene_of
+from cornered.engine.pictures.svg import as_svg
 from cornered.engine.positions import write_position
 
 if TYPE_CHECKING:
@@ -66,6 +68,10 @@ class Snapshot:
 
     def __str__(self) -> str:
         return render(self._game._diagram(self._cell[0]), self.position())
+
+    def _repr_svg_(self) -> str:
+        """How Jupyter shows it."""
+        return as_svg(scene_of(self))
 
     def __repr__(self) -> str:
         status = "over" if self.is_over else f"seat {self._player} to play"

@@ -44,13 +44,13 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
         key = key.lower() if is_text else key
         if key in options:
             raise CorneredError(f"option {key!r} is given twice in {shown(spec)}")
-        options[key] = _unquoted(text) if is_text else _parse_value(text)
+        options[key] = _unquoted(text) if is_text else parse_value(text)
     return spec[: start.start()].strip(), options
 
 
 def format_spec(head: str, options: Mapping[str, Any]) -> str:
     """The spec that `parse_spec` reads back as this head and these options."""
-    pairs = ",".join(f"{key}={_format_value(value)}" for key, value in options.items())
+    pairs = ",".join(f"{key}={format_value(value)}" for key, value in options.items())
     return f"{head}:{pairs}" if pairs else head
 
 
@@ -86,9 +86,9 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if is_quoted else text
 
 
-def _parse_value(text: str) -> Any:
+def parse_value(text: str) -> Any:
     if text and text[-1] == _CLOSERS.get(text[0]):
-        return tuple(_parse_value(part) for part in _split(text[1:-1]))
+        return tuple(parse_value(part) for part in _split(text[1:-1]))
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
@@ -96,11 +96,11 @@ def _parse_value(text: str) -> Any:
     return float(text) if _FLOAT.fullmatch(text) else _unquoted(text)
 
 
-def _format_value(value: Any) -> str:
+def format_value(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return f"({','.join(map(_format_value, value))})"
+        return f"({','.join(map(format_value, value))})"
     if not isinstance(value, str):
         return str(value).lower()
-    if _PLAIN_TEXT.fullmatch(value) and _parse_value(value) == value:
+    if _PLAIN_TEXT.fullmatch(value) and parse_value(value) == value:
         return value
     return f"'{value}'" if '"' in value else f'"{value}"'

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from cornered.engine.errors import damaged, other_format
+from cornered.engine.errors import CorneredError, damaged, other_format
 from cornered.engine.textfiles import read_text
 
 T = TypeVar("T")
@@ -32,6 +32,19 @@ def write_whole(path: Path, content: bytes) -> None:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """The same for a file that must not exist yet."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise CorneredError(f"{path} exists already; choose another name") from None
+    try:
+        write_whole(path, content)
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def write_json(path: Path, value: msgspec.Struct) -> None:

@@ -1,62 +1,57 @@
-"""The smallest game that a user might add: take one or two stones, and the last stone wins."""
+"""The smallest games that a user might add."""
 
-from cornered.engine import Game, register_game
-from cornered.engine.checks import sequence, whole
-from cornered.engine.jit.record import Int8
-from cornered.engine.kernels import interface
-from cornered.engine.kernels.seats import NOBODY, BaseRules, BaseState, put_out
+from typing import Annotated
+
+import numpy as np
+
+from cornered.engine import CorneredError, custom, kernels, register_game
 
 
-class Rules(BaseRules):
+class Rules(custom.BaseRules):
     pass
 
 
-class State(BaseState):
-    stones: Int8
+class State(custom.BaseState):
+    stones: Annotated[int, np.int8]
 
 
-@interface.legal_actions.register(Rules)
+@kernels.legal_actions.register(Rules)
 def legal_actions(rules, state, actions):
     actions[0], actions[1] = 0, 1
     return min(state.stones, 2)
 
 
-@interface.apply.register(Rules)
+@kernels.apply.register(Rules)
 def apply(rules, state, action):
     state.stones -= action + 1
-    state.turn += 1
-    state.player = 1 - state.player
     if state.stones == 0:
-        put_out(state, 1 << state.player)
-        state.player = NOBODY
+        custom.eliminate(state, 1 - state.player)
+    custom.end_turn(state)
 
 
-@interface.observe.register(Rules)
+@kernels.observe.register(Rules)
 def observe(rules, state, seat, observation):
     observation[0] = state.stones
 
 
 @register_game
-class Pile(Game):
+class Pile(custom.CustomGame):
+    """Take one or two stones, and the last stone wins."""
+
     name = "pile"
-    _state_type = State
-    _position_keys = ("stones",)
+    state_type = State
 
     def __init__(self, *, players=2, heaps=(3, 4)):
-        heaps = [whole("a heap", heap, 1, 9) for heap in sequence("heaps", heaps)]
-        options = {"players": whole("players", players, 2, 2), "heaps": heaps}
-        actions = ["take 1", "take 2"]
-        super().__init__(options, Rules.new(), actions=actions, planes=(1, 1, 1), counts=0)
+        if players != 2 or not all(heap in range(1, 10) for heap in heaps):
+            raise CorneredError("pile takes two players, and heaps of 1 to 9")
+        options = {"players": players, "heaps": list(heaps)}
+        super().__init__(options, Rules.new(), actions=["take 1", "take 2"], planes=(1, 1, 1))
 
-    def _set_up(self, record):
-        record.stones = sum(self.options["heaps"])
+    def set_up(self, state):
+        state.stones = sum(self.options["heaps"])
 
-    def _describe(self, record):
-        pawns = [None if record.seats_in >> seat & 1 else "out" for seat in range(2)]
-        return {"pawns": pawns, "stones": int(record.stones)}
+    def is_valid(self, state):
+        return state.stones > 0 or state.player < 0
 
-    def _restore(self, position, record):
-        record.stones = whole("stones", position["stones"], int(record.player != NOBODY), 99)
-
-    def _diagram(self, record):
-        return ["o" * record.stones]
+    def diagram(self, state):
+        return ["o" * state.stones]

@@ -12,22 +12,9 @@ import pytest
 
 from cornered.agents import make_agent
 from cornered.experiments import demo, read_results, run_tournament
-from cornered.experiments.cli import main
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "experiments" / "examples").glob("[a-z]*.py"))
 PAIR = "tournament --game brainy --agent random --agent random:label=[red] --games 4"
-
-
-@pytest.fixture
-def cornered(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command):
-        with pytest.raises(SystemExit) as stop:
-            main(command.split())
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -37,6 +24,8 @@ def cornered(capsys, tmp_path, monkeypatch):
         ("tournament --help", 0),
         ("tournament --game brainy", 2),
         ("sprt --help", 0),
+        ("play --humans 2", 2),
+        ("replay run --out a.png", 2),
         ("nonsense", 2),
     ],
 )

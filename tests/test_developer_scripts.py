@@ -1,6 +1,7 @@
 """The scripts behind the evaluations' weights and the published figures."""
 
 import random
+import re
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from scipy.special import expit
 from cornered.agents import make_agent
 from cornered.engine import load_game
 from cornered.engine.games.brainy import evaluation
-from cornered.experiments import fit_evaluation, strength, turn_times
+from cornered.experiments import fit_evaluation, rules_study, strength, turn_times
 
 
 def test_the_fit_finds_the_weights_behind_its_labels():
@@ -59,3 +60,17 @@ def test_a_strength_match_prints_its_row(tmp_path, monkeypatch, capsys):
 
 def test_turn_times_has_an_entry_for_each_whole_turn():
     assert len(turn_times.turn_times("brainy:max_turns=3", "greedy", 4)) == 6
+
+
+def test_the_study_saves_a_plot_for_each_question(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(rules_study, "GAMES", {"brainy": "Brainy"})
+    monkeypatch.setattr(rules_study, "LADDER", (2, 4))
+    monkeypatch.setattr(rules_study, "RULINGS", {"TrapMove, small": "trapmove:width=4"})
+    monkeypatch.setattr(rules_study, "PEERS", [f"random:label={n}" for n in range(4)])
+    monkeypatch.setattr(rules_study, "STARTERS", ["random", "random"])
+    rules_study.main(scale=0.01, out=tmp_path)
+    names = {path.stem for path in tmp_path.glob("*.png")}
+    assert names == {f"study-{question}" for question in rules_study.QUESTIONS}
+    output = capsys.readouterr().out
+    for figure in ("seat 3", "4 to 8", "ring of a1", "colour-ghost", "chip5", "TrapMove, small"):
+        assert re.search(rf"{figure} +-?\d+\.\d \+- ", output)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cornered.engine import load_game
+from cornered.experiments import run_tournament
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -52,3 +53,10 @@ def test_the_rule_file_example(tmp_path):
 def test_links(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_first_agent_beats_random():
+    names = {}
+    exec(blocks("writing-agents.md", "python")[0], names)
+    results = run_tournament("trapmove", [names["OneStep"](), "random"], games=20, progress=False)
+    assert results.standings()[0]["agent"] == "OneStep"

@@ -69,13 +69,16 @@ def trained_path(game: Game) -> Path:
     return _TRAINED / f"{game.name}-{game.num_players}.safetensors"
 
 
+def has_trained_weights(game: Game) -> bool:
+    return trained_path(game).is_file() and set(_changed_options(game)) <= {"players"}
+
+
 def trained_weights(game: Game) -> Weights:
-    path = trained_path(game)
-    if not path.is_file() or set(_changed_options(game)) - {"players"}:
+    if not has_trained_weights(game):
         raise CorneredError(
             f"net comes with weights only for the three games' default rules. {_how_to_train(game)}"
         )
-    return Weights.read(path)
+    return Weights.read(trained_path(game))
 
 
 def short_spec(game: Game) -> str:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from cornered.engine.checks import choice
 from cornered.engine.errors import CorneredError
 from cornered.engine.extras import needing
-from cornered.engine.painting import paint
-from cornered.engine.scene import scene_of
+from cornered.engine.pictures.painting import paint
+from cornered.engine.pictures.scene import scene_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image

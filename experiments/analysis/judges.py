@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from cornered.agents import Analysis, Solution, make_agent, solve
+from cornered.agents import Analysis, Solution, solve
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.state import State
 
@@ -24,23 +24,22 @@ Judge = Callable[[State, int], Verdict | None]
 class Analyst:
     """An agent that can analyse. Each position is searched afresh, with the same seed."""
 
-    def __init__(self, spec: str, seed: int) -> None:
-        self._agent: Any = make_agent(spec)
-        self._seed = seed
-        if not callable(getattr(self._agent, "analyse", None)):
+    def __init__(self, agent: Any, label: str, seed: int) -> None:
+        self.agent, self._seed = agent, seed
+        if not callable(getattr(self.agent, "analyse", None)):
             raise CorneredError(
-                f"the agent {shown(spec)} cannot analyse; choose mcts, minimax, net, uct or "
+                f"the agent {shown(label)} cannot analyse; choose mcts, minimax, net, uct or "
                 "greedy, or give yours a method analyse(view)"
             )
 
     def analyse(self, state: State) -> Analysis:
         if state.player is None:
             raise CorneredError("the game is over, so there is nothing to analyse")
-        if hasattr(self._agent, "reset"):
-            self._agent.reset(self._seed)
-        if hasattr(self._agent, "prepare"):
-            self._agent.prepare(state.game)
-        analysis = self._agent.analyse(state.view(state.player))
+        if hasattr(self.agent, "reset"):
+            self.agent.reset(self._seed)
+        if hasattr(self.agent, "prepare"):
+            self.agent.prepare(state.game)
+        analysis = self.agent.analyse(state.view(state.player))
         if not isinstance(analysis, Analysis):
             raise CorneredError(f"analyse(view) must return an Analysis, not {shown(analysis)}")
         return analysis

@@ -11,7 +11,7 @@ from typing import Any
 
 from cornered.engine.checks import integer, keyed, squeeze
 from cornered.engine.errors import CorneredError, listed, shown
-from cornered.engine.records import MAX_LINE_LENGTH, GameRecord
+from cornered.engine.records import MAX_LINE_LENGTH, GameRecord, steps_of
 from cornered.engine.registry import game_from_spec
 from cornered.engine.state import State
 from cornered.engine.textfiles import as_path, read_lines, read_text
@@ -121,21 +121,15 @@ def _records(file: Path, only_line: int | None) -> Iterator[GameRecord]:
                 raise CorneredError(f"{file}, line {number}: {error}") from None
 
 
-def steps_of(record: GameRecord) -> Iterator[tuple[State, int]]:
+def actions_of(record: GameRecord) -> Iterator[tuple[State, int]]:
     """Each action of the game, with the state before it. That state changes after each step."""
-    state = game_from_spec(record.game).new_state(0, draw=False)
-    draws = iter(record.draws)
-    for action in map(state.game.parse_action, record.actions):
-        while state.is_chance:
-            state.draw(next(draws))
-        yield state, action
-        state.apply(action, draw=False)
+    return ((state, step) for state, step in steps_of(record) if isinstance(step, int))
 
 
 def state_at(record: GameRecord, turn: int, seed: int) -> tuple[State, list[int]]:
     """The start of a turn, counted from 1, and the actions that were played in it."""
     start, played = None, []
-    for state, action in steps_of(record):
+    for state, action in actions_of(record):
         if state.turn + 1 == turn:
             start = start or state.clone(seed)
             played.append(action)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cornered.engine.records import GameRecord
 from cornered.experiments.analysis.judges import Judge, Verdict
-from cornered.experiments.analysis.sources import steps_of
+from cornered.experiments.analysis.sources import actions_of
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Turn:
 def review(record: GameRecord, judge: Judge, count_step: Callable[[], None]) -> list[Turn]:
     """Each action is compared with the best in the same search, so luck plays no part."""
     turns: list[Turn] = []
-    for place, (state, action) in enumerate(steps_of(record)):
+    for place, (state, action) in enumerate(actions_of(record)):
         assert state.player is not None
         if not turns or turns[-1].number != state.turn + 1:
             turns.append(Turn(state.turn + 1, state.player, place < record.opening))

@@ -67,6 +67,7 @@ def analyse(
     if actions and record is not None and turn is None:
         raise typer.BadParameter(f"unexpected {actions[0]!r}; actions need a --turn to follow")
 
+    from cornered.agents import make_agent
     from cornered.engine import load_game
     from cornered.engine.checks import real
     from cornered.experiments.analysis import display, sources
@@ -75,10 +76,11 @@ def analyse(
 
     real("--swing", swing, 0.001, 2)
     ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
+    spec = DEFAULT_AGENT if agent is None else agent
     searcher = (
         Prover(nodes, ms, DEFAULT_MB if mb is None else mb)
         if solve
-        else Analyst(DEFAULT_AGENT if agent is None else agent, seed)
+        else Analyst(make_agent(spec), spec, seed)
     )
     played: list[int] = []
     if record is not None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cornered.engine.game import Game
-from cornered.engine.records import FORMAT, Forfeit, GameRecord, forfeit_returns
+from cornered.engine.records import Forfeit, GameRecord, unchecked_record
 from cornered.engine.state import State
 from cornered.experiments.tournament.schedule import Fixture
 
@@ -37,16 +37,5 @@ class Unfit(NamedTuple):
 
 
 def record_of(fixture: Fixture, state: State, opening: int, forfeit: Forfeit | None) -> GameRecord:
-    names = state.game._action_names
-    return GameRecord(
-        format=FORMAT,
-        id=fixture.id,
-        game=state.game.spec,
-        agents=list(fixture.labels),
-        actions=[names[action] for _, action in state.history],
-        draws=state.draws,
-        returns=state.returns() if forfeit is None else forfeit_returns(state, forfeit.seat),
-        deal=fixture.deal,
-        opening=opening,
-        forfeit=forfeit,
-    )
+    labels = list(fixture.labels)
+    return unchecked_record(state, fixture.id, labels, forfeit, deal=fixture.deal, opening=opening)

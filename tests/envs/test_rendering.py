@@ -11,9 +11,9 @@ from variety import GAMES, games, walk
 
 from cornered.engine import CorneredError, load_game
 from cornered.engine.envs.rendering import RENDER_MODES, Renderer
-from cornered.engine.painting import paint
-from cornered.engine.scene import scene_of
-from cornered.engine.shapes import Box, Disc, Label, Scene
+from cornered.engine.pictures.painting import paint
+from cornered.engine.pictures.scene import scene_of
+from cornered.engine.pictures.shapes import Box, Disc, Label, Scene
 
 picture = Renderer("rgb_array").render
 

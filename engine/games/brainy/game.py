@@ -12,8 +12,8 @@ from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.mirrors import Images, Mirror, mirrors
+from cornered.engine.pictures.look import Look
 from cornered.engine.positions import Position
-from cornered.engine.scene import Look
 
 _TURN = ["wall any", "move"]
 

@@ -24,8 +24,8 @@ from cornered.engine.games.hands import Pack
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.mirrors import Images, Mirror, mirrors
+from cornered.engine.pictures.look import CardFace, Look
 from cornered.engine.positions import Position, seats_in
-from cornered.engine.scene import CardFace, Look
 
 
 class Bright(Game):

@@ -16,10 +16,10 @@ from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import HAND_SIZE
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
 from cornered.engine.mirrors import Images, Mirror, mirrors
+from cornered.engine.pictures.look import CardFace, Look
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
-from cornered.engine.scene import CardFace, Look
 
-_READINGS = ("walk", "jump", "rook")
+READINGS = ("walk", "jump", "rook")
 _CHIP_NAMES = tuple(f"chip{number}" for number in range(1, CHIPS + 1))
 
 
@@ -45,13 +45,13 @@ class TrapMove(Game):
         chips = tuple(whole("a count in chips", n, 0, MAX_COPIES) for n in sequence("chips", chips))
         if len(chips) != CHIPS:
             raise CorneredError(f"chips must have {CHIPS} counts, one a kind, not {len(chips)}")
-        chip2, open_hands = choice("chip2", chip2, _READINGS), flag("open_hands", open_hands)
+        chip2, open_hands = choice("chip2", chip2, READINGS), flag("open_hands", open_hands)
 
         pack = self._pack = Pack(
             "chip", dict(zip(_CHIP_NAMES, chips, strict=True)), players, open_hands
         )
         self._squares = square_names(width, height, STRIDE)
-        rules = make_rules(width, height, _READINGS.index(chip2))
+        rules = make_rules(width, height, READINGS.index(chip2))
         rules.has_chance, rules.has_secrets = pack.has_chance, pack.has_secrets
         self._board = get_halves(rules.board)
         super().__init__(
@@ -136,7 +136,7 @@ class TrapMove(Game):
         moves = ("king's step", second, "knight's jump", "bishop's slide", "queen's slide")
         faces = {name: CardFace([move]) for name, move in zip(_CHIP_NAMES, moves, strict=True)}
         rows = ["." * self.options["width"]] * self.options["height"]
-        return Look("TrapMove", rows, faces, noun="chip")
+        return Look("TrapMove", rows, faces, "chip", "no chip in hand had a move")
 
     def _symmetries(self) -> Iterator[tuple[Mirror, Images]]:
         # Every chip's move is its own mirror image: a walking knight may take either leg first.

@@ -9,7 +9,7 @@ import unicodedata
 
 from PIL import Image, ImageDraw, ImageFont
 
-from cornered.engine.shapes import Box, Disc, Label, Scene
+from cornered.engine.pictures.shapes import Box, Disc, Label, Scene
 
 _OVERSAMPLING = 4
 _SMALLEST_TEXT = 9

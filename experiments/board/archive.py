@@ -1,0 +1,164 @@
+"""Browses a file of games of any length. It needs no index: a game's place is its byte offset."""
+
+import codecs
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+
+from cornered.engine.checks import choice
+from cornered.engine.errors import CorneredError, RecordError, shown
+from cornered.engine.records import MAX_LINE_LENGTH, GameRecord
+from cornered.engine.textfiles import as_path, read_lines
+from cornered.experiments.storage import read_json
+from cornered.experiments.tournament import settings
+from cornered.experiments.tournament.folder import GAMES, SETTINGS
+
+RESULTS = ("win", "loss", "draw", "forfeit")
+PAGE = 25
+
+_BYTES_A_PAGE = 64_000_000  # searched for one request, so that a rare match stalls nothing
+_LINES_FOR_LABELS = 10_000
+
+
+class _Forfeit(msgspec.Struct):
+    seat: int
+
+
+class Heading(msgspec.Struct):
+    """The part of a record that a list shows."""
+
+    id: str
+    agents: list[str]
+    returns: list[float]
+    forfeit: _Forfeit | None = None
+
+    def result_of(self, seat: int) -> str:
+        if self.returns[seat] < max(self.returns):
+            return "loss"
+        return "win" if self.returns.count(self.returns[seat]) == 1 else "draw"
+
+
+class Filter(NamedTuple):
+    """An empty field lets everything through. A result is the agent's, if one is named."""
+
+    agent: str = ""
+    result: str = ""
+    id: str = ""
+
+    def accepts(self, game: Heading) -> bool:
+        if self.id and self.id != game.id:
+            return False
+        seats = [seat for seat, label in enumerate(game.agents) if self.agent in ("", label)]
+        if self.result == "forfeit":
+            return game.forfeit is not None and game.forfeit.seat in seats
+        return any(self.result in ("", game.result_of(seat)) for seat in seats)
+
+
+class Page(NamedTuple):
+    games: dict[int, Heading]  # by place
+    next: int | None  # where to go on from; None at the end of the file
+    share_read: float
+    unreadable: int  # lines
+
+
+class Archive:
+    """A run's folder, or a file of records. It runs no code, and may still be growing."""
+
+    _heading = msgspec.json.Decoder(Heading)
+
+    def __init__(self, path: str) -> None:
+        given = as_path(path)
+        self.path = self._file = given / GAMES if given.is_dir() else given
+        if given.is_dir() and not self.path.exists():
+            raise CorneredError(f"{given} has no {GAMES}; name one tournament's folder")
+        first = next(read_lines(self.path, MAX_LINE_LENGTH), None)
+        if first is None:
+            raise CorneredError(f"{self.path} has no games")
+        try:
+            GameRecord.from_json(first[1])
+        except RecordError as error:
+            raise RecordError(f"{self.path}, line {first[0]}: {error}") from None
+        self._copy: tempfile.TemporaryDirectory[str] | None = None
+        self._make_seekable()
+        self.labels = self._labels()
+
+    def page(self, wanted: Filter, start: int = 0) -> Page:
+        wanted = wanted._replace(result=wanted.result and choice("result", wanted.result, RESULTS))
+        games: dict[int, Heading] = {}
+        unreadable = 0
+        with self._lines_from(start) as lines:
+            for place, line in lines:
+                if len(games) == PAGE or place - start > _BYTES_A_PAGE:
+                    return Page(games, place, place / self._file.stat().st_size, unreadable)
+                if (game := self._read(line)) is None:
+                    unreadable += line.endswith(b"\n")  # the last may be half written
+                elif wanted.accepts(game):
+                    games[place] = game
+        return Page(games, None, 1, unreadable)
+
+    def find(self, record_id: str | None) -> int:
+        """The place of the game with this id, or else of the file's only game."""
+        page = self.page(Filter(id=(record_id or "").strip()))
+        if record_id is None and len(page.games) > 1:
+            example = next(iter(page.games.values())).id
+            raise CorneredError(f"{self.path} has several games; choose one, as in --id {example}")
+        while not page.games and page.next is not None:
+            page = self.page(Filter(id=(record_id or "").strip()), page.next)
+        if not page.games:
+            raise CorneredError(f"{self.path} has no game with the id {shown(record_id)}")
+        return min(page.games)
+
+    def record(self, place: int) -> GameRecord:
+        with self._lines_from(place) as lines:
+            for _, line in lines:
+                return GameRecord.from_json(line)
+        raise RecordError(f"no game begins at byte {place:,}")
+
+    def _read(self, line: bytes) -> Heading | None:
+        try:
+            game = self._heading.decode(line)
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return None
+        return game if len(game.agents) == len(game.returns) else None
+
+    @contextmanager
+    def _lines_from(self, start: int) -> Iterator[Iterator[tuple[int, bytes]]]:
+        def lines(file: BinaryIO, place: int) -> Iterator[tuple[int, bytes]]:
+            while line := file.readline(4 * MAX_LINE_LENGTH):
+                if not (content := line.removeprefix(codecs.BOM_UTF8)).isspace():
+                    yield place, content
+                place += len(line)
+
+        with self._file.open("rb") as file:
+            if not 0 <= start <= file.seek(0, 2):
+                raise RecordError(f"the file has no byte {shown(start)}")
+            yield lines(file, file.seek(start))
+
+    def _make_seekable(self) -> None:
+        """UTF-16, or lines that end in CR alone, are read through a plain copy."""
+        with self.path.open("rb") as file:
+            first = file.readline(4 * MAX_LINE_LENGTH)
+        if first[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or b"\r" in first.strip():
+            self._copy = tempfile.TemporaryDirectory()
+            self._file = Path(self._copy.name) / GAMES
+            with self._file.open("w", encoding="utf-8") as copy:
+                copy.writelines(f"{line}\n" for _, line in read_lines(self.path, MAX_LINE_LENGTH))
+
+    def _labels(self) -> list[str]:
+        labels: set[str] = set()
+        if self.path.name == GAMES:
+            with suppress(CorneredError):  # the games can be watched without it
+                file = self.path.with_name(SETTINGS)
+                labels |= set(read_json(file, settings.Settings, settings.FORMAT).agents)
+        with self._lines_from(0) as lines:
+            for _, (_, line) in zip(range(_LINES_FOR_LABELS), lines, strict=False):
+                labels |= set(game.agents if (game := self._read(line)) else ())
+        return sorted(labels)
+
+    def close(self) -> None:
+        if self._copy is not None:
+            self._copy.cleanup()

@@ -1,0 +1,101 @@
+"""A recorded game, ready to step through, to judge and to export."""
+
+import io
+from itertools import islice
+
+from PIL import Image
+
+from cornered.engine.checks import whole
+from cornered.engine.errors import CorneredError
+from cornered.engine.pictures.painting import paint
+from cornered.engine.pictures.scene import scene_of
+from cornered.engine.pictures.shapes import Scene
+from cornered.engine.pictures.svg import as_svg
+from cornered.engine.records import GameRecord, steps_of
+from cornered.experiments.board.story import Moment
+from cornered.experiments.board.thinking import Adviser
+from cornered.experiments.stats.scales import shares_in
+
+MAX_ACTIONS = 20_000
+MAX_GIF_TURNS = 1_000
+
+_TURN_MS, _END_MS = 600, 3000
+_TURNS_FOR_PALETTE = 8
+
+
+class Replay:
+    def __init__(self, record: GameRecord) -> None:
+        if len(record.actions) > MAX_ACTIONS:
+            raise CorneredError(f"a game may have {MAX_ACTIONS:,} actions to be replayed here")
+        record.verify()
+        self.record = record
+        self.moments: list[Moment] = []  # before each action, and at the end
+        last = 0
+        for state, step in steps_of(record):
+            if isinstance(step, str):
+                continue
+            position = state.position()
+            if self.moments:
+                self.moments.append(self.moments[-1].after(last, position))
+            else:
+                self.moments.append(Moment(state.game, record.agents, position))
+            last = step or 0
+        self.moments[-1] = self.moments[-1]._replace(forfeit=record.forfeit)
+        self.game = self.moments[0].game
+        turns = [moment.position["turn"] for moment in self.moments]
+        # The steps at which a turn begins, and the last.
+        self.stops = [
+            step
+            for step, turn in enumerate(turns)
+            if step in (0, len(turns) - 1) or turn != turns[step - 1]
+        ]
+
+    def at(self, step: int) -> Moment:
+        return self.moments[whole("step", step, 0, len(self.moments) - 1)]
+
+    def after_turn(self, turn: int | None) -> int:
+        """The step at which so many turns are complete; by default the end."""
+        last = len(self.stops) - 1
+        return self.stops[last if turn is None else whole("--turn", turn, 0, last)]
+
+    def chances(self, adviser: Adviser, start: int, count: int) -> list[list[float]]:
+        """Each seat's, at so many of the stops."""
+        moments = (self.moments[step] for step in islice(self.stops, start, start + count))
+        return [
+            shares_in(each.returns())
+            if each.player is None
+            else adviser.consider(each.state()).chances
+            for each in moments
+        ]
+
+    def svg(self, step: int) -> bytes:
+        return as_svg(self._scene(step)).encode()
+
+    def gif(self) -> bytes:
+        """A picture a turn."""
+        if len(self.stops) > MAX_GIF_TURNS + 1:
+            raise CorneredError(f"a GIF may have {MAX_GIF_TURNS:,} turns; export an SVG")
+        palette = self._palette()
+        frames = (
+            paint(self._scene(step)).quantize(palette=palette, dither=Image.Dither.NONE)
+            for step in self.stops
+        )
+        file, times = io.BytesIO(), [*[_TURN_MS] * (len(self.stops) - 1), _END_MS]
+        next(frames).save(
+            file, "GIF", save_all=True, append_images=frames, duration=times, loop=0, optimize=False
+        )
+        return file.getvalue()
+
+    def _scene(self, step: int) -> Scene:
+        moment = self.at(step)
+        return scene_of(moment.state(), moment.notes())
+
+    def _palette(self) -> Image.Image:
+        """One for all the frames, so that colours do not flicker."""
+        steps = self.stops[:: -1 - len(self.stops) // _TURNS_FOR_PALETTE]
+        pictures = [paint(self._scene(step)) for step in steps]
+        width, height = pictures[0].size
+        sheet = Image.new("RGB", (width, height * len(pictures)))
+        for place, picture in enumerate(pictures):
+            sheet.paste(picture, (0, height * place))
+        return sheet.quantize(method=Image.Quantize.MAXCOVERAGE)

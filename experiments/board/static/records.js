@@ -1,0 +1,53 @@
+// The list of a run's games, with its filters.
+
+import { ask, byId, guarded, make, percent } from "./common.js";
+
+const WORDS = { win: "won", loss: "lost", draw: "drew" };
+const FILTER = byId("filter");
+
+let isDrawn = false;
+let search = null; // the one that is on the page
+
+export async function showRecords() {
+  if (isDrawn) return;
+  const run = await ask("run");
+  isDrawn = true;
+  byId("run").textContent = run.name;
+  FILTER.elements.agent.append(...run.agents.map((label) => make("option", { value: label }, label)));
+  FILTER.elements.result.append(...run.results.map((result) => make("option", {}, result)));
+  FILTER.onchange = FILTER.onsubmit = guarded(restart);
+  byId("more").onclick = guarded(() => extend(search));
+  await restart();
+}
+
+function restart(event) {
+  event?.preventDefault();
+  search = { filter: Object.fromEntries(new FormData(FILTER)), next: 0, found: 0, unreadable: 0 };
+  byId("records").replaceChildren();
+  return extend(search);
+}
+
+// The server reads a slice of the file at a time, so a rare match takes several requests.
+async function extend(own) {
+  byId("more").hidden = true;
+  let page;
+  do {
+    page = await ask(`records?${new URLSearchParams({ ...own.filter, start: own.next })}`);
+    if (own !== search) return;
+    own.next = page.next;
+    own.found += page.games.length;
+    own.unreadable += page.unreadable;
+    byId("records").append(...page.games.map(row));
+    const extent = page.next === null ? "in all" : `in the first ${percent(Math.max(page.share_read, 0.01))} of the file`;
+    const damage = own.unreadable ? `; lines that are not games: ${own.unreadable}` : "";
+    byId("found").textContent = `${own.found} ${own.found === 1 ? "game" : "games"} ${extent}${damage}`;
+  } while (page.games.length === 0 && page.next !== null);
+  byId("more").hidden = page.next === null;
+}
+
+function row({ place, id, agents, results, forfeit }) {
+  const seats = agents.map((label, seat) =>
+    make("span", { className: results[seat] }, `${label} ${seat === forfeit ? "forfeited" : WORDS[results[seat]]}`),
+  );
+  return make("li", {}, make("a", { href: `#${place}` }, ...seats, make("span", { className: "faint" }, id)));
+}

@@ -1,0 +1,102 @@
+"""`cornered play` and `cornered replay`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+Port = Annotated[
+    int | None, Option(min=0, max=65535, help="On 127.0.0.1.  [default: 8765, or any that is free]")
+]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the address.")]
+
+
+def play(
+    game: Annotated[
+        str | None, Option(metavar="SPEC", help="The rules to offer first, or a rule file.")
+    ] = None,
+    agents: Annotated[
+        list[str] | None,
+        Option("--agent", metavar="SPEC", help="An opponent, such as my.py::Bot. Repeat for more."),
+    ] = None,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    terminal: Annotated[bool, Option("--terminal", help="Type your actions here.")] = False,
+    humans: Annotated[
+        int | None, Option(min=0, max=4, help="With --terminal: their seats.  [default: 1]")
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="With --terminal: humans first, not in random seats.")
+    ] = False,
+    seed: Annotated[int | None, Option(help="With --terminal: fixes seats and draws.")] = None,
+) -> None:
+    """Play against agents or friends, in a browser or in the terminal."""
+    if terminal and (port is not None or no_browser):
+        raise typer.BadParameter(
+            "--terminal starts no server, so leave out --port and --no-browser"
+        )
+    if not terminal and (humans is not None or in_order or seed is not None):
+        raise typer.BadParameter("--humans, --in-order and --seed go with --terminal")
+
+    from cornered.engine import load_game
+    from cornered.experiments.board.catalogue import Catalogue, seated
+    from cornered.experiments.board.console import Console
+    from cornered.experiments.board.play_routes import play_app
+    from cornered.experiments.board.server import serve
+    from cornered.experiments.board.table import Table
+
+    if terminal:
+        rules = load_game(game or "brainy")
+        players = seated(rules, 1 if humans is None else humans, agents or [])
+        Console(Table(rules, players, seed, shuffle=not in_order)).run()
+    else:
+        serve(play_app(Catalogue(game, agents or [])), port, opens_browser=not no_browser)
+
+
+def replay(
+    run: Annotated[
+        str, Argument(metavar="RUN", help="A tournament's folder, or a file of records.")
+    ],
+    record_id: Annotated[
+        str | None, Option("--id", metavar="ID", help="Open the game with this id.")
+    ] = None,
+    agent: Annotated[
+        str | None, Option(metavar="SPEC", help="Who judges the positions.  [default: net or mcts]")
+    ] = None,
+    out: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Start no server: write the game as .gif, or a turn as .svg."),
+    ] = None,
+    turn: Annotated[
+        int | None, Option(help="For an SVG: after so many turns.  [default: the end]")
+    ] = None,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+) -> None:
+    """Browse recorded games and step through them, or export one."""
+    kind = out and out.lower().rpartition(".")[2]
+    if out is not None and kind not in ("gif", "svg"):
+        raise typer.BadParameter("--out must end in .gif or .svg")
+    if turn is not None and kind != "svg":
+        raise typer.BadParameter("--turn goes with --out FILE.svg")
+
+    from cornered.engine.textfiles import as_path
+    from cornered.experiments.board.archive import Archive
+    from cornered.experiments.board.catalogue import player_of
+    from cornered.experiments.board.replay_routes import replay_app
+    from cornered.experiments.board.replays import Replay
+    from cornered.experiments.board.server import serve
+    from cornered.experiments.storage import write_new
+
+    with closing(Archive(run)) as archive:
+        if out is None:
+            app = replay_app(archive, None if agent is None else player_of(agent))
+            fragment = "" if record_id is None else f"#{archive.find(record_id)}"
+            serve(app, port, opens_browser=not no_browser, fragment=fragment)
+        else:
+            game = Replay(archive.record(archive.find(record_id)))
+            write_new(
+                as_path(out), game.gif() if kind == "gif" else game.svg(game.after_turn(turn))
+            )
+            print(f"Saved {out}")

@@ -1,0 +1,65 @@
+"""What a seat, a starting square or a drawn card is worth, from recorded games.
+
+Squares and cards are handed out at random, so their effects are causes, not mere correlations.
+The games of one deal share their luck, so the deal is the unit of every interval.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cornered.engine.records import GameRecord, steps_of
+from cornered.experiments.stats.scales import Z95, shares_in
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float  # half the width of the 95% interval
+
+
+class Sighting(NamedTuple):
+    """One game's part in the figure `sum(total) / sum(weight)` that has this name."""
+
+    name: str
+    total: float
+    weight: float = 1
+
+
+Observer = Callable[[GameRecord], Iterable[Sighting]]
+
+
+def estimates(records: Iterable[GameRecord], observe: Observer) -> dict[str, Estimate]:
+    """Each figure that the observer reports, in the order of the names."""
+    sums: defaultdict[str, defaultdict[int | None, list[float]]]
+    sums = defaultdict(lambda: defaultdict(lambda: [0.0, 0.0]))
+    for record in records:
+        for name, total, weight in observe(record):
+            sums[name][record.deal][0] += total
+            sums[name][record.deal][1] += weight
+    return {name: _ratio(list(sums[name].values())) for name in sorted(sums)}
+
+
+def _ratio(by_deal: list[list[float]]) -> Estimate:
+    totals, weights = np.array(by_deal).T
+    value, deals = totals.sum() / weights.sum(), len(by_deal)
+    if deals < 2:
+        return Estimate(float(value), math.inf)
+    spread = np.sum((totals - value * weights) ** 2) * deals / (deals - 1)
+    return Estimate(float(value), float(Z95 * math.sqrt(spread) / weights.sum()))
+
+
+def draw_worth(record: GameRecord, kind_of: Callable[[str], str] = str) -> Iterator[Sighting]:
+    """The share of the win that a seat gains by drawing each kind, in place of a random item.
+
+    A draw's surprise is 1 if the kind came, less its chance. Nothing earlier can foretell that, so
+    surprise times result isolates what the draw did, however long the game or empty the deck.
+    """
+    gains = [share - 1 / len(record.returns) for share in shares_in(record.returns)]
+    for state, step in steps_of(record):
+        if state.player is not None and state.is_chance:
+            for item, chance in state.chance_outcomes():
+                surprise = (item == step) - chance
+                yield Sighting(kind_of(item), surprise * gains[state.player], chance)

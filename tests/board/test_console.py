@@ -1,0 +1,70 @@
+"""`cornered play --terminal`."""
+
+import io
+import socket
+
+import pytest
+
+from cornered.engine import read_records
+
+
+@pytest.fixture
+def typed(cornered, monkeypatch):
+    def play(options, *lines):
+        monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines) + "\n"))
+        status, output, errors = cornered(f"play --terminal --in-order --seed 1 {options}")
+        assert status == 0, errors
+        return output
+
+    return play
+
+
+def test_a_game_typed_loosely_is_saved_once(typed, tmp_path):
+    lines = ["WALL A1N\r", "save early", "  a3", "", "b2e", "undo", "b1 E", "moveC1", "hint", "c1n"]
+    output = typed("--game brainy:size=3 --humans 2", *lines, "Save my game", "save my game")
+    for words in ("finish or resign", "would play wall c1n", "Human A (seat 0) wins", "exists al"):
+        assert words in output
+    assert "Human B (seat 1): Out after turn 3: walled in by Human A (seat 0)" in output
+    (record,) = read_records(tmp_path / "my game")
+    assert record.actions == ["wall a1n", "move a3", "wall b1e", "move c1", "wall c1n"]
+    assert [path.name for path in tmp_path.iterdir()] == ["my game"]
+
+
+def test_a_wrong_action_brings_help(typed):
+    output = typed("--game brainy:size=3 --agent random", "a1n", "move c1\x1b[2J", "b3", "QUIT")
+    assert "is not a legal action now" in output
+    assert "\x1b" not in output
+    assert "  move b1 | a2 | b2 | c2 | a3 | b3 | c3\n" in output
+    assert "random (seat 1) plays wall" in output
+
+
+def test_a_hand_is_shown_only_after_the_hand_over(typed):
+    before = typed("--game bright --humans 2", "quit")
+    assert "Hand the keyboard to Human A" in before
+    assert "seat 0: " not in before
+    after = typed("--game bright --humans 2", "")
+    assert after.count("?, ?, ?") == 1
+    assert "seat 1: e3   ?, ?, ?" in after
+
+
+def test_a_square_that_two_chips_reach_needs_its_chip(typed):
+    output = typed("--game trapmove:chips=(3,0,0,0,3) --agent random", "start a1", "a2")
+    assert "That could be chip1 a2 or chip5 a2" in output
+
+
+def test_agents_alone_play_to_the_end(typed):
+    assert "wins. You can" in typed("--game trapmove:players=3 --humans 0 --agent random")
+
+
+def test_bad_options(cornered):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for options, message in {
+            "--terminal --humans 2 --agent random": "do not fit 2 seats",
+            "--terminal --port 1": "starts no server",
+            "--humans 2": "go with --terminal",
+            "--agent mtcs": "did you mean 'mcts'",
+            "--game chess": "unknown game",
+            f"--port {taken.getsockname()[1]}": "it is in use",
+        }.items():
+            status, _, errors = cornered(f"play {options}")
+            assert (status != 0, message in errors) == (True, True), errors
