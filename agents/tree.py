@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cornered.engine.game import Game
+from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import assign, words
 from cornered.engine.jit.record import Array, Bool, Float32, Int8, Int16, Int32, Int64, Record
@@ -95,8 +96,10 @@ def find_available(rules: BaseRules, state: BaseState, tree: Tree, parent: Node)
             tree.available[place] = parent.first_child + place
         return parent.children
     count = legal_actions(rules, state, tree.actions)
+    if not parent.children:
+        return _first_children(tree, parent, state.player, count)
     for place in range(count):
-        tree.is_wanted[tree.actions[place]] = True
+        tree.is_wanted[unsigned(tree.actions[place])] = True
     found = 0
     for index in range(parent.first_child, parent.first_child + parent.children):
         child = tree.nodes[index]
@@ -110,6 +113,25 @@ def find_available(rules: BaseRules, state: BaseState, tree: Tree, parent: Node)
 
 
 @kernel
+def _new_child(tree: Tree, index: int, action: int, seat: int) -> int:
+    child = tree.nodes[unsigned(index)]
+    clear(child)
+    child.action, child.seat = action, seat
+    return index
+
+
+@kernel
+def _first_children(tree: Tree, parent: Node, seat: int, count: int) -> int:
+    first = tree.progress[0].used
+    if first + count > len(tree.nodes):
+        return 0
+    for place in range(count):
+        tree.available[place] = _new_child(tree, first + place, tree.actions[place], seat)
+    parent.first_child, parent.children, tree.progress[0].used = first, count, first + count
+    return count
+
+
+@kernel
 def _add_children(tree: Tree, parent: Node, seat: int, found: int, count: int) -> int:
     """Move the children to the end of the array, and put the actions still wanted after them."""
     first = tree.progress[0].used
@@ -120,19 +142,17 @@ def _add_children(tree: Tree, parent: Node, seat: int, found: int, count: int) -
         for place in range(found):
             tree.available[place] += first - parent.first_child
         parent.first_child = first
+    end = first + parent.children
     for place in range(count):
-        action = tree.actions[place]
+        action = unsigned(tree.actions[place])
         if tree.is_wanted[action] and has_room:
-            child = tree.nodes[first + parent.children]
-            clear(child)
-            child.action, child.seat = action, seat
-            tree.available[found] = first + parent.children
-            parent.children += 1
+            tree.available[unsigned(found)] = _new_child(tree, end, tree.actions[place], seat)
+            end += 1
             found += 1
         tree.is_wanted[action] = False
     if not has_room:
         return 0
-    tree.progress[0].used += parent.children
+    parent.children, tree.progress[0].used = end - first, end
     return found
 
 

@@ -8,9 +8,11 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from cornered.agents.budget import bytes_a_thread, run_in_slices
 from cornered.agents.memo import SearcherMemo, must_search, restart_searcher
-from cornered.agents.tree import MAX_PATH, Tree, back_up, find_available, new_tree
+from cornered.agents.tree import MAX_PATH, Node, Tree, back_up, find_available, new_tree
 from cornered.agents.treesearch import (
     Grove,
     TreeSearcher,
@@ -22,41 +24,68 @@ from cornered.agents.treesearch import (
 from cornered.engine.checks import real
 from cornered.engine.compiled import Memo, Sight, Trail, choose, restart
 from cornered.engine.game import Game
+from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel
-from cornered.engine.jit.memory import assign, local_copy
+from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import random_below, rng_cell
-from cornered.engine.kernels.interface import apply, resample
+from cornered.engine.kernels.interface import MAX_ACTIONS, apply, resample
 from cornered.engine.kernels.play import draw_all, playout
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_over, share_of
 from cornered.engine.kernels.seeds import NONE, derive_word
 from cornered.engine.view import View
 
+_ROUNDING = 1e-9
+
+
+@kernel
+def bound_if_above(highest: float, child: Node, log_chances: float, c: float) -> float:
+    """The child's upper confidence bound, or -1 if it is plainly below the highest so far."""
+    gap = highest - child.average - _ROUNDING
+    if gap * abs(gap) * child.visits > c * c * log_chances:  # which needs no division or root
+        return -1.0
+    return child.average + c * math.sqrt(log_chances / child.visits)
+
 
 @kernel
 def select(tree: Tree, count: int, c: float) -> int:
     """An untried child at random, or else the one with the highest upper confidence bound."""
-    untried = 0
+    untried, found = local_array(MAX_ACTIONS, np.uint32), 0
     for place in range(count):
-        child = tree.nodes[tree.available[place]]
-        child.chances += 1
-        if child.visits == 0:
-            tree.available[untried], tree.available[place] = (
-                tree.available[place],
-                tree.available[untried],
-            )
-            untried += 1
-    if untried:
-        return int(tree.available[random_below(tree.progress[0].rng, untried)])
-    best = int(tree.available[0])
-    highest, chances, log_chances = -1.0, 1, 0.0
+        index = unsigned(tree.available[place])
+        tree.nodes[index].chances += 1
+        untried[unsigned(found)] = index
+        found += tree.nodes[index].visits == 0
+    if found:
+        return int(untried[random_below(tree.progress[0].rng, found)])
+    best, highest, chances, log_chances = 0, -1.0, 1, 0.0
     for place in range(count):
-        child = tree.nodes[tree.available[place]]
+        child = tree.nodes[unsigned(tree.available[place])]
         if child.chances != chances:  # siblings mostly share it, and a logarithm is slow
             chances, log_chances = child.chances, math.log(child.chances)
-        bound = child.average + c * math.sqrt(log_chances / child.visits)
+        bound = bound_if_above(highest, child, log_chances, c)
         if bound > highest:
             best, highest = tree.available[place], bound
+    return best
+
+
+@kernel
+def select_among_all(tree: Tree, parent: Node, c: float) -> int:
+    """The same choice without chance, where the first child can count the chances of all."""
+    first, end = int(parent.first_child), parent.first_child + parent.children
+    untried = parent.children - tree.nodes[first].chances
+    tree.nodes[first].chances += 1
+    if untried > 0:
+        index, skips = first - 1, random_below(tree.progress[0].rng, untried)
+        while skips >= 0:
+            index += 1
+            skips -= tree.nodes[unsigned(index)].visits == 0
+        return index
+    best, highest, log_chances = first, -1.0, math.log(tree.nodes[first].chances)
+    for index in range(first, end):
+        bound = bound_if_above(highest, tree.nodes[unsigned(index)], log_chances, c)
+        if bound > highest:
+            best, highest = index, bound
     return best
 
 
@@ -64,12 +93,13 @@ def select(tree: Tree, count: int, c: float) -> int:
 def descend(rules: BaseRules, state: BaseState, tree: Tree, c: float) -> int:
     """Play down the tree as far as one new node, and return the length of the path."""
     node = tree.nodes[0]
-    length = 0
+    length, is_fixed = 0, not rules.has_chance
     while not is_over(state) and length < MAX_PATH:
-        count = find_available(rules, state, tree, node)
+        is_listed = node.children > 0 and is_fixed
+        count = node.children if is_listed else find_available(rules, state, tree, node)
         if count == 0:
             break
-        tree.path[length] = select(tree, count, c)
+        tree.path[length] = select_among_all(tree, node, c) if is_fixed else select(tree, count, c)
         node = tree.nodes[tree.path[length]]
         length += 1
         apply(rules, state, node.action)
@@ -80,8 +110,14 @@ def descend(rules: BaseRules, state: BaseState, tree: Tree, c: float) -> int:
 
 
 @entry
-def simulate(rules_cell: Array, tree: Tree, c: float, simulations: int) -> bool:
-    rules, progress = rules_cell[0], tree.progress[0]
+def simulate(rules: Array, tree: Tree, c: float, simulations: int) -> bool:
+    grow(rules[0], tree, c, simulations)  # a kernel counts no references
+    return False
+
+
+@kernel
+def grow(rules: BaseRules, tree: Tree, c: float, simulations: int) -> None:
+    progress = tree.progress[0]
     state = local_copy(tree.seen[0])
     for _ in range(simulations):
         assign(state, tree.seen[0])
@@ -93,7 +129,6 @@ def simulate(rules_cell: Array, tree: Tree, c: float, simulations: int) -> bool:
         for seat in range(rules.players):
             tree.shares[seat] = share_of(state, seat)
         back_up(tree, length)
-    return False
 
 
 class UctMemo(SearcherMemo):

@@ -6,20 +6,29 @@ Compiled loops do not see Ctrl-C, so each returns after a slice of work and is c
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from cornered.engine.checks import MAX_THREADS, whole
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import unsigned
-from cornered.engine.jit.compiler import entry
-from cornered.engine.jit.memory import assign, local_copy
+from cornered.engine.jit.bits import USES_PACKS, unsigned
+from cornered.engine.jit.compiler import entry, kernel
+from cornered.engine.jit.memory import assign, local_array
+from cornered.engine.jit.packs import PACK
 from cornered.engine.jit.record import Array, Int64, Record, copy_of
 from cornered.engine.jit.rng import Rng, hash_word, rng_cell
-from cornered.engine.kernels.interface import MAX_ITEMS, apply, draw, item_count, legal_actions
+from cornered.engine.kernels.interface import (
+    MAX_ITEMS,
+    apply,
+    draw,
+    item_count,
+    legal_actions,
+    play_side_by_side,
+)
 from cornered.engine.kernels.play import playout
-from cornered.engine.kernels.seats import BaseRules, BaseState, count_winners, is_over
+from cornered.engine.kernels.seats import BaseRules, count_winners, is_over
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
 
@@ -39,22 +48,35 @@ class Playouts:
     wins: tuple[float, ...]  # by seat, with a drawn game shared out
 
 
+class _Games(NamedTuple):
+    """One thread's pack of games."""
+
+    start: Array
+    seed: Array
+    states: Array
+    rngs: Array
+
+
+def _new_games(game: Game, seed: Array) -> _Games:
+    return _Games(game._start, seed, game._state_type.array(PACK), Rng.array(PACK))
+
+
 def playouts(game: Game | str, games: int, seed: int | None = None, threads: int = 1) -> Playouts:
     """Play uniformly random games. The result is the same with any number of threads."""
     game = load_game(game)
     games = whole("games", games, 0, MAX_PLAYOUTS)
     threads = whole("threads", threads, 1, MAX_THREADS)
-    fixed = game.rules, game._start[0], rng_cell(seed, "playouts")[0]
-    play = play_games.bind(*fixed, 0, 0, np.zeros(1, np.int64))
-    stop = threading.Event()
+    rng, stop = rng_cell(seed, "playouts"), threading.Event()
 
     def work(thread: int) -> Array:
         totals = np.zeros(1 + game.num_players, np.int64)
         number, end = games * thread // threads, games * (thread + 1) // threads
+        own = _new_games(game, rng)
         while number < end and not stop.is_set():
-            number = play(*fixed, number, end, totals)
+            number = play_games(game.rules, own, number, end, totals)
         return totals
 
+    play_games.bind(game.rules, _new_games(game, rng), 0, 0, np.zeros(1, np.int64))
     with ThreadPoolExecutor(threads) as pool:
         try:
             parts = list((pool.map if threads > 1 else map)(work, range(threads)))
@@ -65,20 +87,29 @@ def playouts(game: Game | str, games: int, seed: int | None = None, threads: int
 
 
 @entry
-def play_games(
-    rules: BaseRules, start: BaseState, seed: Rng, number: int, end: int, totals: Array
-) -> int:
+def play_games(rules: BaseRules, games: _Games, number: int, end: int, totals: Array) -> int:
+    return play_slice(rules, games, number, end, totals)  # a kernel counts no references
+
+
+@kernel
+def play_slice(rules: BaseRules, games: _Games, number: int, end: int, totals: Array) -> int:
     """Add a slice of games to the steps and wins in `totals`; return the next game's number."""
-    state, rng = local_copy(start), local_copy(seed)
+    states, rngs, head_starts = games.states, games.rngs, local_array(PACK, np.int64)
     steps = 0
     while number < end and steps < _SLICE:
-        assign(state, start)
-        rng.counter = hash_word(seed.counter, unsigned(number))
-        steps += playout(rules, state, rng)
-        parts = _WIN_PARTS // count_winners(state)
-        for seat in range(rules.players):
-            totals[1 + seat] += parts * (state.ranks[seat] == 1)
-        number += 1
+        for lane in range(PACK):
+            assign(states[lane], games.start[0])
+            rngs[lane].counter = hash_word(games.seed[0].counter, unsigned(number + lane))
+            head_starts[lane] = 0
+        if USES_PACKS:
+            play_side_by_side(rules, states, rngs, head_starts)
+        for lane in range(min(PACK, end - number)):
+            state = states[lane]
+            steps += head_starts[lane] + playout(rules, state, rngs[lane])
+            parts = _WIN_PARTS // count_winners(state)
+            for seat in range(rules.players):
+                totals[1 + seat] += parts * (state.ranks[seat] == 1)
+        number += PACK
     totals[0] += steps
     return number
 

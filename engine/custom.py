@@ -63,7 +63,14 @@ class CustomGame(Game):
             cls._state_type, fields = cls.state_type, cls.state_type.dtype.names or ()
             shared = BaseState.dtype.names or ()
             own = [name for name in fields if name not in shared and not name.startswith("_")]
-            if taken := {"pawns", "went_out", "hands", "discard"}.intersection(own):
+            if taken := {
+                "pawns",
+                "went_out",
+                "hands",
+                "discard",
+                "bonus",
+                "instructions",
+            }.intersection(own):
                 raise CorneredError(f"positions already use the key {min(taken)!r}; rename it")
             cls._position_keys, cls._optional_keys = tuple(own), ("draws_due",)
 

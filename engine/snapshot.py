@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from cornered.engine.drawing import render
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.seats import NOBODY
@@ -16,11 +14,10 @@ if TYPE_CHECKING:
 
 
 class Snapshot:
-    __slots__ = ("_cell", "_draws_due", "_game", "_legal", "_player", "_turn")
+    __slots__ = ("_cell", "_draws_due", "_game", "_player", "_turn")
 
     _game: "Game"
     _cell: Array  # an array of one state record
-    _legal: list[int] | None  # None until it is asked for
     # Copies of the record's fields, which are slow to read from Python.
     _player: int
     _turn: int
@@ -56,15 +53,6 @@ class Snapshot:
     def kernel_state(self) -> Any:
         """A copy of the record that kernels work on. A view's needs `resample` before use."""
         return copy_of(self._cell)[0]
-
-    def _legal_actions(self) -> list[int]:
-        if self._legal is None:
-            game = self._game
-            actions = np.empty(game.num_actions, np.int16)
-            self._legal = actions[
-                : game._steps.list_actions(game._rules, self._cell, actions)
-            ].tolist()
-        return self._legal
 
     def __str__(self) -> str:
         return render(self._game._diagram(self._cell[0]), self.position())

@@ -10,7 +10,7 @@ from cornered.engine.errors import CorneredError, IllegalActionError, listed, sh
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
-from cornered.engine.steps import AT_RANDOM
+from cornered.engine.steps import AT_RANDOM, NO_DRAW, REFUSED
 from cornered.engine.view import View
 
 if TYPE_CHECKING:
@@ -28,10 +28,7 @@ class State(Snapshot):
         self._game = game
         self._cell = cell
         self._rng = rng_cell(seed, "draws")
-        self._legal = None
-        self._player = cell["player"].item()
-        self._turn = cell["turn"].item()
-        self._draws_due = cell["draws_due"].item()
+        self._player, self._turn, self._draws_due = game._steps.status_of(cell)
         # The logs only grow, so a view can share those that it may see.
         self._history: list[tuple[int, int]] = []
         self._draws: list[str] = []
@@ -51,21 +48,27 @@ class State(Snapshot):
 
     def legal_actions(self) -> list[int]:
         """In ascending order; empty when the game is over or a draw is due."""
-        return self._legal_actions().copy()
+        game = self._game
+        return game._steps.list_actions(game._rules, self._cell)
 
     def apply(self, action: int, *, draw: bool = True) -> None:
         """Play an action in place, and make the draws that follow unless `draw` is False."""
+        game, seat = self._game, self._player
         if type(action) is not int:
             action = self._as_number(action)
-        if action not in self._legal_actions():
+        if not 0 <= action < game.num_actions:
             raise IllegalActionError(self._why_illegal(action))
-        game = self._game
-        status = game._steps.apply(game._rules, self._cell, action)
-        self._history.append((self._player, action))
-        self._player, self._turn, self._draws_due = status
-        self._legal = None
-        while draw and self._draws_due:
-            self._draw(AT_RANDOM)
+        self._player, self._turn, self._draws_due, drawer, item = game._steps.apply(
+            game._rules, self._cell, self._rng, action, draw
+        )
+        if item != NO_DRAW:
+            if item == REFUSED:
+                raise IllegalActionError(self._why_illegal(action))
+            self._draws.append(name := game.items[item])
+            self._draws_by_seat[drawer].append(name)
+            while self._draws_due:
+                self._draw(AT_RANDOM)
+        self._history.append((seat, action))
 
     def chance_outcomes(self) -> list[tuple[str, float]]:
         """The (item, probability) pairs of the draw that is due; empty if none is."""
@@ -120,7 +123,7 @@ class State(Snapshot):
     def clone(self, seed: int | None = None) -> "State":
         """An independent copy, with the same future draws unless it is given a seed."""
         twin = State.__new__(State)
-        twin._game, twin._cell, twin._legal = self._game, copy_of(self._cell), self._legal
+        twin._game, twin._cell = self._game, copy_of(self._cell)
         twin._player, twin._turn, twin._draws_due = self._player, self._turn, self._draws_due
         twin._rng = copy_of(self._rng) if seed is None else rng_cell(seed, "draws")
         twin._history, twin._draws = self._history.copy(), self._draws.copy()
@@ -139,11 +142,11 @@ class State(Snapshot):
 
     def _draw(self, item: int) -> None:
         game = self._game
-        item, status = game._steps.draw(game._rules, self._cell, self._rng, item)
+        self._player, self._turn, self._draws_due, drawer, item = game._steps.draw(
+            game._rules, self._cell, self._rng, item
+        )
         self._draws.append(game.items[item])
-        self._draws_by_seat[self._player].append(game.items[item])
-        self._player, self._turn, self._draws_due = status
-        self._legal = None
+        self._draws_by_seat[drawer].append(game.items[item])
 
     def _item_counts(self) -> list[int]:
         game = self._game
@@ -164,7 +167,7 @@ class State(Snapshot):
         if self._draws_due:
             return f"seat {self._player} must draw first; see chance_outcomes()"
         game = self._game
-        legal = listed(map(game.action_name, self._legal_actions()))
+        legal = listed(map(game.action_name, self.legal_actions()))
         if 0 <= action < game.num_actions:
             problem = f"{game.action_name(action)!r} is not legal now"
         else:

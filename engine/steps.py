@@ -3,41 +3,88 @@
 Records come as arrays of one, which cross into Numba faster than records do.
 """
 
+import struct
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from cornered.engine.jit.compiler import entry
+from cornered.engine.jit.compiler import entry, kernel, quick_entry
+from cornered.engine.jit.direct import Direct, python_list, record_in
+from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels import interface, play
-from cornered.engine.kernels.seats import MAX_SEATS, is_over
+from cornered.engine.kernels.bitsets import has_bit
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
 
 # The player, the turn and the number of draws due.
 Status = tuple[int, int, int]
+# The same, then the seat that drew, and its item or else one of the two codes below.
+Outcome = tuple[int, int, int, int, int]
+NO_DRAW, REFUSED = -1, -2
 AT_RANDOM = -1
 
+_INT8, _INT32 = struct.Struct("=b").unpack_from, struct.Struct("=i").unpack_from
 
-@entry
-def list_actions(rules: Array, state: Array, actions: Array) -> int:
-    if is_over(state[0]) or state[0].draws_due:
+
+@kernel
+def list_legal(rules: BaseRules, state: BaseState, actions: Array) -> int:
+    if is_over(state) or state.draws_due:
         return 0
-    return interface.legal_actions(rules[0], state[0], actions)
+    return interface.legal_actions(rules, state, actions)
 
 
-@entry
-def apply_action(rules: Array, state: Array, action: int) -> Status:
-    interface.apply(rules[0], state[0], action)
-    return state[0].player, state[0].turn, state[0].draws_due
+@quick_entry
+def list_actions(rules: Array, state: Array) -> list[int]:
+    actions = local_array(MAX_ACTIONS, np.int16)
+    listed: list[int] = python_list(
+        actions, list_legal(record_in(rules), record_in(state), actions)
+    )
+    return listed
 
 
-@entry
-def draw_item(rules: Array, state: Array, rng: Array, item: int) -> tuple[int, Status]:
+@kernel
+def is_legal(rules: BaseRules, state: BaseState, action: int) -> bool:
+    if is_over(state) or state.draws_due:
+        return False
+    words = local_array(MAX_WORDS, np.uint64)
+    for index in range(MAX_WORDS):
+        words[index] = 0
+    interface.mark_legal(rules, state, words)
+    return has_bit(words, action)
+
+
+@kernel
+def draw_one(rules: BaseRules, state: BaseState, rng: Rng, item: int) -> Outcome:
+    seat = state.player
     if item == AT_RANDOM:
-        item = interface.random_item(rules[0], state[0], rng[0])
-    interface.draw(rules[0], state[0], item)
-    return item, (state[0].player, state[0].turn, state[0].draws_due)
+        item = interface.random_item(rules, state, rng)
+    interface.draw(rules, state, item)
+    return state.player, state.turn, state.draws_due, seat, item
+
+
+@quick_entry
+def apply_action(rules: Array, state: Array, rng: Array, action: int, draws: bool) -> Outcome:
+    """Play the action if it is legal, and with `draws` make the first draw that follows."""
+    return play_one(record_in(rules), record_in(state), record_in(rng), action, draws)
+
+
+@kernel
+def play_one(rules: BaseRules, state: BaseState, rng: Rng, action: int, draws: bool) -> Outcome:
+    if not is_legal(rules, state, action):
+        return state.player, state.turn, state.draws_due, state.player, REFUSED
+    interface.apply(rules, state, action)
+    if draws and state.draws_due:
+        return draw_one(rules, state, rng, AT_RANDOM)
+    return state.player, state.turn, state.draws_due, state.player, NO_DRAW
+
+
+@quick_entry
+def draw_item(rules: Array, state: Array, rng: Array, item: int) -> Outcome:
+    return draw_one(record_in(rules), record_in(state), record_in(rng), item)
 
 
 @entry
@@ -81,18 +128,32 @@ class Steps:
 
     def __init__(self, rules: Array, state: Array) -> None:
         self._game = rules, state
+        self._direct = [Direct(cell) for cell in (rules, state, Rng.array(1))]
+        fields: Any = state.dtype.fields
+        self._player_at, self._turn_at, self._due_at = (
+            fields[name][1] for name in ("player", "turn", "draws_due")
+        )
+
+    def status_of(self, cell: Array) -> Status:
+        """From the bytes, which is several times quicker than by the fields' names."""
+        memory = cell.tobytes()
+        return (
+            _INT8(memory, self._player_at)[0],
+            _INT32(memory, self._turn_at)[0],
+            memory[self._due_at],
+        )
 
     @cached_property
-    def list_actions(self) -> Callable[[Array, Array, Array], int]:
-        return list_actions.bind(*self._game, np.empty(1, np.int16))
+    def list_actions(self) -> Callable[[Array, Array], list[int]]:
+        return list_actions.bind(*self._direct[:2])
 
     @cached_property
-    def apply(self) -> Callable[[Array, Array, int], Status]:
-        return apply_action.bind(*self._game, 0)
+    def apply(self) -> Callable[[Array, Array, Array, int, bool], Outcome]:
+        return apply_action.bind(*self._direct, 0, True)
 
     @cached_property
-    def draw(self) -> Callable[[Array, Array, Array, int], tuple[int, Status]]:
-        return draw_item.bind(*self._game, Rng.array(1), 0)
+    def draw(self) -> Callable[[Array, Array, Array, int], Outcome]:
+        return draw_item.bind(*self._direct, 0)
 
     @cached_property
     def count_items(self) -> Callable[[Array, Array, Array], None]:

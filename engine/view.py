@@ -24,7 +24,6 @@ class View(Snapshot):
         if game.has_secrets:
             game._steps.hide(game._rules, self._cell, seat)
         self._player, self._turn, self._draws_due = state._player, state._turn, state._draws_due
-        self._legal = state._legal if seat == state._player else []
         self._seat = seat
         self._deadline = deadline
         self._history, self._draws = state._history, state._draws_by_seat[seat]
@@ -46,7 +45,10 @@ class View(Snapshot):
 
     def legal_actions(self) -> list[int]:
         """In ascending order; empty unless this seat is to act."""
-        return self._legal_actions().copy()
+        game = self._game
+        return (
+            game._steps.list_actions(game._rules, self._cell) if self._seat == self._player else []
+        )
 
     def observation(self) -> Array:
         """A flat uint8 array from this seat's side: board planes, then counts."""

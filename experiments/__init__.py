@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cornered.experiments.bench.results import BenchResults
     from cornered.experiments.bench.scale import bench_scale
     from cornered.experiments.bench.search import bench_net
+    from cornered.experiments.bench.suite import bench_all
     from cornered.experiments.bench.tournaments import bench_tournament, bench_workers
     from cornered.experiments.selfplay.results import SelfplayResults
     from cornered.experiments.selfplay.run import train_selfplay
@@ -28,6 +29,7 @@ __all__ = [
     "SprtResults",
     "TournamentResults",
     "TrainingResults",
+    "bench_all",
     "bench_envs",
     "bench_movegen",
     "bench_net",
@@ -52,6 +54,7 @@ __getattr__, __dir__ = lazy_exports(
         "bench.results": ["BenchResults"],
         "bench.scale": ["bench_scale"],
         "bench.search": ["bench_net"],
+        "bench.suite": ["bench_all"],
         "bench.tournaments": ["bench_tournament", "bench_workers"],
         "selfplay.results": ["SelfplayResults"],
         "selfplay.run": ["train_selfplay"],

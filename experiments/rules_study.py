@@ -29,6 +29,7 @@ from cornered.experiments.terminal import plain_errors
 GAMES = {"brainy": "Brainy", "bright": "Bright", "trapmove": "TrapMove"}
 # Agents that were quite equal would repeat one game all round a rotation.
 PEERS = ("net:sims=190", "net:sims=210", "net:sims=180", "net:sims=220")
+OTHER_PEERS = ("mcts:sims=140", "mcts:sims=160", "mcts:sims=130", "mcts:sims=170")
 STARTERS = ("net:sims=90", "net:sims=110")
 LADDER = (32, 64, 128, 256)
 # No network is trained for other rules.
@@ -56,7 +57,7 @@ class Study:
         self, spec: str, table: Iterable[str], games: int, *, random_starts: bool = False
     ) -> list[GameRecord]:
         game, table = load_game(spec), list(table)
-        # Without chance, games differ only by their openings. A whole round favours no seat.
+        # Without chance, games differ only by their openings. Each seat gets one such turn.
         opening = game.num_players if random_starts or not game.has_chance else 0
         folder = re.sub(r"\W+", "-", f"{spec} {' '.join(table)} {opening}")
         results = run_tournament(
@@ -85,6 +86,9 @@ def seats(study: Study) -> Iterator[Finding]:
         for game, title in GAMES.items():
             shares = estimates(study.among_peers(game, players), observe)
             yield Finding(f"{title}, {players} players", "Win rate (%)", shares, 100 / players)
+    for game, title in GAMES.items():  # a second opinion, where the networks are least trained
+        shares = estimates(study.play(f"{game}:players=4", OTHER_PEERS, 800), observe)
+        yield Finding(f"{title}, 4 players, mcts", "Win rate (%)", shares, 25)
 
 
 def skill(study: Study) -> Iterator[Finding]:

@@ -66,7 +66,8 @@ def test_the_study_saves_a_plot_for_each_question(tmp_path, monkeypatch, capsys)
     monkeypatch.setattr(rules_study, "GAMES", {"brainy": "Brainy"})
     monkeypatch.setattr(rules_study, "LADDER", (2, 4))
     monkeypatch.setattr(rules_study, "RULINGS", {"TrapMove, small": "trapmove:width=4"})
-    monkeypatch.setattr(rules_study, "PEERS", [f"random:label={n}" for n in range(4)])
+    for name in ("PEERS", "OTHER_PEERS"):
+        monkeypatch.setattr(rules_study, name, [f"random:label={name}{n}" for n in range(4)])
     monkeypatch.setattr(rules_study, "STARTERS", ["random", "random"])
     rules_study.main(scale=0.01, out=tmp_path)
     names = {path.stem for path in tmp_path.glob("*.png")}

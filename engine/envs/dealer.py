@@ -23,6 +23,7 @@ from cornered.engine.envs.tables import (
 )
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.kernels.bitsets import words_for
 from cornered.engine.kernels.seats import NOBODY
 
 
@@ -35,10 +36,11 @@ class Dealer:
             tables=Table.array(size),
             states=game._state_type.array(size),
             trails=Trail.array(size),
-            legal=np.zeros((size, game.num_actions), np.int16),
+            legal=np.zeros((size, words_for(game.num_actions)), np.uint64),
             final_observations=np.zeros((size, game.observation_size), np.uint8),
             start=copy_of(game._start),
             stop=np.zeros(1, np.bool_),
+            num_actions=game.num_actions,
             seat=seat,
             resets_at_once=resets_at_once,
         )

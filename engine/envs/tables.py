@@ -25,10 +25,11 @@ from cornered.engine.envs import deals
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
-from cornered.engine.jit.memory import assign, local_copy
+from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Float64, Int8, Int32, Int64, Record, UInt64
 from cornered.engine.jit.rng import Rng
-from cornered.engine.kernels.interface import apply, legal_actions, observe
+from cornered.engine.kernels.bitsets import has_bit, write_mask
+from cornered.engine.kernels.interface import MAX_WORDS, apply, mark_legal, observe
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
@@ -57,7 +58,6 @@ class Table(Record):
     lineup: Annotated[list[int], np.int32, MAX_SEATS - 1]
     next_lineup: Annotated[list[int], np.int32, MAX_SEATS - 1]
     restarted: Int8  # one bit for each place whose agent has begun this episode
-    num_legal: Int32  # of the learner's actions; 0 once the episode is over
     waits_for: Int32  # an opponent's number, or NOBODY
     # The results of this step.
     is_shown: Bool
@@ -73,12 +73,11 @@ class Batch(NamedTuple):
     tables: Array
     states: Array
     trails: Array
-    # (environments, actions), each row filled to `num_legal`. Masks are made anew for each step:
-    # their owner may change them, and copying them would cost more.
-    legal: Array
+    legal: Array  # a row of bits for each learner's actions; none once the episode is over
     final_observations: Array  # (environments, size), written only if `resets_at_once`
     start: Array  # one state record
     stop: Array  # one flag, which another thread may raise
+    num_actions: int
     seat: int  # or ANY_SEAT
     resets_at_once: bool
 
@@ -109,15 +108,6 @@ def empty_step(game: Game, rows: int) -> Step:
     )
 
 
-@kernel
-def is_legal(batch: Batch, index: int, action: int) -> bool:
-    legal = batch.legal[index]
-    for place in range(batch.tables[index].num_legal):
-        if legal[place] >= action:  # they are in ascending order
-            return bool(legal[place] == action)
-    return False
-
-
 @entry
 def accept_actions(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bool) -> int:
     return accept_all(batch, actions, must_be_legal, resets_now)  # a kernel counts no references
@@ -129,8 +119,8 @@ def accept_all(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bo
         if batch.tables[index].phase == ENDED:
             if not resets_now:
                 return index
-        elif not 0 <= action < batch.legal.shape[1] or (
-            must_be_legal and not is_legal(batch, index, action)
+        elif not 0 <= action < batch.num_actions or (
+            must_be_legal and not has_bit(batch.legal[index], action)
         ):
             return index
     for index, action in enumerate(actions):
@@ -141,7 +131,7 @@ def accept_all(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bo
             table.phase = DEALING
             continue
         table.phase = PLAYING
-        table.was_illegal = not (must_be_legal or is_legal(batch, index, action))
+        table.was_illegal = not (must_be_legal or has_bit(batch.legal[index], action))
         if not table.was_illegal:
             extend(batch.trails[index], action)
     return NOBODY
@@ -173,16 +163,11 @@ def write_observation(rules: BaseRules, state: BaseState, seat: int, observation
 
 
 @routine
-def list_legal(rules: BaseRules, state: BaseState, legal: Array) -> int:
-    return legal_actions(rules, state, legal)
-
-
-@kernel
-def write_mask(legal: Array, count: int, mask: Array) -> None:
-    for index in range(len(mask)):
-        mask[index] = 0
-    for place in range(count):
-        mask[np.uint16(legal[place])] = 1
+def find_legal(rules: BaseRules, state: BaseState, is_ready: bool, words: Array) -> None:
+    for index in range(len(words)):
+        words[index] = 0
+    if is_ready:
+        mark_legal(rules, state, words)
 
 
 @kernel
@@ -234,9 +219,9 @@ def play_table(batch: Batch, index: int, mind: Mind, number: int, first_copy: in
 @kernel
 def show(rules: BaseRules, batch: Batch, index: int, step: Step) -> None:
     table, state, legal = batch.tables[index], batch.states[index], batch.legal[index]
-    table.num_legal = list_legal(rules, state, legal) if table.phase == READY else 0
+    find_legal(rules, state, table.phase == READY, legal)
     write_observation(rules, state, table.seat, step.observations[index])
-    write_mask(legal, table.num_legal, step.masks[index])
+    write_mask(legal, step.masks[index])
     step.seats[index], step.rewards[index] = table.seat, table.reward
     step.ended[index], step.illegal[index] = table.has_ended, table.was_illegal
     step.has_returns[index] = table.has_ended and table.was_self_play
@@ -268,9 +253,9 @@ def play_all(batch: Batch, mind: Mind, number: int, first: int, end: int, step: 
 
 
 @entry
-def write_masks(tables: Array, legal: Array, masks: Array) -> None:
-    for index in range(len(tables)):
-        write_mask(legal[index], tables[index].num_legal, masks[index])
+def write_masks(legal: Array, masks: Array) -> None:
+    for index in range(len(legal)):
+        write_mask(legal[index], masks[index])
 
 
 @entry
@@ -278,7 +263,9 @@ def show_opponents(
     sight: Sight, states: Array, indices: Array, observations: Array, masks: Array
 ) -> None:
     """Write what the seat to act sees at each of these tables."""
+    words = local_array(MAX_WORDS, np.uint64)
     for row, index in enumerate(indices):
         rules, state = sight.rules[0], states[index]
         write_observation(rules, state, state.player, observations[row])
-        write_mask(sight.legal, list_legal(rules, state, sight.legal), masks[row])
+        find_legal(rules, state, True, words)
+        write_mask(words, masks[row])

@@ -98,9 +98,8 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
     def action_masks(self) -> Array:
         """1 for each legal action, with a row for each environment."""
         self._check_ready()
-        batch = self._dealer.batch
-        masks = np.empty(batch.legal.shape, np.int8)
-        write_masks(batch.tables, batch.legal, masks)
+        masks = np.empty((self.num_envs, self.game.num_actions), np.int8)
+        write_masks(self._dealer.batch.legal, masks)
         return masks
 
     def reset(
@@ -200,7 +199,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         observations = np.full(self.num_envs, None)
         for index in np.flatnonzero(ended).tolist():
             observations[index] = batch.final_observations[index].copy()
-        masks = np.zeros(batch.legal.shape, np.int8)
+        masks = np.zeros(step.masks.shape, np.int8)
         info = _info(
             masks, batch.tables["final_seat"].astype(np.int64) * ended, step.illegal, ended
         )

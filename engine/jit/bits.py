@@ -27,14 +27,14 @@ ONE = unsigned(1)
 _WORD = ir.IntType(64)
 
 
-def _has_fast_pdep() -> bool:
+def _has(feature: str, slow_on: tuple[str, ...] = ()) -> bool:
     _, cpu, features = cpu_target.target_context.codegen().magic_tuple()
-    is_microcoded = cpu in ("bdver4", "znver1", "znver2")  # there it takes hundreds of cycles
     is_refused = os.environ.get("CORNERED_PORTABLE", "0") not in ("", "0")
-    return "+bmi2" in features.split(",") and not is_microcoded and not is_refused
+    return f"+{feature}" in features.split(",") and cpu not in slow_on and not is_refused
 
 
-USES_PDEP = _has_fast_pdep()
+USES_PDEP = _has("bmi2", slow_on=("bdver4", "znver1", "znver2"))  # there, hundreds of cycles
+USES_PACKS = _has("avx2")
 
 
 def _counter(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:
@@ -79,20 +79,23 @@ def _select(typing_context: Any, condition: Any, if_true: Any, if_false: Any) ->
 select = cast(Callable[[bool, int, int], int], _select)
 
 
-@primitive
-def _deposit(typing_context: Any, source: Any, mask: Any) -> Any:
+def _bmi2(instruction: str) -> Callable[[int, int], int]:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(_WORD, [_WORD, _WORD])
-        pdep = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
-        return builder.call(pdep, values)
+        kind, name = ir.FunctionType(_WORD, [_WORD, _WORD]), f"llvm.x86.bmi.{instruction}.64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
-    return types.uint64(types.uint64, types.uint64), emit
+    def define(typing_context: Any, source: Any, mask: Any) -> Any:
+        return types.uint64(types.uint64, types.uint64), emit
+
+    return cast(Callable[[int, int], int], primitive(define))
+
+
+_deposit, _extract = _bmi2("pdep"), _bmi2("pext")
 
 
 @kernel
 def _nth_by_pdep(bits: Bitboard, n: int) -> Bitboard:
-    found: Bitboard = _deposit(ONE << n, bits)
-    return found
+    return _deposit(ONE << n, bits)
 
 
 @kernel
@@ -108,6 +111,22 @@ def _nth_by_halving(bits: Bitboard, n: int) -> Bitboard:
 
 # `nth_bit(bits, n)` keeps only set bit number n, counting from 0. There must be such a bit.
 nth_bit = _nth_by_pdep if USES_PDEP else _nth_by_halving
+
+
+@kernel
+def _compress_by_runs(bits: Bitboard, among: Bitboard) -> Bitboard:
+    packed, length = NOTHING, 0
+    while among:
+        start = trailing_zeros(among)
+        run = among & ~(among + (ONE << start))
+        packed |= (bits & run) >> (start - length)
+        length += popcount(run)
+        among ^= run
+    return packed
+
+
+# `compress(bits, among)` numbers each bit by its place among those, which closes the gaps.
+compress = _extract if USES_PDEP else _compress_by_runs
 
 
 @kernel

@@ -48,9 +48,10 @@ class Entry(Generic[P, R]):
     Compiled code may call it too, as a routine, if it allocates nothing.
     """
 
-    def __init__(self, function: Callable[P, R]) -> None:
+    def __init__(self, function: Callable[P, R], keeps_gil: bool = False) -> None:
         functools.update_wrapper(self, function)
         self._function: Any = function
+        self._keeps_gil = keeps_gil
         self._compiled: dict[Signature, Callable[P, R]] = {}
         self._by_kinds: dict[Signature, Callable[P, R]] = {}
 
@@ -60,7 +61,7 @@ class Entry(Generic[P, R]):
         return self.bind(*args)(*args, **kwargs)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        return _importable_name(self) or (Entry, (self._function,))
+        return _importable_name(self) or (Entry, (self._function, self._keeps_gil))
 
     def bind(self, *examples: Any) -> Callable[P, R]:
         """The machine code for arguments of these types. It is quick, and checks no types."""
@@ -86,7 +87,7 @@ class Entry(Generic[P, R]):
             raise CorneredError("Cornered's kernels run only compiled; unset NUMBA_DISABLE_JIT")
         digest = _digest(self._function, signature)
         renamed = _renamed(self._function, digest)
-        dispatcher = numba.njit(renamed, nogil=True, **_ENTRY_OPTIONS)
+        dispatcher = numba.njit(renamed, nogil=not self._keeps_gil, **_ENTRY_OPTIONS)
         dispatcher._cache = DiskCache(self._function.__qualname__, digest)
         with _innermost_errors(dispatcher.__name__):
             compiled = dispatcher.compile(signature)
@@ -193,6 +194,11 @@ def entry(function: Callable[P, R]) -> Entry[P, R]:
     return Entry(function)
 
 
+def quick_entry(function: Callable[P, R]) -> Entry[P, R]:
+    """An entry that is over too soon for letting go of the GIL to pay."""
+    return Entry(function, keeps_gil=True)
+
+
 def primitive(definition: Callable[..., Any]) -> Any:
     """An operation written in LLVM's own instructions: Numba's `intrinsic`, with a type."""
     return intrinsic(definition)
@@ -248,7 +254,7 @@ def _records_in(argument: Any) -> list[Any]:
         return [argument, *(record for field in fields for record in _records_in(field))]
     if isinstance(argument, types.BaseTuple):
         return [record for member in argument for record in _records_in(member)]
-    return _records_in(argument.dtype) if isinstance(argument, types.Array) else []
+    return _records_in(argument.dtype) if hasattr(argument, "dtype") else []
 
 
 def _field_names(argument: Any) -> list[Any]:

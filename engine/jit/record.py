@@ -69,4 +69,6 @@ def _field_type(name: str, hint: Any) -> np.dtype[Any]:
     if isinstance(hint, type) and issubclass(hint, Record):
         return hint.dtype
     _, element, *shape = get_args(hint)
+    if shape and element is np.bool_:
+        raise TypeError(f"Numba cannot keep an array of booleans in a record: make {name} np.uint8")
     return np.dtype((element.dtype if issubclass(element, Record) else element, tuple(shape)))

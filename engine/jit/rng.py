@@ -3,6 +3,10 @@
 Numba's own belongs to a thread, so its results would depend on the number of threads.
 """
 
+import sys
+
+import numpy as np
+
 from cornered.engine.jit.bits import signed, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Record, UInt64
@@ -10,8 +14,8 @@ from cornered.engine.jit.wide import low_half, widen
 from cornered.engine.seeds import derive_seed
 
 # The constants of Wang Yi's wyrand generator.
-_STRIDE = unsigned(0xA0761D6478BD642F)
-_SALT = unsigned(0xE7037ED1A0B428DB)
+STRIDE = unsigned(0xA0761D6478BD642F)
+SALT = unsigned(0xE7037ED1A0B428DB)
 _GRAIN = 1 << 52
 
 
@@ -27,9 +31,8 @@ def new_rng(seed: int | None) -> Rng:
 
 def rng_cell(seed: int | None, *purpose: str | int) -> Array:
     """An array of one generator, whose stream is unrelated to those for other purposes."""
-    cell = Rng.array(1)
-    cell["counter"] = derive_seed(seed, *purpose)
-    return cell
+    counter = derive_seed(seed, *purpose).to_bytes(8, sys.byteorder)
+    return np.frombuffer(bytearray(counter), Rng.dtype)
 
 
 @kernel
@@ -43,14 +46,14 @@ def mix(a: UInt64, b: UInt64) -> UInt64:
 @kernel
 def hash_word(digest: UInt64, word: UInt64) -> UInt64:
     """The digest with one more word in it."""
-    return mix(digest ^ word ^ _SALT, _STRIDE)
+    return mix(digest ^ word ^ SALT, STRIDE)
 
 
 @kernel
 def random_word(rng: Rng) -> UInt64:
     """64 random bits."""
-    rng.counter += _STRIDE
-    return mix(rng.counter, rng.counter ^ _SALT)
+    rng.counter += STRIDE
+    return mix(rng.counter, rng.counter ^ SALT)
 
 
 @kernel

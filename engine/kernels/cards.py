@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.jit.bits import select
+from cornered.engine.jit.bits import select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Bool, Int32
 from cornered.engine.jit.rng import Rng, random_below
@@ -40,7 +40,7 @@ def random_card_among(state: CardState, kinds: int, rng: Rng) -> int:
     pick = random_below(rng, state.deck_size)
     card = 0
     for item in range(kinds):
-        pick -= state.deck[item]
+        pick -= state.deck[unsigned(item)]
         card += pick >= 0
     return card
 
@@ -53,9 +53,9 @@ def random_card(rules: BaseRules, state: CardState, rng: Rng) -> int:
 @kernel
 def take_card(state: CardState, seat: int, card: int) -> None:
     """Move a card from the deck to the hand's last place, and sort it in."""
-    state.deck[card] -= 1
+    state.deck[unsigned(card)] -= 1
     state.deck_size -= 1
-    hand = state.hands[seat]
+    hand = state.hands[unsigned(seat)]
     first, second = hand[0], hand[1]
     hand[0] = min(first, card)
     hand[1] = max(first, min(second, card))
@@ -65,7 +65,7 @@ def take_card(state: CardState, seat: int, card: int) -> None:
 @kernel
 def give_up_card(state: CardState, card: int) -> None:
     """Take a card out of the player's hand."""
-    hand = state.hands[state.player]
+    hand = state.hands[unsigned(state.player)]
     hand[0] = select(hand[0] < card, hand[0], hand[1])
     hand[1] = select(hand[1] < card, hand[1], hand[2])
     hand[2] = NO_CARD
@@ -124,14 +124,17 @@ def observe_cards(rules: BaseRules, state: CardState, seat: int, out: Array, at:
     sizes_at = discards_at + rules.num_items
     deck_size = state.deck_size
     for places in range(rules.players):
-        hand = state.hands[seat_after(rules, seat, places)]
+        hand = state.hands[unsigned(seat_after(rules, seat, places))]
+        size = 0
         for place in range(HAND_SIZE):
             card = hand[place]
-            out[sizes_at + places] += card != NO_CARD
+            size += card != NO_CARD
             deck_size -= card == HIDDEN
-            if places < hands_in_sight and card != NO_CARD:
-                out[at + places * rules.num_items + card] += 1
+            if places < hands_in_sight:  # an empty place adds nothing, without a branch
+                item = select(card == NO_CARD, 0, card)
+                out[unsigned(at + places * rules.num_items + item)] += card != NO_CARD
+        out[unsigned(sizes_at + places)] = size
     for item in range(rules.num_items):
-        out[discards_at + item] = min(state.discard[item], 255)
+        out[unsigned(discards_at + item)] = min(state.discard[unsigned(item)], 255)
     out[sizes_at + rules.players] = min(deck_size, 255)
     return sizes_at + rules.players + 1

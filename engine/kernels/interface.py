@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.engine.jit.bits import NOTHING
+from cornered.engine.jit.bits import NOTHING, ONE
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_array, words
 from cornered.engine.jit.record import Array, UInt64
 from cornered.engine.jit.rng import Rng, hash_word, random_below
+from cornered.engine.kernels.bitsets import put_bits, words_for
 from cornered.engine.kernels.seats import BaseRules, BaseState
 
 MAX_ACTIONS = 1024
+MAX_WORDS = words_for(MAX_ACTIONS)
 MAX_ITEMS = 64
 
 
@@ -49,12 +51,35 @@ def observe(rules: BaseRules, state: BaseState, seat: int, observation: Array) -
 
 
 @kernel
+def mark_legal(rules: BaseRules, state: BaseState, words: Array) -> None:
+    """`legal_actions` as a set of bits, in words that are all zero."""
+    actions = local_array(MAX_ACTIONS, np.int16)
+    for place in range(legal_actions(rules, state, actions)):
+        put_bits(words, actions[place], ONE)
+
+
+@kernel
 def play_random(rules: BaseRules, state: BaseState, rng: Rng) -> int:
     """Play a uniformly random legal action, and return it."""
     actions = local_array(MAX_ACTIONS, np.int16)
     action: int = actions[random_below(rng, legal_actions(rules, state, actions))]
     apply(rules, state, action)
     return action
+
+
+@kernel
+def play_ahead(rules: BaseRules, state: BaseState, rng: Rng) -> int:
+    """Play one or more actions just as `play_random` would, and return how many."""
+    play_random(rules, state, rng)
+    return 1
+
+
+@kernel
+def play_side_by_side(rules: BaseRules, states: Array, rngs: Array, steps: Array) -> None:
+    """Play a pack of games from the start, just as `playout` would, for as long as it is quick.
+
+    It writes the actions that each game took; they are all zero so far.
+    """
 
 
 @kernel

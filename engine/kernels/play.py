@@ -7,7 +7,7 @@ from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng
-from cornered.engine.kernels.interface import draw, play_random, random_item, score
+from cornered.engine.kernels.interface import draw, play_ahead, random_item, score
 from cornered.engine.kernels.seats import (
     BaseRules,
     BaseState,
@@ -38,8 +38,7 @@ def playout(rules: BaseRules, state: BaseState, rng: Rng) -> int:
         if rules.num_items and game.draws_due:
             draw(rules, game, random_item(rules, game, dice))
         else:
-            play_random(rules, game, dice)
-            steps += 1
+            steps += play_ahead(rules, game, dice)
     assign(state, game)
     assign(rng, dice)
     return steps

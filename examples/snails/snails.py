@@ -65,8 +65,10 @@ class Snails(c.CustomGame):
     state_type = State
 
     def __init__(self, *, players: int = 2, size: int = 6) -> None:
-        if players not in (2, 3, 4) or size not in range(3, SIDE - 1):
-            raise CorneredError("Snails takes 2 to 4 players, and a size from 3 to 8")
+        if not isinstance(size, int) or not 3 <= size <= SIDE - 2:
+            raise CorneredError("the size must be a whole number from 3 to 8")
+        if players not in (2, 3, 4):
+            raise CorneredError("Snails takes 2 to 4 players")
         self.rows = [range(y * SIDE + 1, y * SIDE + 1 + size) for y in range(1, size + 1)]
         super().__init__(
             {"players": players, "size": size},

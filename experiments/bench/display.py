@@ -1,49 +1,58 @@
 """A benchmark's figures as a table and as a plot."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Group
 from rich.table import Column, Table
 
-from cornered.experiments.bench.report import Report
+from cornered.experiments.bench.report import NOT_INSTALLED, Measurement, Report
 from cornered.experiments.bench.timing import Rate
-from cornered.experiments.tournament.display import plain_text
+from cornered.experiments.tournament.display import counted, plain_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COLOURS = ("#0072B2", "#E69F00")  # Okabe and Ito's blue and orange
 _ENGINE = "Cornered"
+_WORDS = ("Game", "Task", "Unit", "Against")
 
 
 def table_text(report: Report) -> str:
-    headings = [_ENGINE, report.peer, "Ratio"] if report.peer else [_ENGINE]
-    memory = ["Peak MB"] if any(row.peak_mb for row in report.measurements) else []
-    unit, scale = _unit(report)
-    columns = (Column(heading, justify="right") for heading in [*headings, *memory])
-    table = Table("Game", "Task", *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in report.measurements:
-        cells = [
-            *(_with_spread(rate, scale) for rate in (row.engine, row.peer)),
-            _times(row.ratio, "x"),
-        ]
-        peak = [_figure(row.peak_mb)] if row.peak_mb else []
-        table.add_row(row.game, row.task, *cells[: len(headings)], *peak)
-    rounds = len(report.measurements[0].engine.rounds)
-    heading = f"{unit} a second: median (lowest - highest) of {rounds} round{'s' * (rounds > 1)}"
-    return "\n".join([heading, plain_text(Group(table)), _machine(report)])
+    (unit, scale), rows = _unit(report), report.measurements
+    cells: dict[str, Callable[[Measurement], object]] = {
+        "Game": lambda row: row.game,
+        "Task": lambda row: row.task,
+        "Unit": lambda row: _is_mixed(report) and row.unit,
+        _ENGINE: lambda row: _with_spread(row.engine, scale),
+        report.peer or "Peer": lambda row: _with_spread(row.peer, scale),
+        "Ratio": lambda row: row.ratio and f"{_figure(row.ratio)}x",
+        "Against": lambda row: _is_mixed(report) and row.against,
+        "Peak MB": lambda row: " to ".join(map(_figure, filter(None, [row.early_mb, row.peak_mb]))),
+    }
+    cells = {heading: cell for heading, cell in cells.items() if any(map(cell, rows))}
+    columns = (Column(name, justify="left" if name in _WORDS else "right") for name in cells)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(str(cell(row) or "-") for cell in cells.values()))
+    heading = f"{unit} a second: median (lowest - highest) of "
+    heading += counted(len(rows[0].engine.rounds), "round")
+    missing = [f"{name} is {why}" for name, why in report.settings.items() if why == NOT_INSTALLED]
+    return "\n".join([heading, plain_text(Group(table)), _machine(report), *missing])
 
 
 def figure_size(report: Report) -> tuple[float, float]:
-    return 8, 1.8 + 0.55 * len(report.measurements)
+    width, row = (11, 0.22) if _is_mixed(report) else (8, 0.55)
+    return width, 1.8 + row * len(report.measurements)
 
 
 def plot_rates(report: Report, ax: "Axes") -> None:
     """Rates that lie far apart are dots on a log scale, and others are bars from zero."""
     rows, (unit, scale) = report.measurements, _unit(report)
-    is_far_apart = any((row.ratio or 1) > 10 for row in rows)
-    for side, label in enumerate([_ENGINE, report.peer] if report.peer else [_ENGINE]):
+    is_far_apart = _is_mixed(report) or any((row.ratio or 1) > 10 for row in rows)
+    peer = "its peer" if _is_mixed(report) else report.peer
+    for side, label in enumerate([_ENGINE, peer] if peer else [_ENGINE]):
         rates = [row.peer if side else row.engine for row in rows]
         shift = 0.36 * side - 0.18 if report.peer and not is_far_apart else 0
         points = [(place + shift, rate) for place, rate in enumerate(rates) if rate]
@@ -60,7 +69,8 @@ def plot_rates(report: Report, ax: "Axes") -> None:
         else:
             ax.barh(places, medians, 0.36, xerr=spread, color=_COLOURS[side], label=label)
     for place, row in enumerate(rows):
-        ratio = _times(row.ratio, "×") if row.ratio else ""
+        ratio = f"{_figure(row.ratio)}×" if row.ratio else ""
+        ratio += f" {row.against}" if _is_mixed(report) and row.against else ""
         ax.text(1.02, place, ratio, transform=ax.get_yaxis_transform(), va="center")
     if is_far_apart:
         ax.set_xscale("log")
@@ -73,6 +83,11 @@ def plot_rates(report: Report, ax: "Axes") -> None:
     ax.grid(axis="both" if is_far_apart else "x", color="0.9")
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def _is_mixed(report: Report) -> bool:
+    """Whether each row has its own unit and peer."""
+    return report.benchmark == "all"
 
 
 def _unit(report: Report) -> tuple[str, float]:
@@ -92,12 +107,8 @@ def _figure(value: float) -> str:
 
 def _with_spread(rate: Rate | None, scale: float) -> str:
     if rate is None:
-        return "-"
+        return ""
     low, median, high = (
         _figure(n / scale) for n in (min(rate.rounds), rate.median, max(rate.rounds))
     )
     return f"{median} ({low} - {high})"
-
-
-def _times(ratio: float | None, sign: str) -> str:
-    return "-" if ratio is None else _figure(ratio) + sign

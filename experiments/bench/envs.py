@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -53,26 +52,30 @@ def _time_game(name: str, task: str, envs: int, timer: Timer, seed: int) -> Meas
     # An illegal action raises, so a side that strays from the taped games cannot be timed.
     game, options = load_game(name), dict[str, Any](opponent=_OPPONENTS[task], illegal="raise")
     native = GameVectorEnv(game, envs, **options)
-    tape = list(_record(native, seed))
+    tape = record_tape(native, seed)
     peer = SyncVectorEnv([partial(GameEnv, game, **options)] * envs)
-    ours, theirs = timer.race([_replaying(each, tape, seed) for each in (native, peer)])
-    length = sum(step.played for step in tape) / sum(step.endings for step in tape)
-    return Measurement(name, task, length, ours, theirs)
+    ours, theirs = timer.race([replaying(each, tape, seed) for each in (native, peer)])
+    return Measurement(name, task, steps_an_episode(tape), ours, theirs)
 
 
-def _record(envs: GameVectorEnv, seed: int) -> Iterator[_Step]:
+def steps_an_episode(tape: list[_Step]) -> float:
+    return sum(step.played for step in tape) / max(1, sum(step.endings for step in tape))
+
+
+def record_tape(envs: GameVectorEnv, seed: int) -> list[_Step]:
     """Choose the actions beforehand, so that choosing is not timed."""
     envs.action_space.seed(seed)
     _, info = envs.reset(seed=seed)
-    endings = 0
+    tape, endings = [], 0
     for _ in range(_TAPE_LENGTH):
         actions, played = envs.action_space.sample(info["action_mask"]), envs.num_envs - endings
         _, _, ended, _, info = envs.step(actions)
         endings = int(np.count_nonzero(ended))
-        yield _Step(actions, played, endings)
+        tape.append(_Step(actions, played, endings))
+    return tape
 
 
-def _replaying(envs: Any, tape: list[_Step], seed: int) -> Contender:
+def replaying(envs: Any, tape: list[_Step], seed: int) -> Contender:
     steps = itertools.cycle(tape)
 
     def contender(times: int) -> tuple[float, float]:

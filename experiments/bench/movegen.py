@@ -27,6 +27,8 @@ from cornered.experiments.bench.timing import Timer, timed
 
 MAX_POSITIONS = 100_000
 
+_PEER = "plain Python"
+
 
 def bench_movegen(
     *,
@@ -42,17 +44,19 @@ def bench_movegen(
     """
     positions, seed = whole("positions", positions, 1, MAX_POSITIONS), integer("seed", seed)
     timer, folder = Timer(rounds, seconds), prepare_folder(out)
-    rows = []
-    for game in map(load_game, GAMES):
-        rng = random.Random(derive_seed(seed, "traps"))
-        plain = PlainTrapMove(game) if game.name == "trapmove" else PlainGotEm(game)
-        moves, traps = [], []
-        for state in mid_game_states(game, positions, seed):
-            moves.append(movegen_case(state))
-            traps.append(trap_case(state, rng))
-        rows += [_time_moves(game, plain, moves, timer), _time_traps(game, plain, traps, timer)]
+    rows = [row for name in GAMES for row in movegen_rows(load_game(name), positions, timer, seed)]
     settings = {"positions": positions, "seconds": timer.seconds, "seed": seed}
-    return BenchResults(new_report("movegen", "positions", "plain Python", settings, rows), folder)
+    return BenchResults(new_report("movegen", "positions", _PEER, settings, rows), folder)
+
+
+def movegen_rows(game: Game, positions: int, timer: Timer, seed: int) -> list[Measurement]:
+    rng = random.Random(derive_seed(seed, "traps"))
+    plain = PlainTrapMove(game) if game.name == "trapmove" else PlainGotEm(game)
+    moves, traps = [], []
+    for state in mid_game_states(game, positions, seed):
+        moves.append(movegen_case(state))
+        traps.append(trap_case(state, rng))
+    return [_time_moves(game, plain, moves, timer), _time_traps(game, plain, traps, timer)]
 
 
 def _time_moves(game: Game, plain: Any, cases: list[Case], timer: Timer) -> Measurement:
@@ -113,7 +117,9 @@ def _race(
             timed(lambda passes: checked(sum(plain_pass() for _ in range(passes)), passes)),
         ]
     )
-    return Measurement(game.name, task, found / positions, ours, peer)
+    return Measurement(
+        game.name, task, found / positions, ours, peer, unit="positions", against=_PEER
+    )
 
 
 def _require(is_same: bool, game: Game, where: object) -> None:

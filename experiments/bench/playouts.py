@@ -6,16 +6,18 @@ from contextlib import nullcontext
 
 from cornered.engine.checks import flag, integer
 from cornered.engine.counting import playouts
+from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.textfiles import PathLike
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import Timer, timed
+from cornered.experiments.bench.timing import Contender, Timer, on_one_core, timed
 from cornered.experiments.bench.yardstick import YARDSTICK_GAMES, Yardstick, built_yardstick
 
 # The mean length of this many games is known to about 0.3%.
 _GAMES_COMPARED = 20_000
 _LENGTH_TOLERANCE = 0.03
+_PEER = "hand-written C"
 
 
 def bench_playouts(
@@ -34,21 +36,36 @@ def bench_playouts(
     settings: dict[str, float | str] = {"seconds": timer.seconds, "seed": seed}
     with built_yardstick() if flag("yardstick", yardstick) else nullcontext() as program:
         folder = prepare_folder(out)
-        rows = [_time_game(name, program, timer, seed) for name in GAMES]
+        rows = [playouts_row(load_game(name), program, timer, seed) for name in GAMES]
     if program:
         settings["compiler"] = program.compiler
-    peer = "hand-written C" if program else None
+    peer = _PEER if program else None
     return BenchResults(new_report("playouts", "steps", peer, settings, rows), folder)
 
 
-def _time_game(name: str, program: Yardstick | None, timer: Timer, seed: int) -> Measurement:
-    game = load_game(name)
+def playouts_row(
+    game: Game, program: Yardstick | None, timer: Timer, seed: int, stand_in: str | None = None
+) -> Measurement:
+    """`stand_in` is the yardstick's game for one that it lacks."""
+    name, ours = game.name, playing(game, seed)
     length = playouts(game, _GAMES_COMPARED, seed).steps / _GAMES_COMPARED
-    contenders = [timed(lambda games: playouts(game, games, seed).steps)]
-    if program and name in YARDSTICK_GAMES:
-        theirs = program.play(name, _GAMES_COMPARED)[0] / _GAMES_COMPARED
-        if not math.isclose(length, theirs, rel_tol=_LENGTH_TOLERANCE):
-            raise RuntimeError(f"{name} lasts {length:.1f} steps here, but {theirs:.1f} in C")
-        contenders.append(functools.partial(program.play, name))
-    ours, *peers = timer.race(contenders)
-    return Measurement(name, "playouts", length, ours, peers[0] if peers else None)
+    theirs = name if name in YARDSTICK_GAMES else stand_in
+    if program is None or theirs is None:
+        return Measurement(name, "playouts", length, timer.race([ours])[0], unit="steps")
+    in_c = program.play(theirs, _GAMES_COMPARED)[0] / _GAMES_COMPARED
+    if theirs == name and not math.isclose(length, in_c, rel_tol=_LENGTH_TOLERANCE):
+        raise RuntimeError(f"{name} lasts {length:.1f} steps here, but {in_c:.1f} in C")
+    with on_one_core():
+        rate, peer = timer.race([ours, functools.partial(program.play, theirs)])
+    against = _PEER if theirs == name else f"{_PEER}, {theirs}"
+    return Measurement(name, "playouts", length, rate, peer, unit="steps", against=against)
+
+
+def playing(game: Game, seed: int, threads: int = 1) -> Contender:
+    def play(games: int) -> int:
+        totals = playouts(game, games, seed, threads)
+        if not math.isclose(sum(totals.wins), games):
+            raise RuntimeError(f"{games:,} games of {game.name} gave the wins {totals.wins}")
+        return totals.steps
+
+    return timed(play)

@@ -9,6 +9,7 @@ from cornered.engine.games.gotem import board
 from cornered.engine.positions import write_position
 from cornered.engine.seeds import derive_seed
 from cornered.engine.state import State
+from cornered.engine.view import View
 
 # The record for the kernels, and the same moment as a position for plain Python.
 Case = tuple[Any, dict[str, Any]]
@@ -28,6 +29,12 @@ def mid_game_states(game: Game, count: int, seed: int) -> Iterator[State]:
                 state.apply(action)
             yield state
             count -= 1
+
+
+def mid_game_views(game: Game, seed: int) -> list[View]:
+    """For searches: those of 100 such states that leave a choice."""
+    states = mid_game_states(game, 100, seed)
+    return [state.view(state.player or 0) for state in states if len(state.legal_actions()) > 1]
 
 
 def movegen_case(state: State) -> Case:

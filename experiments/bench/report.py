@@ -12,6 +12,7 @@ from cornered.experiments.machine import cpu_name
 
 FORMAT = 1
 GAMES = ("brainy", "bright", "trapmove")
+NOT_INSTALLED = "not installed"  # in the settings, for a peer's version
 
 
 class Measurement(msgspec.Struct):
@@ -22,6 +23,10 @@ class Measurement(msgspec.Struct):
     peer: Rate | None = None
     ratio: float | None = None  # of the medians
     peak_mb: float | msgspec.UnsetType | None = msgspec.UNSET  # of the engine's side
+    early_mb: float | msgspec.UnsetType | None = msgspec.UNSET  # after a tenth of the work
+    # For a report whose rows differ in these.
+    unit: str | msgspec.UnsetType = msgspec.UNSET
+    against: str | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
         self.ratio = self.engine.median / self.peer.median if self.peer else None

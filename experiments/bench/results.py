@@ -9,6 +9,7 @@ import msgspec
 
 from cornered.engine.errors import CorneredError, shown
 from cornered.engine.textfiles import PathLike, as_path
+from cornered.experiments.bench.changes import changes_text
 from cornered.experiments.bench.display import figure_size, plot_rates, table_text
 from cornered.experiments.bench.report import Report
 from cornered.experiments.storage import write_json, write_whole
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 class BenchResults:
     """Get one from a function such as `bench_movegen`. Printing it shows the table."""
 
-    def __init__(self, report: Report, folder: Path | None) -> None:
-        self._report = report
+    def __init__(self, report: Report, folder: Path | None, earlier: Report | None = None) -> None:
+        self._report, self._earlier = report, earlier
         self.files: tuple[Path, ...] = () if folder is None else _save(report, folder)
 
     def measurements(self) -> list[dict[str, Any]]:
@@ -38,7 +39,8 @@ class BenchResults:
         return ax
 
     def __repr__(self) -> str:
-        return table_text(self._report)
+        changes = [changes_text(self._report, self._earlier)] if self._earlier else []
+        return "\n\n".join([table_text(self._report), *changes])
 
 
 def prepare_folder(out: PathLike | None) -> Path | None:

@@ -3,9 +3,6 @@
 Each step has a fresh process, so that the peak of memory is its own.
 """
 
-import contextlib
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from cornered.engine.checks import integer, whole
-from cornered.engine.errors import CorneredError
 from cornered.engine.textfiles import PathLike
+from cornered.experiments.bench.memory import in_fresh_process, peak_mb
 from cornered.experiments.bench.report import Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Rate, rate_of
@@ -25,7 +22,6 @@ from cornered.experiments.tournament.run import run_tournament
 
 _GAME = "brainy"
 _TASKS = ("run", "resume", "report")
-_START = f"import sys; from {__name__} import take_step; take_step(*sys.argv[1:])"
 
 
 class _Cost(msgspec.Struct):
@@ -58,36 +54,15 @@ def bench_scale(
 
 
 def _costs(games: int, seed: int) -> list[_Cost]:
-    costs = []
     with tempfile.TemporaryDirectory() as folder:
-        for task in _TASKS:
-            command = [sys.executable, "-c", _START, task, folder, str(games), str(seed)]
-            done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode:
-                why = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
-                raise CorneredError(f"the step {task!r} of {games:,} games failed: {why}")
-            costs.append(msgspec.json.decode(done.stdout, type=_Cost))
-    return costs
+        return [in_fresh_process(_Cost, _take_step, task, folder, games, seed) for task in _TASKS]
 
 
-def take_step(task: str, folder: str, games: str, seed: str) -> None:
-    """Print what it cost. To resume is to take stock of all the games, and play one more deal."""
+def _take_step(task: str, folder: str, games: str, seed: str) -> _Cost:
+    """To resume is to take stock of all the games, and play one more deal."""
     start, count = time.perf_counter(), int(games) + 2 * (task != "run")
     if task == "report":
         read_report(folder).save(Path(folder, "report"))
     else:
         run_tournament(_GAME, RANDOMS, games=count, seed=int(seed), out=folder, progress=False)
-    print(msgspec.json.encode(_Cost(count, time.perf_counter() - start, _peak_mb())).decode())
-
-
-def _peak_mb() -> float | None:
-    # On Linux, `getrusage` would count the parent's peak too.
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/self/status").read_text().splitlines():
-            if line.startswith("VmHWM:"):
-                return int(line.split()[1]) * 1024 / 1e6
-    if sys.platform == "darwin":
-        import resource
-
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return None
+    return _Cost(count, time.perf_counter() - start, peak_mb())

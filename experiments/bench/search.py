@@ -9,14 +9,13 @@ from cornered.engine.checks import whole
 from cornered.engine.registry import load_game
 from cornered.engine.textfiles import PathLike
 from cornered.engine.view import View
-from cornered.experiments.bench.positions import mid_game_states
+from cornered.experiments.bench.positions import mid_game_views
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Contender, Timer
 
 # In TrapMove `net` also makes playouts, unless it is told not to.
 _ROWS = [*((name, "net") for name in GAMES), ("trapmove", "net:blend=0")]
-_POSITIONS = 100
 _MOST_SIMS = 100_000
 
 
@@ -41,15 +40,14 @@ def bench_net(
 
 
 def _time_game(name: str, spec: str, sims: int, timer: Timer, seed: int) -> Measurement:
-    states = mid_game_states(load_game(name), _POSITIONS, seed)
-    views = [state.view(state.player or 0) for state in states if len(state.legal_actions()) > 1]
-    ours, theirs = timer.race([_searching(agent, sims, views) for agent in (spec, "mcts")])
+    views = mid_game_views(load_game(name), seed)
+    ours, theirs = timer.race([searching(agent, sims, views) for agent in (spec, "mcts")])
     actions = sum(len(view.legal_actions()) for view in views) / len(views)
     return Measurement(name, spec, actions, ours, theirs)
 
 
-def _searching(spec: str, sims: int, views: list[View]) -> Contender:
-    agent: Any = make_agent(spec, sims=sims)
+def searching(spec: str, budget: int, views: list[View]) -> Contender:
+    agent: Any = make_agent(spec, **{"nodes" if spec == "minimax" else "sims": budget})
     agent.prepare(views[0].game)
     upcoming = itertools.cycle(views)
 
@@ -60,7 +58,7 @@ def _searching(spec: str, sims: int, views: list[View]) -> Contender:
             start = time.perf_counter()
             agent.act(view)
             seconds += time.perf_counter() - start
-            done += agent.analysis.nodes  # fewer than `sims` once the result is proven
+            done += agent.analysis.nodes  # less than the budget once the result is proven
         return done, seconds
 
     return contender

@@ -1,9 +1,12 @@
 """Times rivals in turn, so that a busy machine slows them alike."""
 
 import math
+import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
 
 import msgspec
 
@@ -19,8 +22,8 @@ _MOST_SECONDS = 60
 class Rate(msgspec.Struct, frozen=True):
     """Units of work a second."""
 
-    median: float
-    rounds: list[float]
+    median: Annotated[float, msgspec.Meta(gt=0)]
+    rounds: Annotated[list[float], msgspec.Meta(min_length=1)]
 
 
 def rate_of(rounds: list[float]) -> Rate:
@@ -59,3 +62,29 @@ def timed(work: Callable[[int], float]) -> Contender:
         return units, time.perf_counter() - start
 
     return contender
+
+
+def repeating(work: Callable[[], int]) -> tuple[Contender, int]:
+    """A contender from work that always counts the same units, which is checked; and that count."""
+    units = work()
+
+    def repeat(times: int) -> int:
+        if any(work() != units for _ in range(times)):
+            raise RuntimeError("the same work gave another count")
+        return times * units
+
+    return timed(repeat), units
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Keep this thread and the programs that it starts together, for cores can differ in speed."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)

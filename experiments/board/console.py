@@ -72,10 +72,12 @@ class Console:
     def _show(self) -> None:
         table, moment = self._table, self._table.moment
         self._shown_at, state = table.version, moment.state()
-        print(f"\n{state if moment.player is None else state.view(moment.player)}")
-        if moment.player is None:
+        if moment.player is None:  # an undo may follow, so the hands stay hidden
+            is_safe = table.game._look() is not None or not table.game.has_secrets
+            print("", *table.game._diagram(state.kernel_state()) if is_safe else [], sep="\n")
             _say(f"{moment.result()}. You can undo, save FILE or quit.")
             return
+        print(f"\n{state.view(moment.player)}")
         look, position = table.game._look(), moment.position
         if look is not None and "hands" in position and not position.get("playing"):
             for name in dict.fromkeys(position["hands"][moment.player]):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from flask import Flask, Response, abort
@@ -47,40 +48,53 @@ class _Action(_Command):
     action: str
 
 
+@dataclass
+class _Open:
+    table: Table
+    frame: Json  # the latest, so that a reload need not wait for an agent that is thinking
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
 class _Room:
     """The open games, the one used longest ago first."""
 
     def __init__(self) -> None:
-        self._tables: dict[str, tuple[Table, threading.Lock]] = {}
+        self._games: dict[str, _Open] = {}
         self._lock = threading.Lock()
 
     def tables(self) -> list[Table]:
         with self._lock:
-            return [table for table, _ in self._tables.values()]
+            return [game.table for game in self._games.values()]
 
-    def add(self, table: Table) -> None:
+    def add(self, table: Table) -> Json:
+        game = _Open(table, table_frame(table))
         with self._lock:
-            if len(self._tables) >= MAX_GAMES:
-                over = [key for key, (each, _) in self._tables.items() if each.waits_for is None]
+            if len(self._games) >= MAX_GAMES:
+                over = [key for key, each in self._games.items() if each.table.waits_for is None]
                 if not over:
                     abort(429, f"{MAX_GAMES} games are open, which is the limit; close one first")
-                del self._tables[over[0]]
-            self._tables[table.id] = table, threading.Lock()
+                del self._games[over[0]]
+            self._games[table.id] = game
+        return game.frame
 
-    def close(self, key: str) -> None:
-        with self.using(key), self._lock:
-            self._tables.pop(key, None)
+    def find(self, key: str, *, closes: bool = False) -> _Open:
+        with self._lock:
+            if key not in self._games:
+                abort(404, "there is no such game: it was closed, or the server was restarted")
+            game = self._games.pop(key)
+            if not closes:
+                self._games[key] = game
+        return game
 
     @contextmanager
     def using(self, key: str, version: int | None = None) -> Iterator[Table]:
-        with self._lock:
-            if key not in self._tables:
-                abort(404, "there is no such game: it was closed, or the server was restarted")
-            table, lock = self._tables[key] = self._tables.pop(key)
-        with lock:
-            if version not in (None, table.version):
+        game = self.find(key)
+        with game.lock:
+            if version not in (None, game.table.version):
                 raise NotNowError("the game has moved on since this page last saw it")
-            yield table
+            yield game.table
+            if game.frame["version"] != game.table.version:
+                game.frame = table_frame(game.table)
 
 
 def play_app(catalogue: Catalogue) -> Flask:
@@ -114,17 +128,15 @@ def play_app(catalogue: Catalogue) -> Flask:
         game = catalogue.game(asked.game, {"players": str(len(asked.seats))} | asked.options)
         players = [player_in(seat, game) for seat in asked.seats]
         table = Table(game, players, asked.seed, shuffle=asked.shuffle)
-        room.add(table)
-        return table_frame(table), 201
+        return room.add(table), 201
 
     @app.get("/api/games/<key>")
     def show(key: str) -> Json:
-        with room.using(key) as table:
-            return table_frame(table)
+        return room.find(key).frame
 
     @app.delete("/api/games/<key>")
     def close(key: str) -> Json:
-        room.close(key)
+        room.find(key, closes=True)
         return {}
 
     @app.post("/api/games/<key>/play")
@@ -132,7 +144,7 @@ def play_app(catalogue: Catalogue) -> Flask:
         asked = body_as(_Action)
         with room.using(key, asked.version) as table:
             table.play(table.game.parse_action(asked.action))
-            return table_frame(table)
+        return room.find(key).frame
 
     @app.post("/api/games/<key>/think")
     def think(key: str) -> Json:
@@ -144,7 +156,7 @@ def play_app(catalogue: Catalogue) -> Flask:
     def command(key: str, name: str) -> Json:
         with room.using(key, body_as(_Command).version) as table:
             _COMMANDS[name](table)
-            return table_frame(table)
+        return room.find(key).frame
 
     @app.get("/api/games/<key>/record")
     def record(key: str) -> Response:

@@ -87,7 +87,8 @@ def serve(app: Flask, port: int | None, *, opens_browser: bool, fragment: str = 
     """Until Ctrl-C."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # agents do make requests wait
     listener = _listen(port)
-    server = create_server(app, sockets=[listener], max_request_body_size=8 * MAX_REQUEST_BYTES)
+    most_read = 8 * MAX_REQUEST_BYTES  # below this, the refusal is our own
+    server = create_server(app, sockets=[listener], threads=16, max_request_body_size=most_read)
     address = f"http://{HOST}:{listener.getsockname()[1]}/{fragment}"
     print(f"Cornered is at {address} (Ctrl-C stops it)", flush=True)
     if opens_browser:  # a text browser would not return until it is closed

@@ -42,6 +42,7 @@ class Table:
         self._adviser: Adviser | None = None
         self._holder: int | None = None  # the human to whom the screen was handed
         self._last_human_action: int | None = None
+        self._forfeit: Forfeit | None = None
         self._restart([])
 
     @property
@@ -120,7 +121,7 @@ class Table:
         if self.moment.player is not None:
             raise NotNowError("a record holds a whole game and shows every hand: finish or resign")
         labels = [player.label for player in self.players]
-        return unchecked_record(self._state, self.id, labels, self.moment.forfeit)
+        return unchecked_record(self._state, self.id, labels, self._forfeit)
 
     @property
     def _has_resigned(self) -> bool:
@@ -140,8 +141,7 @@ class Table:
         self.moment = Moment(self.game, [p.label for p in self.players], self._state.position())
         self._agents: dict[int, Any] = {}
         self._planned: tuple[int | Forfeit, Thought | None] | None = None
-        self._holder = None
-        self._last_human_action = None
+        self._holder = self._forfeit = self._last_human_action = None
         self.version += 1
         for action in actions:
             self._apply(action)
@@ -160,6 +160,10 @@ class Table:
         self.version += 1
 
     def _end(self, forfeit: Forfeit | None) -> None:
+        self._forfeit = forfeit
+        if forfeit and forfeit.seat not in self.humans and self.game.has_secrets:
+            # The reason may name its cards, and an undo may follow.
+            forfeit = Forfeit(forfeit.seat, "the agent failed, and the record says how")
         self.moment = self.moment._replace(forfeit=forfeit)
         self.version += 1
 

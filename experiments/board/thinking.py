@@ -46,9 +46,11 @@ def _chances(view: View, analysis: Analysis) -> list[float]:
     if analysis.value is not None:
         returns[view.seat] = min(max(analysis.value, -1), 1)
     own = max(shares_in(returns)[view.seat], 0)
-    others = sum(guesses) - guesses[view.seat]
-    scale = (1 - own) / others if others > 1e-9 else 0
-    return [own if seat == view.seat else max(g * scale, 0) for seat, g in enumerate(guesses)]
+    rivals = [seat for seat, rank in enumerate(state.ranks()) if rank == 1 and seat != view.seat]
+    weights = {seat: max(guesses[seat], 1e-9) for seat in rivals}
+    chances = {seat: (1 - own) * each / sum(weights.values()) for seat, each in weights.items()}
+    chances[view.seat] = own if rivals else 1
+    return [chances.get(seat, 0) for seat in range(len(returns))]
 
 
 class Adviser:

@@ -8,17 +8,57 @@ from typer import Option
 if TYPE_CHECKING:
     from cornered.experiments import BenchResults
 
-bench = typer.Typer(
-    help="Measure the engine's speed beside a peer.", no_args_is_help=True, rich_markup_mode=None
-)
+bench = typer.Typer(rich_markup_mode=None, subcommand_metavar="[COMMAND]")
 
 Rounds = Annotated[int, Option(help="Timings of each side, of which the median counts.")]
 Seconds = Annotated[float, Option(help="About how long one timing takes.")]
 Games = Annotated[int, Option(help="The games of one timing.")]
 Seed = Annotated[int, Option(help="Fixes the positions and the games.")]
+Yardstick = Annotated[
+    bool, Option("--yardstick", help="Build and time the hand-written C program too.")
+]
 Out = Annotated[str, Option(metavar="FOLDER", help="Gets a JSON file and a plot, under new names.")]
 
 _FOLDER = "runs/bench"
+
+
+@bench.callback(invoke_without_command=True)
+def everything(
+    context: typer.Context,
+    games: Annotated[
+        list[str] | None, Option("--game", metavar="NAME", help="Only this game; repeat for more.")
+    ] = None,
+    peers: Annotated[
+        bool, Option("--peers", help="Time OpenSpiel and Pgx too, where they are installed.")
+    ] = False,
+    yardstick: Yardstick = False,
+    compare: Annotated[
+        str | None, Option(metavar="FILE", help="Show what changed since this earlier JSON file.")
+    ] = None,
+    rounds: Rounds = 5,
+    seconds: Seconds = 0.2,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Measure speed beside the peers: all of the engine, or with a command one part."""
+    if context.invoked_subcommand is not None:
+        sources = (context.get_parameter_source(name) for name in context.params)
+        if any(source and source.name == "COMMANDLINE" for source in sources):
+            raise typer.BadParameter(f"put the options of {context.invoked_subcommand} after it")
+        return
+    from cornered.experiments import bench_all
+
+    results = bench_all(
+        games=games or (),
+        peers=peers,
+        yardstick=yardstick,
+        compare=compare,
+        rounds=rounds,
+        seconds=seconds,
+        seed=seed,
+        out=out,
+    )
+    _show(results)
 
 
 @bench.command()
@@ -37,9 +77,7 @@ def movegen(
 
 @bench.command()
 def playouts(
-    yardstick: Annotated[
-        bool, Option("--yardstick", help="Build and time the hand-written C program too.")
-    ] = False,
+    yardstick: Yardstick = False,
     rounds: Rounds = 5,
     seconds: Seconds = 0.5,
     seed: Seed = 1,

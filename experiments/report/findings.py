@@ -44,8 +44,7 @@ def findings_png(findings: Sequence[Finding]) -> bytes:
 
 def _draw(finding: Finding, ax: Axes) -> None:
     values, errors = zip(*finding.estimates.values(), strict=True)
-    bars = [error if math.isfinite(error) else math.nan for error in errors]
-    ax.errorbar(values, range(len(values)), xerr=bars, fmt="o", color=BLUE, capsize=3)
+    ax.errorbar(values, range(len(values)), xerr=errors, fmt="o", color=BLUE, capsize=3)
     if finding.even is not None:
         ax.axvline(finding.even, **GUIDE)
     ax.set_yticks(range(len(values)), list(finding.estimates))

@@ -17,7 +17,7 @@ from cornered.experiments.stats.scales import Z95, shares_in
 
 class Estimate(NamedTuple):
     value: float
-    error: float  # half the width of the 95% interval
+    error: float  # half the width of the 95% interval; NaN if it is unknown
 
 
 class Sighting(NamedTuple):
@@ -46,8 +46,10 @@ def _ratio(by_deal: list[list[float]]) -> Estimate:
     totals, weights = np.array(by_deal).T
     value, deals = totals.sum() / weights.sum(), len(by_deal)
     if deals < 2:
-        return Estimate(float(value), math.inf)
+        return Estimate(float(value), math.nan)
     spread = np.sum((totals - value * weights) ** 2) * deals / (deals - 1)
+    if spread == 0:  # deals that all agree give no measure of the error
+        return Estimate(float(value), math.nan)
     return Estimate(float(value), float(Z95 * math.sqrt(spread) / weights.sum()))
 
 

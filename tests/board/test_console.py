@@ -68,3 +68,8 @@ def test_bad_options(cornered):
         }.items():
             status, _, errors = cornered(f"play {options}")
             assert (status != 0, message in errors) == (True, True), errors
+
+
+def test_resigning_shows_no_hand(typed):
+    output = typed("--game bright --agent random", "resign", "undo")
+    assert output.count("seat 1: e3") == output.count("seat 1: e3   ?, ?, ?") == 2

@@ -117,9 +117,13 @@ def test_hint_thinking_undo_reload_and_a_second_tab(browser, address):
         start(other, "trapmove", "human", "human")
         page.reload()
         expect(page.locator("#turns li").last).to_contain_text(hinted)
-        expect(other.locator("#curtain")).to_be_visible()
+        other.click("#hand-over")
+        other.click("[title='start e5']")
+        other.locator("#hand-over:visible").dispatch_event("click", {"detail": 2})
+        expect(other.locator("#headline")).to_contain_text("seat 1")
         page.click("#undo")
         expect(page.locator("#spots button")).to_have_count(84)
+        expect(other.locator("#curtain")).to_be_visible()  # half a double click lifts nothing
 
 
 def test_a_replay(browser, tmp_path):

@@ -249,3 +249,9 @@ def test_only_a_finished_game_makes_way_for_a_new_one(client):
     client.delete(games[6].path)
     assert [client.post("/api/games", json=body).status_code for _ in "abc"] == [201, 201, 429]
     assert [n for n, game in enumerate(games) if client.get(game.path).status_code != 200] == [5, 6]
+
+
+def test_a_failure_does_not_give_a_hand_away(client):
+    sitting = Sitting(client, "bright", "Cheats", "human")
+    assert "card" not in sitting.do("advance")["seats"][0]["out"]
+    assert "may play card" in sitting.record().forfeit.reason

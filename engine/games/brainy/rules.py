@@ -56,6 +56,16 @@ def legal_actions(rules: Rules, state: State, actions: Array) -> int:
     return board.list_moves(rules, destinations(rules, state, state.player), actions)
 
 
+@interface.mark_legal.register(Rules)
+def mark_legal(rules: Rules, state: State, words: Array) -> None:
+    if not state.has_walled:
+        board.mark_grooves(rules, board.open_grooves(state), 0, words)
+    elif state.bonus:
+        board.mark_removes(rules, state, words)
+    else:
+        board.mark_moves(rules, destinations(rules, state, state.player), words)
+
+
 @interface.apply.register(Rules)
 def apply(rules: Rules, state: State, action: int) -> None:
     board.change_board(rules, state, action)

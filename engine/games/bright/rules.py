@@ -11,11 +11,12 @@ import numpy as np
 from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
 from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
-from cornered.engine.jit.bits import Bitboard, bit_length, select
+from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, bit_length, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Bool, Int8, Int64, Record
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels import cards, interface
+from cornered.engine.kernels.bitsets import put_bits
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
 from cornered.engine.kernels.interface import MAX_ITEMS
 from cornered.engine.kernels.seats import is_in
@@ -72,7 +73,7 @@ def grooves_beside(rules: Rules, state: State, colour: int) -> Grooves:
 
 @kernel
 def destinations(rules: Rules, state: State) -> Bitboard:
-    pawn = state.pawns[state.player]
+    pawn = board.own_pawn(state)
     if kind_due(state) == GHOST:
         return board.ghost_walk(rules, state, pawn, argument(state.to_do))
     return board.walk(state, pawn, argument(state.to_do))
@@ -97,7 +98,7 @@ def tick_off(state: State) -> None:
 
 @kernel
 def discard_played(state: State) -> None:
-    state.discard[state.playing] += 1
+    state.discard[unsigned(state.playing)] += 1
     state.playing = NO_CARD
     state.to_do = 0
 
@@ -126,7 +127,7 @@ def carry_on(rules: Rules, state: State) -> None:
 def lay_card(rules: Rules, state: State, card: int) -> None:
     cards.give_up_card(state, card)
     state.playing = card
-    state.to_do = rules.programs[card]
+    state.to_do = rules.programs[unsigned(card)]
 
 
 @kernel
@@ -159,13 +160,29 @@ def legal_actions(rules: Rules, state: State, actions: Array) -> int:
         return board.list_removes(rules, state, actions)
     if kind != CHOOSE_CARD:
         return board.list_moves(rules, destinations(rules, state), actions)
-    hand = state.hands[state.player]
+    hand = state.hands[unsigned(state.player)]
     count = 0
     for place in range(HAND_SIZE):
         if place == 0 or is_new_card(hand, place):
             actions[count] = rules.keep + 1 + hand[place]
             count += 1
     return count
+
+
+@interface.mark_legal.register(Rules)
+def mark_legal(rules: Rules, state: State, words: Array) -> None:
+    kind = kind_due(state)
+    if kind == WALL:
+        board.mark_grooves(rules, grooves_beside(rules, state, argument(state.to_do)), 0, words)
+    elif kind == REMOVE:
+        board.mark_removes(rules, state, words)
+    elif kind != CHOOSE_CARD:
+        board.mark_moves(rules, destinations(rules, state), words)
+    else:
+        hand, kinds = state.hands[unsigned(state.player)], NOTHING
+        for place in range(HAND_SIZE):
+            kinds |= select(hand[place] == NO_CARD, NOTHING, ONE << (hand[place] & 63))
+        put_bits(words, rules.keep + 1, kinds)
 
 
 @interface.apply.register(Rules)
@@ -178,26 +195,51 @@ def apply(rules: Rules, state: State, action: int) -> None:
     after_action(rules, state)
 
 
+@kernel
+def play_random_card(rules: Rules, state: State, rng: Rng) -> int:
+    hand = state.hands[unsigned(state.player)]
+    pick = random_below(rng, 1 + is_new_card(hand, 1) + is_new_card(hand, 2))
+    card = hand[unsigned(select(is_new_card(hand, 1), pick, 2 * pick))]
+    lay_card(rules, state, card)
+    carry_on(rules, state)
+    return rules.keep + 1 + card
+
+
 @interface.play_random.register(Rules)
 def play_random(rules: Rules, state: State, rng: Rng) -> int:
     kind = kind_due(state)
     if kind == CHOOSE_CARD:
-        hand = state.hands[state.player]
-        pick = random_below(rng, 1 + is_new_card(hand, 1) + is_new_card(hand, 2))
-        card = hand[select(is_new_card(hand, 1), pick, 2 * pick)]
-        lay_card(rules, state, card)
-        action = rules.keep + 1 + card
+        return play_random_card(rules, state, rng)
+    if kind == WALL:
+        grooves = grooves_beside(rules, state, argument(state.to_do))
+        action = board.random_wall(rules, state, grooves, rng)
+    elif kind == REMOVE:
+        action = board.random_remove(rules, state, rng)
     else:
-        if kind == WALL:
-            grooves = grooves_beside(rules, state, argument(state.to_do))
-            action = board.random_wall(rules, state, grooves, rng)
-        elif kind == REMOVE:
-            action = board.random_remove(rules, state, rng)
-        else:
-            action = board.random_move(rules, state, destinations(rules, state), rng)
-        tick_off(state)
+        action = board.random_move(rules, state, destinations(rules, state), rng)
+    tick_off(state)
     after_action(rules, state)
     return action
+
+
+@interface.play_ahead.register(Rules)
+def play_ahead(rules: Rules, state: State, rng: Rng) -> int:
+    """Most turns are a card, a wall that traps nobody, and a plain move: those go straight on."""
+    if kind_due(state) != CHOOSE_CARD:
+        play_random(rules, state, rng)
+        return 1
+    play_random_card(rules, state, rng)
+    if kind_due(state) != WALL:
+        return 1
+    board.random_wall(rules, state, grooves_beside(rules, state, argument(state.to_do)), rng)
+    tick_off(state)
+    if kind_due(state) != MOVE or state.occupied & board.closed_squares(state):
+        after_action(rules, state)
+        return 2
+    board.random_move(rules, state, destinations(rules, state), rng)
+    tick_off(state)
+    carry_on(rules, state)
+    return 3
 
 
 @interface.draw.register(Rules)
@@ -224,17 +266,15 @@ def observe(rules: Rules, state: State, seat: int, out: Array) -> None:
         at = write_plane(rules, rules.coloured[colour], out, at)
     at = observe_turn(rules, state, seat, out, at)
     at = cards.observe_cards(rules, state, seat, out, at)
-    if state.playing != NO_CARD:
-        out[at + state.playing] = 1
+    # With no card on the table, a zero goes where there is one already.
+    is_playing = state.playing != NO_CARD
+    out[unsigned(at + select(is_playing, state.playing, 0))] = is_playing
     at += rules.num_items
     to_do = state.to_do
-    while to_do:
-        kind = to_do & 0xFF
-        if kind == WALL:
-            out[at + argument(to_do)] = 1
-        else:
-            out[at + COLOURS + kind - WALL] = 1
-            out[at + INSTRUCTION_BYTES - 1] = argument(to_do)
+    for _ in range(MAX_INSTRUCTIONS):  # a fixed count and no branches, so nothing mispredicts
+        kind, is_wall = to_do & 0xFF, to_do & 0xFF == WALL
+        out[unsigned(at + select(is_wall, argument(to_do), COLOURS + kind - WALL))] = kind != 0
+        out[unsigned(at + INSTRUCTION_BYTES - 1)] = select(is_wall, 0, argument(to_do))
         at += INSTRUCTION_BYTES
         to_do >>= INSTRUCTION_BITS
 

@@ -20,14 +20,17 @@ from cornered.engine.jit.bits import (
     ONE,
     Bitboard,
     bits_below,
+    compress,
     nth_bit,
     popcount,
     select,
     trailing_zeros,
+    unsigned,
 )
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Int8, Int32
 from cornered.engine.jit.rng import Rng, random_below
+from cornered.engine.kernels.bitsets import put_bits
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
     NOBODY,
@@ -146,9 +149,14 @@ def toggle_wall(state: BoardState, groove: Grooves) -> None:
 
 
 @kernel
+def own_pawn(state: BoardState) -> Bitboard:
+    return state.pawns[unsigned(state.player)]  # unsigned, so that no negative index is looked for
+
+
+@kernel
 def move_pawn(state: BoardState, square: Bitboard) -> None:
-    state.occupied ^= state.pawns[state.player] ^ square
-    state.pawns[state.player] = square
+    state.occupied ^= own_pawn(state) ^ square
+    state.pawns[unsigned(state.player)] = square
 
 
 @kernel
@@ -214,7 +222,7 @@ def groove_number(rules: BoardRules, groove: Grooves) -> int:
 def list_bits(bits: Bitboard, among: Bitboard, first: int, actions: Array, count: int) -> int:
     """Append an action for each bit, numbered from `first` by its place among `among`."""
     while bits:
-        actions[count] = first + bits_below(among, ONE << trailing_zeros(bits))
+        actions[unsigned(count)] = first + bits_below(among, ONE << trailing_zeros(bits))
         bits &= bits - ONE
         count += 1
     return count
@@ -237,6 +245,23 @@ def list_removes(rules: BoardRules, state: BoardState, actions: Array) -> int:
     count = list_grooves(rules, walls(rules, state), rules.first_remove, actions)
     actions[count] = rules.keep
     return count + 1
+
+
+@kernel
+def mark_grooves(rules: BoardRules, grooves: Grooves, first: int, words: Array) -> None:
+    put_bits(words, first, compress(grooves[0], rules.north_grooves))
+    put_bits(words, first + popcount(rules.north_grooves), compress(grooves[1], rules.east_grooves))
+
+
+@kernel
+def mark_moves(rules: BoardRules, squares: Bitboard, words: Array) -> None:
+    put_bits(words, rules.first_move, compress(squares, rules.squares))
+
+
+@kernel
+def mark_removes(rules: BoardRules, state: BoardState, words: Array) -> None:
+    mark_grooves(rules, walls(rules, state), rules.first_remove, words)
+    put_bits(words, rules.keep, ONE)
 
 
 @kernel

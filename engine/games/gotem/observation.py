@@ -1,10 +1,10 @@
 """The part of an observation that both variants share. docs/engine.md has the layout."""
 
-from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState, north
-from cornered.engine.jit.bits import Bitboard
+from cornered.engine.games.gotem.board import BoardRules, BoardState, north
+from cornered.engine.jit.bits import Bitboard, compress
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.memory import write_bits
 from cornered.engine.jit.record import Array
+from cornered.engine.kernels.bitsets import write_bits
 from cornered.engine.kernels.seats import seat_after
 
 WALL_PLANES = 4
@@ -12,16 +12,8 @@ WALL_PLANES = 4
 
 @kernel
 def write_plane(rules: BoardRules, bits: Bitboard, out: Array, at: int) -> int:
-    """Write one byte for each square from index `at`, and return the index after them.
-
-    A few zeros spill past the end, so an observation is written from front to back.
-    """
-    side, squares = rules.side, bits & rules.squares
-    for _ in range(side):
-        write_bits(out, at, squares)
-        squares >>= STRIDE
-        at += side
-    return at
+    """Write one byte for each square from index `at`, and return the index after them."""
+    return write_bits(out, at, compress(bits, rules.squares), rules.side * rules.side)
 
 
 @kernel

@@ -11,16 +11,17 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.jit.bits import ONE, bit_length
+from cornered.engine.jit.bits import ONE, bit_length, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Int8, Int32, Record
-from cornered.engine.jit.wide import Halves, Wide, load, widen
+from cornered.engine.jit.wide import Halves, Wide, load, low_half, widen
 from cornered.engine.kernels.seats import BaseRules
 
 STRIDE = 11
 MAX_SIDE = 10
 CELLS = STRIDE * MAX_SIDE
 CHIPS = 5
+KING, SECOND, KNIGHT, BISHOP, QUEEN = range(CHIPS)
 WALK, JUMP, ROOK = range(3)  # the readings of chip 2
 
 Reach = tuple[Wide, Wide, Wide, Wide, Wide]  # where each chip can go
@@ -61,7 +62,7 @@ def slide(rules: Rules, line: Line, free: Wide) -> Wide:
     rising, falling = load(line.rising), load(line.falling)
     stops = rising & ~free
     before_stop = (stops - widen(ONE)) & ~stops
-    after_stop = load(rules.squares[bit_length(falling & ~free)].onward)
+    after_stop = load(rules.squares[unsigned(bit_length(falling & ~free))].onward)
     reach: Wide = rising & before_stop | falling & after_stop
     return reach
 
@@ -82,25 +83,30 @@ def up_and_down(squares: Wide) -> Wide:
 
 
 @kernel
-def walks(square: Square, free: Wide) -> Wide:
+def walks(square: Square, cell: int, free: Wide) -> Wide:
     """The knight's squares that can be reached on foot, by either leg first."""
-    beside, above = sideways(load(square.bit)) & free, up_and_down(load(square.bit)) & free
+    # The rows within reach fit one word, which halves the work.
+    start = max(cell - 2 * STRIDE - 1, 0) & 127
+    nearby, pawn = low_half(free >> start), ONE << (cell - start & 63)
+    beside, above = sideways(pawn) & nearby, up_and_down(pawn) & nearby
     # After two steps along one axis, or one along each, the last step is along the other axis
     # from the first.
-    began_sideways = (sideways(beside) | up_and_down(beside)) & free
-    began_upright = (up_and_down(above) | sideways(above)) & free
-    return (up_and_down(began_sideways) | sideways(began_upright)) & load(square.knight) & free
+    began_sideways = (sideways(beside) | up_and_down(beside)) & nearby
+    began_upright = (up_and_down(above) | sideways(above)) & nearby
+    ends = (up_and_down(began_sideways) | sideways(began_upright)) & nearby
+    reach: Wide = widen(ends) << start & load(square.knight)
+    return reach
 
 
 @kernel
 def destinations(rules: Rules, cell: int, free: Wide) -> Reach:
     """Where each of the five chips can go from this cell."""
-    square = rules.squares[cell]
+    square = rules.squares[unsigned(cell)]
     jumps = load(square.knight) & free
     straight = slides(rules, square.straights, free)
     diagonal = slides(rules, square.diagonals, free)
     if rules.chip2 == WALK:
-        second = walks(square, free)
+        second = walks(square, cell, free)
     else:
         second = jumps if rules.chip2 == JUMP else straight
     return load(square.king) & free, second, jumps, diagonal, straight | diagonal
@@ -112,4 +118,4 @@ def can_move(rules: Rules, cell: int, free: Wide, chip: int) -> bool:
     square = rules.squares[cell]
     if not load(square.first_steps[chip]) & free:
         return False
-    return chip != 1 or rules.chip2 != WALK or bool(walks(square, free))
+    return chip != SECOND or rules.chip2 != WALK or bool(walks(square, cell, free))

@@ -7,10 +7,23 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.games.trapmove.moves import CHIPS, STRIDE, Reach, Rules, can_move, destinations
+from cornered.engine.games.trapmove.moves import (
+    BISHOP,
+    CHIPS,
+    KING,
+    KNIGHT,
+    QUEEN,
+    SECOND,
+    Reach,
+    Rules,
+    can_move,
+    destinations,
+)
 from cornered.engine.jit.bits import (
     NOTHING,
     ONE,
+    Bitboard,
+    compress,
     nth_wide_index,
     popcount,
     select,
@@ -18,12 +31,13 @@ from cornered.engine.jit.bits import (
     unsigned,
 )
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.memory import assign, local_copy, write_bits
+from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.jit.wide import Halves, Wide, load, low_half, store, widen
 from cornered.engine.kernels import cards, interface
-from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
+from cornered.engine.kernels.bitsets import put_bits, write_bits
+from cornered.engine.kernels.cards import HAND_SIZE, CardState
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
     NOBODY,
@@ -45,24 +59,35 @@ class State(CardState):
 
 
 @kernel
+def own_cell(state: State) -> int:
+    return state.pawns[unsigned(state.player)]  # unsigned, so that no negative index is looked for
+
+
+@kernel
 def is_starting(state: State) -> bool:
-    return state.pawns[state.player] == NOWHERE
+    return own_cell(state) == NOWHERE
 
 
 @kernel
 def holds(state: State, seat: int, chip: int) -> bool:
-    hand = state.hands[seat]
-    return (hand[0] == chip) | (hand[1] == chip) | (hand[2] == chip)
+    hand = state.hands[unsigned(seat)]
+    kinds = 1 << (hand[0] & 63) | 1 << (hand[1] & 63) | 1 << (hand[2] & 63)
+    return kinds >> chip & 1 != 0
 
 
 @kernel
 def has_move(rules: Rules, state: State) -> bool:
-    cell, hand = state.pawns[state.player], state.hands[state.player]
-    # From the highest chip down, because a queen seldom needs a second look.
-    for place in range(HAND_SIZE - 1, -1, -1):
-        if hand[place] != NO_CARD and can_move(rules, cell, load(state.free), hand[place]):
-            return True
-    return False
+    cell, free, seat = own_cell(state), load(state.free), state.player
+    first_steps, steps = rules.squares[unsigned(cell)].first_steps, widen(NOTHING)
+    for chip, is_held in (  # the queen's first steps are the king's
+        (KING, holds(state, seat, KING) | holds(state, seat, QUEEN)),
+        (KNIGHT, holds(state, seat, KNIGHT)),
+        (BISHOP, holds(state, seat, BISHOP)),
+    ):
+        steps |= select(is_held, load(first_steps[chip]), widen(NOTHING))
+    return bool(steps & free) or (
+        holds(state, seat, SECOND) and can_move(rules, cell, free, SECOND)
+    )
 
 
 @kernel
@@ -87,8 +112,8 @@ def end_turn(rules: Rules, state: State) -> None:
 
 @kernel
 def occupy(rules: Rules, state: State, cell: int) -> None:
-    state.pawns[state.player] = cell
-    store(state.free, load(state.free) ^ load(rules.squares[cell].bit))
+    state.pawns[unsigned(state.player)] = cell
+    store(state.free, load(state.free) ^ load(rules.squares[unsigned(cell)].bit))
 
 
 @kernel
@@ -125,12 +150,37 @@ def list_squares(rules: Rules, squares: Wide, first: int, actions: Array, count:
 def legal_actions(rules: Rules, state: State, actions: Array) -> int:
     if is_starting(state):
         return list_squares(rules, load(state.free), 0, actions, 0)
-    reach = destinations(rules, state.pawns[state.player], load(state.free))
+    reach = destinations(rules, own_cell(state), load(state.free))
     count = 0
     for chip in range(CHIPS):
         if holds(state, state.player, chip):
             count = list_squares(rules, reach[chip], (1 + chip) * rules.area, actions, count)
     return count
+
+
+@kernel
+def numbered(rules: Rules, squares: Wide) -> tuple[Bitboard, Bitboard, int]:
+    """Each half with a bit for each square's number, and how many squares the low half has."""
+    low = compress(low_half(squares), rules.board.low)
+    return low, compress(low_half(squares >> 64), rules.board.high), popcount(rules.board.low)
+
+
+@kernel
+def mark_squares(rules: Rules, squares: Wide, first: int, words: Array) -> None:
+    low, high, in_low = numbered(rules, squares)
+    put_bits(words, first, low)
+    put_bits(words, first + in_low, high)
+
+
+@interface.mark_legal.register(Rules)
+def mark_legal(rules: Rules, state: State, words: Array) -> None:
+    if is_starting(state):
+        mark_squares(rules, load(state.free), 0, words)
+        return
+    reach = destinations(rules, own_cell(state), load(state.free))
+    for chip in range(CHIPS):
+        squares = select(holds(state, state.player, chip), reach[chip], widen(NOTHING))
+        mark_squares(rules, squares, (1 + chip) * rules.area, words)
 
 
 @interface.apply.register(Rules)
@@ -175,7 +225,7 @@ def play_random(rules: Rules, state: State, rng: Rng) -> int:
         cell = nth_wide_index(free, random_below(rng, popcount(free)))
         start_on(rules, state, cell)
         return rules.numbers[cell]
-    reach = destinations(rules, state.pawns[state.player], free)
+    reach = destinations(rules, own_cell(state), free)
     chip, cell = nth_move(state, reach, random_below(rng, count_moves(state, reach)))
     move_to(rules, state, chip, cell)
     return move_number(rules, chip, cell)
@@ -210,18 +260,9 @@ def resample(rules: Rules, state: State, rng: Rng) -> None:
 
 @kernel
 def write_plane(rules: Rules, squares: Wide, out: Array, at: int) -> int:
-    """Write one byte for each square from index `at`, and return the index after them.
-
-    A few zeros spill past the end, so planes are written from front to back.
-    """
-    width = rules.width
-    for _ in range(rules.height):
-        row = low_half(squares) & ((ONE << STRIDE) - ONE)
-        write_bits(out, at, row)
-        write_bits(out, at + 8, row >> 8)
-        squares = squares >> STRIDE
-        at += width
-    return at
+    """Write one byte for each square from index `at`, and return the index after them."""
+    low, high, in_low = numbered(rules, squares)
+    return write_bits(out, write_bits(out, at, low, in_low), high, rules.area - in_low)
 
 
 @interface.observe.register(Rules)

@@ -69,13 +69,24 @@ function seatRow(seat) {
 
 function drawOptions() {
   const game = chosenGame();
-  [...byId("seat-rows").children].forEach((row, seat) => {
-    const opponent = catalogue.own[(seat - 1) % catalogue.own.length] ?? game.agent;
-    if (!row.isChosen) row.player.value = seat === 0 ? "human" : seat < game.players ? opponent : "";
-    row.refresh();
-  });
+  fillSeats(game.agent);
+  // net knows only the default rules.
+  byId("options").onchange = () => fillSeats(game.options.every(({ name, value }) => typedOptions()[name] === value) ? game.agent : "mcts");
   const fields = game.options.map((option) => make("label", { className: "field" }, make("span", {}, option.name), field(option)));
   byId("options").replaceChildren(...fields);
+}
+
+function fillSeats(agent) {
+  [...byId("seat-rows").children].forEach((row, seat) => {
+    const opponent = catalogue.own[(seat - 1) % catalogue.own.length] ?? agent;
+    if (!row.isChosen) row.player.value = seat === 0 ? "human" : seat < chosenGame().players ? opponent : "";
+    row.refresh();
+  });
+}
+
+function typedOptions() {
+  const fields = [...document.querySelectorAll(".option")];
+  return Object.fromEntries(fields.map((each) => [each.name, each.type === "checkbox" ? String(each.checked) : each.value]));
 }
 
 function field({ name, value, choices }) {
@@ -88,12 +99,11 @@ function field({ name, value, choices }) {
 async function start(event) {
   event.preventDefault();
   const rows = [...byId("seat-rows").children].filter(({ player }) => player.value);
-  const fields = [...document.querySelectorAll(".option")];
   const seed = byId("seed").value.trim();
   const frame = await ask("games", {
     game: chosenGame().name,
     seats: rows.map((row) => ({ player: row.player.value, level: Number(row.level.value), name: row.nameField.value })),
-    options: Object.fromEntries(fields.map((each) => [each.name, each.type === "checkbox" ? String(each.checked) : each.value])),
+    options: typedOptions(),
     shuffle: byId("shuffle").checked,
     seed: seed ? Number(seed) : null,
   });

@@ -30,7 +30,7 @@ function show(next) {
   chip = frame.choices.find(({ item, spot }) => item && spot)?.item ?? null;
   drawFrame(frame);
   drawControls();
-  carryOn(next).catch((error) => complain(error.message));
+  carryOn(next).catch((error) => complain(`${error.message} Reload the page to go on.`));
 }
 
 async function carryOn(shown) {
@@ -121,7 +121,11 @@ function play(action) {
   guarded(() => request("play", { action }, show))();
 }
 
-for (const command of ["undo", "resign", "hand-over"]) byId(command).onclick = guarded(() => request(command, {}, show));
+for (const command of ["undo", "resign"]) byId(command).onclick = guarded(() => request(command, {}, show));
+
+// The button appears under the pointer and takes the focus, so it must ignore what spills over.
+byId("hand-over").onclick = guarded(({ detail }) => detail < 2 && request("hand-over", {}, show));
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
 
 byId("hint").onclick = guarded(async () => {
   await think();

@@ -17,7 +17,9 @@ route(() => {
 async function open(key) {
   const [place, step = 0] = key.split("-").map(Number);
   const own = { place, path: `records/${place}`, chances: [], step: null, playing: null };
-  game = Object.assign(own, await ask(own.path));
+  Object.assign(own, await ask(own.path));
+  if (location.hash !== `#${key}`) return;
+  game = own;
   byId("step").max = own.steps - 1;
   byId("gif").href = `/api/${own.path}/gif`;
   byId("judge").textContent = "Judging. The first time, an agent is compiled, which can take a minute.";

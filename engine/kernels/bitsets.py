@@ -1,0 +1,47 @@
+"""Sets of actions as rows of bits, and bits as the bytes of a mask or an observation."""
+
+from cornered.engine.jit.bits import ONE, Bitboard, unsigned
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import write_8_bits, write_64_bits
+from cornered.engine.jit.record import Array
+
+
+def words_for(actions: int) -> int:
+    """One is spare, so that `put_bits` never has to look for the end."""
+    return actions // 64 + 2
+
+
+@kernel
+def put_bits(words: Array, first: int, bits: Bitboard) -> None:
+    """Add the members `first + n`, for each bit n."""
+    words[unsigned(first >> 6)] |= bits << (first & 63)
+    words[unsigned(first + 64 >> 6)] |= bits >> 1 >> (63 - (first & 63))
+
+
+@kernel
+def has_bit(words: Array, member: int) -> bool:
+    return bool(words[unsigned(member >> 6)] >> (member & 63) & ONE)
+
+
+@kernel
+def write_bits(out: Array, at: int, bits: Bitboard, count: int) -> int:
+    """Write `count` bits as bytes from index `at`, and return the index after them.
+
+    Where there is room, zeros spill past the end, so write from front to back.
+    """
+    if at + 64 <= len(out):
+        write_64_bits(out, at, bits)
+        return at + count
+    done = 0
+    while done < count and at + done + 8 <= len(out):
+        write_8_bits(out, at + done, bits >> done)
+        done += 8
+    for place in range(done, count):
+        out[unsigned(at + place)] = bits >> place & ONE
+    return at + count
+
+
+@kernel
+def write_mask(words: Array, mask: Array) -> None:
+    for at in range(0, len(mask), 64):
+        write_bits(mask, at, words[unsigned(at >> 6)], min(len(mask) - at, 64))

@@ -1,0 +1,72 @@
+"""The same work in OpenSpiel and Pgx. Neither has our games, so each has a stand-in.
+
+Quoridor on 7x7 has Brainy's board, pawns and walls. Connect Four and Hex are Pgx's nearest
+in size to Got 'Em! and TrapMove.
+"""
+
+import functools
+import itertools
+import time
+from importlib.util import find_spec
+from typing import Any
+
+from cornered.experiments.bench.steps import stepping
+from cornered.experiments.bench.timing import Contender, timed
+
+QUORIDOR = "quoridor(board_size=7)"
+PGX_GAMES = {"brainy": "connect_four", "bright": "connect_four", "trapmove": "hex"}
+
+_MODULES = {"open_spiel": "pyspiel", "pgx": "pgx"}
+_TAPE_LENGTH = 200
+
+
+def installed_peers() -> dict[str, bool]:
+    """By the name of the distribution."""
+    return {name: find_spec(module) is not None for name, module in _MODULES.items()}
+
+
+def spiel_steps(seed: int) -> Contender:
+    import pyspiel
+
+    game = pyspiel.load_game(QUORIDOR)
+    return stepping(game.new_initial_state, pyspiel.State.apply_action, seed)[0]
+
+
+def spiel_search(sims: int, seed: int) -> Contender:
+    """The C++ search from the first position, with one random playout a simulation."""
+    import pyspiel
+
+    game, seed = pyspiel.load_game(QUORIDOR), seed % 2**31
+    evaluator = pyspiel.RandomRolloutEvaluator(1, seed)
+    bot = pyspiel.MCTSBot(game, evaluator, 2**0.5, sims, 256, False, seed, False)
+    start = game.new_initial_state()
+    return timed(lambda times: sum(bot.mcts_search(start).explore_count for _ in range(times)))
+
+
+@functools.lru_cache(maxsize=2)
+def pgx_steps(name: str, envs: int, seed: int) -> Contender:
+    """One compiled call a step, with Pgx's own resets. Only the last step is waited for."""
+    import jax
+    import pgx
+    from pgx.experimental import act_randomly, auto_reset
+
+    env = pgx.make(name)
+    step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
+    with jax.default_device(jax.devices("cpu")[0]):
+        first, *keys = jax.random.split(jax.random.PRNGKey(seed % 2**31), 1 + _TAPE_LENGTH)
+        state = start = jax.vmap(env.init)(jax.random.split(first, envs))
+        tape: list[Any] = []
+        for key in keys:
+            tape.append((act_randomly(key, state.legal_action_mask), jax.random.split(key, envs)))
+            state = step(state, *tape[-1])
+    places = itertools.cycle(range(_TAPE_LENGTH))
+
+    def contender(times: int) -> tuple[float, float]:
+        nonlocal state
+        began = time.perf_counter()
+        for place in itertools.islice(places, times):
+            state = step(state if place else start, *tape[place])
+        jax.block_until_ready(state)
+        return times * envs, time.perf_counter() - began
+
+    return contender

@@ -1,0 +1,164 @@
+"""`cornered bench`: every speed of the engine in one run, each beside its peer."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from cornered.engine.checks import choice, flag, whole
+from cornered.engine.counting import playouts
+from cornered.engine.envs import GameVectorEnv
+from cornered.engine.game import Game
+from cornered.engine.registry import load_game
+from cornered.engine.state import State
+from cornered.engine.textfiles import PathLike, as_path
+from cornered.experiments.bench import peers as others
+from cornered.experiments.bench.envs import record_tape, replaying, steps_an_episode
+from cornered.experiments.bench.memory import memory_rows
+from cornered.experiments.bench.movegen import movegen_rows
+from cornered.experiments.bench.playouts import playing, playouts_row
+from cornered.experiments.bench.positions import mid_game_views
+from cornered.experiments.bench.report import (
+    FORMAT,
+    GAMES,
+    NOT_INSTALLED,
+    Measurement,
+    Report,
+    new_report,
+)
+from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.search import searching
+from cornered.experiments.bench.steps import counting, stepping
+from cornered.experiments.bench.timing import Contender, Timer, timed
+from cornered.experiments.bench.yardstick import Yardstick, built_yardstick
+from cornered.experiments.storage import read_json
+from cornered.experiments.terminal import progress_bar
+
+BATCHES = (1, 32, 1024, 4096)
+POSITIONS = 2000
+SEARCHES = {"mcts": 1000, "net": 1000, "minimax": 50_000}  # each one's default budget
+
+_SIMS = 1000
+_PGX_BATCH = 1024
+_THREADS = (2, 4, 8, 16, 32)
+
+
+def bench_all(
+    *,
+    games: str | Iterable[str] = GAMES,
+    peers: bool = False,
+    yardstick: bool = False,
+    compare: PathLike | None = None,
+    rounds: int = 5,
+    seconds: float = 0.2,
+    seed: int = 1,
+    out: PathLike | None = None,
+    progress: bool = True,
+) -> BenchResults:
+    """Time the engine, the searches and the environments, and take the peaks of memory.
+
+    Args:
+        games: Of brainy, bright and trapmove.
+        peers: Also time OpenSpiel and Pgx, where they are installed.
+        yardstick: Also build and time the C program.
+        compare: The JSON file of an earlier benchmark, to show what has changed.
+        rounds: Timings of each side, which takes about `seconds` for each.
+        out: A folder, which gets new files.
+    """
+    names = [choice("game", name, GAMES) for name in ([games] if isinstance(games, str) else games)]
+    names = list(dict.fromkeys(names)) or list(GAMES)
+    timer, seed = Timer(rounds, seconds), whole("seed", seed, 0, 2**63)
+    earlier = None if compare is None else read_json(as_path(compare), Report, FORMAT)
+    found = others.installed_peers() if flag("peers", peers) else {}
+    settings: dict[str, float | str] = {"seconds": timer.seconds, "seed": seed, "cores": _cores()}
+    settings |= {name: version(name) if is_in else NOT_INSTALLED for name, is_in in found.items()}
+    rows: list[Measurement] = []
+    with built_yardstick() if flag("yardstick", yardstick) else nullcontext() as program:
+        folder = prepare_folder(out)
+        settings |= {"compiler": program.compiler} if program else {}
+        suite = _Suite(timer, seed, program, {name for name in found if found[name]})
+        parts = [suite.kernels, suite.playouts, suite.searches, suite.environments, suite.memory]
+        with progress_bar("Timing", len(names) * len(parts), is_shown=progress) as count_step:
+            for game in map(load_game, names):
+                for part in parts:
+                    rows += part(game)
+                    count_step()
+    return BenchResults(new_report("all", "units", None, settings, rows), folder, earlier)
+
+
+@dataclass(frozen=True)
+class _Suite:
+    timer: Timer
+    seed: int
+    program: Yardstick | None
+    peers: set[str]
+
+    def kernels(self, game: Game) -> Iterator[Measurement]:
+        yield from movegen_rows(game, POSITIONS, self.timer, self.seed)
+        yield from self._race(game, "perft", "sequences", *counting(game, self.seed))
+        ours, length = stepping(
+            functools.partial(game.new_state, self.seed), State.apply, self.seed
+        )
+        rivals = {}
+        if "open_spiel" in self.peers:
+            rivals[f"OpenSpiel {others.QUORIDOR}"] = others.spiel_steps(self.seed)
+        yield from self._race(game, "steps from Python", "steps", ours, length, rivals)
+
+    def playouts(self, game: Game) -> Iterator[Measurement]:
+        row = playouts_row(game, self.program, self.timer, self.seed, stand_in="brainy")
+        yield row
+        for threads in (count for count in _THREADS if count <= _cores()):
+            several, one = (playing(game, self.seed, count) for count in (threads, 1))
+            task = f"playouts, {threads} threads"
+            yield from self._race(game, task, "steps", several, row.found, {"one thread": one})
+
+    def searches(self, game: Game) -> Iterator[Measurement]:
+        first, middle = [game.new_state(self.seed).view(0)], mid_game_views(game, self.seed)
+        rivals = {"our playouts, in games": timed(lambda n: playouts(game, n, self.seed).games)}
+        yield from self._race(
+            game, "uct", "simulations", searching("uct", _SIMS, middle), _SIMS, rivals
+        )
+        if "open_spiel" in self.peers and game.name == "brainy":
+            rivals[f"OpenSpiel {others.QUORIDOR}"] = others.spiel_search(_SIMS, self.seed)
+        ours = searching("uct", _SIMS, first)
+        yield from self._race(game, "uct, first position", "simulations", ours, _SIMS, rivals)
+        for agent, budget in SEARCHES.items():
+            unit = "nodes" if agent == "minimax" else "simulations"
+            yield from self._race(game, agent, unit, searching(agent, budget, middle), budget)
+
+    def environments(self, game: Game) -> Iterator[Measurement]:
+        for size in BATCHES:
+            envs = GameVectorEnv(game, size, opponent=None, illegal="raise")
+            tape, rivals = record_tape(envs, self.seed), {}
+            if "pgx" in self.peers and size == _PGX_BATCH:
+                stand_in = others.PGX_GAMES[game.name]
+                rivals[f"Pgx {stand_in}"] = others.pgx_steps(stand_in, size, self.seed)
+            ours, task = replaying(envs, tape, self.seed), f"environment, batch of {size:,}"
+            yield from self._race(game, task, "steps", ours, steps_an_episode(tape), rivals)
+
+    def memory(self, game: Game) -> list[Measurement]:
+        return memory_rows(game.name, self.seed)
+
+    def _race(
+        self,
+        game: Game,
+        task: str,
+        unit: str,
+        ours: Contender,
+        found: float,
+        rivals: dict[str, Contender] | None = None,
+    ) -> Iterator[Measurement]:
+        """A row for each rival, or one without any."""
+        rivals = rivals or {}
+        rate, *theirs = self.timer.race([ours, *rivals.values()])
+        if not rivals:
+            yield Measurement(game.name, task, found, rate, unit=unit)
+        for name, peer in zip(rivals, theirs, strict=True):
+            yield Measurement(game.name, task, found, rate, peer, unit=unit, against=name)
+
+
+def _cores() -> int:
+    is_known = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if is_known else os.cpu_count() or 1
