@@ -17,6 +17,8 @@ MAX_THREADS = 256
 
 def integer(name: str, value: Any) -> int:
     """A Python or NumPy integer as a plain int. Floats and booleans are refused."""
+    if type(value) is int:
+        return value
     if type(value).__name__ != "bool":  # NumPy's boolean has this name too
         try:
             return operator.index(value)

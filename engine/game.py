@@ -62,6 +62,7 @@ class Game(ABC):
             len(items),
         )
         self._rules = np.array([rules], rules.dtype)
+        self._steps = Steps(self._rules, self._state_type.array(1))
 
     @property
     def rules(self) -> Any:
@@ -127,10 +128,6 @@ class Game(ABC):
     @functools.cached_property
     def _start(self) -> Array:
         return start_record(self)
-
-    @functools.cached_property
-    def _steps(self) -> Steps:
-        return Steps(self._rules, self._start)
 
     @functools.cached_property
     def _item_numbers(self) -> Names[int]:

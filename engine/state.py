@@ -48,8 +48,8 @@ class State(Snapshot):
 
     def legal_actions(self) -> list[int]:
         """In ascending order; empty when the game is over or a draw is due."""
-        game = self._game
-        return game._steps.list_actions(game._rules, self._cell)
+        list_actions = self._game._steps.list_actions
+        return list_actions(self._game._rules, self._cell)
 
     def apply(self, action: int, *, draw: bool = True) -> None:
         """Play an action in place, and make the draws that follow unless `draw` is False."""
@@ -58,7 +58,8 @@ class State(Snapshot):
             action = self._as_number(action)
         if not 0 <= action < game.num_actions:
             raise IllegalActionError(self._why_illegal(action))
-        self._player, self._turn, self._draws_due, drawer, item = game._steps.apply(
+        apply = game._steps.apply
+        self._player, self._turn, self._draws_due, drawer, item = apply(
             game._rules, self._cell, self._rng, action, draw
         )
         if item != NO_DRAW:

@@ -5,12 +5,11 @@ Records come as arrays of one, which cross into Numba faster than records do.
 
 import struct
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cornered.engine.jit.compiler import entry, kernel, quick_entry
+from cornered.engine.jit.compiler import Entry, entry, kernel, quick_entry
 from cornered.engine.jit.direct import Direct, python_list, record_in
 from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array
@@ -126,59 +125,43 @@ def finish_at_random(rules: Array, state: Array, rng: Array) -> None:
 class Steps:
     """The calls for one game. Each is compiled when it is first used."""
 
+    list_actions: Callable[[Array, Array], list[int]]
+    apply: Callable[[Array, Array, Array, int, bool], Outcome]
+    draw: Callable[[Array, Array, Array, int], Outcome]
+    count_items: Callable[[Array, Array, Array], None]
+    hide: Callable[[Array, Array, int], None]
+    resample: Callable[[Array, Array, Array], None]
+    observe: Callable[[Array, Array, int, Array], None]
+    evaluate: Callable[[Array, Array, Array], None]
+    key: Callable[[Array, Array], int]
+    playout: Callable[[Array, Array, Array], None]
+
     def __init__(self, rules: Array, state: Array) -> None:
-        self._game = rules, state
-        self._direct = [Direct(cell) for cell in (rules, state, Rng.array(1))]
+        rng = Rng.array(1)
+        game, direct = (rules, state), [Direct(cell) for cell in (rules, state, rng)]
+        self._defer("list_actions", list_actions, *direct[:2])
+        self._defer("apply", apply_action, *direct, 0, True)
+        self._defer("draw", draw_item, *direct, 0)
+        self._defer("count_items", count_items, *game, np.empty(1, np.int64))
+        self._defer("hide", hide_from, *game, 0)
+        self._defer("resample", resample_hidden, *game, rng)
+        self._defer("observe", write_observation, *game, 0, np.empty(1, np.uint8))
+        self._defer("evaluate", evaluate_state, *game, np.empty(MAX_SEATS))
+        self._defer("key", hash_state, *game)
+        self._defer("playout", finish_at_random, *game, rng)
         fields: Any = state.dtype.fields
-        self._player_at, self._turn_at, self._due_at = (
-            fields[name][1] for name in ("player", "turn", "draws_due")
-        )
+        self._offsets = [fields[name][1] for name in ("player", "turn", "draws_due")]
 
     def status_of(self, cell: Array) -> Status:
         """From the bytes, which is several times quicker than by the fields' names."""
-        memory = cell.tobytes()
-        return (
-            _INT8(memory, self._player_at)[0],
-            _INT32(memory, self._turn_at)[0],
-            memory[self._due_at],
-        )
+        memory, (player, turn, draws_due) = cell.tobytes(), self._offsets
+        return _INT8(memory, player)[0], _INT32(memory, turn)[0], memory[draws_due]
 
-    @cached_property
-    def list_actions(self) -> Callable[[Array, Array], list[int]]:
-        return list_actions.bind(*self._direct[:2])
+    def _defer(self, name: str, function: Entry[..., Any], *examples: Any) -> None:
+        """A plain attribute, which Python finds more quickly than a cached property."""
 
-    @cached_property
-    def apply(self) -> Callable[[Array, Array, Array, int, bool], Outcome]:
-        return apply_action.bind(*self._direct, 0, True)
+        def first_call(*arguments: Any) -> Any:
+            setattr(self, name, compiled := function.bind(*examples))
+            return compiled(*arguments)
 
-    @cached_property
-    def draw(self) -> Callable[[Array, Array, Array, int], Outcome]:
-        return draw_item.bind(*self._direct, 0)
-
-    @cached_property
-    def count_items(self) -> Callable[[Array, Array, Array], None]:
-        return count_items.bind(*self._game, np.empty(1, np.int64))
-
-    @cached_property
-    def hide(self) -> Callable[[Array, Array, int], None]:
-        return hide_from.bind(*self._game, 0)
-
-    @cached_property
-    def resample(self) -> Callable[[Array, Array, Array], None]:
-        return resample_hidden.bind(*self._game, Rng.array(1))
-
-    @cached_property
-    def observe(self) -> Callable[[Array, Array, int, Array], None]:
-        return write_observation.bind(*self._game, 0, np.empty(1, np.uint8))
-
-    @cached_property
-    def evaluate(self) -> Callable[[Array, Array, Array], None]:
-        return evaluate_state.bind(*self._game, np.empty(MAX_SEATS))
-
-    @cached_property
-    def key(self) -> Callable[[Array, Array], int]:
-        return hash_state.bind(*self._game)
-
-    @cached_property
-    def playout(self) -> Callable[[Array, Array, Array], None]:
-        return finish_at_random.bind(*self._game, Rng.array(1))
+        setattr(self, name, first_call)
