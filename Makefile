@@ -1,23 +1,26 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Each of these lists the sources that were installed: without the extras, and with them.
+BASIC := $(VENV)/.installed-basic
 INSTALLED := $(VENV)/.installed
 
 # The editable install is a tree of links, so it is redone whenever a source file comes or goes.
 SOURCES := $(sort $(shell find engine agents experiments -type f -not -path '*/__pycache__/*'))
-$(shell echo '$(SOURCES)' | cmp -s - $(INSTALLED) || rm -f $(INSTALLED))
+$(shell for list in $(BASIC) $(INSTALLED); do echo '$(SOURCES)' | cmp -s - $$list || rm -f $$list; done)
 
 .PHONY: install demo test lint format
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): EXTRAS := [dev]
+$(BASIC) $(INSTALLED): pyproject.toml
 	@echo "Installing into $(VENV) ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
-	@echo '$(SOURCES)' > $@
+	@$(BIN)/python -m pip install --quiet --editable '.$(EXTRAS)' --config-settings editable_mode=strict
+	@echo '$(SOURCES)' | tee $(BASIC) > $@
 
-demo: install
+demo: $(BASIC)
 	$(BIN)/python -m cornered.experiments.demo
 
 test: install

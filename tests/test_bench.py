@@ -15,9 +15,10 @@ from variety import GAMES
 
 from cornered.engine import CorneredError
 from cornered.experiments import bench_envs, bench_movegen, bench_playouts
-from cornered.experiments.bench import plain, yardstick
-from cornered.experiments.bench.report import FORMAT, Report
-from cornered.experiments.bench.timing import Timer
+from cornered.experiments.bench import memory, peers, plain, suite, yardstick
+from cornered.experiments.bench.changes import changes_text
+from cornered.experiments.bench.report import FORMAT, Measurement, Report, new_report
+from cornered.experiments.bench.timing import Timer, rate_of, repeating
 from cornered.experiments.cli import main
 from cornered.experiments.storage import read_json
 
@@ -130,6 +131,8 @@ def test_the_command_prints_and_saves_under_new_names(tmp_path, capsys, command)
         (["movegen", "--seconds", "nan"], "seconds must be a number"),
         (["playouts", "--rounds", -1], "rounds must be from 1"),
         (["playouts", "--out", __file__], "as a folder"),
+        (["--game", "chess"], "unknown game 'chess'"),
+        (["--compare", __file__], "is damaged, or is not Cornered's"),
     ],
 )
 def test_bad_settings(capsys, words, message):
@@ -170,3 +173,53 @@ def test_the_search_of_net_is_timed_beside_mcts(tmp_path, capsys):
     rows = json.loads((tmp_path / "net.json").read_text())["measurements"]
     assert [row["game"] for row in rows if row["ratio"] > 0 and row["found"] > 2][:3] == list(GAMES)
     assert "Millions of simulations a second" in capsys.readouterr().out
+
+
+def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(suite, "BATCHES", (2,))
+    monkeypatch.setattr(suite, "POSITIONS", 20)
+    monkeypatch.setattr(suite, "SEARCHES", {"minimax": 500})
+    monkeypatch.setattr(memory, "STEPS", 2000)
+    monkeypatch.setattr(memory, "SEARCHES", 2)
+    monkeypatch.setattr(peers, "installed_peers", lambda: {"open_spiel": True, "pgx": False})
+    earlier = Path(__file__).parent / "samples" / "bench-format-1.json"
+    options = ["--game", "Brainy", "--peers", "--compare", earlier, "--out", tmp_path]
+    assert cornered(*options, "--rounds", 2, "--seconds", 0.001) == 0
+    rows = json.loads((tmp_path / "all.json").read_text())["measurements"]
+    tasks = {row["task"]: row for row in rows}
+    assert {"trap detection", "perft", "uct", "minimax", "environment, batch of 2"} < set(tasks)
+    for task in ("steps from Python", "uct, first position"):
+        assert tasks[task]["against"] == "OpenSpiel quoridor(board_size=7)"
+    assert tasks["steps from Python"]["found"] == pytest.approx(tasks["playouts"]["found"], rel=0.2)
+    assert sys.platform == "win32" or tasks["2 searches"]["peak_mb"] > 50
+    printed = capsys.readouterr().out
+    assert "pgx is not installed" in printed
+    assert "in 1 task." in printed
+    assert (tmp_path / "all.png").exists()
+
+
+def test_a_change_counts_only_beyond_the_noise():
+    def report(**tasks):
+        rows = [Measurement("brainy", task, 1, rate_of(rounds)) for task, rounds in tasks.items()]
+        return new_report("all", "units", None, {}, rows)
+
+    old = report(
+        down=[99, 100, 101], up=[99, 100, 101], noisy=[60, 100, 101], slight=[100], gone=[1]
+    )
+    new = report(down=[79, 80, 81], up=[150], noisy=[70, 80, 81], slight=[97], new=[1])
+    lines = changes_text(new, old).splitlines()
+    assert [line.split()[1:] for line in lines[3:-1]] == [
+        ["down", "-20%", "-", "SLOWER"],
+        ["up", "+50%", "-", "faster"],
+        ["noisy", "-20%", "-"],
+        ["slight", "-3%", "-"],
+    ]
+    assert lines[-1] == "1 regression in 4 tasks."
+    assert "none of these tasks" in changes_text(new, report(gone=[1]))
+
+
+def test_work_that_changes_its_count_stops_the_benchmark():
+    counts = iter([5, 5, 4])
+    contender, _ = repeating(lambda: next(counts))
+    with pytest.raises(RuntimeError, match="another count"):
+        contender(2)

@@ -171,5 +171,7 @@ def test_slips_in_a_definition():
 
     with pytest.raises(CorneredError, match="already use the key 'pawns'"):
         type("Bad", (Coin,), {"state_type": Clashing})
+    with pytest.raises(TypeError, match=r"make flags np\.uint8"):
+        type("Bad", (CoinState,), {"__annotations__": {"flags": Annotated[list, np.bool_, 4]}})
     with pytest.raises(CorneredError, match="players must be from 2 to 4"):
         load_game(Coin(), players=5)

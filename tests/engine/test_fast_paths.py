@@ -1,0 +1,76 @@
+"""Each short cut gives exactly what the plain way gives."""
+
+import random
+
+import numpy as np
+import pytest
+from variety import GAMES, games, walk
+
+from cornered.engine import IllegalActionError, load_game, playouts
+from cornered.engine import kernels as k
+from cornered.engine.jit.bits import _compress_by_runs, unsigned
+from cornered.engine.jit.packs import lane_of, pack_of
+from cornered.engine.jit.rng import STRIDE, hash_word, rng_cell
+from cornered.engine.kernels.side_by_side import nth_bits, randoms_below
+
+
+@k.entry
+def one_action_at_a_time(rules, start, seed, count, wins):
+    steps, rng, state = 0, k.local_copy(seed), k.local_copy(start)
+    for number in range(count):
+        k.assign(state, start)
+        rng.counter = hash_word(seed.counter, unsigned(number))
+        k.draw_all(rules, state, rng)
+        while not k.is_over(state):
+            k.play_random(rules, state, rng)
+            k.draw_all(rules, state, rng)
+            steps += 1
+        for seat in range(rules.players):
+            wins[seat] += (state.ranks[seat] == 1) / (state.ranks == 1).sum()
+    return steps
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_whole_turns_and_vector_lanes_play_the_same_games(name):
+    extremes = [f"brainy:max_turns={n},players=3" for n in (1, 2, 40)] + ["brainy:size=8"]
+    for seed, game in enumerate([*games(name, 40), *map(load_game, extremes * (name == "brainy"))]):
+        start, wins = game.new_state(draw=False).kernel_state(), np.zeros(game.num_players)
+        steps = one_action_at_a_time(game.rules, start, rng_cell(seed, "playouts")[0], 203, wins)
+        totals = playouts(game, 203, seed)
+        assert (totals.steps, totals.wins) == (steps, pytest.approx(wins)), game
+
+
+@k.entry
+def in_lanes(bits, n, counter, limit):
+    found = nth_bits(pack_of(bits), pack_of(n))
+    return lane_of(found, 5), lane_of(randoms_below(pack_of(counter + STRIDE), pack_of(limit)), 2)
+
+
+def test_bit_tricks_on_random_words():
+    rng = random.Random(1)
+    for number in range(3000):
+        among = 2**64 - 1 if number < 200 else rng.getrandbits(64) >> rng.randrange(64) | 1
+        among ^= (number & 1) << 63
+        places = [place for place in range(64) if among >> place & 1]
+        n, bits, limit = rng.randrange(len(places)), rng.getrandbits(64), rng.randrange(1, 200)
+        dice = k.new_rng(number)
+        found = in_lanes(np.uint64(among), n, dice.counter, limit)
+        assert found == (1 << places[n], k.random_below(dice, limit))
+        packed = sum((bits >> place & 1) << rank for rank, place in enumerate(places))
+        assert _compress_by_runs(np.uint64(bits), np.uint64(among)) == packed
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_apply_takes_just_the_actions_that_are_listed(name):
+    def is_taken(state, action):
+        try:
+            state.clone().apply(action)
+        except IllegalActionError:
+            return False
+        return True
+
+    for seed, game in enumerate(games(name, 6)):
+        states = [state.clone() for state in walk(game.new_state(seed, draw=False), seed)]
+        for state in [*random.Random(seed).choices(states, k=5), states[-1]]:
+            taken = [a for a in (-1, *range(game.num_actions + 1), 2**70) if is_taken(state, a)]
+            assert taken == state.legal_actions()
