@@ -1,11 +1,12 @@
 """Installs Cornered as a user would, with no extra, then runs a tournament and serves the board.
 
-.venv/bin/python .ci/check_install.py wheel|sdist|git [PYTHON]
+python3 .ci/check_install.py wheel|sdist|git [PYTHON]
 """
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,11 +21,22 @@ def run(*command: str | Path, cwd: Path = ROOT) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def new_environment(interpreter: str, folder: Path) -> Path:
+    """Returns the folder of its programs."""
+    run(interpreter, "-m", "venv", folder)
+    return folder / ("Scripts" if os.name == "nt" else "bin")
+
+
 def built(kind: str, place: Path) -> str:
     if kind == "git":
         return f"git+{ROOT.as_uri()}"
+    for name in run("git", "ls-files").splitlines():  # a copy, so as to leave no litter
+        (place / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, place / "source" / name)
+    python = new_environment(sys.executable, place / "builder") / "python"
+    run(python, "-m", "pip", "install", "-q", "build")
     # The wheel is built from the sdist, so it lacks whatever that lacks.
-    run(sys.executable, "-m", "build", "--quiet", "--outdir", place / "dist")
+    run(python, "-m", "build", "--quiet", "--outdir", place / "dist", place / "source")
     return str(next((place / "dist").glob({"wheel": "*.whl", "sdist": "*.tar.gz"}[kind])))
 
 
@@ -70,8 +82,7 @@ def main(kind: str = "wheel", interpreter: str = sys.executable) -> None:
         for name in FOLDERS:  # a user's own, which must not be taken for ours
             (home / name).mkdir(parents=True)
             (home / name / "__init__.py").write_text(f"raise SystemExit('imported ./{name}')")
-        scripts = place / "env" / ("Scripts" if os.name == "nt" else "bin")
-        run(interpreter, "-m", "venv", place / "env")
+        scripts = new_environment(interpreter, place / "env")
         run(scripts / "python", "-m", "pip", "install", "-q", "--no-compile", built(kind, place))
         check_files(scripts / "python", home)
         match = (

@@ -85,7 +85,7 @@ class CustomGame(Game):
         items: Sequence[str] = (),
     ) -> None:
         whole("players", options.get("players"), 2, MAX_SEATS)
-        rules.has_chance = bool(items)
+        rules.has_chance = bool(items) or bool(rules.has_secrets)  # to a search, a secret is luck
         super().__init__(options, rules, actions=actions, items=items, planes=planes, counts=counts)
 
     @abstractmethod

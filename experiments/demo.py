@@ -1,12 +1,12 @@
 """`make demo`: random, minimax and MCTS play a round robin in each of the three games."""
 
 import itertools
-import os
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from cornered.experiments import run_tournament
+from cornered.experiments.machine import usable_cores
 from cornered.experiments.storage import write_whole
 from cornered.experiments.terminal import plain_errors
 from cornered.experiments.tournament.display import as_png
@@ -17,7 +17,7 @@ AGENTS = ("random", "minimax:nodes=5000", "mcts:sims=500")
 
 def main(games: int = 40) -> None:
     folder = _new_folder(Path("runs"))
-    workers = min(4, os.cpu_count() or 1)
+    workers = min(4, usable_cores())
     figure = Figure(figsize=(7, 7), layout="constrained")
     for game, ax in zip(GAMES, figure.subplots(len(GAMES)), strict=True):
         print(f"Playing {game} ...", flush=True)

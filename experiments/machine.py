@@ -15,6 +15,12 @@ def cpu_name() -> str:
     return platform.processor() or platform.machine()
 
 
+def usable_cores() -> int:
+    """Fewer than the machine has, under `taskset` or a cluster's scheduler."""
+    is_known = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if is_known else os.cpu_count() or 1
+
+
 def machine() -> dict[str, str]:
     return {"system": platform.platform(), "cpu": cpu_name(), "cores": str(os.cpu_count())}
 

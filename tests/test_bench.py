@@ -187,7 +187,9 @@ def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkey
     assert cornered(*options, "--rounds", 2, "--seconds", 0.001) == 0
     rows = json.loads((tmp_path / "all.json").read_text())["measurements"]
     tasks = {row["task"]: row for row in rows}
-    assert {"trap detection", "perft", "uct", "minimax", "environment, batch of 2"} < set(tasks)
+    assert {"trap detection", "perft", "uct, mid-game", "minimax", "environment, batch of 2"} < set(
+        tasks
+    )
     for task in ("steps from Python", "uct, first position"):
         assert tasks[task]["against"] == "OpenSpiel quoridor(board_size=7)"
     assert tasks["steps from Python"]["found"] == pytest.approx(tasks["playouts"]["found"], rel=0.2)
@@ -204,9 +206,9 @@ def test_a_change_counts_only_beyond_the_noise():
         return new_report("all", "units", None, {}, rows)
 
     old = report(
-        down=[99, 100, 101], up=[99, 100, 101], noisy=[60, 100, 101], slight=[100], gone=[1]
+        down=[99, 100, 101], up=[99, 100, 101], noisy=[60, 100, 101], slight=[100, 100], gone=[1]
     )
-    new = report(down=[79, 80, 81], up=[150], noisy=[70, 80, 81], slight=[97], new=[1])
+    new = report(down=[79, 80, 81], up=[149, 151], noisy=[70, 80, 81], slight=[97, 97], new=[1])
     lines = changes_text(new, old).splitlines()
     assert [line.split()[1:] for line in lines[3:-1]] == [
         ["down", "-20%", "-", "SLOWER"],
@@ -215,6 +217,8 @@ def test_a_change_counts_only_beyond_the_noise():
         ["slight", "-3%", "-"],
     ]
     assert lines[-1] == "1 regression in 4 tasks."
+    new.cpu = "another"
+    assert "0 regressions in 4 tasks." in changes_text(new, old)
     assert "none of these tasks" in changes_text(new, report(gone=[1]))
 
 

@@ -112,7 +112,7 @@ class Minimax(Searcher):
         return partial(run, game._rules, search)
 
     def _eagerness(self, view: View) -> float:
-        return len(view._legal_actions()) / _USUAL_LATER_CHOICES
+        return len(view.legal_actions()) / _USUAL_LATER_CHOICES
 
     def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
         control = self._memory.control

@@ -13,7 +13,6 @@ from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels.interface import draw, hide, observe, random_item, survey
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
 
-_SPILL = 16  # zeros that a game may write past the end of a plane
 _LEVELS = np.log2(1 + np.arange(256, dtype=np.float32))  # the input for each value of a byte
 _MEASURE_SCALE = np.float32(0.3)
 
@@ -32,7 +31,7 @@ class Inputs(NamedTuple):
 
 def new_percept(layout: Layout) -> Percept:
     surveys = layout.players * (layout.marks * layout.area + layout.spots)
-    size = layout.planes * layout.area + layout.counts + surveys + _SPILL
+    size = layout.planes * layout.area + layout.counts + surveys
     measures = np.zeros((layout.players, layout.measures), np.float32)
     return Percept(np.zeros(size, np.uint8), measures)
 

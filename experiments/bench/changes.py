@@ -16,22 +16,23 @@ def changes_text(now: Report, earlier: Report) -> str:
     table = Table(
         "Game", "Task", *figures, "", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
     )
-    verdicts = []
+    is_comparable = (earlier.cpu, earlier.uses_pdep) == (now.cpu, now.uses_pdep)
+    verdicts: dict[tuple[str, str], str] = {}
     for row in now.measurements:
         if (old := _match(row, earlier)) is not None:
-            gain, relative = row.engine.median / old.engine.median, "-"
+            gain, relative = row.engine.median / old.engine.median, None
             if row.ratio and old.ratio and row.against == _peer(old, earlier):
-                relative = f"{row.ratio / old.ratio - 1:+.0%}"
-            verdicts.append(_verdict(row, old))
-            table.add_row(row.game, row.task, f"{gain - 1:+.0%}", relative, verdicts[-1])
+                relative = row.ratio / old.ratio
+            verdict = _verdict(row, old) if is_comparable else _verdict_by_ratio(relative)
+            verdicts[row.game, row.task] = verdicts.get((row.game, row.task)) or verdict
+            cells = (f"{each - 1:+.0%}" if each else "-" for each in (gain, relative))
+            table.add_row(row.game, row.task, *cells, verdict)
     if not verdicts:
         return "The earlier benchmark has none of these tasks."
-    slower = sum(verdict.isupper() for verdict in verdicts)
+    slower = sum(verdict.isupper() for verdict in verdicts.values())
     lines = [f"{counted(slower, 'regression')} in {counted(len(verdicts), 'task')}."]
-    if (earlier.cpu, earlier.uses_pdep) != (now.cpu, now.uses_pdep):
-        lines.append(
-            f"It ran on another CPU or path ({printable(earlier.cpu)}): trust only ratios."
-        )
+    if not is_comparable:
+        lines.append(f"On another CPU or path ({printable(earlier.cpu)}), only ratios count.")
     return plain_text(Group(Text("Since the earlier benchmark"), table, *map(Text, lines)))
 
 
@@ -47,10 +48,18 @@ def _match(row: Measurement, earlier: Report) -> Measurement | None:
 
 def _verdict(row: Measurement, old: Measurement) -> str:
     """A change counts only if it parts all the rounds of one run from all of the other's."""
-    if row.peak_mb and old.peak_mb:  # a job that was timed once
-        return "MORE MEMORY" if row.peak_mb > old.peak_mb * (1 + 2 * _NOISE) else ""
+    if row.peak_mb and old.peak_mb and row.peak_mb > old.peak_mb * (1 + 2 * _NOISE):
+        return "MORE MEMORY"
+    if min(len(row.engine.rounds), len(old.engine.rounds)) == 1:  # which shows no noise
+        return ""
     gain = row.engine.median / old.engine.median
     if gain < 1 - _NOISE and max(row.engine.rounds) < min(old.engine.rounds):
         return "SLOWER"
     is_faster = gain > 1 + _NOISE and min(row.engine.rounds) > max(old.engine.rounds)
     return "faster" if is_faster else ""
+
+
+def _verdict_by_ratio(relative: float | None) -> str:
+    if relative is None or abs(relative - 1) < 4 * _NOISE:
+        return ""
+    return "SLOWER" if relative < 1 else "faster"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _COLOURS = ("#0072B2", "#E69F00")  # Okabe and Ito's blue and orange
 _ENGINE = "Cornered"
+_FLAT = 1.05
 _WORDS = ("Game", "Task", "Unit", "Against")
 
 
@@ -39,7 +40,12 @@ def table_text(report: Report) -> str:
     heading = f"{unit} a second: median (lowest - highest) of "
     heading += counted(len(rows[0].engine.rounds), "round")
     missing = [f"{name} is {why}" for name, why in report.settings.items() if why == NOT_INSTALLED]
-    return "\n".join([heading, plain_text(Group(table)), _machine(report), *missing])
+    leaks = [
+        f"Warning: memory grew over {row.task} of {row.game}"
+        for row in rows
+        if row.early_mb and row.peak_mb and row.peak_mb > _FLAT * row.early_mb
+    ]
+    return "\n".join([heading, plain_text(Group(table)), _machine(report), *missing, *leaks])
 
 
 def figure_size(report: Report) -> tuple[float, float]:
@@ -95,7 +101,8 @@ def _unit(report: Report) -> tuple[str, float]:
 
 
 def _machine(report: Report) -> str:
-    path = "with pdep" if report.uses_pdep else "portable path"
+    used = ["pdep"] * report.uses_pdep + ["AVX2"] * report.uses_avx2
+    path = f"with {' and '.join(used)}" if used else "portable path"
     python, numba = report.versions["python"], report.versions["numba"]
     return f"{report.cpu} ({path}), Python {python}, Numba {numba}"
 

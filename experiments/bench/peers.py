@@ -29,7 +29,7 @@ def spiel_steps(seed: int) -> Contender:
     import pyspiel
 
     game = pyspiel.load_game(QUORIDOR)
-    return stepping(game.new_initial_state, pyspiel.State.apply_action, seed)[0]
+    return stepping(lambda _: game.new_initial_state(), pyspiel.State.apply_action, seed)[0]
 
 
 def spiel_search(sims: int, seed: int) -> Contender:
@@ -52,13 +52,15 @@ def pgx_steps(name: str, envs: int, seed: int) -> Contender:
 
     env = pgx.make(name)
     step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
-    with jax.default_device(jax.devices("cpu")[0]):
+    cpu = jax.devices("cpu")[0]
+    with jax.default_device(cpu):
         first, *keys = jax.random.split(jax.random.PRNGKey(seed % 2**31), 1 + _TAPE_LENGTH)
         state = start = jax.vmap(env.init)(jax.random.split(first, envs))
         tape: list[Any] = []
         for key in keys:
             tape.append((act_randomly(key, state.legal_action_mask), jax.random.split(key, envs)))
             state = step(state, *tape[-1])
+    start, tape = jax.device_put((start, tape), cpu)  # which binds every later step to it
     places = itertools.cycle(range(_TAPE_LENGTH))
 
     def contender(times: int) -> tuple[float, float]:

@@ -8,15 +8,18 @@ from cornered.engine.checks import flag, integer
 from cornered.engine.counting import playouts
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
+from cornered.engine.state import State
 from cornered.engine.textfiles import PathLike
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.steps import stepping
 from cornered.experiments.bench.timing import Contender, Timer, on_one_core, timed
 from cornered.experiments.bench.yardstick import YARDSTICK_GAMES, Yardstick, built_yardstick
 
 # The mean length of this many games is known to about 0.3%.
 _GAMES_COMPARED = 20_000
 _LENGTH_TOLERANCE = 0.03
+_GAMES_BY_HAND, _TOLERANCE_BY_HAND = 400, 0.15
 _PEER = "hand-written C"
 
 
@@ -49,6 +52,9 @@ def playouts_row(
     """`stand_in` is the yardstick's game for one that it lacks."""
     name, ours = game.name, playing(game, seed)
     length = playouts(game, _GAMES_COMPARED, seed).steps / _GAMES_COMPARED
+    by_hand = stepping(game.new_state, State.apply, seed, _GAMES_BY_HAND)[1]
+    if not math.isclose(length, by_hand, rel_tol=_TOLERANCE_BY_HAND):
+        raise RuntimeError(f"{name} lasts {length:.1f} steps here, but {by_hand:.1f} from Python")
     theirs = name if name in YARDSTICK_GAMES else stand_in
     if program is None or theirs is None:
         return Measurement(name, "playouts", length, timer.race([ours])[0], unit="steps")

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import msgspec
 
-from cornered.engine.jit.bits import USES_PDEP
+from cornered.engine.jit.bits import USES_PACKS, USES_PDEP
 from cornered.experiments.bench.timing import Rate
 from cornered.experiments.machine import cpu_name
 
@@ -42,6 +42,7 @@ class Report(msgspec.Struct):
     versions: dict[str, str]
     settings: dict[str, int | float | str]
     measurements: list[Measurement]
+    uses_avx2: bool = False
 
 
 def new_report(
@@ -54,5 +55,14 @@ def new_report(
     versions = {name: version(name) for name in ("cornered", "numba")}
     versions["python"] = platform.python_version()
     return Report(
-        FORMAT, benchmark, unit, peer, cpu_name(), USES_PDEP, versions, dict(settings), measurements
+        FORMAT,
+        benchmark,
+        unit,
+        peer,
+        cpu_name(),
+        USES_PDEP,
+        versions,
+        dict(settings),
+        measurements,
+        USES_PACKS,
     )

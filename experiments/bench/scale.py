@@ -1,7 +1,4 @@
-"""A long tournament is run, resumed and reported, beside one with a tenth of the games.
-
-Each step has a fresh process, so that the peak of memory is its own.
-"""
+"""A long tournament is run, resumed and reported, beside one with a tenth of the games."""
 
 import tempfile
 import time
@@ -11,7 +8,7 @@ import msgspec
 
 from cornered.engine.checks import integer, whole
 from cornered.engine.textfiles import PathLike
-from cornered.experiments.bench.memory import in_fresh_process, peak_mb
+from cornered.experiments.bench.processes import in_fresh_process, peak_mb
 from cornered.experiments.bench.report import Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Rate, rate_of

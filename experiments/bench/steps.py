@@ -10,26 +10,25 @@ from cornered.engine.state import State
 from cornered.experiments.bench.positions import mid_game_states
 from cornered.experiments.bench.timing import Contender, repeating
 
-_GAMES = 20
 _PERFT_POSITIONS, _PERFT_DEPTH, _CHECKED_DEPTH = 20, 4, 2
 
 
 def stepping(
-    new_state: Callable[[], Any], apply: Callable[[Any, int], None], seed: int
+    new_state: Callable[[int], Any], apply: Callable[[Any, int], None], seed: int, games: int = 20
 ) -> tuple[Contender, float]:
     """The loop that a student writes first, for any library. Also the steps in a mean game."""
 
     def play_games() -> int:
         pick, steps = random.Random(seed).random, 0
-        for _ in range(_GAMES):
-            state = new_state()
+        for number in range(games):
+            state = new_state(seed + number)
             while legal := state.legal_actions():
                 apply(state, legal[int(pick() * len(legal))])
                 steps += 1
         return steps
 
     contender, steps = repeating(play_games)
-    return contender, steps / _GAMES
+    return contender, steps / games
 
 
 def counting(game: Game, seed: int) -> tuple[Contender, float]:

@@ -1,7 +1,5 @@
 """`cornered bench`: every speed of the engine in one run, each beside its peer."""
 
-import functools
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -33,6 +31,7 @@ from cornered.experiments.bench.search import searching
 from cornered.experiments.bench.steps import counting, stepping
 from cornered.experiments.bench.timing import Contender, Timer, timed
 from cornered.experiments.bench.yardstick import Yardstick, built_yardstick
+from cornered.experiments.machine import usable_cores
 from cornered.experiments.storage import read_json
 from cornered.experiments.terminal import progress_bar
 
@@ -72,7 +71,11 @@ def bench_all(
     timer, seed = Timer(rounds, seconds), whole("seed", seed, 0, 2**63)
     earlier = None if compare is None else read_json(as_path(compare), Report, FORMAT)
     found = others.installed_peers() if flag("peers", peers) else {}
-    settings: dict[str, float | str] = {"seconds": timer.seconds, "seed": seed, "cores": _cores()}
+    settings: dict[str, float | str] = {
+        "seconds": timer.seconds,
+        "seed": seed,
+        "cores": usable_cores(),
+    }
     settings |= {name: version(name) if is_in else NOT_INSTALLED for name, is_in in found.items()}
     rows: list[Measurement] = []
     with built_yardstick() if flag("yardstick", yardstick) else nullcontext() as program:
@@ -98,9 +101,7 @@ class _Suite:
     def kernels(self, game: Game) -> Iterator[Measurement]:
         yield from movegen_rows(game, POSITIONS, self.timer, self.seed)
         yield from self._race(game, "perft", "sequences", *counting(game, self.seed))
-        ours, length = stepping(
-            functools.partial(game.new_state, self.seed), State.apply, self.seed
-        )
+        ours, length = stepping(game.new_state, State.apply, self.seed)
         rivals = {}
         if "open_spiel" in self.peers:
             rivals[f"OpenSpiel {others.QUORIDOR}"] = others.spiel_steps(self.seed)
@@ -109,7 +110,7 @@ class _Suite:
     def playouts(self, game: Game) -> Iterator[Measurement]:
         row = playouts_row(game, self.program, self.timer, self.seed, stand_in="brainy")
         yield row
-        for threads in (count for count in _THREADS if count <= _cores()):
+        for threads in (count for count in _THREADS if count <= usable_cores()):
             several, one = (playing(game, self.seed, count) for count in (threads, 1))
             task = f"playouts, {threads} threads"
             yield from self._race(game, task, "steps", several, row.found, {"one thread": one})
@@ -118,7 +119,7 @@ class _Suite:
         first, middle = [game.new_state(self.seed).view(0)], mid_game_views(game, self.seed)
         rivals = {"our playouts, in games": timed(lambda n: playouts(game, n, self.seed).games)}
         yield from self._race(
-            game, "uct", "simulations", searching("uct", _SIMS, middle), _SIMS, rivals
+            game, "uct, mid-game", "simulations", searching("uct", _SIMS, middle), _SIMS, rivals
         )
         if "open_spiel" in self.peers and game.name == "brainy":
             rivals[f"OpenSpiel {others.QUORIDOR}"] = others.spiel_search(_SIMS, self.seed)
@@ -157,8 +158,3 @@ class _Suite:
             yield Measurement(game.name, task, found, rate, unit=unit)
         for name, peer in zip(rivals, theirs, strict=True):
             yield Measurement(game.name, task, found, rate, peer, unit=unit, against=name)
-
-
-def _cores() -> int:
-    is_known = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if is_known else os.cpu_count() or 1

@@ -1,6 +1,5 @@
 """`train_selfplay`."""
 
-import os
 from contextlib import nullcontext
 
 from cornered.agents.net.layout import MAX_WIDTH
@@ -11,6 +10,7 @@ from cornered.engine.game import Game
 from cornered.engine.jit.lanes import LANES
 from cornered.engine.registry import load_game
 from cornered.engine.textfiles import PathLike, as_path
+from cornered.experiments.machine import usable_cores
 from cornered.experiments.selfplay import defaults
 from cornered.experiments.selfplay.folder import SelfplayFolder
 from cornered.experiments.selfplay.results import SelfplayResults
@@ -65,7 +65,7 @@ def train_selfplay(
     game, path = load_game(game), as_path(out)
     rounds = None if rounds is None else whole("rounds", rounds, 2, _MOST_ROUNDS)
     budget = Budget.of(minutes, "rounds", rounds, defaults.MINUTES)
-    cores = min(os.cpu_count() or 1, MAX_WORKERS)
+    cores = min(usable_cores(), MAX_WORKERS)
     means = Means.checked(cores if workers is None else workers, cluster, out, progress)
     threads = whole("threads", threads, 1, MAX_THREADS)
     settings = Settings(

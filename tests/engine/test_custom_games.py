@@ -165,13 +165,22 @@ def test_chance_secrets_and_an_evaluation():
     assert state.evaluate()[1] == pytest.approx(0.5, abs=0.01)
 
 
+def test_a_secret_is_never_solved_as_if_it_were_known():
+    class Unseen(Coin):
+        def __init__(self):
+            rules, options = CoinRules.new(has_secrets=True), {"players": 2}
+            custom.CustomGame.__init__(self, options, rules, actions=["a", "b"], planes=(1, 1, 1))
+
+    assert Unseen().has_chance
+
+
 def test_slips_in_a_definition():
     class Clashing(custom.BaseState):
         pawns: Annotated[int, np.int8]
 
     with pytest.raises(CorneredError, match="already use the key 'pawns'"):
         type("Bad", (Coin,), {"state_type": Clashing})
-    with pytest.raises(TypeError, match=r"make flags np\.uint8"):
-        type("Bad", (CoinState,), {"__annotations__": {"flags": Annotated[list, np.bool_, 4]}})
+    with pytest.raises(TypeError, match=r"make seen np\.uint8"):
+        type("Bad", (CoinState,), {"__annotations__": {"seen": Annotated[list, np.bool_, 4]}})
     with pytest.raises(CorneredError, match="players must be from 2 to 4"):
         load_game(Coin(), players=5)

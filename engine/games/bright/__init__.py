@@ -1,6 +1,6 @@
 """Bright Got 'Em!: hidden cards and coloured squares."""
 
 # Importing these registers their kernels.
-from cornered.engine.games.bright import evaluation
+from cornered.engine.games.bright import evaluation, playouts
 
-__all__ = ["evaluation"]
+__all__ = ["evaluation", "playouts"]

@@ -8,13 +8,12 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.games.gotem import board
+from cornered.engine.games.gotem import board, listing
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
 from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, bit_length, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Bool, Int8, Int64, Record
-from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels import cards, interface
 from cornered.engine.kernels.bitsets import put_bits
 from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
@@ -153,13 +152,13 @@ def is_new_card(hand: list[int], place: int) -> bool:
 def legal_actions(rules: Rules, state: State, actions: Array) -> int:
     kind = kind_due(state)
     if kind == WALL:
-        return board.list_grooves(
+        return listing.list_grooves(
             rules, grooves_beside(rules, state, argument(state.to_do)), 0, actions
         )
     if kind == REMOVE:
-        return board.list_removes(rules, state, actions)
+        return listing.list_removes(rules, state, actions)
     if kind != CHOOSE_CARD:
-        return board.list_moves(rules, destinations(rules, state), actions)
+        return listing.list_moves(rules, destinations(rules, state), actions)
     hand = state.hands[unsigned(state.player)]
     count = 0
     for place in range(HAND_SIZE):
@@ -173,11 +172,11 @@ def legal_actions(rules: Rules, state: State, actions: Array) -> int:
 def mark_legal(rules: Rules, state: State, words: Array) -> None:
     kind = kind_due(state)
     if kind == WALL:
-        board.mark_grooves(rules, grooves_beside(rules, state, argument(state.to_do)), 0, words)
+        listing.mark_grooves(rules, grooves_beside(rules, state, argument(state.to_do)), 0, words)
     elif kind == REMOVE:
-        board.mark_removes(rules, state, words)
+        listing.mark_removes(rules, state, words)
     elif kind != CHOOSE_CARD:
-        board.mark_moves(rules, destinations(rules, state), words)
+        listing.mark_moves(rules, destinations(rules, state), words)
     else:
         hand, kinds = state.hands[unsigned(state.player)], NOTHING
         for place in range(HAND_SIZE):
@@ -193,53 +192,6 @@ def apply(rules: Rules, state: State, action: int) -> None:
         board.change_board(rules, state, action)
         tick_off(state)
     after_action(rules, state)
-
-
-@kernel
-def play_random_card(rules: Rules, state: State, rng: Rng) -> int:
-    hand = state.hands[unsigned(state.player)]
-    pick = random_below(rng, 1 + is_new_card(hand, 1) + is_new_card(hand, 2))
-    card = hand[unsigned(select(is_new_card(hand, 1), pick, 2 * pick))]
-    lay_card(rules, state, card)
-    carry_on(rules, state)
-    return rules.keep + 1 + card
-
-
-@interface.play_random.register(Rules)
-def play_random(rules: Rules, state: State, rng: Rng) -> int:
-    kind = kind_due(state)
-    if kind == CHOOSE_CARD:
-        return play_random_card(rules, state, rng)
-    if kind == WALL:
-        grooves = grooves_beside(rules, state, argument(state.to_do))
-        action = board.random_wall(rules, state, grooves, rng)
-    elif kind == REMOVE:
-        action = board.random_remove(rules, state, rng)
-    else:
-        action = board.random_move(rules, state, destinations(rules, state), rng)
-    tick_off(state)
-    after_action(rules, state)
-    return action
-
-
-@interface.play_ahead.register(Rules)
-def play_ahead(rules: Rules, state: State, rng: Rng) -> int:
-    """Most turns are a card, a wall that traps nobody, and a plain move: those go straight on."""
-    if kind_due(state) != CHOOSE_CARD:
-        play_random(rules, state, rng)
-        return 1
-    play_random_card(rules, state, rng)
-    if kind_due(state) != WALL:
-        return 1
-    board.random_wall(rules, state, grooves_beside(rules, state, argument(state.to_do)), rng)
-    tick_off(state)
-    if kind_due(state) != MOVE or state.occupied & board.closed_squares(state):
-        after_action(rules, state)
-        return 2
-    board.random_move(rules, state, destinations(rules, state), rng)
-    tick_off(state)
-    carry_on(rules, state)
-    return 3
 
 
 @interface.draw.register(Rules)

@@ -113,9 +113,9 @@ def destinations(rules: Rules, cell: int, free: Wide) -> Reach:
 
 
 @kernel
-def can_move(rules: Rules, cell: int, free: Wide, chip: int) -> bool:
-    """Whether a chip has a move: much quicker than finding them all."""
-    square = rules.squares[cell]
-    if not load(square.first_steps[chip]) & free:
+def second_can_move(rules: Rules, cell: int, free: Wide) -> bool:
+    """Whether chip 2 has a move: much quicker than finding them all."""
+    square = rules.squares[unsigned(cell)]
+    if not load(square.first_steps[SECOND]) & free:
         return False
-    return chip != SECOND or rules.chip2 != WALK or bool(walks(square, cell, free))
+    return rules.chip2 != WALK or bool(walks(square, cell, free))

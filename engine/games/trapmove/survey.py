@@ -9,7 +9,8 @@ from cornered.engine.games.trapmove.moves import (
     sideways,
     up_and_down,
 )
-from cornered.engine.games.trapmove.rules import NOWHERE, State, write_plane
+from cornered.engine.games.trapmove.observation import write_plane
+from cornered.engine.games.trapmove.rules import NOWHERE, State
 from cornered.engine.games.weights import write_features
 from cornered.engine.jit.bits import NOTHING
 from cornered.engine.jit.compiler import kernel
