@@ -30,7 +30,7 @@ def table_text(report: Report) -> str:
         report.peer or "Peer": lambda row: _with_spread(row.peer, scale),
         "Ratio": lambda row: row.ratio and f"{_figure(row.ratio)}x",
         "Against": lambda row: _is_mixed(report) and row.against,
-        "Peak MB": lambda row: " to ".join(map(_figure, filter(None, [row.early_mb, row.peak_mb]))),
+        "Peak MB": lambda row: " to ".join(_figure(mb) for mb in (row.early_mb, row.peak_mb) if mb),
     }
     cells = {heading: cell for heading, cell in cells.items() if any(map(cell, rows))}
     columns = (Column(name, justify="left" if name in _WORDS else "right") for name in cells)

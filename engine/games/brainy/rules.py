@@ -1,7 +1,7 @@
 """Brainy's kernels. A turn is a wall, any removes that it earns, and then a move."""
 
 from cornered.engine.games.gotem import board, listing
-from cornered.engine.games.gotem.board import BoardRules, BoardState
+from cornered.engine.games.gotem.board import BoardRules, BoardState, Maze
 from cornered.engine.games.gotem.observation import observe_board, observe_turn
 from cornered.engine.jit.bits import Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
@@ -20,7 +20,7 @@ class State(BoardState):
 
 
 @kernel
-def stride(rules: Rules, state: State, pawn: Bitboard) -> int:
+def stride(rules: Rules, state: Maze, pawn: Bitboard) -> int:
     """How far a pawn may move: 1 plus the walls around its square."""
     if rules.edge_counts:
         return 5 - board.exits(state, pawn)

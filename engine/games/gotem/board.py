@@ -11,7 +11,7 @@ Actions, with G grooves in each direction and S squares:
     G walls north, G walls east, S moves, G removes north, G removes east, keep
 """
 
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import numpy as np
 
@@ -63,6 +63,20 @@ class BoardState(BaseState):
     bonus: Int8  # removes that the player has earned by trapping, and not yet used
 
 
+class Maze(Protocol):
+    """A state, or anything else with its open grooves."""
+
+    @property
+    def open_north(self) -> Bitboard: ...
+    @property
+    def open_east(self) -> Bitboard: ...
+
+
+class PeopledMaze(Maze, Protocol):
+    @property
+    def occupied(self) -> Bitboard: ...
+
+
 @kernel
 def north(squares: Bitboard) -> Bitboard:
     return squares << STRIDE
@@ -74,12 +88,12 @@ def south(squares: Bitboard) -> Bitboard:
 
 
 @kernel
-def open_grooves(state: BoardState) -> Grooves:
+def open_grooves(state: Maze) -> Grooves:
     return state.open_north, state.open_east
 
 
 @kernel
-def walls(rules: BoardRules, state: BoardState) -> Grooves:
+def walls(rules: BoardRules, state: Maze) -> Grooves:
     return rules.north_grooves ^ state.open_north, rules.east_grooves ^ state.open_east
 
 
@@ -93,19 +107,19 @@ def step(squares: Bitboard, passable: Grooves) -> Bitboard:
 
 
 @kernel
-def exits(state: BoardState, square: Bitboard) -> int:
+def exits(state: Maze, square: Bitboard) -> int:
     """How many sides of a square have neither a wall nor the rim."""
     return popcount(step(square, open_grooves(state)))
 
 
 @kernel
-def closed_squares(state: BoardState) -> Bitboard:
+def closed_squares(state: Maze) -> Bitboard:
     """Squares with a wall or the rim on all four sides."""
     return ~(state.open_north | state.open_east | north(state.open_north) | state.open_east << 1)
 
 
 @kernel
-def walk(state: BoardState, pawn: Bitboard, steps: int) -> Bitboard:
+def walk(state: PeopledMaze, pawn: Bitboard, steps: int) -> Bitboard:
     """Where a pawn can end after up to so many steps."""
     reach = pawn
     # Four steps are usual at most, and doing them all beats a branch that mispredicts.
