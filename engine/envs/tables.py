@@ -239,7 +239,7 @@ def play_tables(batch: Batch, mind: Mind, number: int, first: int, end: int, ste
 def play_all(batch: Batch, mind: Mind, number: int, first: int, end: int, step: Step) -> int:
     """Play one thread's tables, and show those that are done. Returns how many are not."""
     rules, unfinished = mind.sight.rules[0], 0
-    for index in range(first, end):
+    for index in range(max(first, 0), end):  # so that no negative index is looked for
         table = batch.tables[index]
         if table.is_shown or batch.stop[0]:
             continue

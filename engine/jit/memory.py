@@ -102,23 +102,18 @@ def words(typing_context: Any, record: Any) -> Any:
     return (array_type(record), emit) if isinstance(record, types.Record) else None
 
 
-def _bit_writer(width: int) -> Any:
-    def define(typing_context: Any, array: Any, index: Any, bits: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            data = context.make_array(array)(context, builder, values[0]).data
-            low = builder.trunc(values[2], ir.IntType(width))
-            flags = builder.bitcast(low, ir.VectorType(ir.IntType(1), width))
-            spread = builder.zext(flags, ir.VectorType(ir.IntType(8), width))
-            address = builder.bitcast(builder.gep(data, [values[1]]), spread.type.as_pointer())
-            builder.store(spread, address, align=1)
-            return context.get_dummy_value()
+@primitive
+def write_64_bits(typing_context: Any, array: Any, index: Any, bits: Any) -> Any:
+    """`write_64_bits(array, index, bits)` writes each bit as a byte, lowest first."""
 
-        is_array = isinstance(array, types.Array) and array.layout == "C"
-        is_valid = is_array and array.dtype in (types.uint8, types.int8)
-        return (types.none(array, types.int64, types.uint64), emit) if is_valid else None
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        flags = builder.bitcast(values[2], ir.VectorType(ir.IntType(1), 64))
+        spread = builder.zext(flags, ir.VectorType(ir.IntType(8), 64))
+        address = builder.bitcast(builder.gep(data, [values[1]]), spread.type.as_pointer())
+        builder.store(spread, address, align=1)
+        return context.get_dummy_value()
 
-    return primitive(define)
-
-
-# `write_8_bits(array, index, bits)` writes the low eight bits as eight bytes, lowest first.
-write_8_bits, write_64_bits = _bit_writer(8), _bit_writer(64)
+    is_array = isinstance(array, types.Array) and array.layout == "C"
+    is_valid = is_array and array.dtype in (types.uint8, types.int8)
+    return (types.none(array, types.int64, types.uint64), emit) if is_valid else None

@@ -1,8 +1,10 @@
 """Sets of actions as rows of bits, and bits as the bytes of a mask or an observation."""
 
+import numpy as np
+
 from cornered.engine.jit.bits import ONE, Bitboard, unsigned
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.memory import write_8_bits, write_64_bits
+from cornered.engine.jit.memory import local_array, write_64_bits
 from cornered.engine.jit.record import Array
 
 
@@ -31,17 +33,21 @@ def write_bits(out: Array, at: int, bits: Bitboard, count: int) -> int:
     """
     if at + 64 <= len(out):
         write_64_bits(out, at, bits)
-        return at + count
-    done = 0
-    while done < count and at + done + 8 <= len(out):
-        write_8_bits(out, at + done, bits >> done)
-        done += 8
-    for place in range(done, count):
-        out[unsigned(at + place)] = bits >> place & ONE
+    else:
+        spread = local_array(64, np.uint8)
+        write_64_bits(spread, 0, bits)
+        for place in range(count):
+            out[unsigned(at) + unsigned(place)] = spread[place]
     return at + count
 
 
 @kernel
 def write_mask(words: Array, mask: Array) -> None:
-    for at in range(0, len(mask), 64):
-        write_bits(mask, at, words[unsigned(at >> 6)], min(len(mask) - at, 64))
+    if len(mask) < 64:
+        write_bits(mask, 0, words[0], len(mask))
+        return
+    for word in range(len(mask) >> 6):
+        write_64_bits(mask, 64 * word, words[word])
+    at = len(mask) - 64  # the last bytes overlap those before, which beats writing them singly
+    low, high = words[unsigned(at >> 6)], words[unsigned(at + 64 >> 6)]
+    write_64_bits(mask, at, low >> (at & 63) | high << 1 << (63 - (at & 63)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from cornered.engine.jit.bits import select, unsigned
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array, Bool, Int32
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, seat_after
@@ -117,6 +118,19 @@ def deal_hidden(rules: BaseRules, state: CardState, rng: Rng) -> None:
 
 
 @kernel
+def write_discards(state: CardState, kinds: int, out: Array, at: int) -> None:
+    # The compiler cannot tell `out` from the state, so only a detour lets it do eight at once.
+    eight = local_array(8, np.uint8)
+    for first in range(0, kinds - 7, 8):
+        for place in range(8):
+            eight[place] = min(state.discard[unsigned(first + place)], 255)
+        for place in range(8):
+            out[unsigned(at + first + place)] = eight[place]
+    for item in range(kinds & ~7, kinds):
+        out[unsigned(at + item)] = min(state.discard[unsigned(item)], 255)
+
+
+@kernel
 def observe_cards(rules: BaseRules, state: CardState, seat: int, out: Array, at: int) -> int:
     """Write the hands in sight, the discards and the sizes, from index `at`; return their end."""
     hands_in_sight = 1 if rules.has_secrets else rules.players
@@ -134,7 +148,6 @@ def observe_cards(rules: BaseRules, state: CardState, seat: int, out: Array, at:
                 item = select(card == NO_CARD, 0, card)
                 out[unsigned(at + places * rules.num_items + item)] += card != NO_CARD
         out[unsigned(sizes_at + places)] = size
-    for item in range(rules.num_items):
-        out[unsigned(discards_at + item)] = min(state.discard[unsigned(item)], 255)
+    write_discards(state, rules.num_items, out, discards_at)
     out[sizes_at + rules.players] = min(deck_size, 255)
     return sizes_at + rules.players + 1

@@ -1,7 +1,7 @@
 """The part of an observation that both variants share. docs/engine.md has the layout."""
 
 from cornered.engine.games.gotem.board import BoardRules, BoardState, north
-from cornered.engine.jit.bits import Bitboard, compress
+from cornered.engine.jit.bits import Bitboard, compress, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.bitsets import write_bits
@@ -28,7 +28,7 @@ def observe_board(rules: BoardRules, state: BoardState, seat: int, out: Array) -
     ):
         at = write_plane(rules, ~way_out, out, at)
     for places in range(rules.players):
-        at = write_plane(rules, state.pawns[seat_after(rules, seat, places)], out, at)
+        at = write_plane(rules, state.pawns[unsigned(seat_after(rules, seat, places))], out, at)
     return at
 
 
@@ -36,8 +36,8 @@ def observe_board(rules: BoardRules, state: BoardState, seat: int, out: Array) -
 def observe_turn(rules: BoardRules, state: BoardState, seat: int, out: Array, at: int) -> int:
     """Write whose turn it is, the turns left and the removes earned."""
     for places in range(rules.players):
-        out[at + places] = state.player == seat_after(rules, seat, places)
+        out[unsigned(at + places)] = state.player == seat_after(rules, seat, places)
     at += rules.players
-    out[at] = min(rules.max_turns - state.turn, 255)
-    out[at + 1] = state.bonus
+    out[unsigned(at)] = min(rules.max_turns - state.turn, 255)
+    out[unsigned(at + 1)] = state.bonus
     return at + 2
