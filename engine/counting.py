@@ -36,6 +36,7 @@ MAX_PERFT_DEPTH = 200
 MAX_PLAYOUTS = 10**15
 
 _SLICE = 1 << 21  # steps in one compiled call
+_LOTS_A_THREAD, _MOST_PACKS_A_LOT = 32, 1024
 _WIN_PARTS = 12  # a win splits evenly among up to four seats, so sums are exact
 
 
@@ -68,15 +69,23 @@ def playouts(game: Game | str, games: int, seed: int | None = None, threads: int
     threads = whole("threads", threads, 1, MAX_THREADS)
     rng, stop = rng_cell(seed, "playouts"), threading.Event()
 
+    # Threads take small lots as they come free, since one core may be slower than another.
+    lot = PACK * min(games // (PACK * _LOTS_A_THREAD * threads) + 1, _MOST_PACKS_A_LOT)
+    firsts, lock = iter(range(0, games, lot)), threading.Lock()
+
     def work(thread: int) -> Array:
-        totals = np.zeros(1 + game.num_players, np.int64)
-        number, end = games * thread // threads, games * (thread + 1) // threads
-        own = _new_games(game, rng)
-        while number < end and not stop.is_set():
-            number = play_games(game.rules, own, number, end, totals)
+        totals, own = np.zeros(1 + game.num_players, np.int64), _new_games(game, rng)
+        number = end = 0
+        while not stop.is_set():
+            if number >= end:
+                with lock:
+                    number = next(firsts, games)
+                if number == (end := min(number + lot, games)):
+                    break
+            number = play(game.rules, own, number, end, totals)
         return totals
 
-    play_games.bind(game.rules, _new_games(game, rng), 0, 0, np.zeros(1, np.int64))
+    play = play_games.bind(game.rules, _new_games(game, rng), 0, 0, np.zeros(1, np.int64))
     with ThreadPoolExecutor(threads) as pool:
         try:
             parts = list((pool.map if threads > 1 else map)(work, range(threads)))
