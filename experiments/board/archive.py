@@ -102,14 +102,18 @@ class Archive:
 
     def find(self, record_id: str | None) -> int:
         """The place of the game with this id, or else of the file's only game."""
-        page = self.page(Filter(id=(record_id or "").strip()))
+        wanted = Filter(id=(record_id or "").strip())
+        page = self.page(wanted)
         if record_id is None and len(page.games) > 1:
             example = next(iter(page.games.values())).id
             raise CorneredError(f"{self.path} has several games; choose one, as in --id {example}")
+        unreadable = page.unreadable
         while not page.games and page.next is not None:
-            page = self.page(Filter(id=(record_id or "").strip()), page.next)
+            page = self.page(wanted, page.next)
+            unreadable += page.unreadable
         if not page.games:
-            raise CorneredError(f"{self.path} has no game with the id {shown(record_id)}")
+            damage = f"; lines that are not valid records: {unreadable:,}" if unreadable else ""
+            raise CorneredError(f"{self.path} has no game with the id {shown(record_id)}{damage}")
         return min(page.games)
 
     def record(self, place: int) -> GameRecord:

@@ -126,7 +126,8 @@ def test_exports(run, cornered, tmp_path):
     assert (tmp_path / "one.svg").read_bytes() == before
 
 
-def test_what_is_no_run(cornered, tmp_path):
+def test_what_is_no_run(run, cornered, tmp_path):
+    (tmp_path / "damaged").write_text((run / "games.jsonl").read_text() + '{"id": "x",}\n')
     (tmp_path / "empty").touch()
     (tmp_path / "notes").write_text("hello\n")
     for name, message in {
@@ -134,6 +135,7 @@ def test_what_is_no_run(cornered, tmp_path):
         "empty": "has no games",
         "notes": "line 1: not a game record",
         "missing": "cannot read",
+        "damaged --id x": "lines that are not valid records: 1",
     }.items():
         status, _, errors = cornered(f"replay {name}")
         assert (status, message in errors) == (1, True), errors
