@@ -14,10 +14,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 log = logging.getLogger("cornered.compile")
 
@@ -32,6 +34,19 @@ def cache_folder() -> Path:
     if folder := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(folder) / "cornered"
     return platformdirs.user_cache_path("cornered", appauthor=False)
+
+
+def _outside_symbols(library: Any) -> list[str]:
+    module = library._final_module
+    values = [*module.functions, *module.global_variables]
+    return [v.name for v in values if v.is_declaration and not v.name.startswith("llvm.")]
+
+
+def _provide(symbols: list[str], context: Any) -> None:
+    """Setting up all of Numba takes most of a second, and cached code seldom needs it."""
+    rtsys.initialize(context)
+    if not all(map(llvmlite.binding.address_of_symbol, symbols)):
+        context.refresh()
 
 
 class DiskCache(NullCache):  # type: ignore[misc]
@@ -49,15 +64,16 @@ class DiskCache(NullCache):  # type: ignore[misc]
             if checksum == hashlib.sha256(payload).digest():
                 with contextlib.suppress(OSError):
                     self._path.touch()
-                context.refresh()
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+                symbols, parts = pickle.loads(payload)
+                _provide(symbols, context)
+                return CompileResult._rebuild(context, *parts)
         log.info("Compiling %s", self._name)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # it holds addresses from this process
             return
-        payload = serialize.dumps(result._reduce())
+        payload = serialize.dumps((_outside_symbols(result.library), result._reduce()))
         try:
             self._write(hashlib.sha256(payload).digest() + payload)
         except OSError as error:

@@ -261,3 +261,15 @@ def test_names_and_specs_need_no_numba():
             print("numba" in sys.modules)
     """
     assert run_python(code) == "False"
+
+
+def test_cached_code_finds_the_parts_of_numba_that_it_needs(tmp_path, cache):
+    (tmp_path / "needy.py").write_text(
+        "import numpy as np\n"
+        "from cornered.engine.kernels import entry\n"
+        "@entry\n"
+        "def work(n):\n"
+        "    return hash('ab') != 0, len({n, n + 1}), np.ones(n).sum(), np.random.rand() < 1\n"
+    )
+    outputs = [run_python("import needy; print(needy.work(3))", cwd=tmp_path) for _ in range(2)]
+    assert outputs == ["(True, 2, 3.0, True)"] * 2
