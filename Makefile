@@ -17,7 +17,7 @@ $(INSTALLED): EXTRAS := [dev]
 $(BASIC) $(INSTALLED): pyproject.toml
 	@echo "Installing into $(VENV) ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	@$(BIN)/python -m pip install --quiet --no-compile --editable '.$(EXTRAS)' --config-settings editable_mode=strict
+	@$(BIN)/python -m pip install --quiet --editable '.$(EXTRAS)' --config-settings editable_mode=strict
 	@echo '$(SOURCES)' | tee $(BASIC) > $@
 
 demo: $(BASIC)
