@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -7,6 +8,9 @@ from cornered.experiments.cli import main
 
 # The tests already run on every core, where the spare threads of NumPy and PyTorch only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# Numba makes many small objects as it compiles, and the usual collections add a sixth to that.
+gc.set_threshold(100_000)
 
 # A shell starts background jobs with Ctrl-C ignored, and every child would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
