@@ -56,6 +56,10 @@ class RandomAgent(BuiltInAgent):
         legal = choices_in(view)
         return legal[pick_among(self._rng, len(legal))]
 
+    def _action_probabilities(self, view: View) -> dict[int, float]:
+        legal = choices_in(view)
+        return dict.fromkeys(legal, 1 / len(legal))
+
     def _compiled(self, game: Game, copies: int, threads: int) -> tuple[type[AgentState], Any]:
         return RandomState, 0
 

@@ -32,6 +32,7 @@ class Game(ABC):
     _position_keys: ClassVar[tuple[str, ...]]  # that a position must have
     _optional_keys: ClassVar[tuple[str, ...]] = ()
     _survey: ClassVar[Survey] = Survey(marks=0, measures=0)
+    _shows_hands: ClassVar[bool] = False  # of the seats that go out; it needs `_spent_by`
 
     def __init__(
         self,
@@ -71,7 +72,7 @@ class Game(ABC):
 
     def new_state(self, seed: int | None = None, *, draw: bool = True) -> State:
         """The start of a game. The seed fixes its draws; `draw=False` leaves the deal due."""
-        return State(self, copy_of(self._start), seed, draw=draw)
+        return State(self, copy_of(self._start), seed, draw=draw, is_start=True)
 
     def from_position(self, position: Position, seed: int | None = None) -> State:
         """The state that a position describes, with no history."""
@@ -120,6 +121,10 @@ class Game(ABC):
     def _look(self) -> Look | None:
         """What a picture needs besides a position. Without it, the picture is the diagram."""
         return None
+
+    def _spent_by(self, action: int) -> tuple[int, ...]:
+        """The items that an action takes from the hand, for all to see."""
+        return ()
 
     def _symmetries(self) -> Iterator[tuple[BoardSymmetry, Images]]:
         """The symmetries that leave the rules as they are, each with all that it moves."""

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 G = TypeVar("G", bound="type[Game]")
 
 _BUILT_IN = {"brainy": "Brainy", "bright": "Bright", "trapmove": "TrapMove"}
+# Small enough for CFR, and in each the value changes when the hands are open.
+_PRESETS = {
+    "tiny_bright": "bright:max_turns=3,mosaic=(RR.,B..,...),deck=("
+    "(red,1,(wall red,wall red,wall red)),(blue,1,(wall blue,wall blue,wall blue)),"
+    "(step,4,(move 1))),hand=1",
+    "tiny_trapmove": "trapmove:width=3,height=3,chips=(1,0,1,1,0),hand=1",
+}
 _GROUP = "cornered.games"
 _registered: dict[str, "type[Game]"] = {}
 
@@ -50,6 +57,10 @@ def load_game(game: "str | PathLike | Game", /, **options: Any) -> "Game":
     head, given = parse_spec(game)
     if head.lower().endswith(".toml"):
         return _build_from_file(head, *_read_rule_file(head), given, options)
+    for name, spec in _PRESETS.items():
+        if squeeze(name) == squeeze(head) and head not in game_names():
+            head, preset = parse_spec(spec)
+            return _build(_find(head), preset, given, options)
     return _build(_find(head), given, options)
 
 
@@ -68,6 +79,12 @@ def changed_options(spec: str) -> dict[str, Any]:
     """Those of a `game.spec` that differ from the defaults. A user's game is not run, so all do."""
     name, options = parse_spec(spec)
     return _differing(options, _built_in_defaults(name) if name in _BUILT_IN else {})
+
+
+def preset_name(spec: str) -> str | None:
+    """The name, such as `tiny_bright`, of exactly this `game.spec`."""
+    rules = parse_spec(spec)[0], changed_options(spec)
+    return next((name for name, each in _PRESETS.items() if parse_spec(each) == rules), None)
 
 
 def has_default_rules(game: "Game") -> bool:

@@ -1,10 +1,12 @@
 """A game in progress, with all that is hidden and the generator of its draws."""
 
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cornered.engine.events import FROM_POSITION, Event, Notice, events_of
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
@@ -22,16 +24,18 @@ _LONGEST_TIME_LIMIT = 10**9
 class State(Snapshot):
     """Get one from `game.new_state`, `game.from_position` or `view.sample`."""
 
-    __slots__ = ("_draws", "_draws_by_seat", "_history", "_rng")
+    __slots__ = ("_draws_by_seat", "_history", "_notices", "_rng", "_seats_in")
 
-    def __init__(self, game: "Game", cell: Array, seed: int | None, *, draw: bool) -> None:
+    def __init__(
+        self, game: "Game", cell: Array, seed: int | None, *, draw: bool, is_start: bool = False
+    ) -> None:
         self._game = game
         self._cell = cell
         self._rng = rng_cell(seed, "draws")
-        self._player, self._turn, self._draws_due = game._steps.status_of(cell)
+        self._player, self._turn, self._draws_due, self._seats_in = game._steps.status_of(cell)
         # The logs only grow, so a view can share those that it may see.
         self._history: list[tuple[int, int]] = []
-        self._draws: list[str] = []
+        self._notices: list[Notice] = [] if is_start else [FROM_POSITION]
         self._draws_by_seat: list[list[str]] = [[] for _ in range(game.num_players)]
         while draw and self._draws_due:
             self._draw(AT_RANDOM)
@@ -44,7 +48,8 @@ class State(Snapshot):
     @property
     def draws(self) -> list[str]:
         """Every seat's draws so far, in order."""
-        return self._draws.copy()
+        items = [iter(draws) for draws in self._draws_by_seat]
+        return [next(items[seat]) for _, seat, shown in self._notices if type(shown) is not tuple]
 
     def legal_actions(self) -> list[int]:
         """In ascending order; empty when the game is over or a draw is due."""
@@ -59,17 +64,18 @@ class State(Snapshot):
         if not 0 <= action < game.num_actions:
             raise IllegalActionError(self._why_illegal(action))
         apply = game._steps.apply
-        self._player, self._turn, self._draws_due, drawer, item = apply(
+        self._player, self._turn, self._draws_due, seats_in, drawer, item = apply(
             game._rules, self._cell, self._rng, action, draw
         )
+        if item == REFUSED:
+            raise IllegalActionError(self._why_illegal(action))
+        self._history.append((seat, action))
         if item != NO_DRAW:
-            if item == REFUSED:
-                raise IllegalActionError(self._why_illegal(action))
-            self._draws.append(name := game.items[item])
-            self._draws_by_seat[drawer].append(name)
+            self._note_draw(drawer, item, seats_in)
             while self._draws_due:
                 self._draw(AT_RANDOM)
-        self._history.append((seat, action))
+        elif seats_in != self._seats_in:
+            self._note_seats(seats_in)
 
     def chance_outcomes(self) -> list[tuple[str, float]]:
         """The (item, probability) pairs of the draw that is due; empty if none is."""
@@ -125,7 +131,7 @@ class State(Snapshot):
         """An independent copy, with the same future draws unless it is given a seed."""
         copy = State.__new__(State)
         copy._copy_position(self, seed)
-        copy._history, copy._draws = self._history.copy(), self._draws.copy()
+        copy._history, copy._notices = self._history.copy(), self._notices.copy()
         copy._draws_by_seat = [draws.copy() for draws in self._draws_by_seat]
         return copy
 
@@ -142,6 +148,7 @@ class State(Snapshot):
     def _copy_position(self, source: "State", seed: int | None = None) -> None:
         self._game, self._cell = source._game, copy_of(source._cell)
         self._player, self._turn, self._draws_due = source._player, source._turn, source._draws_due
+        self._seats_in = source._seats_in
         self._rng = copy_of(source._rng) if seed is None else rng_cell(seed, "draws")
 
     def _lazy_clone(self) -> "State":
@@ -150,11 +157,28 @@ class State(Snapshot):
 
     def _draw(self, item: int) -> None:
         game = self._game
-        self._player, self._turn, self._draws_due, drawer, item = game._steps.draw(
+        self._player, self._turn, self._draws_due, seats_in, drawer, item = game._steps.draw(
             game._rules, self._cell, self._rng, item
         )
-        self._draws.append(game.items[item])
-        self._draws_by_seat[drawer].append(game.items[item])
+        self._note_draw(drawer, item, seats_in)
+
+    def _note_draw(self, seat: int, item: int, seats_in: int) -> None:
+        game = self._game
+        self._draws_by_seat[seat].append(name := game.items[item])
+        self._notices.append((len(self._history), seat, None if game.has_secrets else name))
+        if seats_in != self._seats_in:
+            self._note_seats(seats_in)
+
+    def _note_seats(self, seats_in: int) -> None:
+        went_out, self._seats_in = self._seats_in ^ seats_in, seats_in
+        for seat, draws in enumerate(self._draws_by_seat if self._game._shows_hands else ()):
+            if went_out >> seat & 1:
+                self._notices.append((len(self._history), seat, tuple(sorted(draws))))
+
+    def _events(self, seats: Iterable[int]) -> list[Event]:
+        """With the secret draws of these seats alone."""
+        draws = {seat: self._draws_by_seat[seat] for seat in seats}
+        return events_of(self._game, self._history, self._notices, draws)
 
     def _item_counts(self) -> list[int]:
         game = self._game
@@ -203,7 +227,7 @@ class _LazyClone(State):
         if name not in State.__slots__ or self._source is None:
             raise AttributeError(f"'State' object has no attribute {name!r}")
         logs = zip(_logs_of(self._source), self._lengths, strict=True)
-        self._history, self._draws, *self._draws_by_seat = (log[:length] for log, length in logs)
+        self._history, self._notices, *self._draws_by_seat = (log[:length] for log, length in logs)
         self._source = None
         return getattr(self, name)
 
@@ -212,9 +236,10 @@ class _LazyClone(State):
             return super().view(seat, time_limit=time_limit)
         sharing = State.__new__(State)
         sharing._copy_position(self)
-        sharing._history, _, *sharing._draws_by_seat = _logs_of(self._source)
+        sharing._history, sharing._notices, *sharing._draws_by_seat = _logs_of(self._source)
         view = sharing.view(seat, time_limit=time_limit)
-        view._history_seen, view._draws_seen = self._lengths[0], self._lengths[2 + view.seat]
+        view._history_seen, view._notices_seen, *draws_seen = self._lengths
+        view._draws_seen = draws_seen[view.seat]
         return view
 
     def __repr__(self) -> str:
@@ -225,4 +250,4 @@ class _LazyClone(State):
 
 
 def _logs_of(state: State) -> list[list[Any]]:
-    return [state._history, state._draws, *state._draws_by_seat]
+    return [state._history, state._notices, *state._draws_by_seat]

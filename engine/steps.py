@@ -19,10 +19,10 @@ from cornered.engine.kernels.bitsets import has_bit
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
 
-# The player, the turn and the number of draws due.
-Status = tuple[int, int, int]
+# The player, the turn, the number of draws due, and a bit for each seat that is in.
+Status = tuple[int, int, int, int]
 # The same, then the seat that drew, and its item or else one of the two codes below.
-StepResult = tuple[int, int, int, int, int]
+StepResult = tuple[int, int, int, int, int, int]
 NO_DRAW, REFUSED = -1, -2
 AT_RANDOM = -1
 
@@ -62,7 +62,7 @@ def draw_one(rules: BaseRules, state: BaseState, rng: Rng, item: int) -> StepRes
     if item == AT_RANDOM:
         item = interface.random_item(rules, state, rng)
     interface.draw(rules, state, item)
-    return state.player, state.turn, state.draws_due, seat, item
+    return state.player, state.turn, state.draws_due, state.seats_in, seat, item
 
 
 @quick_entry
@@ -74,11 +74,11 @@ def apply_action(rules: Array, state: Array, rng: Array, action: int, draws: boo
 @kernel
 def play_one(rules: BaseRules, state: BaseState, rng: Rng, action: int, draws: bool) -> StepResult:
     if not is_legal(rules, state, action):
-        return state.player, state.turn, state.draws_due, state.player, REFUSED
+        return state.player, state.turn, state.draws_due, state.seats_in, state.player, REFUSED
     interface.apply(rules, state, action)
     if draws and state.draws_due:
         return draw_one(rules, state, rng, AT_RANDOM)
-    return state.player, state.turn, state.draws_due, state.player, NO_DRAW
+    return state.player, state.turn, state.draws_due, state.seats_in, state.player, NO_DRAW
 
 
 @quick_entry
@@ -150,12 +150,12 @@ class Steps:
         self._defer("key", hash_state, *game)
         self._defer("playout", finish_at_random, *game, rng)
         fields: Any = state.dtype.fields
-        self._offsets = [fields[name][1] for name in ("player", "turn", "draws_due")]
+        self._offsets = [fields[name][1] for name in ("player", "turn", "draws_due", "seats_in")]
 
     def status_of(self, cell: Array) -> Status:
         """From the bytes, which is several times quicker than by the fields' names."""
-        memory, (player, turn, draws_due) = cell.tobytes(), self._offsets
-        return _INT8(memory, player)[0], _INT32(memory, turn)[0], memory[draws_due]
+        memory, (player, turn, due, seats_in) = cell.tobytes(), self._offsets
+        return _INT8(memory, player)[0], _INT32(memory, turn)[0], memory[due], memory[seats_in]
 
     def _defer(self, name: str, function: Entry[..., Any], *examples: Any) -> None:
         """A plain attribute, which Python finds more quickly than a cached property."""

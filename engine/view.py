@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cornered.engine.events import Event, event_lines, events_of, seen_by
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
@@ -16,7 +17,16 @@ if TYPE_CHECKING:
 class View(Snapshot):
     """Get one from `state.view(seat)`. It stays as it is when the state moves on."""
 
-    __slots__ = ("_deadline", "_draws", "_draws_seen", "_history", "_history_seen", "_seat")
+    __slots__ = (
+        "_deadline",
+        "_draws",
+        "_draws_seen",
+        "_history",
+        "_history_seen",
+        "_notices",
+        "_notices_seen",
+        "_seat",
+    )
 
     def __init__(self, state: "State", seat: int, deadline: float | None) -> None:
         game = self._game = state._game
@@ -28,6 +38,7 @@ class View(Snapshot):
         self._deadline = deadline
         self._history, self._draws = state._history, state._draws_by_seat[seat]
         self._history_seen, self._draws_seen = len(self._history), len(self._draws)
+        self._notices, self._notices_seen = state._notices, len(state._notices)
 
     @property
     def seat(self) -> int:
@@ -63,6 +74,10 @@ class View(Snapshot):
         game._steps.observe(game._rules, self._cell, self._seat, observation)
         return observation
 
+    def information_state(self) -> str:
+        """All that this seat has seen, in order, as OpenSpiel's `information_state_string`."""
+        return seen_by(self._seat, event_lines(self._game, self._events()))
+
     def time_left(self) -> float | None:
         """Seconds left of the turn's time limit, or None if there is no limit."""
         return None if self._deadline is None else max(0.0, self._deadline - time.monotonic())
@@ -79,8 +94,13 @@ class View(Snapshot):
             game._steps.resample(game._rules, cell, rng_cell(seed, "sample"))
         return State(game, cell, seed, draw=False)
 
+    def _events(self) -> list[Event]:
+        notices = self._notices[: self._notices_seen]
+        return events_of(self._game, self.history, notices, {self._seat: self._draws})
+
     def __getstate__(self) -> Any:
         # The shared logs may have grown since this view was taken.
         names = (*Snapshot.__slots__, *View.__slots__)
         slots = {name: getattr(self, name) for name in names}
-        return None, slots | {"_history": self.history, "_draws": self.draws}
+        notices = self._notices[: self._notices_seen]
+        return None, slots | {"_history": self.history, "_draws": self.draws, "_notices": notices}

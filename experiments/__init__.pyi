@@ -12,6 +12,7 @@ from .tournament.results.results import TournamentResults, read_results
 from .tournament.run import run_tournament
 from .tournament.sprt import SprtResults, run_sprt
 from .training.dataset import write_dataset
+from .training.exploit import ExploitResults, train_exploiter
 from .training.ppo.results import TrainingResults
 from .training.ppo.run import train_ppo
 from .training.selfplay.results import SelfplayResults
@@ -20,6 +21,7 @@ from .training.selfplay.run import train_selfplay
 __all__ = [
     "BenchResults",
     "ExperimentResults",
+    "ExploitResults",
     "SelfplayResults",
     "SprtResults",
     "TournamentResults",
@@ -38,6 +40,7 @@ __all__ = [
     "run_experiment",
     "run_sprt",
     "run_tournament",
+    "train_exploiter",
     "train_ppo",
     "train_selfplay",
     "write_dataset",

@@ -11,7 +11,7 @@ from cornered.experiments.cli import main
 # The tests already run on every core, where the spare threads of NumPy and PyTorch only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-# Numba makes many small objects as it compiles, and the usual collections add a sixth to that.
+# Imported libraries leave millions of objects, which makes the usual collections slow.
 gc.set_threshold(100_000)
 
 # A shell starts background jobs with Ctrl-C ignored, and every child would inherit that.

@@ -1,5 +1,5 @@
 from .aec import aec_env
-from .openspiel import openspiel_game, register_openspiel
+from .openspiel import openspiel_agent, openspiel_game, openspiel_policy, register_openspiel
 from .sb3 import sb3_env
 from .single import GameEnv
 from .symmetry import Symmetry, symmetries
@@ -10,7 +10,9 @@ __all__ = [
     "GameVectorEnv",
     "Symmetry",
     "aec_env",
+    "openspiel_agent",
     "openspiel_game",
+    "openspiel_policy",
     "register_openspiel",
     "sb3_env",
     "symmetries",

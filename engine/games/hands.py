@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from cornered.engine.kernels.cards import HAND_SIZE, HIDDEN, NO_CARD, CardState
-from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
+from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState
+from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules
 from cornered.engine.positions import Position, per_seat, seats_in
-from cornered.engine.util.checks import choice, numbered, sequence
+from cornered.engine.util.checks import choice, numbered, sequence, whole
 from cornered.engine.util.errors import CorneredError
 
 MAX_COPIES = 1000
@@ -16,21 +16,28 @@ MAX_COPIES = 1000
 class Pack:
     """All the cards or chips of one game."""
 
-    def __init__(self, noun: str, copies: dict[str, int], players: int, open_hands: bool) -> None:
+    def __init__(
+        self, noun: str, copies: dict[str, int], players: int, open_hands: bool, hand: object
+    ) -> None:
         self.names = tuple(copies)
         self.numbers = numbered(noun, copies)
+        self.hand = whole("hand", hand, 1, MAX_HAND)
         self._noun = noun
         self._copies = list(copies.values())
         self._players = players
-        if sum(self._copies) < HAND_SIZE * players:
+        if sum(self._copies) < self.hand * players:
             raise CorneredError(
-                f"{players} players need at least {HAND_SIZE * players} {noun}s, "
+                f"{players} players need at least {self.hand * players} {noun}s, "
                 f"not {sum(self._copies)}"
             )
         self.has_chance = sum(count > 0 for count in self._copies) > 1
         self.has_secrets = self.has_chance and not open_hands
         hands_in_sight = 1 if self.has_secrets else players
         self.observation_size = (hands_in_sight + 1) * len(copies) + players + 1
+
+    def fill(self, rules: BaseRules) -> None:
+        rules.has_chance, rules.has_secrets = self.has_chance, self.has_secrets
+        rules.hand_size = self.hand
 
     def set_up(self, record: CardState) -> None:
         self._lay_out(record, [], [], [])
@@ -52,8 +59,10 @@ class Pack:
         for seat, hand in enumerate(hands):
             if hand and seat not in still_in:
                 raise CorneredError(f"seat {seat} is out, so its hand belongs in the discards")
-            if len(hand) + len(in_play) * (seat == record.player) > HAND_SIZE:
-                raise CorneredError(f"seat {seat} has more than {HAND_SIZE} {self._noun}s")
+            if len(hand) + len(in_play) * (seat == record.player) > self.hand:
+                raise CorneredError(
+                    f"seat {seat} has more {self._noun}s than a hand of {self.hand}"
+                )
         self._lay_out(record, hands, self._read("discard", position["discard"]), in_play)
         sizes = [len(hand) for hand in hands]
         if position.get("drawing") is not None:
@@ -86,17 +95,17 @@ class Pack:
         record.deck_size = sum(self._copies) - used.total()
         for seat in range(MAX_SEATS):
             hand = hands[seat] if seat < len(hands) else []
-            record.hands[seat] = hand + [NO_CARD] * (HAND_SIZE - len(hand))
+            record.hands[seat] = hand + [NO_CARD] * (MAX_HAND - len(hand))
 
     def _restore_draw(self, kind: str, sizes: list[int], record: CardState) -> None:
         player = int(record.player)
-        if player == NOBODY or sizes[player] == HAND_SIZE:
+        if player == NOBODY or sizes[player] == self.hand:
             raise CorneredError("drawing needs a player with room in its hand")
         record.dealing = kind == "deal"
-        record.draws_due = HAND_SIZE - sizes[player] if record.dealing else 1
+        record.draws_due = self.hand - sizes[player] if record.dealing else 1
         if record.dealing:
-            is_in_order = sizes[:player] == [HAND_SIZE] * player and not any(sizes[player + 1 :])
+            is_in_order = sizes[:player] == [self.hand] * player and not any(sizes[player + 1 :])
             if not is_in_order or len(seats_in(record, self._players)) < self._players:
                 raise CorneredError("the deal fills every seat's hand in turn, from seat 0")
-        if record.deck_size < (HAND_SIZE * self._players - sum(sizes) if record.dealing else 1):
+        if record.deck_size < (self.hand * self._players - sum(sizes) if record.dealing else 1):
             raise CorneredError(f"too few {self._noun}s are left for the draws that are due")

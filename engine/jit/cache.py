@@ -5,6 +5,7 @@ which one unimportable class makes unreadable. Files that are named by their dig
 """
 
 import contextlib
+import functools
 import hashlib
 import io
 import logging
@@ -12,7 +13,7 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from cornered.engine.jit.linking import Part, restored_part
 from cornered.engine.util.atomic import write_whole
 
 log = logging.getLogger("cornered.compile")
@@ -87,7 +89,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
 
     def __init__(self, name: str, digest: str) -> None:
         self._name = name
-        self._path = cache_folder() / f"{digest}.compiled"
+        self._path = _file_of(digest)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -103,32 +105,57 @@ class DiskCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(Exception):  # whatever went wrong, compiling puts it right
-            content = self._path.read_bytes()
-            checksum, payload = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
-            if checksum == hashlib.sha256(payload).digest():
-                with contextlib.suppress(OSError):
-                    self._path.touch()
-                symbols, parts = _Unpickler(io.BytesIO(payload)).load()
-                _provide(symbols, context)
-                return CompileResult._rebuild(context, *parts)
+            symbols, reduced = _read(self._path)
+            _provide(symbols, context)
+            return CompileResult._rebuild(context, *reduced)
         log.info("Compiling %s", self._name)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # it holds addresses from this process
             return
-        payload = serialize.dumps((_outside_symbols(result.library), result._reduce()))
-        try:
-            self._write(hashlib.sha256(payload).digest() + payload)
-        except OSError as error:
-            log.info("Cannot keep compiled code in %s: %s", self._path.parent, error.strerror)
+        _write(self._path, (_outside_symbols(result.library), result._reduce()))
+        _drop_unused(self._path.parent)
 
-    def _write(self, content: bytes) -> None:
-        folder = self._path.parent
-        folder.mkdir(parents=True, exist_ok=True)
-        write_whole(self._path, content)
-        for path in folder.iterdir():
-            with contextlib.suppress(OSError):
-                is_ours = path.name.endswith((".compiled", ".compiled.part"))
-                if is_ours and path.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
-                    path.unlink()
+
+def cached_part(digest: str, compile_it: Callable[[], Part]) -> Part:
+    """A new entry, such as a user's agent, then compiles only the kernels that are new too."""
+    path = _file_of(digest)
+    with contextlib.suppress(Exception):
+        return restored_part(*_read(path))
+    part = compile_it()
+    if not part.library.has_dynamic_globals:
+        _write(path, part.stored())
+    return part
+
+
+def _file_of(digest: str) -> Path:
+    return cache_folder() / f"{digest}.compiled"
+
+
+def _read(path: Path) -> Any:
+    content = path.read_bytes()
+    checksum, payload = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
+    if checksum != hashlib.sha256(payload).digest():
+        raise ValueError("the file is damaged")
+    with contextlib.suppress(OSError):
+        path.touch()
+    return _Unpickler(io.BytesIO(payload)).load()
+
+
+def _write(path: Path, code: Any) -> None:
+    payload = serialize.dumps(code)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, hashlib.sha256(payload).digest() + payload)
+    except OSError as error:
+        log.info("Cannot keep compiled code in %s: %s", path.parent, error.strerror)
+
+
+@functools.cache  # once in a process
+def _drop_unused(folder: Path) -> None:
+    for path in folder.glob("*.compiled*"):
+        with contextlib.suppress(OSError):
+            is_ours = path.name.endswith((".compiled", ".compiled.part"))
+            if is_ours and path.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
+                path.unlink()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 import re
 import sys
@@ -18,9 +19,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, TypingError
 from numba.extending import intrinsic
 
-from cornered.engine.jit.cache import DiskCache, log
-from cornered.engine.jit.fingerprint import UnknownValueError, fingerprint
-from cornered.engine.jit.linking import PartCompiler
+from cornered.engine.jit.cache import DiskCache, cached_part, log
+from cornered.engine.jit.fingerprint import UnknownValueError, fingerprint, is_ours
+from cornered.engine.jit.linking import Part, PartCompiler
 from cornered.engine.jit.record import Record
 from cornered.engine.util.errors import CorneredError
 
@@ -92,7 +93,7 @@ class Entry(Generic[P, R]):
         if digest is not None:
             dispatcher._cache = DiskCache(self._function.__qualname__, digest)
         lock = contextlib.nullcontext() if digest is None else dispatcher._cache.locked()
-        with lock, _innermost_errors(dispatcher.__name__):
+        with lock, _fewer_collections(), _innermost_errors(dispatcher.__name__):
             compiled = dispatcher.compile(signature)
         _alive.append(dispatcher)
         return cast(Callable[P, R], compiled)
@@ -107,7 +108,7 @@ class Kernel(Generic[P, R]):
         self._inline = inline
         self._versions: dict[Any, Kernel[..., Any]] = {}
         self._built_for: set[Any] = set()  # record types whose version is in machine code
-        self._compiled: dict[Signature, Any] = {}
+        self._compiled: dict[Signature, Part] = {}
         self._entries: dict[Kernel[..., Any], Entry[..., Any]] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -145,13 +146,23 @@ class Kernel(Generic[P, R]):
     def _version_for(self, first: Any) -> "Kernel[..., Any]":
         return self._versions.get(first, self)
 
-    def _compile(self, signature: Signature) -> Any:
+    def _part_for(self, signature: Signature) -> Part:
         if signature not in self._compiled:
-            renamed = _renamed(self._function, _digest(self._function, signature))
-            dispatcher = numba.njit(renamed, forceinline=self._inline, **_KERNEL_OPTIONS)
-            with _innermost_errors(dispatcher.__name__):
-                self._compiled[signature] = dispatcher._compiler.compile(signature, None)
+            digest = _digest(self._function, signature, self._inline)
+            # A user's kernel may return a class that another process cannot find by its name.
+            if digest is None or not is_ours(self._function):
+                part = self._compile(signature, digest)
+            else:
+                part = cached_part(digest, lambda: self._compile(signature, digest))
+            self._compiled[signature] = part
         return self._compiled[signature]
+
+    def _compile(self, signature: Signature, digest: str | None) -> Part:
+        renamed = _renamed(self._function, digest)
+        dispatcher = numba.njit(renamed, forceinline=self._inline, **_KERNEL_OPTIONS)
+        with _innermost_errors(dispatcher.__name__):
+            result = dispatcher._compiler.compile(signature, None)
+        return Part(result.fndesc.llvm_func_name, result.signature.return_type, result.library)
 
     @functools.cached_property
     def _numba_type_(self) -> Any:
@@ -161,13 +172,8 @@ class Kernel(Generic[P, R]):
             if kwargs:
                 raise TypingError(f"{self._function.__name__} takes its arguments by position")
             signature = tuple(map(_widened, args))
-            result = (self._version_for(signature[0]) if args else self)._compile(signature)
-
-            def call(context: Any, builder: Any, called: Any, values: Any) -> Any:
-                context.add_linking_libs([result.library])
-                return context.call_internal(builder, result.fndesc, called, values)
-
-            return result.signature, call
+            part = (self._version_for(signature[0]) if args else self)._part_for(signature)
+            return numba.core.typing.signature(part.return_type, *signature), part.call
 
         parameters = inspect.signature(self._function).parameters.values()
         context = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -218,6 +224,17 @@ def _importable_name(compiled: Any) -> str | None:
 
 
 @contextlib.contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Numba makes many small objects as it compiles, and the usual collections add a sixth."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 100_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@contextlib.contextmanager
 def _innermost_errors(name: str) -> Iterator[None]:
     """Report only the innermost failure to compile: Numba would repeat it for every caller."""
     try:
@@ -263,11 +280,11 @@ def _records_in(argument: Any) -> list[Any]:
     return _records_in(argument.dtype) if hasattr(argument, "dtype") else []
 
 
-def _digest(function: Any, signature: Signature) -> str | None:
+def _digest(function: Any, signature: Signature, *options: Any) -> str | None:
     records = {record for argument in signature for record in _records_in(argument)}
     try:
         return fingerprint(
-            [function, signature],
+            [function, signature, *options],
             lambda value: value.bodies(records) if isinstance(value, Kernel | Entry) else None,
         )
     except UnknownValueError as kind:

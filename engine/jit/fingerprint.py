@@ -68,7 +68,7 @@ class _Modules:
             if "__getattr__" in vars(value) and not value.__name__.startswith("cornered."):
                 raise UnknownValueError("module with __getattr__")
             self._followed.setdefault(value, set())
-        elif isinstance(value, FunctionType) and not _is_ours(value):
+        elif isinstance(value, FunctionType) and not is_ours(value):
             self._names.update(_names(value.__code__))
         elif isinstance(value, str):
             self._names.add(value)
@@ -168,7 +168,7 @@ def _describe_source(function: FunctionType) -> Description:
     module = namespace.get("__name__", "")
     if module not in sys.modules:  # to load the code, Numba would import one of that name
         raise UnknownValueError("module that is not imported")
-    if _is_ours(function):
+    if is_ours(function):
         used = list(_our_globals(namespace, _names(code)))
     else:  # most names are attributes, and a script may have anything under the same name
         used = [namespace.get(name, name) for name in sorted(_global_names(code))]
@@ -212,13 +212,13 @@ def _users_overloads(*_counts: int) -> list[tuple[Any, Any]]:
         # Numba makes some of its own from text, and those have no module.
         if isinstance(source, FunctionType) and not _is_library(source.__module__ or "numba"):
             found.append((key, code or template))
-    return [(key, code) for key, code in found if not _is_ours(key) and not _is_ours(code)]
+    return [(key, code) for key, code in found if not is_ours(key) and not is_ours(code)]
 
 
 def _may_call(value: Any, key: Any) -> bool:
     if value is key:
         return True
-    if not isinstance(value, FunctionType) or _is_ours(value) or _is_library(value.__module__):
+    if not isinstance(value, FunctionType) or is_ours(value) or _is_library(value.__module__):
         return False
     if isinstance(key, FunctionType) and not _is_library(key.__module__):
         return False  # it is met as a value, if it is used
@@ -226,7 +226,7 @@ def _may_call(value: Any, key: Any) -> bool:
     return is_operator or getattr(key, "__name__", key) in _names(value.__code__)
 
 
-def _is_ours(function: Any) -> bool:
+def is_ours(function: Any) -> bool:
     return str(getattr(function, "__module__", "")).startswith("cornered.")
 
 

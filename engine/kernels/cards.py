@@ -14,7 +14,7 @@ from cornered.engine.jit.record import Array, Bool, Int32
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, seat_after
 
-HAND_SIZE = 3
+MAX_HAND = 3  # places in a hand; a smaller one leaves the last ones empty
 # Both sort after every item.
 HIDDEN = 126
 NO_CARD = 127
@@ -23,7 +23,7 @@ NO_CARD = 127
 class CardState(BaseState):
     """A game's own state declares `deck` and `discard` again, with their true length."""
 
-    hands: Annotated[list[list[int]], np.int8, MAX_SEATS, HAND_SIZE]  # each in ascending order
+    hands: Annotated[list[list[int]], np.int8, MAX_SEATS, MAX_HAND]  # each in ascending order
     deck: Annotated[list[int], np.int16, 0]  # in a view, the hidden cards are here too
     discard: Annotated[list[int], np.int16, 0]
     deck_size: Int32
@@ -75,7 +75,7 @@ def give_up_card(state: CardState, card: int) -> None:
 @kernel
 def discard_hand(state: CardState, seat: int) -> None:
     hand = state.hands[seat]
-    for place in range(HAND_SIZE):
+    for place in range(MAX_HAND):
         if hand[place] != NO_CARD:
             state.discard[hand[place]] += 1
             hand[place] = NO_CARD
@@ -88,7 +88,7 @@ def draw_card(rules: BaseRules, state: CardState, card: int) -> None:
     state.draws_due -= 1
     if state.dealing and state.draws_due == 0 and state.player + 1 < rules.players:
         state.player += 1
-        state.draws_due = HAND_SIZE
+        state.draws_due = rules.hand_size
 
 
 @kernel
@@ -96,7 +96,7 @@ def hide_hands(rules: BaseRules, state: CardState, seat: int) -> None:
     """Return the other seats' cards to the deck, and leave a marker for each."""
     for other in range(rules.players):
         hand = state.hands[other]
-        for place in range(HAND_SIZE):
+        for place in range(MAX_HAND):
             if rules.has_secrets and other != seat and hand[place] < HIDDEN:
                 state.deck[hand[place]] += 1
                 state.deck_size += 1
@@ -109,7 +109,7 @@ def deal_hidden(rules: BaseRules, state: CardState, rng: Rng) -> None:
     for seat in range(rules.players):
         hand = state.hands[seat]
         hidden = 0
-        for place in range(HAND_SIZE):
+        for place in range(MAX_HAND):
             if hand[place] == HIDDEN:
                 hand[place] = NO_CARD
                 hidden += 1
@@ -140,7 +140,7 @@ def observe_cards(rules: BaseRules, state: CardState, seat: int, out: Array, at:
     for places in range(rules.players):
         hand = state.hands[unsigned(seat_after(rules, seat, places))]
         size = 0
-        for place in range(HAND_SIZE):
+        for place in range(MAX_HAND):
             card = hand[place]
             size += card != NO_CARD
             deck_size -= card == HIDDEN

@@ -20,6 +20,7 @@ class BaseRules(Record):
     num_items: Int32  # kinds of card or chip
     has_chance: Bool
     has_secrets: Bool
+    hand_size: Int8  # in a game with cards or chips
 
 
 class BaseState(Record):

@@ -11,7 +11,11 @@ MAX_NESTING = 8
 
 # Options that came after the first release. A game's spec leaves them out while they have these
 # values, because game ids, runs and weights are tied to the spec.
-_IMPLIED = {"brainy": {"double_trap": "draw"}, "bright": {"double_trap": "draw"}}
+_IMPLIED: dict[str, dict[str, Any]] = {
+    "brainy": {"double_trap": "draw"},
+    "bright": {"double_trap": "draw", "hand": 3},
+    "trapmove": {"hand": 3},
+}
 
 _TEXT_OPTIONS = ("path", "label")
 _WORDS = {"true": True, "false": False, "none": None}

@@ -12,6 +12,7 @@ import typer
 from cornered.experiments.cli.analyse import analyse
 from cornered.experiments.cli.bench import bench
 from cornered.experiments.cli.dataset import dataset
+from cornered.experiments.cli.exploit import exploit
 from cornered.experiments.cli.play import play, replay
 from cornered.experiments.cli.report import report
 from cornered.experiments.cli.sprt import sprt
@@ -33,6 +34,7 @@ app.command()(analyse)
 app.command()(play)
 app.command()(replay)
 app.command()(dataset)
+app.command()(exploit)
 app.add_typer(train, name="train")
 app.add_typer(bench, name="bench")
 

@@ -1,8 +1,9 @@
 """`cornered train`."""
 
+import contextlib
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,6 +49,8 @@ def _setting(name: str, text: str, **more: Any) -> Any:
     }
     if len(values) == 1:
         text += f" Only for {next(iter(values))}."
+    for game, own in defaults.NET_BY_GAME.items():
+        text += f" In {game}, net has {own[name]}." if name in own else ""
     first, *others = dict.fromkeys(values.values())
     return Option(help=f"{text}  [default: {'; conv: '.join(map(str, [first, *others]))}]", **more)
 
@@ -107,7 +110,7 @@ def ppo(
         float | None, _setting("learning_rate", "At first. It falls as the budget runs out.")
     ] = None,
     weight_decay: Annotated[
-        float | None, _setting("weight_decay", "Decoupled, as in AdamW. Bright has 0.05.")
+        float | None, _setting("weight_decay", "Decoupled, as in AdamW.")
     ] = None,
     gamma: Annotated[float | None, _setting("gamma", "The discount for each step.")] = None,
     gae_lambda: Annotated[
@@ -180,6 +183,15 @@ def selfplay(
     _train_seeds(train_selfplay, **options)
 
 
+@contextlib.contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes.", file=sys.stderr)
+        raise
+
+
 def _train_seeds(
     trainer: Callable[..., Any], out: str, seed: int | None, seeds: str | None, **options: Any
 ) -> None:
@@ -190,11 +202,8 @@ def _train_seeds(
     else:
         raise CorneredError("give --seed or --seeds, not both")
     for number, folder in folders.items():
-        try:
+        with resumable():
             results = trainer(out=folder, seed=number, **options)
-        except KeyboardInterrupt:
-            print("Stopped. The same command resumes.", file=sys.stderr)
-            raise
         print(results)
         print(f"Saved in {folder}. It plays as --agent {shlex.quote(results.agent)}", flush=True)
     if seeds is not None:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from cornered.engine.registry import changed_options
+from cornered.engine.registry import changed_options, preset_name
 from cornered.engine.util.specs import format_value, parse_spec
 from cornered.experiments.common.text import escaped
 
@@ -14,7 +14,7 @@ _LONGEST_VALUE = 60  # a deck is longer, and goes by a digest
 def rules_name(spec: str, *, without: str = "") -> str:
     """The game with the options that differ from its defaults."""
     options = {key: value for key, value in changed_options(spec).items() if key != without}
-    return name_with(parse_spec(spec)[0], options)
+    return preset_name(spec) or name_with(parse_spec(spec)[0], options)
 
 
 def rules_title(spec: str, players: int) -> str:

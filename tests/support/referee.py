@@ -83,7 +83,7 @@ class Referee:
         self.seat = (later or self.seats_in())[0]
 
     def deal(self):
-        self.drawing = [seat for seat in range(self.players) for _ in range(3)]
+        self.drawing = [seat for seat in range(self.players) for _ in range(self.hand)]
 
     def put_out(self, seats):
         self.gone.append(seats)
@@ -256,8 +256,10 @@ class Bright(GotEm):
         mosaic=MOSAIC,
         deck=DECK,
         double_trap="draw",
+        hand=3,
     ):
         super().__init__(players, len(mosaic), max_turns, double_trap)
+        self.hand = hand
         for y, row in enumerate(reversed(mosaic)):
             for x, letter in enumerate(row):
                 self.colours[x, y] = COLOURS[letter]
@@ -308,9 +310,17 @@ class Bright(GotEm):
 
 class TrapMove(Referee):
     def __init__(
-        self, players=2, width=10, height=10, chips=(20,) * 5, chip2="walk", open_hands=False
+        self,
+        players=2,
+        width=10,
+        height=10,
+        chips=(20,) * 5,
+        chip2="walk",
+        open_hands=False,
+        hand=3,
     ):
         super().__init__(players, width, height)
+        self.hand = hand
         self.chip2 = chip2
         self.pool = [f"chip{kind}" for kind, count in enumerate(chips, 1) for _ in range(count)]
         self.blocked = set()

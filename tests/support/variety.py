@@ -6,6 +6,7 @@ from cornered.engine import load_game
 
 GAMES = ["brainy", "bright", "trapmove"]
 DOUBLE_TRAPS = ["draw", "mover_wins", "mover_loses"]
+HANDS = [1, 2, 3, 3, 3]
 INSTRUCTIONS = [
     *(f"wall {colour}" for colour in ("any", "any", "any", "red", "yellow", "green", "blue")),
     *(f"move {steps}" for steps in (0, 1, 2, 5, 63)),
@@ -25,6 +26,7 @@ def random_options(name, rng):
             "chips": _counts(rng, 5, players, rng.choice([2, 6, 30])),
             "chip2": rng.choice(["walk", "jump", "rook"]),
             "open_hands": rng.random() < 0.25,
+            "hand": rng.choice(HANDS),
         }
     size = rng.choice([3, 3, 3, 3, 4, 4, 5, 6, 7, 8])
     options = {"players": players, "max_turns": rng.choice([1, 7, 60, 60, 60, 60])}
@@ -40,6 +42,7 @@ def random_options(name, rng):
             (f"k{rng.randrange(100)}-{kind}", count, rng.choices(INSTRUCTIONS, k=rng.randint(1, 4)))
             for kind, count in enumerate(copies)
         ],
+        "hand": rng.choice(HANDS),
     }
 
 

@@ -11,7 +11,6 @@ from cornered.engine.envs.spiel.parameters import game_of, parameters_of
 from cornered.engine.envs.spiel.state import SpielState
 from cornered.engine.game import Game
 from cornered.engine.games.bright.rules import MAX_INSTRUCTIONS
-from cornered.engine.kernels.cards import HAND_SIZE
 from cornered.engine.kernels.seats import MAX_SEATS
 from cornered.engine.util.errors import CorneredError, listed, shown
 from cornered.engine.util.specs import without_implied
@@ -70,7 +69,10 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         return SpielState(self)
 
     def max_chance_nodes_in_history(self) -> int:
-        return HAND_SIZE * self.game.num_players + self._most_turns() if self.game.has_chance else 0
+        game = self.game
+        if not game.has_chance:
+            return 0
+        return int(game.options["hand"]) * game.num_players + self._most_turns()
 
     def information_state_tensor_shape(self) -> NoReturn:
         raise no_information_state_tensor()

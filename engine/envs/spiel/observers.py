@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from cornered.engine.envs.spiel.play import UNSEEN, Event, Play
+from cornered.engine.events import event_lines, seen_by
 from cornered.engine.game import Game
 from cornered.engine.render.text import render
+from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError
 
 _PRIVATE = pyspiel.PrivateInfoType
@@ -34,7 +35,7 @@ class Observer:
 
     def set_from(self, state: Any, player: int) -> None:
         if self.tensor is not None:
-            self.tensor[:] = state.play.state.view(player).observation()
+            self.tensor[:] = state.inner.view(player).observation()
 
     def string_from(self, state: Any, player: int) -> str:
         seats = {
@@ -43,26 +44,18 @@ class Observer:
             _PRIVATE.ALL_PLAYERS: list(range(self._game.num_players)),
         }[self._private]
         describe = self._memory if self._recalls else self._position
-        heading = [f"seen by seat {player}"] if len(seats) == 1 else []
-        return "\n".join([*heading, *describe(state.play, seats)])
+        lines = describe(state.inner, seats)
+        return seen_by(player, lines) if len(seats) == 1 else "\n".join(lines)
 
-    def _memory(self, play: Play, seats: list[int]) -> list[str]:
-        events = play.seen_by(seats)
+    def _memory(self, state: State, seats: list[int]) -> list[str]:
+        events = state._events(seats)
         if not self._is_public:
             is_secret = self._game.has_secrets
             events = [e for e in events if is_secret and e.kind == "draws" and e.seat in seats]
-        return [self._line(event) for event in events]
+        return list(event_lines(self._game, events))
 
-    def _line(self, event: Event) -> str:
-        game, (seat, kind, number, spent) = self._game, event
-        if kind == "acts":
-            return f"{seat} {game._action_names[number]}"
-        if kind == "shows":
-            return f"{seat} shows {[game.items[item] for item in spent]}"
-        return f"{seat} draws" if number == UNSEEN else f"{seat} draws {game.items[number]}"
-
-    def _position(self, play: Play, seats: list[int]) -> list[str]:
-        game, position = self._game, play.state.position()
+    def _position(self, state: State, seats: list[int]) -> list[str]:
+        game, position = self._game, state.position()
         if not self._is_public:
             return [f"{seat} holds {position['hands'][seat]}" for seat in seats if game.has_secrets]
         if game.has_secrets:
@@ -70,4 +63,4 @@ class Observer:
                 hand if seat in seats else [None] * len(hand)
                 for seat, hand in enumerate(position["hands"])
             ]
-        return [render(game._diagram(play.state.kernel_state()), position)]
+        return [render(game._diagram(state.kernel_state()), position)]

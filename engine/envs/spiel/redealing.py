@@ -10,8 +10,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cornered.engine.envs.spiel.play import UNSEEN, Event, Play
+from cornered.engine.events import UNSEEN, Event
 from cornered.engine.game import Game
+from cornered.engine.state import State
+from cornered.engine.util.checks import whole
 
 
 class _Spending(NamedTuple):
@@ -22,16 +24,30 @@ class _Spending(NamedTuple):
     item: int
 
 
+def first_state(game: Game) -> State:
+    """Without chance every draw is forced, and OpenSpiel gets no node for it."""
+    return game.new_state(0, draw=not game.has_chance)
+
+
+def apply_number(state: State, number: int) -> None:
+    """Play an action, or at a chance node draw an item."""
+    game = state.game
+    if state.is_chance:
+        state.draw(game.items[whole("a chance outcome", number, 0, len(game.items) - 1)])
+    else:
+        state.apply(number, draw=not game.has_chance)
+
+
 def redealt(game: Game, seen: list[Event], seat: int, rng: random.Random) -> list[int]:
     """The actions and draws of a game of which the seat would have seen just the same."""
     while True:
         draws = _Dealer(game, seen, seat, rng).deal()
         numbers = [draws.get(time, e.number) for time, e in enumerate(seen) if e.kind != "shows"]
-        play = Play(game)
+        state = first_state(game)
         for number in numbers:
-            play.apply(number)
+            apply_number(state, number)
         # In TrapMove a new hand may leave the seat to act without a move, which all would see.
-        if play.seen_by([seat]) == seen:
+        if state._events([seat]) == seen:
             return numbers
 
 

@@ -18,7 +18,7 @@ from cornered.engine.games.weights import indicator, read_weights, weighted_scor
 from cornered.engine.jit.bits import NOTHING, Bitboard
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.kernels import interface
-from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD
+from cornered.engine.kernels.cards import MAX_HAND, NO_CARD
 
 FEATURES = (*BOARD_FEATURES, "at_mercy", "ghosts", "removes", "wild_walls", "longest_move")
 WEIGHTS = read_weights(__file__, FEATURES)
@@ -30,7 +30,7 @@ def wall_targets(rules: Rules, state: State, seat: int) -> Bitboard:
     if seat == state.player and state.playing != NO_CARD:
         return rules.coloured[argument(state.to_do)] if state.to_do & 0xFF == WALL else NOTHING
     squares = NOTHING
-    for place in range(HAND_SIZE):
+    for place in range(MAX_HAND):
         squares |= rules.summaries[state.hands[seat][place]].wall_targets
     return squares
 
@@ -40,7 +40,7 @@ def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, .
     """The row of weights for this seat, and the values of `FEATURES`."""
     pawn = state.pawns[seat]
     ghosts = removes = wild_walls = distance = 0
-    for place in range(HAND_SIZE):
+    for place in range(MAX_HAND):
         card = rules.summaries[state.hands[seat][place]]
         ghosts += card.is_ghost
         removes += card.has_remove

@@ -19,7 +19,7 @@ from cornered.engine.games.bright.survey import SURVEY
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.games.hands import Pack
-from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD
+from cornered.engine.kernels.cards import MAX_HAND, NO_CARD
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import Position, seats_in
 from cornered.engine.render.look import CardFace, Look
@@ -34,6 +34,7 @@ class Bright(Game):
     _position_keys = ("walls", "hands", "discard")
     _optional_keys = ("playing", "instructions", "bonus", "drawing")
     _survey = SURVEY
+    _shows_hands = True
 
     def __init__(
         self,
@@ -44,16 +45,18 @@ class Bright(Game):
         mosaic: object = components.DEFAULT_MOSAIC,
         deck: object = components.DEFAULT_DECK,
         double_trap: str = "draw",
+        hand: int = MAX_HAND,
     ) -> None:
         rows = components.read_mosaic(mosaic)
         open_hands = flag("open_hands", open_hands)
         cards = self._cards = components.read_deck(deck)
         board = self._board = Board(len(rows), players, max_turns, double_trap)
         copies = {card.name: card.copies for card in cards}
-        pack = self._pack = Pack("card", copies, board.players, open_hands)
+        pack = self._pack = Pack("card", copies, board.players, open_hands, hand)
         self._colours = dict(zip(board.squares.values(), "".join(reversed(rows)), strict=True))
 
-        rules = Rules.new(has_chance=pack.has_chance, has_secrets=pack.has_secrets)
+        rules = Rules.new()
+        pack.fill(rules)
         board.fill(rules)
         rules.programs[: len(cards)] = [components.encode(card.instructions) for card in cards]
         rules.coloured[0] = rules.squares
@@ -70,6 +73,7 @@ class Bright(Game):
                 "mosaic": rows,
                 "deck": tuple(map(tuple, cards)),
                 "double_trap": board.double_trap,
+                "hand": pack.hand,
             },
             rules,
             actions=[*board.actions, *(f"card {name}" for name in pack.names)],
@@ -81,7 +85,7 @@ class Bright(Game):
     def _set_up(self, record: State) -> None:
         self._board.set_up(record)
         self._pack.set_up(record)
-        record.playing, record.dealing, record.draws_due = NO_CARD, True, HAND_SIZE
+        record.playing, record.dealing, record.draws_due = NO_CARD, True, self._pack.hand
 
     def _describe(self, record: State) -> dict[str, Any]:
         return {
@@ -124,6 +128,10 @@ class Bright(Game):
     def _look(self) -> Look:
         faces = {card.name: _face(card.instructions) for card in self._cards}
         return Look("Bright Got 'Em!", self.options["mosaic"], faces)
+
+    def _spent_by(self, action: int) -> tuple[int, ...]:
+        card = action - len(self._board.actions)
+        return (card,) if card >= 0 else ()
 
     def _symmetries(self) -> Iterator[tuple[BoardSymmetry, Images]]:
         for symmetry in symmetries_of_board(self._board.size, self._board.size):

@@ -16,7 +16,7 @@ from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Bool, Int8, Int64, Record
 from cornered.engine.kernels import cards, interface
 from cornered.engine.kernels.bitsets import put_bits
-from cornered.engine.kernels.cards import HAND_SIZE, NO_CARD, CardState
+from cornered.engine.kernels.cards import MAX_HAND, NO_CARD, CardState
 from cornered.engine.kernels.interface import MAX_ITEMS
 from cornered.engine.kernels.seats import is_in
 
@@ -161,7 +161,7 @@ def legal_actions(rules: Rules, state: State, actions: Array) -> int:
         return listing.list_moves(rules, destinations(rules, state), actions)
     hand = state.hands[unsigned(state.player)]
     count = 0
-    for place in range(HAND_SIZE):
+    for place in range(MAX_HAND):
         if place == 0 or is_new_card(hand, place):
             actions[count] = rules.keep + 1 + hand[place]
             count += 1
@@ -179,7 +179,7 @@ def mark_legal(rules: Rules, state: State, words: Array) -> None:
         listing.mark_moves(rules, destinations(rules, state), words)
     else:
         hand, kinds = state.hands[unsigned(state.player)], NOTHING
-        for place in range(HAND_SIZE):
+        for place in range(MAX_HAND):
             kinds |= select(hand[place] == NO_CARD, NOTHING, ONE << (hand[place] & 63))
         put_bits(words, rules.keep + 1, kinds)
 

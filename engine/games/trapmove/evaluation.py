@@ -13,7 +13,7 @@ from cornered.engine.jit.bits import NOTHING, popcount
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.wide import Wide, load, widen
 from cornered.engine.kernels import interface
-from cornered.engine.kernels.cards import HAND_SIZE
+from cornered.engine.kernels.cards import MAX_HAND
 
 ROLES = 2  # waiting, and to play
 FEATURES = (
@@ -108,7 +108,7 @@ def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, .
 @kernel
 def copies_in_hand(state: State, seat: int, chip: int) -> float:
     copies = 0
-    for place in range(HAND_SIZE):
+    for place in range(MAX_HAND):
         copies += state.hands[seat][place] == chip
     return float(copies)
 

@@ -11,7 +11,7 @@ from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
 from cornered.engine.games.trapmove.survey import SURVEY
 from cornered.engine.games.trapmove.tables import make_rules
 from cornered.engine.jit.wide import get_halves, set_halves
-from cornered.engine.kernels.cards import HAND_SIZE
+from cornered.engine.kernels.cards import MAX_HAND
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
 from cornered.engine.render.look import CardFace, Look
@@ -29,6 +29,7 @@ class TrapMove(Game):
     _position_keys = ("blocked", "hands", "discard")
     _optional_keys = ("drawing",)
     _survey = SURVEY
+    _shows_hands = True
 
     def __init__(
         self,
@@ -39,6 +40,7 @@ class TrapMove(Game):
         chips: Sequence[int] = (20, 20, 20, 20, 20),
         chip2: str = "walk",
         open_hands: bool = False,
+        hand: int = MAX_HAND,
     ) -> None:
         players = whole("players", players, 2, 4)
         width, height = whole("width", width, 3, MAX_SIDE), whole("height", height, 3, MAX_SIDE)
@@ -48,11 +50,11 @@ class TrapMove(Game):
         chip2, open_hands = choice("chip2", chip2, READINGS), flag("open_hands", open_hands)
 
         pack = self._pack = Pack(
-            "chip", dict(zip(_CHIP_NAMES, chips, strict=True)), players, open_hands
+            "chip", dict(zip(_CHIP_NAMES, chips, strict=True)), players, open_hands, hand
         )
         self._squares = square_names(width, height, STRIDE)
         rules = make_rules(width, height, READINGS.index(chip2))
-        rules.has_chance, rules.has_secrets = pack.has_chance, pack.has_secrets
+        pack.fill(rules)
         self._board = get_halves(rules.board)
         super().__init__(
             {
@@ -62,6 +64,7 @@ class TrapMove(Game):
                 "chips": chips,
                 "chip2": chip2,
                 "open_hands": open_hands,
+                "hand": pack.hand,
             },
             rules,
             actions=[
@@ -115,7 +118,7 @@ class TrapMove(Game):
             raise CorneredError("nobody draws a chip or goes out until every piece is placed")
         if get_halves(record.free).bit_count() < players - len(placed):
             raise CorneredError("too few squares are free for the pieces still to be placed")
-        if record.deck_size < HAND_SIZE * players:
+        if record.deck_size < self._pack.hand * players:
             raise CorneredError("too few chips are left in the bag for the deal")
 
     def _diagram(self, record: State) -> list[str]:
@@ -137,6 +140,10 @@ class TrapMove(Game):
         faces = {name: CardFace([move]) for name, move in zip(_CHIP_NAMES, moves, strict=True)}
         rows = ["." * self.options["width"]] * self.options["height"]
         return Look("TrapMove", rows, faces, "chip", "no chip in hand had a move")
+
+    def _spent_by(self, action: int) -> tuple[int, ...]:
+        chip = action // len(self._squares) - 1
+        return (chip,) if chip >= 0 else ()
 
     def _symmetries(self) -> Iterator[tuple[BoardSymmetry, Images]]:
         # Every chip's move is its own mirror image: a walking knight may take either leg first.

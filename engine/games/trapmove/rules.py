@@ -34,7 +34,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.jit.wide import Halves, Wide, load, store, widen
 from cornered.engine.kernels import cards, interface
-from cornered.engine.kernels.cards import HAND_SIZE, CardState
+from cornered.engine.kernels.cards import CardState
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
     NOBODY,
@@ -117,7 +117,7 @@ def start_on(rules: Rules, state: State, cell: int) -> None:
     state.player = next_seat(state, state.player)
     if state.player == 0:
         state.dealing = True
-        state.draws_due = HAND_SIZE
+        state.draws_due = rules.hand_size
 
 
 @kernel

@@ -47,3 +47,8 @@ BY_NETWORK: dict[str, dict[str, Any]] = {
 
 # In Bright, more decay gives a policy that does well in self-play but loses early to `greedy`.
 NET_BY_GAME: dict[str, dict[str, Any]] = {"bright": {"weight_decay": 0.05}}
+
+# For `train_exploiter`. Its opponent may be slow, so its updates are smaller and come sooner.
+EXPLOIT_MINUTES = 5
+EXPLOIT_GAMES = 2000
+EXPLOIT: dict[str, Any] = {"envs": 256, "batch_size": 512}

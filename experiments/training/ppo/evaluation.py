@@ -36,13 +36,14 @@ class Evaluation(msgspec.Struct, frozen=True):
 class Evaluator:
     """Plays one game in each of a batch's environments."""
 
-    def __init__(self, game: Game, opponent: str, games: int) -> None:
+    def __init__(self, game: Game, opponent: str, games: int, opening_turns: int | None) -> None:
         # A built-in agent is built once, so that its weights stay the same along the curve.
         self._opponent = (
             make_agent(opponent) if is_built_in_name(parse_spec(opponent)[0]) else opponent
         )
         self._game, self._all = game, range(games)
-        self._runner = BatchRunner(game, games, ANY_SEAT, usual_opening_turns(game), True, 1)
+        turns = usual_opening_turns(game) if opening_turns is None else opening_turns
+        self._runner = BatchRunner(game, games, ANY_SEAT, turns, True, 1)
         self.seconds = 0.0  # that all its scores have taken
         self._runner.set_opponents(self._opponent, self._all)
         self._runner.start_all(0)  # compiles, off the clock

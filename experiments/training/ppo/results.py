@@ -2,17 +2,19 @@
 
 import itertools
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from cornered.experiments.common.plotting import COLOURS, GUIDE, LITERAL, MARKERS, set_title
 from cornered.experiments.common.rule_names import rules_name, rules_title
 from cornered.experiments.common.text import printable
-from cornered.experiments.training.ppo.evaluation import CurvePoint
+from cornered.experiments.training.ppo.evaluation import CurvePoint, Evaluation
 from cornered.experiments.training.results import RunResults
 
 _MOST_MARKERS = 30
@@ -54,21 +56,29 @@ class TrainingResults(RunResults[CurvePoint]):
         for opponent, (colour, marker) in zip(opponents, styles, strict=False):
             points = [point for point in curve if opponent in point.scores]
             steps, scores = [p.steps for p in points], [p.scores[opponent] for p in points]
-            rates, lows, highs = 100 * np.array([(s.win_rate, s.low, s.high) for s in scores]).T
-            ax.fill_between(steps, lows, highs, color=colour, alpha=0.2, linewidth=0)
-            every = 1 + len(points) // _MOST_MARKERS
-            lines += ax.plot(
-                steps, rates, color=colour, marker=marker, markersize=4, markevery=every
-            )
-        ax.axhline(100 / game.num_players, **GUIDE)
+            lines.append(draw_curve(ax, steps, scores, colour, marker))
+        label_win_rates(ax, game.num_players)
         labels = [
             textwrap.fill(f"against {printable(name)}", 40, max_lines=2) for name in opponents
         ]
         for text in ax.legend(lines, labels, edgecolor="none", framealpha=0.9).get_texts():
             text.set(**LITERAL)
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-        ax.set(xlim=(0, 1.01 * last.steps), ylim=(-2, 102))
+        ax.set_xlim(0, 1.01 * last.steps)
         ax.set_xlabel(f"Steps of training, over {last.seconds / 60:.1f} minutes")
-        ax.set_ylabel("Win rate (%) with 95% interval")
         set_title(ax, f"PPO in {rules_title(game.spec, game.num_players)}")
-        ax.spines[["top", "right"]].set_visible(False)
+
+
+def draw_curve(
+    ax: Axes, places: Sequence[float], scores: Sequence[Evaluation], colour: str, marker: str
+) -> Line2D:
+    rates, lows, highs = 100 * np.array([(s.win_rate, s.low, s.high) for s in scores]).T
+    ax.fill_between(places, lows, highs, color=colour, alpha=0.2, linewidth=0)
+    every = 1 + len(places) // _MOST_MARKERS
+    return ax.plot(places, rates, color=colour, marker=marker, markersize=4, markevery=every)[0]
+
+
+def label_win_rates(ax: Axes, players: int) -> None:
+    ax.axhline(100 / players, **GUIDE)
+    ax.set(ylim=(-2, 102), ylabel="Win rate (%) with 95% interval")
+    ax.spines[["top", "right"]].set_visible(False)

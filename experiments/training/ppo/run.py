@@ -1,8 +1,9 @@
 """`train_ppo`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
@@ -14,6 +15,7 @@ from cornered.experiments.common.terminal import compile_notice
 from cornered.experiments.training.budget import Budget
 from cornered.experiments.training.network.start import Start
 from cornered.experiments.training.ppo import defaults
+from cornered.experiments.training.ppo.evaluation import CurvePoint
 from cornered.experiments.training.ppo.folder import TrainingFolder
 from cornered.experiments.training.ppo.results import TrainingResults
 from cornered.experiments.training.ppo.settings import (
@@ -107,6 +109,23 @@ def train_ppo(
     }
     game, path, is_shown = load_game(game), as_path(out), flag("progress", progress)
     budget = Budget.of(minutes, "steps", steps, defaults.MINUTES)
+    curve = run_ppo(game, path, budget, seed, network, given, device, threads, is_shown)
+    return TrainingResults(game, path, curve)
+
+
+def run_ppo(
+    game: Game,
+    path: Path,
+    budget: Budget,
+    seed: int,
+    network: str | None,
+    given: Mapping[str, Any],
+    device: str,
+    threads: int | None,
+    is_shown: bool,
+    evaluation_turns: int | None = None,
+) -> list[CurvePoint]:
+    """Evaluations begin with `evaluation_turns` random turns, or else as tournaments do."""
     threads = None if threads is None else whole("threads", threads, 1, MAX_THREADS)
     stored = stored_settings(path, SETTINGS, PpoSettings, FORMAT)
     settings, start = checked_settings(
@@ -120,10 +139,10 @@ def train_ppo(
     with (
         compile_notice() if is_shown else nullcontext(),
         learner_for(game, settings, start, squeeze(str(device)), threads) as learner,
-        closing(Trainer(game, settings, budget, learner)) as trainer,
+        closing(Trainer(game, settings, budget, learner, evaluation_turns)) as trainer,
         folder.claimed(),
     ):
-        return TrainingResults(game, folder.path, trainer.train(folder, is_shown))
+        return trainer.train(folder, is_shown)
 
 
 @contextmanager

@@ -48,10 +48,17 @@ class Learner(Protocol):
 
 
 class Trainer:
-    def __init__(self, game: Game, settings: PpoSettings, budget: Budget, learner: Learner) -> None:
+    def __init__(
+        self,
+        game: Game,
+        settings: PpoSettings,
+        budget: Budget,
+        learner: Learner,
+        evaluation_turns: int | None,
+    ) -> None:
         self._settings, self._budget, self._learner = settings, budget, learner
         self._evaluators = {
-            opponent: Evaluator(game, opponent, settings.evaluation_games)
+            opponent: Evaluator(game, opponent, settings.evaluation_games, evaluation_turns)
             for opponent in settings.evaluate
         }
         self._steps, self._start = 0, time.monotonic()

@@ -12,6 +12,7 @@ BY_MODULE = {
     "numba.core.codegen": [
         "JITCodeLibrary._finalize_dynamic_globals",
         "JITCodeLibrary._finalize_final_module",
+        "JITCodeLibrary._get_module_for_linking",
         "JITCodeLibrary._optimize_final_module",
     ],
     "numba.core.compiler": [
@@ -22,6 +23,7 @@ BY_MODULE = {
     ],
     "numba.core.compiler_lock": ["global_compiler_lock"],
     "numba.core.errors": ["RequireLiteralValue"],
+    "numba.core.funcdesc": ["ExternalFunctionDescriptor"],
     "numba.core.registry": [
         "cpu_target.target_context.add_linking_libs",
         "cpu_target.target_context.call_internal",
@@ -52,9 +54,10 @@ def overload_template():
 BY_OBJECT = {
     compiled: ["_cache", "_can_compile", "_compiler.compile", "locals", "targetoptions"],
     (lambda: compiled().overloads[()]): [
-        "fndesc",
+        "fndesc.llvm_func_name",
         "library._final_module",
         "library._finalized",
+        "library._linking_libraries",
         "library.codegen.magic_tuple",
         "library.has_dynamic_globals",
     ],
