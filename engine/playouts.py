@@ -24,7 +24,7 @@ from cornered.engine.kernels.play import playout
 from cornered.engine.kernels.seats import BaseRules, count_winners
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, whole
-from cornered.engine.util.futures import result_of
+from cornered.engine.util.threads import result_of
 
 MAX_PLAYOUTS = 10**15
 _SLICE = 1 << 21  # steps in one compiled call

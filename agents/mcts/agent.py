@@ -20,7 +20,7 @@ from cornered.engine.jit.rng import rng_cell
 from cornered.engine.players.compiled import AgentState
 from cornered.engine.util.checks import MAX_THREADS, flag, whole
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.futures import result_of
+from cornered.engine.util.threads import result_of
 from cornered.engine.view import View
 
 

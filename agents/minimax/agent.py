@@ -32,7 +32,7 @@ from cornered.engine.jit.record import copy_of
 from cornered.engine.jit.rng import Rng, rng_cell
 from cornered.engine.kernels.play import win_shares
 from cornered.engine.players.compiled import AgentState
-from cornered.engine.players.loader import function_named
+from cornered.engine.players.loader import can_take, function_named
 from cornered.engine.registry import has_default_rules
 from cornered.engine.state import State
 from cornered.engine.util.checks import choice, whole
@@ -114,7 +114,10 @@ class Minimax(Searcher):
     def _bind(self, game: Game, search: MinimaxSearch) -> Callable[[int], bool]:
         evaluate = _find_evaluation(self._evaluate)
         if not isinstance(evaluate, Kernel) and not hasattr(evaluate, "py_func"):
-            _check_takes_a_state(evaluate)
+            if not can_take(evaluate, 1):
+                raise CorneredError(
+                    "an evaluation in Python is evaluate(state); a compiled one needs @kernel"
+                )
             search_to_leaf.bind(rules_array(game), search, False, 0, start_array(game))
             self._least_nodes = 1
             return partial(_run_in_python, game, search, evaluate)
@@ -201,17 +204,6 @@ class Greedy(Minimax):
 
 def _find_evaluation(evaluate: object) -> Callable[..., Any]:
     return win_shares if evaluate is None else function_named("evaluate", evaluate)
-
-
-def _check_takes_a_state(evaluate: Callable[..., Any]) -> None:
-    try:
-        inspect.signature(evaluate).bind(None)
-    except TypeError:
-        raise CorneredError(
-            "an evaluation in Python is evaluate(state); a compiled one needs @kernel"
-        ) from None
-    except ValueError:  # a function written in C may have no signature
-        pass
 
 
 def _run_in_python(

@@ -14,7 +14,7 @@ from cornered.agents.search.mcts_solver import proven_share
 from cornered.agents.search.puct import PuctSearch
 from cornered.agents.search.tree import UNPROVEN, Node, Tree
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import bit_length
+from cornered.engine.jit.bits import bit_length, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Int64, Record
 from cornered.engine.jit.rng import random_fraction
@@ -27,7 +27,9 @@ class Halving(Record):
     running: Int64  # children that are still in the running
     phases: Int64  # that are left, this one included
     sims: Int64  # for those phases
-    step: Int64  # simulations so far in this phase
+    each: Int64  # simulations for each child in this phase
+    place: Int64  # in `order`, of the child whose turn it is
+    visits: Int64  # of that child, in this phase
 
 
 class Root(NamedTuple):
@@ -91,9 +93,14 @@ def q_value(child: Node) -> float:
 def bring_forward(order: Array, scores: Array, count: int, best: int) -> None:
     """Sort the first `count` of `order` by score, as far as the `best` highest."""
     for front in range(best):
-        for place in range(front + 1, count):
-            if scores[order[place]] > scores[order[front]]:
-                order[front], order[place] = order[place], order[front]
+        leader = order[front]
+        highest = scores[leader]
+        for place in range(front + 1, count):  # without a branch, which would often mispredict
+            other = order[unsigned(place)]
+            score = scores[unsigned(other)]
+            order[unsigned(place)] = select(score > highest, leader, other)
+            leader, highest = select(score > highest, other, leader), max(highest, score)
+        order[front] = leader
 
 
 @kernel
@@ -127,13 +134,15 @@ def begin_halving(root: Root, tree: Tree, sims: int) -> None:
         noise = root.noise * -math.log(-math.log(random_fraction(tree.progress[0].rng)))
         root.order[child], root.draws[child] = child, math.log(children[child].prior) + noise
     halving.running = min(len(children), root.considered, sims)
-    halving.phases, halving.sims, halving.step = max(1, bit_length(halving.running - 1)), sims, 0
+    halving.phases, halving.sims = max(1, bit_length(halving.running - 1)), sims
+    _begin_phase(halving)
     bring_forward(root.order, root.draws, len(children), halving.running)
 
 
 @kernel
-def _visits_each(halving: Halving) -> int:
-    return max(1, halving.sims // (halving.phases * halving.running))
+def _begin_phase(halving: Halving) -> None:
+    halving.each = max(1, halving.sims // (max(halving.phases, 1) * halving.running))
+    halving.place = halving.visits = 0
 
 
 @kernel
@@ -147,14 +156,17 @@ def _rank_running(root: Root, children: Array, best: int) -> None:
 def next_child(root: Root, children: Array) -> int:
     """The child that the next simulation goes through, or NO_CHILD once one is left."""
     halving = root.halving[0]
-    if halving.phases and halving.step == halving.running * _visits_each(halving):
+    if halving.visits == halving.each:
+        halving.place, halving.visits = halving.place + 1, 0
+    if halving.phases and halving.place == halving.running:
         _rank_running(root, children, (halving.running + 1) // 2)
+        halving.sims -= halving.running * halving.each
         halving.running, halving.phases = (halving.running + 1) // 2, halving.phases - 1
-        halving.sims, halving.step = halving.sims - halving.step, 0
+        _begin_phase(halving)
     if not halving.phases:
         return NO_CHILD
-    halving.step += 1
-    return int(root.order[(halving.step - 1) // _visits_each(halving)])
+    halving.visits += 1
+    return int(root.order[halving.place])
 
 
 @kernel

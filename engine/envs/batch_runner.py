@@ -1,6 +1,5 @@
 """Runs a batch: sets its opponents, and calls each in turn until every environment is done."""
 
-import itertools
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -26,7 +25,7 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.bitsets import words_for
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.players.compiled import ActionHistory
-from cornered.engine.util.futures import result_of
+from cornered.engine.util.threads import result_of, split_rows
 
 
 class BatchRunner:
@@ -54,9 +53,7 @@ class BatchRunner:
             resets_at_once=resets_at_once,
         )
         self.batch.envs["lineup"] = self.batch.envs["next_lineup"] = NOBODY
-        threads = min(threads, size)
-        edges = [size * thread // threads for thread in range(threads + 1)]
-        self._parts = [range(*pair) for pair in itertools.pairwise(edges)]
+        self._parts = split_rows(size, threads)
         self._nobody = CompiledOpponent(game, None, self._parts)
         self._opponents: dict[int, BatchOpponent] = {}
         self._numbers_used, self._has_new_lineups = 0, False

@@ -93,6 +93,12 @@ def return_of(rules: BaseRules, share: float) -> float:
 
 
 @kernel
+def share_for(rules: BaseRules, result: float) -> float:
+    """The share of the win that gives this return."""
+    return (result * (rules.players - 1) + 1) / rules.players
+
+
+@kernel
 def returns(rules: BaseRules, state: BaseState, values: Array) -> None:
     """Write each seat's return, for a game that is over."""
     for seat in range(rules.players):

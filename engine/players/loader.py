@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import inspect
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -141,6 +142,16 @@ def function_named(option: str, value: object) -> Callable[..., Any]:
             f"{option} must be a function, or my_file.py::my_function, not {shown(value)}"
         )
     return value
+
+
+def can_take(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    except ValueError:  # a function written in C may have no signature
+        pass
+    return True
 
 
 def _file_in(head: str) -> Path:

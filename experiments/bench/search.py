@@ -1,5 +1,6 @@
 """Searches with a network: `net` beside `mcts`, and `BatchSearch` beside mctx."""
 
+import functools
 import itertools
 import time
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cornered.agents.net.external.batch import BatchSearch
-from cornered.agents.net.external.evaluator import Evaluate
+from cornered.agents.net.external.evaluator import Evaluate, blank_outputs
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -157,11 +158,9 @@ class _Searching:
 
 
 def _no_network(game: Game) -> Evaluate:
-    def evaluate(observations: Array, masks: Array) -> tuple[Array, Array]:
-        values = np.zeros((len(masks), game.num_players), np.float32)
-        return np.zeros(masks.shape, np.float32), values
-
-    return evaluate
+    """It gives the same zeros each time, as the peer's does."""
+    blank = functools.cache(functools.partial(blank_outputs, game))
+    return lambda observations, masks: blank(len(masks))
 
 
 def _mlp(game: Game) -> Evaluate:

@@ -33,6 +33,7 @@ from cornered.engine.util.checks import MAX_THREADS, choice, real, whole
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.threads import split_rows
 from cornered.engine.view import View
 
 MOST_POSITIONS = 2**16
@@ -169,23 +170,20 @@ class BatchSearch:
         self, states: Array, must_hide: bool, results: Results, spread: Callable[..., Any]
     ) -> None:
         game, rules, size = self.game, rules_array(self.game), len(states)
-        threads = min(self._threads, size)
-        edges = [size * thread // threads for thread in range(threads + 1)]
-        parts = [range(*pair) for pair in itertools.pairwise(edges)]
+        parts = split_rows(size, self._threads)
         if parts != list(self._parts):
             self._parts = {part: self._new_trees(len(part)) for part in parts}
-        seeds, inputs = (
-            self._rng.integers(2**64, size=size, dtype=np.uint64),
-            new_inputs(game, size),
-        )
+        seeds = self._rng.integers(2**64, size=size, dtype=np.uint64)
+        inputs = new_inputs(game, size)
         for part, trees in self._parts.items():
             rows = slice(part.start, part.stop)
             batch_kernels.begin_trees(
                 rules, trees, states[rows], must_hide, seeds[rows], _rows(inputs, part)
             )
-        is_legal = inputs.masks != 0
+        # Read before the call, in which the network may change its masks.
+        is_legal = inputs.masks != 0 if self._noise and not self._is_gumbel else None
         outputs = ask(self._evaluate, game, inputs)
-        if self._noise and not self._is_gumbel:
+        if is_legal is not None:
             outputs = outputs._replace(logits=self._with_dirichlet(outputs.logits, is_legal))
         while True:
             inputs = new_inputs(game, size)

@@ -21,7 +21,7 @@ from cornered.agents.search.puct import ANY_CHILD
 from cornered.agents.search.tree import MAX_PATH, UNPROVEN, clear
 from cornered.agents.search.treesearch import SearchWorkspace, best_of, rank_actions
 from cornered.engine.jit.compiler import entry, kernel, routine
-from cornered.engine.jit.memory import assign
+from cornered.engine.jit.memory import assign, prefetch
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import hide, legal_actions
 from cornered.engine.kernels.seats import BaseRules, return_of, seat_after
@@ -40,6 +40,8 @@ class Trees(NamedTuple):
 
 
 class Results(NamedTuple):
+    """The arrays of `SearchResults`, which a kernel cannot take as a dataclass."""
+
     actions: Array
     policy: Array
     values: Array
@@ -118,11 +120,38 @@ def _advance_tree(
     return True
 
 
+@kernel
+def _fetch_ahead(trees: Trees, index: int, outputs: Outputs) -> None:
+    """The network has pushed the trees out of the CPU's cache. Each part leads to the next."""
+    nodes, leaves, roots = trees.search.tree.nodes, trees.leaves, trees.roots
+    last, most = len(trees.progress) - 1, len(roots.scores)
+
+    ahead = min(index + 3, last)
+    prefetch(leaves.records, ahead)
+    prefetch(leaves.legal[ahead], 0)
+    prefetch(nodes, ahead)
+    prefetch(roots.halving, ahead)
+    prefetch(roots.order, ahead * most)
+
+    ahead = min(index + 2, last)
+    leaf, first = leaves.records[ahead], nodes[ahead].first_child
+    for place in range(0, leaf.count, 2):
+        prefetch(outputs.logits[ahead], leaves.legal[ahead, place])
+    prefetch(roots.totals[ahead * most + leaf.places[0]], 0)
+    prefetch(nodes, first + leaf.places[0])
+
+    ahead = min(index + 1, last)
+    child = nodes[nodes[ahead].first_child + leaves.records[ahead].places[0]]
+    for place in range(child.children):  # the next simulation often goes the same way
+        prefetch(nodes, child.first_child + place)
+
+
 @routine
 def _advance_all(
     rules: BaseRules, trees: Trees, first: int, outputs: Outputs, inputs: Inputs
 ) -> int:
     for index in range(max(first, 0), len(trees.progress)):
+        _fetch_ahead(trees, index, outputs)
         enter_tree(trees, index)
         has_room = _advance_tree(rules, trees, index, outputs, inputs)
         assign(trees.progress[index], trees.search.tree.progress[0])

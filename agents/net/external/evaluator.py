@@ -1,6 +1,5 @@
 """Calls a user's `evaluate(observations, masks)`, and checks its answer before a kernel gets it."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.players.loader import function_named
+from cornered.engine.players.loader import can_take, function_named
 from cornered.engine.util.errors import CorneredError, shown
 
 Evaluate: TypeAlias = Callable[[Array, Array], Any]
@@ -39,12 +38,8 @@ def blank_outputs(game: Game, rows: int) -> Outputs:
 
 def find_evaluate(evaluate: object) -> Evaluate:
     function = function_named("evaluate", evaluate)
-    try:
-        inspect.signature(function).bind(None, None)
-    except TypeError:
-        raise CorneredError("evaluate must take two arguments: observations and masks") from None
-    except ValueError:  # a function written in C may have no signature
-        pass
+    if not can_take(function, 2):
+        raise CorneredError("evaluate must take two arguments: observations and masks")
     return function
 
 

@@ -23,17 +23,24 @@ from cornered.agents.search.puct import (
 )
 from cornered.agents.search.tree import MAX_PATH, UNPROVEN, Tree, find_available, new_tree
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import unsigned
+from cornered.engine.jit.bits import ONE, unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import local_copy
 from cornered.engine.jit.record import Array, Bool, Int8, Int16, Record
+from cornered.engine.kernels.bitsets import has_bit, words_for
 from cornered.engine.kernels.interface import legal_actions, observe
 from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over, seat_after
+from cornered.engine.kernels.seats import (
+    MAX_SEATS,
+    BaseRules,
+    BaseState,
+    is_over,
+    seat_after,
+    share_for,
+)
 
 WAITING, ENDED, NOTHING_LEFT = range(3)  # how the first half of a simulation ends
 
-_UNKNOWN = np.float32(1)  # in the cache, where every logit is at most 0
 _LOWEST_LOGIT = np.float32(-60)  # so that no prior is zero
 _FINITE = np.float32(-1e38)
 
@@ -45,6 +52,7 @@ class ExternalNode(PuctNode):
 class LogitCache(NamedTuple):
     shares: Array  # (slots, MAX_SEATS) of the win
     logits: Array  # (slots, actions)
+    known: Array  # (slots, words) with chance, a bit for each action that has a logit
     used: Array  # one number
 
 
@@ -78,6 +86,7 @@ def new_external_search(game: Game, c: float, nodes: int, slots: int) -> Externa
     cache = LogitCache(
         np.zeros((slots, MAX_SEATS), np.float32),
         np.zeros((slots, game.num_actions), np.float32),
+        np.zeros((slots, words_for(game.num_actions)), np.uint64),
         np.ones(1, np.int64),
     )
     return ExternalSearch(new_tree(game, nodes, ExternalNode), cache, c)
@@ -87,7 +96,7 @@ def new_leaves(game: Game, rows: int) -> Leaves:
     return Leaves(Leaf.array(rows), np.zeros((rows, game.num_actions), np.int16))
 
 
-@expand.register(ExternalNode, inline=False)
+@expand.register(ExternalNode)
 def expand_by_logits(
     node: ExternalNode, rules: BaseRules, state: BaseState, search: ExternalSearch
 ) -> int:
@@ -96,10 +105,9 @@ def expand_by_logits(
     for place in range(count if is_new or rules.has_chance else 0):
         child = tree.nodes[unsigned(tree.available[place])]
         if child.prior == 0:
-            logit = search.cache.logits[node.slot, unsigned(child.action)]
-            if logit == _UNKNOWN:
+            if rules.has_chance and not has_bit(search.cache.known[node.slot], child.action):
                 return 0
-            child.prior = math.exp(logit)
+            child.prior = math.exp(search.cache.logits[node.slot, unsigned(child.action)])
     return count
 
 
@@ -122,7 +130,7 @@ def show_root(
     show(rules, tree.seen[0], leaves, row, inputs)
 
 
-@routine
+@kernel
 def find_leaf(
     rules: BaseRules, search: ExternalSearch, first: int, leaves: Leaves, row: int, inputs: Inputs
 ) -> int:
@@ -168,7 +176,15 @@ def _cache_logits(rules: BaseRules, legal: Array, logits: Array, cached: Array) 
         cached[unsigned(action)] = max(logits[unsigned(action)] - top - log_total, _LOWEST_LOGIT)
 
 
-@routine
+@kernel
+def _mark_known(legal: Array, known: Array, is_new: bool) -> None:
+    for word in range(len(known) * is_new):
+        known[word] = 0
+    for action in legal:
+        known[unsigned(action >> 6)] |= ONE << (action & 63)
+
+
+@kernel
 def finish_leaf(
     rules: BaseRules, search: ExternalSearch, leaves: Leaves, row: int, outputs: Outputs
 ) -> None:
@@ -177,13 +193,13 @@ def finish_leaf(
     node = tree.nodes[tree.path[leaf.length - 1] if leaf.length else tree.progress[0].root]
     is_new, slot = node.slot == SCRATCH, slot_for(search, node)
     leaf.is_waiting = node.is_waiting = False
-    if is_new and rules.has_chance:
-        for action in range(rules.num_actions):
-            cache.logits[slot, action] = _UNKNOWN
-    _cache_logits(rules, leaves.legal[row, : leaf.count], outputs.logits[row], cache.logits[slot])
+    legal = leaves.legal[row, : leaf.count]
+    _cache_logits(rules, legal, outputs.logits[row], cache.logits[slot])
+    if rules.has_chance:
+        _mark_known(legal, cache.known[slot], is_new)
     for places in range(rules.players):
         seat = seat_after(rules, leaf.seat, places)
-        share = (outputs.values[row, places] * (rules.players - 1) + 1) / rules.players
+        share = share_for(rules, outputs.values[row, places])
         tree.shares[seat] = min(max(share, 0), 1) * (leaf.seats_in >> seat & 1)
         cache.shares[slot, seat] = tree.shares[seat]
     if leaf.length == 0:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
-from cornered.engine.util.futures import result_of
+from cornered.engine.util.threads import result_of
 from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.match.config import GameResult, LoadFailure, MatchConfig
 from cornered.experiments.tournament.match.isolation import borrowed_generators

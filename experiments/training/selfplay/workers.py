@@ -9,7 +9,7 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.util.futures import result_of
+from cornered.engine.util.threads import result_of
 from cornered.experiments.training.selfplay.games import play_chunk
 from cornered.experiments.training.selfplay.settings import CHUNK, SelfplaySettings
 

@@ -1,6 +1,5 @@
 """Plays a rollout on several threads."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import NOBODY
-from cornered.engine.util.futures import result_of
+from cornered.engine.util.threads import result_of, split_rows
 from cornered.experiments.training.ppo.net.rollouts import Rollout, act, assign_targets
 from cornered.experiments.training.ppo.settings import CURRENT, PpoSettings
 
@@ -54,7 +53,7 @@ class Actor:
         own = slice(envs.start, envs.stop)
         steps = slice(envs.start * whole.length, envs.stop * whole.length)
         self._first = envs.start
-        self._parts = list(zip(works, _split(len(envs), works), strict=True))
+        self._parts = list(zip(works, split_rows(len(envs), len(works)), strict=True))
         self._rollout = whole._replace(
             transitions=whole.transitions[steps],
             states=whole.states[steps],
@@ -80,7 +79,9 @@ class Actor:
 
         def on_parts(function: Callable[..., None], *arguments: object) -> None:
             threads.run(
-                partial(function, runner.batch, self._rollout, work, *arguments, *part)
+                partial(
+                    function, runner.batch, self._rollout, work, *arguments, part.start, part.stop
+                )
                 for work, part in self._parts
             )
 
@@ -106,9 +107,5 @@ def actors_for(
     """
     if set(settings.opponents) != {CURRENT}:
         return [Actor(game, rollout, range(settings.envs), works)]
-    parts = zip(_split(settings.envs, works), works, strict=True)
-    return [Actor(game, rollout, range(*part), [work]) for part, work in parts]
-
-
-def _split(envs: int, works: Sequence[object]) -> list[tuple[int, int]]:
-    return list(itertools.pairwise(envs * part // len(works) for part in range(len(works) + 1)))
+    parts = zip(split_rows(settings.envs, len(works)), works, strict=True)
+    return [Actor(game, rollout, part, [work]) for part, work in parts]

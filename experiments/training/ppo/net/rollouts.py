@@ -21,7 +21,7 @@ from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Float32, Int8, Int16, Int32, Record
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels.interface import MAX_ACTIONS, apply, legal_actions
-from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules, BaseState, is_in
+from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules, BaseState, is_in, share_for
 from cornered.experiments.training.network.examples import random_seat_in
 
 _ONE_LEAF_IN = 8  # steps of a game with chance
@@ -71,7 +71,7 @@ def note_result(rules: BaseRules, env: EnvState, transition: Transition) -> None
     transition.reward = env.reward if env.has_ended and not env.was_self_play else 0.0
     if env.has_ended:
         for seat in range(rules.players):
-            transition.results[seat] = (env.returns[seat] * (rules.players - 1) + 1) / rules.players
+            transition.results[seat] = share_for(rules, env.returns[seat])
 
 
 @entry
