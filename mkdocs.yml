@@ -71,6 +71,7 @@ nav:
       - guides/selfplay.md
       - guides/own-network.md
       - guides/datasets.md
+      - guides/exploit.md
       - guides/analyse.md
       - guides/benchmark.md
       - guides/evaluation.md
@@ -91,6 +92,7 @@ nav:
       - reference/training.md
       - reference/own-network.md
       - reference/datasets.md
+      - reference/exploit.md
       - reference/analysis.md
       - reference/board.md
       - reference/benchmarks.md
@@ -104,6 +106,7 @@ nav:
       - results/study.md
       - results/strength.md
       - results/training.md
+      - results/exploitability.md
       - results/solved.md
       - results/benchmarks.md
   - Internals:

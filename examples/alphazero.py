@@ -128,9 +128,9 @@ def train(settings: Settings) -> Network:
         for _ in range(settings.updates):
             rows = rng.integers(len(examples.masks), size=settings.batch_size)
             seen, masks, policy, returns = (each[rows] for each in examples)
-            turn = board_symmetries[rng.integers(len(board_symmetries))]
-            batch = turn.observation(seen), turn.policy(masks), turn.policy(policy), returns
-            loss = loss_of(network, Examples(*batch))
+            symmetry = board_symmetries[rng.integers(len(board_symmetries))]
+            masks, policy = symmetry.policy(masks), symmetry.policy(policy)
+            loss = loss_of(network, Examples(symmetry.observation(seen), masks, policy, returns))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -83,9 +83,10 @@ def plot_rates(report: BenchReport, ax: "Axes") -> None:
         ratio += f" {row.against}" if _is_mixed(report) and row.against else ""
         ax.text(1.02, place, ratio, transform=ax.get_yaxis_transform(), va="center")
     if is_far_apart:
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:,g}")
-        ax.xaxis.set_minor_formatter("")
+        from cornered.experiments.common.plotting import log_scale  # slow to import
+
+        ax.set_xscale("log")  # first, so that the limits are found on this scale
+        log_scale(ax, *ax.get_xlim())
     ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_xlabel(f"{unit} a second: median, lowest and highest round")

@@ -107,8 +107,8 @@ def write_dataset(
     test, rng = real("test", test, 0, 0.9), np.random.default_rng(derive_seed(seed, "dataset"))
     source, folder = _only_run(run), _new_folder(out)
     game = game_from_spec(source.settings.game)
-    turns = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
-    deals, lines, is_kept = _index(source, game, turns)
+    group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
+    deals, lines, is_kept = _index(source, game, group)
     if not is_kept.any():
         raise CorneredError(f"{source.name} has no game that was played to its end")
     is_test = np.zeros(len(deals), np.bool_)
@@ -120,7 +120,7 @@ def write_dataset(
         progress_bar("Games", len(deals), is_shown=flag("progress", progress)) as count_game,
     ):
         (draft := Path(scratch, "dataset")).mkdir()
-        writers = [_ShardWriter(draft, side, game, turns) for side in _SIDES]
+        writers = [_ShardWriter(draft, side, game, group) for side in _SIDES]
         for row, record in enumerate(itertools.islice(source.records(), len(deals))):
             if is_kept[row]:
                 writers[int(is_test[row])].add(_examples_of(game, record, row))
@@ -132,7 +132,7 @@ def write_dataset(
         summary = _Summary(
             format=FORMAT,
             game=game.spec,
-            symmetries=[turn.name for turn in turns],
+            symmetries=[symmetry.name for symmetry in group],
             seed=int(seed),
             games=len(deals),
             forfeited_games=int((~is_kept).sum()),
@@ -165,9 +165,9 @@ def _new_folder(out: PathLike) -> Path:
     return folder
 
 
-def _index(source: Run, game: Game, turns: list[Symmetry]) -> tuple[Array, Array, Array]:
+def _index(source: Run, game: Game, group: list[Symmetry]) -> tuple[Array, Array, Array]:
     """For each game: its deal, a hash that its repeats and mirror images share, and if it ended."""
-    mirrors = [turn.action_index.tolist() for turn in turns if turn.keeps_start]
+    mirrors = [symmetry.action_index.tolist() for symmetry in group if symmetry.keeps_start]
     deals, lines, is_kept = array("q"), array("q"), array("b")
     for record in source.records():
         actions = _numbers(game, record, record.actions)
@@ -240,7 +240,7 @@ def _examples_of(game: Game, record: GameRecord, row: int) -> _Examples:
     """A record that fails a quick check here is verified in full, which says what is wrong."""
     found, results = _new_examples(game, len(record.actions)), np.zeros(game.num_players)
     found.action[:], found.game[:] = _numbers(game, record, record.actions), row
-    items = {name: number for number, name in enumerate(game.items)}
+    items = _item_numbers(game)
     draws = record.draws if items.keys() >= set(record.draws) else record.replay().draws
     numbers = np.array([items[name] for name in draws], np.int64)
     is_game = _replay(rules_array(game), start_array(game), found.action, numbers, found, results)
@@ -275,17 +275,22 @@ def _numbers(game: Game, record: GameRecord, names: Iterable[str]) -> list[int]:
 
 
 @functools.lru_cache(maxsize=1)
+def _item_numbers(game: Game) -> dict[str, int]:
+    return {name: number for number, name in enumerate(game.items)}
+
+
+@functools.lru_cache(maxsize=1)
 def _action_parser(game: Game) -> Callable[[str], int]:
     return functools.lru_cache(maxsize=2 * MAX_ACTIONS)(game.parse_action)
 
 
-def _mirrored(examples: _Examples, turns: Iterable[Symmetry]) -> Iterator[_Examples]:
-    for number, turn in enumerate(turns):
+def _mirrored(examples: _Examples, group: Iterable[Symmetry]) -> Iterator[_Examples]:
+    for number, symmetry in enumerate(group):
         yield examples._replace(
-            observation=turn.observation(examples.observation),
-            mask=turn.policy(examples.mask),
-            action=turn.action(examples.action),
-            policy=turn.policy(examples.policy),
+            observation=symmetry.observation(examples.observation),
+            mask=symmetry.policy(examples.mask),
+            action=symmetry.action(examples.action),
+            policy=symmetry.policy(examples.policy),
             symmetry=examples.symmetry + np.int8(number),
         )
 
@@ -293,8 +298,8 @@ def _mirrored(examples: _Examples, turns: Iterable[Symmetry]) -> Iterator[_Examp
 class _ShardWriter:
     """A shard has whole games."""
 
-    def __init__(self, folder: Path, name: str, game: Game, turns: list[Symmetry]) -> None:
-        self._folder, self._name, self._turns = folder, name, turns
+    def __init__(self, folder: Path, name: str, game: Game, group: list[Symmetry]) -> None:
+        self._folder, self._name, self._turns = folder, name, group
         self._rows_a_shard = SHARD_BYTES // sum(each.nbytes for each in _new_examples(game, 1))
         self._games: list[_Examples] = []
         self._rows = self.searched = 0

@@ -221,3 +221,36 @@ def test_broken_rule_files(tmp_path, content, message):
     (tmp_path / "rules.toml").write_bytes(content)
     with pytest.raises(CorneredError, match=rf"rules\.toml.*{message}"):
         load_game(tmp_path / "rules.toml")
+
+
+@pytest.mark.parametrize("name", ["bright", "trapmove"])
+def test_a_smaller_hand(name):
+    assert "hand=" not in load_game(name, hand=3).spec
+    for hand in (1, 2):
+        game = load_game(f"{name}:hand={hand}")
+        assert game.spec.endswith(f",hand={hand}")
+        state = game.new_state(1)
+        for _ in range(2 * (name == "trapmove")):
+            state.apply(state.legal_actions()[0])
+        position = state.position()
+        assert [len(each) for each in position["hands"]] == [hand, hand]
+        position["hands"][1].append(game.items[-1])
+        with pytest.raises(CorneredError, match=f"than a hand of {hand}"):
+            game.from_position(position)
+    for hand in (0, 4, True, "two"):
+        with pytest.raises(CorneredError, match="hand must be"):
+            load_game(name, hand=hand)
+
+
+def test_a_bag_needs_only_a_full_hand_for_each_player():
+    assert load_game("trapmove", chips=(1, 1, 0, 0, 0), hand=1).has_secrets
+    with pytest.raises(CorneredError, match="2 players need at least 4 chips"):
+        load_game("trapmove", chips=(1, 1, 1, 0, 0), hand=2)
+
+
+def test_the_tiny_games_have_names_and_take_options():
+    assert load_game(" Tiny_TrapMove") == load_game(
+        "trapmove:width=3,height=3,chips=(1,0,1,1,0),hand=1"
+    )
+    game = load_game("tiny_bright:open_hands=true", max_turns=2)
+    assert (game.name, game.has_secrets, game.options["max_turns"]) == ("bright", False, 2)

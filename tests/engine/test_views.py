@@ -7,7 +7,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 import numpy as np
 import pytest
 
-from cornered.engine import CorneredError, State, load_game
+from cornered.engine import CorneredError, GameRecord, State, load_game
 
 from support.referee import square_of
 from support.variety import GAMES, games, play, walk
@@ -55,6 +55,8 @@ def test_no_reference_leads_from_a_view_to_the_state(name):
     lists = [value for value in held if type(value) is list and id(value) not in shared]
     assert view.draws in lists
     assert not any(secret in value for value in lists for secret in state.view(1).draws)
+    tuples = [value for value in held if type(value) is tuple and id(value) not in shared]
+    assert not any(secret in value for value in tuples for secret in state.view(1).draws)
     private = [v for v in reachable(state) if isinstance(v, np.ndarray) and id(v) not in shared]
     assert len(private) >= 2  # the record and the generator
     for array in (value for value in held if isinstance(value, np.ndarray)):
@@ -75,6 +77,66 @@ def test_a_view_stays_as_it_was_when_the_state_moves_on():
     assert (pickle.dumps(view), view.position()) == before
     assert (len(view.history), view.draws) == (2, ["chip1", "chip1", "chip5"])
     assert state.view(0).draws == [*view.draws, state.draws[6]]
+
+
+def memories(game, seed):
+    """Each state of a random game, with what each seat has seen, noted from positions alone."""
+    seen = [[f"seen by seat {seat}"] for seat in range(game.num_players)]
+    before = None
+    for state in walk(game.new_state(seed, draw=False), seed):
+        now = state.clone()
+        if before is not None:
+            actor, hands = before.player, before.position().get("hands")
+            if before.is_chance:
+                hands[actor].append(item := now.draws[-1])
+                lines = [
+                    f"{actor} draws" + f" {item}" * (seat == actor or not game.has_secrets)
+                    for seat in range(game.num_players)
+                ]
+            else:
+                name = game.action_name(now.history[-1][1])
+                item = name.removeprefix("card ") if name.startswith("card ") else name[:5]
+                if item in game.items:
+                    hands[actor].remove(item)
+                lines = [f"{actor} {name}"] * game.num_players
+            pawns = zip(before.position()["pawns"], now.position()["pawns"], strict=True)
+            out = [seat for seat, (was, is_) in enumerate(pawns) if is_ == "out" != was]
+            shows = [f"{s} shows {sorted(hands[s], key=game.items.index)}" for s in out if hands]
+            for memory, line in zip(seen, lines, strict=True):
+                if game.has_chance or not before.is_chance:
+                    memory += [line, *shows * game.has_chance]
+        yield now, ["\n".join(memory) for memory in seen]
+        before = now
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_an_information_state_is_all_that_the_seat_has_seen(name):
+    for seed, game in enumerate(games(name, 25)):
+        moments = [(state.view(seed % 2), seen[seed % 2]) for state, seen in memories(game, seed)]
+        for view, expected in [*moments[::9], moments[-1]]:
+            assert view.information_state() == expected
+
+
+@pytest.mark.parametrize("spec", ["bright:players=3,max_turns=40", "trapmove:players=4,hand=2"])
+def test_information_states_do_not_depend_on_how_the_game_was_reached(spec):
+    *_, (last, seen) = memories(game := load_game(spec), 3)
+    state, views = game.new_state(3), []
+    for _, action in last.history:
+        views.append(state.view(1))
+        state.apply(action)
+    assert state.view(1).information_state() == seen[1]
+    replayed = GameRecord.from_state(state, agents=["a"] * game.num_players).states()
+    for view, other in zip(views, list(replayed), strict=False):
+        assert other.view(1).information_state() == view.information_state()
+        assert pickle.loads(pickle.dumps(view)).information_state() == view.information_state()
+
+
+def test_a_game_that_began_from_a_position_has_no_information_state():
+    state = load_game("bright").new_state(1)
+    for other in state.game.from_position(state.position()), state.view(0).sample(1).clone():
+        with pytest.raises(CorneredError, match="began from a position"):
+            other.view(0).information_state()
+        assert other.draws == []
 
 
 def test_time_left():

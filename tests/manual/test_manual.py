@@ -31,7 +31,7 @@ PRINTED = {
 # An example that has one of these words trains, benchmarks, compiles or plays many games.
 SLOW_WORDS = re.compile(
     r"train_ppo|train_selfplay|MaskablePPO|tianshou|torchrl|bench_|@k\.entry|read_report|\"net"
-    r"|import torch|my_net"
+    r"|import torch|my_net|cfr"
 )
 
 

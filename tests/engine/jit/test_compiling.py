@@ -192,6 +192,21 @@ def test_cache_files_follow_the_umask(cache):
     assert [file.stat().st_mode & 0o777 for file in cache.iterdir()] == [0o640]
 
 
+def test_a_new_entry_reuses_our_kernels_from_other_processes(tmp_path, cache):
+    ours = "from cornered.engine.games.brainy.game import Brainy\n"
+    ours += "from cornered.engine.kernels import seats\n"
+    uses = {"one": "seats.return_of(r, 1.0)", "two": "seats.seat_after(r, 1, 1)"}
+    uses["both"] = " + ".join(uses.values())
+    source = ours + "f = entry(lambda r: {})\ndef answer(): return f(Brainy(players=3).rules)"
+    write_modules(tmp_path, **{name: source.format(use) for name, use in uses.items()})
+    assert run(tmp_path, "one.answer()", "one") == "1.0 ['<lambda>']"
+    assert run(tmp_path, "two.answer()", "two") == "2 ['<lambda>']"
+    files = {path: path.read_bytes() for path in cache.iterdir()}
+    assert len(files) == 4
+    assert run(tmp_path, "both.answer()", "both") == "3.0 ['<lambda>']"
+    assert len([path for path in cache.iterdir() if files.get(path) != path.read_bytes()]) == 1
+
+
 def test_a_failed_write_leaves_nothing(cache, monkeypatch):
     def fail(_):
         raise OSError(errno.ENOSPC, "No space left on device")
