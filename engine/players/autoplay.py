@@ -18,7 +18,6 @@ from cornered.engine.players.compiled import (
     restart,
 )
 from cornered.engine.state import State
-from cornered.engine.steps import Status
 
 _SLICE = 1024  # actions, or draws, in one compiled call
 
@@ -32,7 +31,7 @@ def play_on(
     history_cell: Array,
     log: Array,
     turns: Array,
-) -> tuple[int, int, Status]:
+) -> tuple[int, int, tuple[int, int, int]]:
     """Play a slice of the game. The log's two rows get the actions, and the items drawn."""
     rules, state, history = agent.agent_view.rules[0], cell[0], history_cell[0]
     if history.length == 0:
