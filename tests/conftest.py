@@ -23,7 +23,7 @@ NETWORK_TESTS = {"test_net", "test_selfplay", "test_selfplay_examples", "test_ba
 # These begin, so that no worker is left alone with one of them at the end.
 LONGEST = [
     *("network", "test_every_agent", "test_training", "test_notebooks", "test_compiling"),
-    *("test_ppo_learner", "test_training_report", "test_batch_search"),
+    *("test_ppo_learner", "test_training_report", "test_batch_search", "test_exploit"),
     *("test_positions", "test_entrants", "test_fairness", "test_pages", "test_examples"),
     *("test_simulations", "test_openspiel", "test_random_play", "test_solver", "test_minimax"),
     *("test_manual", "test_tournament_bench", "test_lockstep", "test_custom_games"),

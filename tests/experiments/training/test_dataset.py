@@ -12,6 +12,7 @@ from cornered.engine.envs import symmetries
 from cornered.experiments import run_tournament, write_dataset
 from cornered.experiments.training import dataset
 
+from support.paths import SAMPLES
 from support.searching import SMALL_GAMES, to_act
 
 BRAINY, BRIGHT, TRAPMOVE = SMALL_GAMES
@@ -198,3 +199,13 @@ def test_the_commands(cornered, tmp_path):
         status, _, errors = cornered(f"dataset {arguments}")
         assert (status != 0, message in errors, (tmp_path / "new").exists()) == (True, True, False)
     assert "--record-search" in cornered("dataset one --out new")[1]
+
+
+def test_searches_of_format_1_give_the_dataset_of_format_1(tmp_path):
+    write_dataset(SAMPLES / "searches-1", tmp_path / "d", test=0.5, progress=False)
+    for side in ("train", "test"):
+        found, stored = loaded(tmp_path / "d", side), loaded(SAMPLES / "dataset-1", side)
+        assert stored["searched"].any()
+        for key, array in stored.items():
+            assert found[key].dtype == array.dtype
+            assert np.array_equal(found[key], array), key
