@@ -52,3 +52,5 @@ NET_BY_GAME: dict[str, dict[str, Any]] = {"bright": {"weight_decay": 0.05}}
 EXPLOIT_MINUTES = 5
 EXPLOIT_GAMES = 2000
 EXPLOIT: dict[str, Any] = {"envs": 256, "batch_size": 512}
+# The usual steps would undo what a trained network knows, long before they taught it more.
+EXPLOIT_FROM_INIT: dict[str, Any] = {"learning_rate": 0.0003, "entropy": 0.02}
