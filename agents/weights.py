@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import msgspec
 import numpy as np
@@ -24,6 +24,8 @@ _ENTRY = "cornered"
 
 
 class Header(msgspec.Struct, frozen=True, kw_only=True):
+    latest_format: ClassVar[int] = 1
+
     format: int
     kind: str
     game: str  # its spec, with every option
@@ -47,13 +49,13 @@ def file_in(path: Path, *names: str) -> Path:
 
 
 def read_weights(
-    path: Path, kinds: Mapping[str, type[H]], version: int, limit: int = MAX_FILE_BYTES
+    path: Path, kinds: Mapping[str, type[H]], limit: int = MAX_FILE_BYTES
 ) -> tuple[H, dict[str, Array]]:
     """The header and the tensors of a file of one of these kinds. It runs no code."""
     try:
         metadata, tensors = _read_file(path, limit)
         text = metadata.get(_ENTRY, "")
-        header = msgspec.json.decode(text, type=kinds[_checked_kind(path, text, [*kinds], version)])
+        header = msgspec.json.decode(text, type=kinds[_checked_kind(path, text, kinds)])
     except (SafetensorError, msgspec.DecodeError, RecursionError) as error:
         raise damaged(path, error) from None
     if header.sha256 not in (None, digest_of(tensors)):
@@ -97,14 +99,14 @@ def _read_file(path: Path, limit: int) -> tuple[dict[str, str], dict[str, Array]
         raise CorneredError(f"cannot read {path}: {error.strerror or error}") from None
 
 
-def _checked_kind(path: Path, text: str, kinds: list[str], version: int) -> str:
+def _checked_kind(path: Path, text: str, kinds: Mapping[str, type[Header]]) -> str:
     if not text:
         raise CorneredError(f"{path} is not Cornered's: it does not say which game it is for")
     header = msgspec.json.decode(text, type=Header)
     if header.kind not in kinds:
-        raise CorneredError(f"{path} holds a {shown(header.kind)}, not a {kinds[0]!r}")
-    if header.format != version:
-        raise other_format(path, header.format, version)
+        raise CorneredError(f"{path} holds a {shown(header.kind)}, not a {next(iter(kinds))!r}")
+    if not 1 <= header.format <= (latest := kinds[header.kind].latest_format):
+        raise other_format(path, header.format, latest)
     return header.kind
 
 

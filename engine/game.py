@@ -31,8 +31,10 @@ class Game(ABC):
     _state_type: ClassVar[type[BaseState]]
     _position_keys: ClassVar[tuple[str, ...]]  # that a position must have
     _optional_keys: ClassVar[tuple[str, ...]] = ()
-    _survey: ClassVar[Survey] = Survey(marks=0, measures=0)
+    # Oldest first. Stored networks rely on each, so none may ever change.
+    _surveys: ClassVar[tuple[Survey, ...]] = (Survey(marks=0, measures=0),)
     _shows_hands: ClassVar[bool] = False  # of the seats that go out; it needs `_spent_by`
+    _counts_before_hands = 0  # in an observation
 
     def __init__(
         self,

@@ -51,8 +51,15 @@ def planes_shape(game: Game) -> tuple[int, int, int]:
     return game._planes
 
 
-def survey_size(game: Game) -> Survey:
-    return game._survey
+def surveys_of(game: Game) -> tuple[Survey, ...]:
+    """The size of each version of the game's survey, from version 1."""
+    return game._surveys
+
+
+def other_hands_in(game: Game) -> slice:
+    """Which of an observation's counts hold the other seats' hands, if it shows them."""
+    first = game._counts_before_hands + len(game.items)
+    return slice(first, first + (game.num_players - 1) * len(game.items) * (not game.has_secrets))
 
 
 def symmetries_of(game: Game) -> Iterator[tuple[BoardSymmetry, Images]]:

@@ -52,13 +52,13 @@ def won_positions(game: Game, first_turn: int, seed: int) -> Iterator[State]:
 
 
 def main(run: Path, positions: int = 500, first_turn: int = 4, seed: int = 1001) -> None:
-    settings = read_json(run / SETTINGS, SelfplaySettings, FORMAT)
+    settings = read_json(run / SETTINGS, SelfplaySettings, FORMAT, oldest=1)
     game = load_game(settings.game)
     sample = won_positions(game, first_turn, seed)
     states = [next(sample) for _ in range(positions)]
     with TemporaryDirectory() as untrained:
-        first = first_weights(layout_of(game), settings.width, settings.seed)
-        Path(untrained, NET_FILE).write_bytes(Weights.of(game, 0, first).encode())
+        first = first_weights(layout_of(game, settings.survey), settings.width, settings.seed)
+        Path(untrained, NET_FILE).write_bytes(Weights.of(game, settings.survey, 0, first).encode())
         for sims in BUDGETS:
             cells = []
             for path in (run, untrained):

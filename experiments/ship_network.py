@@ -59,7 +59,10 @@ def main(
     workers: int = 1,
     out: Path = Path("runs/net"),
 ) -> None:
-    settings, weights = read_json(run / SETTINGS, SelfplaySettings, FORMAT), Weights.read(run)
+    settings, weights = (
+        read_json(run / SETTINGS, SelfplaySettings, FORMAT, oldest=1),
+        Weights.read(run),
+    )
     game, strength = load_game(settings.game), []
     for options, opponent, usual_games in DUELS if game.num_players == 2 else CROWDS:
         agent = f"{spec_of('net', run)},{options},label=net"

@@ -19,7 +19,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 # These compile the network's kernels into different entries, which is quickest in one process.
-NETWORK_TESTS = {"test_net", "test_selfplay", "test_selfplay_examples", "test_batches"}
+NETWORK_TESTS = {
+    "test_net",
+    "test_transfer",
+    "test_selfplay",
+    "test_selfplay_examples",
+    "test_batches",
+}
 # These begin, so that no worker is left alone with one of them at the end.
 LONGEST = [
     *("network", "test_every_agent", "test_training", "test_notebooks", "test_compiling"),

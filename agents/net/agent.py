@@ -16,14 +16,14 @@ from cornered.engine.game import Game
 from cornered.engine.internal import rules_array, start_array, state_array
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.players.compiled import AgentState
-from cornered.engine.util.checks import real, whole
+from cornered.engine.util.checks import flag, real, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.engine.view import View
 
-# `c` and `blend`. TrapMove ends as a race to last longest, which playouts count better.
+# `c` and `blend`, by game and survey. The first survey of TrapMove needs the help of playouts.
 _NETWORK_ALONE = 0.7, 0.0
-_BY_GAME = {"trapmove": (1.0, 0.5)}
+_CONSTANTS = {("trapmove", 1): (1.0, 0.5), ("trapmove", 2): (0.5, 0.0)}
 _LEAVES, _MOST_LEAVES = 8, 4096
 
 
@@ -34,6 +34,7 @@ def _unless_auto(name: str, value: float | str, most: float) -> float | None:
 class Net(TreeSearcher):
     """docs/reference/agents.md explains each option."""
 
+    _transfer = False
     _evaluate: Evaluate | str | None = None
     _external: SingleSearch | None = None
 
@@ -49,17 +50,19 @@ class Net(TreeSearcher):
         sample: float = 0,
         evaluate: Evaluate | str | None = None,
         leaves: int | None = None,
+        transfer: bool = False,
     ) -> None:
         is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
         super().__init__(None if is_raw else sims, ms, mb, sample)
         if is_raw:
             self._sims = 0
         self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
+        self._transfer = flag("transfer", transfer)
         if evaluate is None and leaves is not None:
             raise CorneredError("leaves is for a network of your own: give evaluate too")
         if evaluate is not None:
-            if path is not None or self._blend:
-                raise CorneredError("with evaluate, net takes neither path nor blend")
+            if path is not None or self._blend or self._transfer:
+                raise CorneredError("with evaluate, net takes neither path nor blend nor transfer")
             find_evaluate(evaluate)
         self._evaluate = evaluate
         self._leaves = _LEAVES if leaves is None else whole("leaves", leaves, 1, _MOST_LEAVES)
@@ -76,12 +79,21 @@ class Net(TreeSearcher):
         super().reset(seed)
         self._chosen: int | None = None  # by the search that grew the tree
 
+    @property
+    def has_own_network(self) -> bool:
+        """Whether it was given one, in place of those that come with Cornered."""
+        return self._weights is not None or self._evaluate is not None
+
+    def _weights_for(self, game: Game) -> Weights:
+        return self._weights or trained_weights(game, self._transfer)
+
     def _new_search(self, game: Game, size: int) -> NetSearch:
-        weights = self._weights or trained_weights(game)
-        return new_search(game, weights.network_for(game), *self._constants(game), size)
+        network = self._weights_for(game).network_for(game, self._transfer)
+        return new_search(game, network, *self._constants(game), size)
 
     def _constants(self, game: Game) -> tuple[float, float]:
-        c, blend = (_BY_GAME if self._evaluate is None else {}).get(game.name, _NETWORK_ALONE)
+        survey = self._weights_for(game).header.survey if self._evaluate is None else 0
+        c, blend = _CONSTANTS.get((game.name, survey), _NETWORK_ALONE)
         return c if self._c is None else self._c, blend if self._blend is None else self._blend
 
     def _load(self, game: Game) -> list[Tree]:

@@ -1,15 +1,17 @@
 """A network's weights file, and the ones that come with Cornered."""
 
+import functools
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta
 
-from cornered.agents.net.layout import MAX_WIDTH, layout_of, shapes_of
+from cornered.agents.net.layout import MAX_WIDTH, latest_survey, layout_of, shapes_of
 from cornered.agents.net.network import Network, new_network
+from cornered.agents.net.transfer import source_game, transferred
 from cornered.agents.weights import (
     NET_FILE,
     POLICY_FILE,
@@ -23,16 +25,26 @@ from cornered.agents.weights import (
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import LANES
-from cornered.engine.registry import has_default_rules, short_spec
+from cornered.engine.registry import changed_options, has_default_rules, short_spec
 from cornered.engine.util.errors import CorneredError
 
-KIND, FORMAT = "selfplay network", 1  # whichever trainer wrote it
+KIND, FORMAT = "selfplay network", 2  # whichever trainer wrote it
 _TRAINED = Path(__file__).resolve().with_name("trained")  # an editable install is a tree of links
+_TRANSFERS_WELL: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(["players", "edge_counts", "double_trap", "chip2"], lambda _: True),
+    **dict.fromkeys(["width", "height"], lambda side: side >= 8),
+    "size": lambda size: size >= 5,
+    "mosaic": lambda rows: len(rows) >= 5,
+    "max_turns": lambda turns: turns >= 100,
+}
 
 
-class NetHeader(Header, frozen=True, kw_only=True):
+class NetHeader(Header, frozen=True, kw_only=True, omit_defaults=True):
+    latest_format: ClassVar[int] = FORMAT
+
     width: Annotated[int, Meta(ge=LANES, le=MAX_WIDTH, multiple_of=LANES)]
     rounds: int  # of self-play, or updates of PPO
+    survey: Annotated[int, Meta(ge=1)] = 1  # the version that it reads; format 1 has no such key
 
 
 class Weights(NamedTuple):
@@ -44,47 +56,83 @@ class Weights(NamedTuple):
     def read(cls, path: Path) -> Self:
         """From a file, or from a training run's folder."""
         path = file_in(path, NET_FILE, POLICY_FILE)
-        return cls(path, *read_weights(path, {KIND: NetHeader}, FORMAT))
+        return cls(path, *read_weights(path, {KIND: NetHeader}))
 
     @classmethod
-    def of(cls, game: Game, rounds: int, tensors: Mapping[str, Array]) -> Self:
+    def of(cls, game: Game, survey: int, rounds: int, tensors: Mapping[str, Array]) -> Self:
         width = tensors["trunk"].shape[1]
-        header = NetHeader(format=FORMAT, kind=KIND, game=game.spec, width=width, rounds=rounds)
+        oldest = 1 if survey == 1 else FORMAT  # that can hold it, so that more releases read it
+        header = NetHeader(
+            format=oldest, kind=KIND, game=game.spec, width=width, rounds=rounds, survey=survey
+        )
         halved = {name: each.astype(np.float16) for name, each in tensors.items()}
         return cls(Path(NET_FILE), header, halved)
 
     def encode(self) -> bytes:
         return encode_weights(self.header, self.tensors)
 
-    def network_for(self, game: Game) -> Network:
-        if difference := other_rules(self.header.game, game):
-            raise CorneredError(
-                f"{self.path} was trained for other rules: {difference}. {_how_to_train(game)}"
-            )
-        layout = layout_of(game)
-        check_tensors(self.path, self.tensors, shapes_of(layout, self.header.width), np.float16)
-        return new_network(layout, self.tensors)
+    def network_for(self, game: Game, transfer: bool = False) -> Network:
+        """With `transfer`, also for other rules whose inputs it can read."""
+        header, trained_for = self.header, game
+        if difference := other_rules(header.game, game):
+            source = source_game(header.game, game)
+            if source is None or not transfer:
+                raise CorneredError(
+                    f"{self.path} was trained for other rules: {difference}. "
+                    + _ways_to_play(game, source is not None)
+                )
+            trained_for = source
+        if header.survey > latest_survey(game):
+            raise CorneredError(f"{self.path} needs a later Cornered, with survey {header.survey}")
+        layout = layout_of(trained_for, header.survey)
+        check_tensors(self.path, self.tensors, shapes_of(layout, header.width), np.float16)
+        if trained_for is game:
+            return new_network(layout, self.tensors)
+        tensors = transferred(self.tensors, header.survey, trained_for, game)
+        return new_network(layout_of(game, header.survey), tensors)
 
 
 def trained_path(game: Game) -> Path:
     return _TRAINED / f"{game.name}-{game.num_players}.safetensors"
 
 
-def has_trained_weights(game: Game) -> bool:
-    return trained_path(game).is_file() and has_default_rules(game)
+def has_trained_weights(game: Game, transfer: bool = False) -> bool:
+    if not trained_path(game).is_file():
+        return False
+    default_rules = f"{game.name}:players={game.num_players}"
+    return has_default_rules(game) or (transfer and source_game(default_rules, game) is not None)
 
 
-def trained_weights(game: Game) -> Weights:
-    if not has_trained_weights(game):
+def trained_weights(game: Game, transfer: bool = False) -> Weights:
+    if not has_trained_weights(game, transfer):
         raise CorneredError(
-            f"net comes with weights only for the three games' default rules. {_how_to_train(game)}"
+            "net comes with weights only for the three games' default rules. "
+            + _ways_to_play(game, has_trained_weights(game, transfer=True))
         )
-    return Weights.read(trained_path(game))
+    return _read_once(trained_path(game))
 
 
-def _how_to_train(game: Game) -> str:
+_read_once = functools.cache(Weights.read)
+
+
+def trained_weights_beat_mcts(game: Game) -> bool:
+    """As far as docs/results/training.md has measured it."""
+    if not has_trained_weights(game, transfer=True):
+        return False
+    return all(
+        name in _TRANSFERS_WELL and _TRANSFERS_WELL[name](value)
+        for name, value in changed_options(game.spec).items()
+    )
+
+
+def _ways_to_play(game: Game, can_transfer: bool) -> str:
     spec = shlex.quote(short_spec(game))
+    first = (
+        "With transfer=true it plays these too. Or train"
+        if can_transfer
+        else "Even with transfer=true it cannot read the inputs of these. Train"
+    )
     return (
-        f"Train a network for these with `cornered train selfplay --game {spec} --out DIR`, "
+        f"{first} a network for them with `cornered train selfplay --game {spec} --out DIR`, "
         "and play it as net:path=DIR"
     )

@@ -17,14 +17,17 @@ import numpy as np
 
 from cornered.agents.targets import Target, targets_of
 from cornered.engine.game import Game
-from cornered.engine.internal import planes_shape, survey_size
+from cornered.engine.internal import planes_shape, surveys_of
 from cornered.engine.jit.record import Array, Int32, Record
 from cornered.engine.jit.simd_floats import LANES, in_whole_lanes
+from cornered.engine.util.checks import whole
 
 MAX_WIDTH = 1024
 TERMS_A_SEAT = 3
 
 _LEAST_RADIUS = 3
+# By game and survey. These measures tell so much that a wider window would only be slower.
+_SMALL_WINDOWS = {("trapmove", 2): 2}
 
 
 class Head(Record):
@@ -58,11 +61,17 @@ class Layout(NamedTuple):
     cell_of: Array  # (area, spots) the window's nearest cell to each square, and otherwise 0
 
 
-def layout_of(game: Game) -> Layout:
+def latest_survey(game: Game) -> int:
+    return len(surveys_of(game))
+
+
+def layout_of(game: Game, survey: int) -> Layout:
+    """For a network that reads this version of the game's survey."""
     planes, rows, columns = planes_shape(game)
-    marks, measures = survey_size(game)
+    marks, measures = surveys_of(game)[whole("survey", survey, 1, latest_survey(game)) - 1]
     # With no survey the window stays in the centre, and must cover the whole board from there.
     radius = max(_LEAST_RADIUS, (max(rows, columns) - bool(marks)) // 2)
+    radius = _SMALL_WINDOWS.get((game.name, survey), radius) if marks else radius
     across, area, squareless = 2 * radius + 1, rows * columns, targets_of(game).count(None)
     places = np.stack(np.divmod(np.arange(area), columns), axis=1)
     offsets = places[None] - places[:, None]
@@ -78,7 +87,7 @@ def layout_of(game: Game) -> Layout:
         measures=measures,
         cells=across**2,
         centre=rows // 2 * columns + columns // 2,
-        heads=_heads_of(game, across**2),
+        heads=_heads_of(game, across**2, marks),
         window=np.packbits(is_in_window, axis=1, bitorder="little").view(np.uint64),
         # Unsigned, which spares kernels a check for negative indices.
         cell_of=np.pad(cell_of, [(0, 0), (0, squareless)]).astype(np.uint32),
@@ -98,7 +107,7 @@ def shapes_of(layout: Layout, width: int) -> dict[str, tuple[int, int]]:
     }
 
 
-def _heads_of(game: Game, cells: int) -> Array:
+def _heads_of(game: Game, cells: int, marks: int) -> Array:
     """The outputs come family by family, so that a choice needs only one stretch of them."""
     _, rows, columns = planes_shape(game)
     area, targets, heads = rows * columns, targets_of(game), Head.array(game.num_actions)
@@ -106,7 +115,7 @@ def _heads_of(game: Game, cells: int) -> Array:
     for action, target in enumerate(targets):
         family = families.setdefault(_family_of(target), {})
         family[action] = target or Target(game.action_name(action), area + len(family), "")
-    first, mark_sets = 0, 2 ** survey_size(game).marks
+    first, mark_sets = 0, 2**marks
     for name, family in families.items():
         verbs = list(dict.fromkeys(target.verb for target in family.values()))
         sides = sorted({target.side for target in family.values()})

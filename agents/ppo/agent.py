@@ -11,7 +11,7 @@ import numpy as np
 from cornered.agents.net import file as net
 from cornered.agents.net.policy import new_policy_workspace
 from cornered.agents.ppo.compiled import PpoState, PpoWorkspace, act_once
-from cornered.agents.ppo.network import FORMAT, KIND, PolicyFile, PolicyHeader, PolicyNetwork
+from cornered.agents.ppo.network import KIND, PolicyFile, PolicyHeader, PolicyNetwork
 from cornered.agents.search.options import RemembersOptions
 from cornered.agents.search.searcher import choices_in
 from cornered.agents.weights import NET_FILE, POLICY_FILE, file_in, read_weights
@@ -20,7 +20,8 @@ from cornered.engine.internal import rules_array, start_array, state_array
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.players.compiled import AgentState, BuiltInAgent
-from cornered.engine.util.checks import real
+from cornered.engine.util.checks import flag, real
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.engine.view import View
@@ -29,11 +30,14 @@ from cornered.engine.view import View
 class Ppo(RemembersOptions, BuiltInAgent):
     """`path` is a training run's folder or its weights. `temperature=1` samples the policy."""
 
-    _is_slow = False
+    _is_slow = _transfer = False
     _network: PolicyNetwork | PpoWorkspace  # for `_game`
 
-    def __init__(self, path: PathLike, temperature: float = 0) -> None:
+    def __init__(self, path: PathLike, temperature: float = 0, *, transfer: bool = False) -> None:
         self._start(real("temperature", temperature, 0, 100), _read(as_path(path)))
+        self._transfer = flag("transfer", transfer)
+        if self._transfer and isinstance(self._file, PolicyFile):
+            raise CorneredError(f"transfer is for the network 'net', but {path} has 'conv'")
 
     @classmethod
     def from_weights(cls, weights: net.Weights, temperature: float) -> Self:
@@ -78,7 +82,8 @@ class Ppo(RemembersOptions, BuiltInAgent):
         return legal[scores.argmax()]
 
     def _workspace(self, weights: net.Weights, game: Game) -> PpoWorkspace:
-        return PpoWorkspace(new_policy_workspace(weights.network_for(game)), self._temperature)
+        network = weights.network_for(game, self._transfer)
+        return PpoWorkspace(new_policy_workspace(network), self._temperature)
 
     def _compiled(
         self, game: Game, copies: int, threads: int
@@ -113,7 +118,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
 def _read(path: Path) -> PolicyFile | net.Weights:
     path = file_in(path, POLICY_FILE, NET_FILE)
     kinds: dict[str, Any] = {KIND: PolicyHeader, net.KIND: net.NetHeader}
-    header, tensors = read_weights(path, kinds, FORMAT)
+    header, tensors = read_weights(path, kinds)
     return (PolicyFile if header.kind == KIND else net.Weights)(path, header, tensors)
 
 

@@ -136,7 +136,8 @@ def survey(rules: BaseRules, state: BaseState, seat: int, planes: Array, measure
 
     The planes, all zero so far, get the seat's pawn, then the game's marks, and then a byte below
     `2 ** marks` for each action that names no square. Training turns the marks with the board and
-    keeps the measures, so they should not depend on direction. Trained weights rely on all of it.
+    keeps the measures, so they should not depend on direction. Trained weights rely on all of it,
+    so a better survey is a new version. The length of `measures` tells which one is wanted.
     """
 
 

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cornered.agents.net.file import has_trained_weights
+from cornered.agents.net.file import has_trained_weights, trained_weights_beat_mcts
 from cornered.engine.game import Game
 from cornered.engine.games.gotem.game import DOUBLE_TRAPS
 from cornered.engine.games.trapmove.game import READINGS
@@ -60,14 +60,16 @@ def player_of(spec: str, label: str | None = None) -> Player:
 
 
 def strongest(game: Game) -> str:
-    return "net" if has_trained_weights(game) else "mcts"
+    return "net" if trained_weights_beat_mcts(game) else "mcts"
 
 
-def built_in(name: str, level: int) -> Player:
+def built_in(name: str, level: int, game: Game) -> Player:
     if name not in _BUDGETS:
         return player_of(name)
     option, budgets = _BUDGETS[name]
     spec = f"{name}:{option}={budgets[whole('level', level, 1, len(LEVELS)) - 1]}"
+    if name == "net" and not has_trained_weights(game):
+        spec += ",transfer=true"
     return player_of(f"{spec},mb={_MB}", spec)
 
 
@@ -88,7 +90,7 @@ def seated(game: Game, humans: int, specs: Sequence[str]) -> list[Player]:
             f"ask for more, as in --game {game.name}:players=4"
         )
     people = [Player("Human" if humans == 1 else f"Human {'ABCD'[n]}") for n in range(humans)]
-    opponents = cycle(agents or [built_in(strongest(game), DEFAULT_LEVEL)])
+    opponents = cycle(agents or [built_in(strongest(game), DEFAULT_LEVEL, game)])
     return [*people, *islice(opponents, game.num_players - humans)]
 
 
@@ -112,12 +114,9 @@ class Catalogue:
         if name in self._own:
             return self._own[name]
         name = choice("agent", name, self._agents)
-        if name == "net" and not has_trained_weights(game):
-            raise CorneredError(
-                f"net is trained only for the default rules, not {shown(short_spec(game))}; "
-                "choose mcts"
-            )
-        return self._own.get(name) or built_in(name, level)
+        if name == "net" and not has_trained_weights(game, transfer=True):
+            raise CorneredError(f"net has no network for {shown(short_spec(game))}; choose mcts")
+        return self._own.get(name) or built_in(name, level, game)
 
     def as_json(self) -> dict[str, Any]:
         return {

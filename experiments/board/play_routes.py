@@ -10,7 +10,14 @@ from flask import Flask, Response, abort
 from msgspec import Meta, Struct
 
 from cornered.engine.game import Game
-from cornered.experiments.board.catalogue import DEFAULT_LEVEL, HUMAN, Catalogue, Player, title_of
+from cornered.experiments.board.catalogue import (
+    DEFAULT_LEVEL,
+    HUMAN,
+    Catalogue,
+    Player,
+    strongest,
+    title_of,
+)
 from cornered.experiments.board.frames import Json, advice_frame, session_frame
 from cornered.experiments.board.server import body_as, download, new_app
 from cornered.experiments.board.session import NotNowError, Session
@@ -30,6 +37,11 @@ class _Seat(Struct, forbid_unknown_fields=True):
     player: str  # "human", or an agent of the catalogue
     level: int = DEFAULT_LEVEL
     name: Annotated[str, Meta(max_length=40)] = ""
+
+
+class _Rules(Struct, forbid_unknown_fields=True):
+    game: str
+    options: dict[str, str] = {}
 
 
 class _NewGame(Struct, forbid_unknown_fields=True):
@@ -108,6 +120,11 @@ def play_app(catalogue: Catalogue) -> Flask:
     @app.get("/api/catalogue")
     def offer() -> Json:
         return catalogue.as_json()
+
+    @app.post("/api/strongest")
+    def strongest_agent() -> Json:
+        rules = body_as(_Rules)
+        return {"agent": strongest(catalogue.game(rules.game, rules.options))}
 
     @app.get("/api/games")
     def open_games() -> list[Json]:

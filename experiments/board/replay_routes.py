@@ -28,7 +28,7 @@ def replay_app(archive: Archive, player: Player | None = None) -> Flask:
 
     @functools.lru_cache(maxsize=2)
     def adviser_for(game: Game) -> Adviser:
-        return chosen or Adviser(built_in(strongest(game), _ADVISER_LEVEL))
+        return chosen or Adviser(built_in(strongest(game), _ADVISER_LEVEL, game))
 
     @app.get("/api/run")
     def run() -> Json:

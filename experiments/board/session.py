@@ -115,7 +115,7 @@ class Session:
         if self.waits_for == "agent":
             return self._plan()[1]
         if self._adviser is None:
-            self._adviser = Adviser(built_in(strongest(self.game), _ADVISER_LEVEL))
+            self._adviser = Adviser(built_in(strongest(self.game), _ADVISER_LEVEL, self.game))
         return self._adviser.consider(self._state)
 
     def record(self) -> GameRecord:

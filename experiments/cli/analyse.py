@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from cornered.experiments.common.terminal import progress_bar
 
-DEFAULT_AGENT = "minimax:nodes=1000000,deals=8"
+NET, MINIMAX = "net:sims=20000,transfer=true", "minimax:nodes=1000000,deals=8"
 DEFAULT_MB = 256
 DEFAULT_TOP = 5
 DEFAULT_SWING = 0.3
@@ -39,7 +39,10 @@ def analyse(
         Option(help="With --record: begin at this turn, from 1. Without it, review the game."),
     ] = None,
     agent: Annotated[
-        str | None, Option(metavar="SPEC", help=f"Who searches.  [default: {DEFAULT_AGENT}]")
+        str | None,
+        Option(
+            metavar="SPEC", help="Who searches. By default net where it is strong, or else minimax."
+        ),
     ] = None,
     top: Annotated[int, Option(min=1, help="How many actions to show.")] = DEFAULT_TOP,
     swing: Annotated[
@@ -68,7 +71,8 @@ def analyse(
         raise typer.BadParameter(f"unexpected {actions[0]!r}; actions need a --turn to follow")
 
     from cornered.agents import make_agent
-    from cornered.engine import load_game
+    from cornered.agents.net.file import trained_weights_beat_mcts
+    from cornered.engine import Game, load_game
     from cornered.engine.util.checks import real
     from cornered.experiments.analysis import display, sources
     from cornered.experiments.analysis.reviewers import Analyst, Prover
@@ -76,28 +80,33 @@ def analyse(
 
     real("--swing", swing, 0.001, 2)
     ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
-    spec = DEFAULT_AGENT if agent is None else agent
-    searcher = (
-        Prover(nodes, ms, DEFAULT_MB if mb is None else mb)
-        if solve
-        else Analyst(make_agent(spec), spec, seed)
-    )
+
+    def searcher_for(rules: Game) -> Prover | Analyst:
+        if solve:
+            return Prover(nodes, ms, DEFAULT_MB if mb is None else mb)
+        usual = NET if trained_weights_beat_mcts(rules) else MINIMAX
+        spec = usual if agent is None else agent
+        return Analyst(make_agent(spec), spec, seed)
+
     played: list[int] = []
     if record is not None:
         recorded = sources.find_record(record, record_id, line)
+        end = recorded.replay()
+        searcher = searcher_for(end.game)
         print(display.record_text(recorded), end="\n\n")
         if turn is None:
-            end = recorded.replay()
             print(display.position_text(end), end="\n\n", flush=True)
             with progress_bar("Reviewing", len(recorded.actions)) as count_step:
                 turns = review(recorded, searcher.review_action, count_step)
             print(display.review_text(end.game, turns, swing))
             return
         state, played = sources.state_at(recorded, turn, seed)
-    elif position is not None:
-        state = sources.read_position_file(position, seed)
     else:
-        state = load_game(game or "").new_state(seed)
+        if position is not None:
+            state = sources.read_position_file(position, seed)
+        else:
+            state = load_game(game or "").new_state(seed)
+        searcher = searcher_for(state.game)
     sources.play_actions(state, actions or ())
     print(display.position_text(state), end="\n\n", flush=True)
     if played and not actions:

@@ -106,7 +106,7 @@ def make_plan(
         game=game.spec,
         agents={
             label: AgentSettings(
-                each.spec, each.digest, each.digested, each.inputs or msgspec.UNSET
+                each.spec, each.digest, each.digested, each.inputs_in(game) or msgspec.UNSET
             )
             for label, each in entrants.items()
         },

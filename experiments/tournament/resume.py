@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cornered.engine.records import read_records
 from cornered.engine.util.errors import CorneredError, RecordError, listed, shown
 from cornered.engine.util.specs import parse_game_spec
-from cornered.experiments.tournament.entrants.entrant import Entrant
+from cornered.experiments.tournament.entrants.entrant import INCLUDED_NETWORK, Entrant
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.schedule.growth import grown_sample
 from cornered.experiments.tournament.store.folder import GAMES, stored_progress, stored_settings
@@ -30,6 +30,12 @@ _COMPARED = {
     "shard": ("the shard", "the whole schedule"),
     "record_search": ("record_search", None),
 }
+# How the digests begin of the included networks of those releases whose runs did not record one.
+_FIRST_NETWORKS = (
+    *("70ff02ff", "c19fb568", "38fdbbc9"),
+    *("b2620926", "31ae274f", "f2937e1d"),
+    *("822e79e0", "ae9fff55", "78d9cafa"),
+)
 _OWN_FILES = "; a file that the agent writes must not exist when the run begins"
 
 
@@ -124,6 +130,10 @@ def _other_agent(stored: RunSettings, plan: Plan, label: str) -> str | None:
     old, new, entrant = stored.agents[label], plan.settings.agents[label], plan.entrants[label]
     if old.spec != new.spec and old.pathless_spec() != new.pathless_spec():
         return _changed(f"the agent {shown(label)}", old.spec, new.spec)
+    if network := entrant.included_network(plan.config.game):
+        assumed = network.sha256 if str(network.sha256).startswith(_FIRST_NETWORKS) else None
+        if dict(old.inputs or ()).get(INCLUDED_NETWORK, assumed) != network.sha256:
+            return f"the agent {shown(label)} played with another release's included network"
     if changed := old.changed_inputs(new):
         what = listed(map(shown, changed))
         return f"the file or code of the agent {shown(label)} has changed (see {what}){_OWN_FILES}"

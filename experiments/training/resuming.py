@@ -33,9 +33,9 @@ S = TypeVar("S")
 
 
 def read_checkpoint_file(
-    path: Path, kind: str, version: int, header_type: type[H], game: Game
+    path: Path, kind: str, header_type: type[H], game: Game
 ) -> tuple[H, dict[str, Array]]:
-    header, tensors = read_weights(path, {kind: header_type}, version, MAX_CHECKPOINT_BYTES)
+    header, tensors = read_weights(path, {kind: header_type}, MAX_CHECKPOINT_BYTES)
     if difference := other_rules(header.game, game):
         raise CorneredError(f"{path} is for other rules: {difference}")
     return header, tensors
@@ -45,6 +45,10 @@ def stored_settings(folder: Path, name: str, kind: type[S], version: int) -> S |
     """Those of the run in the folder, if it has one."""
     is_there = os.path.isfile(folder / name)  # noqa: PTH113 (which never raises)
     return read_json(folder / name, kind, version, oldest=1) if is_there else None
+
+
+def has_checkpoint(folder: Path) -> bool:
+    return os.path.isfile(folder / CHECKPOINT)  # noqa: PTH113 (which never raises)
 
 
 class ResumableFolder:

@@ -24,6 +24,7 @@ from support.variety import GAMES, games
 pytestmark = pytest.mark.slow
 
 TRAINED = ROOT / "agents" / "net" / "trained"
+SECOND_TRAPMOVE = SAMPLES / "net-2" / "trapmove.safetensors"
 SHIPPED = [(name, players) for name in GAMES for players in (2, 3, 4)]
 
 
@@ -105,12 +106,14 @@ def test_it_carries_no_action_over_into_another_game():
 
 
 def test_blend_mixes_a_playouts_result_into_the_networks_value():
+    first = SAMPLES / "net-1" / "trapmove.safetensors"  # whose survey needs playouts
+
     def value(blend):
-        agent = make_agent("net", sims=1, blend=blend, mb=1)
-        agent.act(to_act(next(positions("trapmove", 1))))
+        agent = make_agent("net", path=first, sims=1, blend=blend, mb=1)
+        agent.act(to_act(next(positions("trapmove:height=7,players=3", 1))))
         return agent.analysis.value
 
-    assert 0 < abs(value(0)) < abs(value(1)) == 1
+    assert value(0) != value(1) in (-0.5, 1)
     assert value("Auto") == pytest.approx((value(0) + value(1)) / 2, abs=1e-5)
 
 
@@ -136,13 +139,11 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
     assert best["low"] > 1.3 / players
 
 
-@pytest.mark.parametrize("name", GAMES)
-def test_weights_of_format_1_still_mean_the_same(name):
-    """This fails if a game's survey or the network's layout changes, which needs a new format."""
-    for case in json.loads((SAMPLES / "net-1" / f"{name}.json").read_text()):
-        agent = make_agent(
-            "net", path=SAMPLES / "net-1" / f"{name}.safetensors", sims=1, blend=0, mb=1
-        )
+@pytest.mark.parametrize("sample", [*(f"net-1/{name}" for name in GAMES), "net-2/trapmove"])
+def test_stored_weights_still_mean_the_same(sample):
+    """This fails if a survey or the network's layout changes, which needs a new version."""
+    for case in json.loads((SAMPLES / f"{sample}.json").read_text()):
+        agent = make_agent("net", path=SAMPLES / f"{sample}.safetensors", sims=1, blend=0, mb=1)
         state = load_game(case["game"]).from_position(case["position"])
         agent.act(to_act(state))
         assert agent.analysis.action == case["action"]
@@ -192,7 +193,8 @@ def edited(weights, **tensors):
         (lambda w: b"", "damaged"),
         (lambda w: w.encode()[:-100], "damaged"),
         (lambda w: w.encode()[:-2] + b"\x01\x02", "not those that were saved"),
-        (lambda w: w.encode().replace(b'format\\":1', b'format\\":2'), "has format 2"),
+        (lambda w: w.encode().replace(b'format\\":1', b'format\\":3'), "has format 3"),
+        (lambda w: Weights.of(load_game("brainy:size=4"), 9, 0, w.tensors).encode(), "a later"),
         (lambda w: w.encode().replace(b'width\\":64', b'width\\":65'), "multiple of 64"),
         (lambda w: edited(w, trunk=w.tensors["trunk"][1:]), "no trunk of float16"),
         (lambda w: edited(w, value=w.tensors["value"] * np.nan), "not finite"),
@@ -229,3 +231,30 @@ def test_absurd_weights_still_play_legally(tmp_path):
 def test_bad_options(spec, message):
     with pytest.raises(CorneredError, match=message):
         make_agent(spec)
+
+
+def test_trapmoves_regions_are_those_that_kings_and_knights_reach():
+    def step(squares, free, moves):
+        return free & {(x + dx, y + dy) for x, y in squares for dx, dy in [(0, 0), *moves]}
+
+    king = [(dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy]
+    knight = [(dx, dy) for dx in range(-2, 3) for dy in range(-2, 3) if abs(dx * dy) == 2]
+    agent, checked = make_agent("net:sims=0,mb=1,transfer=true", path=SECOND_TRAPMOVE), 0
+    for spec in ("trapmove", "trapmove:width=4,height=9", "trapmove:height=3"):
+        for state in positions(spec, 12):
+            board = state.game.planes(to_act(state).observation())
+            free, pawn = ({*zip(*plane.nonzero(), strict=True)} for plane in board[:2])
+            agent.analyse(to_act(state))
+            counts = (agent._work.network.encoding.measures[0, -48:] ** 2).round().reshape(8, 6)
+            ways = [{s: len(step({s}, free, moves)) - 1 for s in free} for moves in (king, knight)]
+            for row, moves in (5, king + knight), (6, king):
+                region = pawn
+                for _ in range(8):
+                    region = step(region, free, moves)
+                least = (0, 0), (1, 0), (2, 0), (4, 0), (1, 1), (0, 2)
+                expected = [
+                    sum(ways[0][s] >= k and ways[1][s] >= n for s in region) for k, n in least
+                ]
+                assert counts[row].tolist() == expected
+                checked += bool(region)
+    assert checked > 40

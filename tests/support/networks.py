@@ -4,15 +4,15 @@ import numpy as np
 
 from cornered.agents import make_agent
 from cornered.agents.net.file import Weights
-from cornered.agents.net.layout import layout_of, shapes_of
+from cornered.agents.net.layout import latest_survey, layout_of, shapes_of
 from cornered.engine import load_game
 
 
-def random_weights(game, width=64):
-    rng = np.random.default_rng(1)
-    shapes = shapes_of(layout_of(game), width)
+def random_weights(game, width=64, survey=None):
+    rng, survey = np.random.default_rng(1), survey or latest_survey(game)
+    shapes = shapes_of(layout_of(game, survey), width)
     tensors = {name: rng.normal(0, shape[0] ** -0.5, shape) for name, shape in shapes.items()}
-    return Weights.of(game, 0, tensors)
+    return Weights.of(game, survey, 0, tensors)
 
 
 def random_net(game, folder, width=64, **options):

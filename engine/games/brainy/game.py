@@ -23,7 +23,7 @@ class Brainy(Game):
     _state_type = State
     _position_keys = ("walls",)
     _optional_keys = ("instructions", "bonus")
-    _survey = SURVEY
+    _surveys = (SURVEY,)
 
     def __init__(
         self,

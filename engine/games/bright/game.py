@@ -33,7 +33,7 @@ class Bright(Game):
     _state_type = State
     _position_keys = ("walls", "hands", "discard")
     _optional_keys = ("playing", "instructions", "bonus", "drawing")
-    _survey = SURVEY
+    _surveys = (SURVEY,)
     _shows_hands = True
 
     def __init__(
@@ -65,6 +65,7 @@ class Bright(Game):
         for card in range(len(cards)):
             summarise(rules, card)
         turn_counts = board.players + 2 + len(cards) + MAX_INSTRUCTIONS * INSTRUCTION_BYTES
+        self._counts_before_hands = board.players + 2
         super().__init__(
             {
                 "players": board.players,

@@ -8,7 +8,7 @@ from cornered.engine.games.grid import names_in, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
 from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
 from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
-from cornered.engine.games.trapmove.survey import SURVEY
+from cornered.engine.games.trapmove.survey import SURVEYS
 from cornered.engine.games.trapmove.tables import make_rules
 from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import MAX_HAND
@@ -28,7 +28,7 @@ class TrapMove(Game):
     _state_type = State
     _position_keys = ("blocked", "hands", "discard")
     _optional_keys = ("drawing",)
-    _survey = SURVEY
+    _surveys = SURVEYS
     _shows_hands = True
 
     def __init__(
@@ -55,7 +55,7 @@ class TrapMove(Game):
         self._squares = square_names(width, height, STRIDE)
         rules = make_rules(width, height, READINGS.index(chip2))
         pack.fill(rules)
-        self._board = get_halves(rules.board)
+        self._board, self._counts_before_hands = get_halves(rules.board), players
         super().__init__(
             {
                 "players": players,

@@ -1,6 +1,11 @@
-"""What TrapMove points out to a network."""
+"""What TrapMove points out to a network.
 
-from cornered.engine.games.trapmove.evaluation import FEATURES, features, race
+A game turns on how much room is left within each piece's reach, anywhere on the board. So version 2
+counts the squares of several regions, by how many ways lead on from them. A *step* is that of a
+king or a knight: every chip moves by those.
+"""
+
+from cornered.engine.games.trapmove.evaluation import FEATURES, features, race, spread
 from cornered.engine.games.trapmove.moves import (
     CHIPS,
     STRIDE,
@@ -10,15 +15,114 @@ from cornered.engine.games.trapmove.moves import (
     up_and_down,
 )
 from cornered.engine.games.trapmove.observation import write_plane
-from cornered.engine.games.trapmove.rules import NOWHERE, State
-from cornered.engine.games.weights import write_features
-from cornered.engine.jit.bits import NOTHING
+from cornered.engine.games.trapmove.rules import NOWHERE, State, holds
+from cornered.engine.games.weights import ROOTS, write_features
+from cornered.engine.jit.bits import NOTHING, popcount, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.wide import Wide, load, widen
 from cornered.engine.kernels import interface
+from cornered.engine.kernels.cards import HIDDEN
 
-SURVEY = interface.Survey(marks=4, measures=len(FEATURES))
+_REGIONS, _KINDS_OF_SQUARE = 8, 6
+_FIRST_MEASURES = len(FEATURES)
+SURVEYS = (
+    interface.Survey(marks=4, measures=_FIRST_MEASURES),
+    interface.Survey(marks=6, measures=_FIRST_MEASURES + _REGIONS * _KINDS_OF_SQUARE),
+)
+
+_FAR, _CONTEST = 8, 4  # in steps
+
+
+@kernel
+def king_shifts(squares: Wide) -> tuple[Wide, ...]:
+    east, west = squares << 1, squares >> 1
+    north = squares << STRIDE, east << STRIDE, west << STRIDE
+    south = squares >> STRIDE, east >> STRIDE, west >> STRIDE
+    return (east, west) + north + south  # noqa: RUF005 (Numba cannot unpack here)
+
+
+@kernel
+def one_and_two_across(rules: Rules, squares: Wide) -> tuple[Wide, Wide, Wide, Wide]:
+    """Shifted east and west, once and twice. Only one column is spare, so each shift is cut."""
+    east, west = squares << 1 & load(rules.board), squares >> 1 & load(rules.board)
+    return east, west, east << 1, west >> 1
+
+
+@kernel
+def knight_shifts(rules: Rules, squares: Wide) -> tuple[Wide, ...]:
+    east, west, far_east, far_west = one_and_two_across(rules, squares)
+    north = east << 2 * STRIDE, west << 2 * STRIDE, far_east << STRIDE, far_west << STRIDE
+    south = east >> 2 * STRIDE, west >> 2 * STRIDE, far_east >> STRIDE, far_west >> STRIDE
+    return north + south
+
+
+@kernel
+def at_least(shifts: tuple[Wide, ...], free: Wide) -> tuple[Wide, Wide, Wide, Wide]:
+    """The free squares that are in at least one, two, three and four of the shifts."""
+    one = two = three = four = widen(NOTHING)
+    for each in shifts:
+        one, two, three, four = (
+            one | each,
+            two | one & each,
+            three | two & each,
+            four | three & each,
+        )
+    return one & free, two & free, three & free, four & free
+
+
+@kernel
+def step(rules: Rules, squares: Wide, free: Wide) -> Wide:
+    """The free ones among these squares, and among all within a step."""
+    east, west, far_east, far_west = one_and_two_across(rules, squares)
+    beside = east | west
+    row = squares | beside
+    far_rows = beside << 2 * STRIDE | beside >> 2 * STRIDE
+    return (row | up_and_down(row | far_east | far_west) | far_rows) & free
+
+
+@kernel
+def flood(rules: Rules, squares: Wide, free: Wide, steps: int) -> Wide:
+    for _ in range(steps):
+        squares = step(rules, squares, free)
+    return squares
+
+
+@kernel
+def voronoi(rules: Rules, mine: Wide, theirs: Wide, free: Wide) -> Wide:
+    """The squares that I can reach in fewer steps than they can."""
+    for _ in range(_CONTEST):
+        my_next, their_next = step(rules, mine, free), step(rules, theirs, free)
+        mine, theirs = (
+            mine | my_next & ~(their_next | theirs),
+            theirs | their_next & ~(my_next | mine),
+        )
+    return mine & free
+
+
+@kernel
+def regions(
+    rules: Rules, state: State, seat: int, in_hand: Wide, roomy: Wide
+) -> tuple[Wide, Wide, Wide, Wide, Wide, Wide, Wide, Wide]:
+    free, pawn = load(state.free), load(rules.squares[state.pawns[seat]].bit)
+    others = widen(NOTHING)
+    for other in range(rules.players):
+        if other != seat and state.pawns[other] != NOWHERE:
+            others |= load(rules.squares[state.pawns[other]].bit)
+    second_move, nearby = step(rules, in_hand, free), flood(rules, pawn, free, 3)
+    by_king = pawn
+    for _ in range(_FAR):
+        by_king = spread(by_king) & free
+    return (
+        voronoi(rules, pawn, others, free),
+        in_hand,
+        second_move,
+        step(rules, second_move, free),
+        nearby & ~flood(rules, others, free, 2),
+        flood(rules, nearby, free, _FAR - 3),
+        by_king,
+        flood(rules, pawn, roomy, 5),
+    )
 
 
 @kernel
@@ -35,11 +139,27 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
     cell, free = state.pawns[seat], load(state.free)
     if cell == NOWHERE:
         return
-    moves, reach = destinations(rules, cell, free), widen(NOTHING)
+    moves, is_hidden = destinations(rules, cell, free), state.hands[seat][0] == HIDDEN
+    reach = in_hand = widen(NOTHING)
     for chip in range(CHIPS):
         reach |= moves[chip]
-    roomy, tight = open_and_tight(free)
-    _, territory = race(rules, state, seat, cell)
-    at = 0
-    for squares in (load(rules.squares[cell].bit), reach, territory, roomy, tight):
+        in_hand |= select(is_hidden | holds(state, seat, chip), moves[chip], widen(NOTHING))
+    at = write_plane(rules, load(rules.squares[cell].bit), planes, 0)
+    at = write_plane(rules, reach, planes, at)
+    if len(measures) == _FIRST_MEASURES:
+        roomy, tight = open_and_tight(free)
+        for squares in (race(rules, state, seat, cell)[1], roomy, tight):
+            at = write_plane(rules, squares, planes, at)
+        return
+
+    king_1, king_2, king_3, king_4 = at_least(king_shifts(free), free)
+    knight_1, knight_2, knight_3, _ = at_least(knight_shifts(rules, free), free)
+    found, place = regions(rules, state, seat, in_hand, king_3), _FIRST_MEASURES
+    for region in found:
+        for kind in (free, king_1, king_2, king_4, king_1 & knight_1, knight_2):
+            measures[unsigned(place)] = ROOTS[popcount(region & kind)]
+            place += 1
+    # Two bits for the king's moves from each square, and two for the knight's.
+    king_odd, knight_odd = king_1 ^ king_2 ^ king_4, knight_1 ^ knight_2 ^ knight_3
+    for squares in (found[0], king_2, king_odd, knight_2, knight_odd):
         at = write_plane(rules, squares, planes, at)

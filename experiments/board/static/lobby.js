@@ -6,6 +6,7 @@ const LONG_OPTION = 40;
 const BLURBS = { brainy: "Walls, and no luck", bright: "Walls, and hidden cards", trapmove: "Run until you can't" };
 
 let catalogue;
+let seating = Promise.resolve(); // done once the seats suit the options
 
 export async function showLobby() {
   if (!catalogue) {
@@ -70,10 +71,15 @@ function seatRow(seat) {
 function drawOptions() {
   const game = chosenGame();
   fillSeats(game.agent);
-  // net knows only the default rules.
-  byId("options").onchange = () => fillSeats(game.options.every(({ name, value }) => typedOptions()[name] === value) ? game.agent : "mcts");
+  byId("options").onchange = () => (seating = seating.then(seatStrongest));
   const fields = game.options.map((option) => make("label", { className: "field" }, make("span", {}, option.name), field(option)));
   byId("options").replaceChildren(...fields);
+}
+
+async function seatStrongest() {
+  // Start reports a bad option, so here it only means that the agent is not known.
+  const { agent } = await ask("strongest", { game: chosenGame().name, options: typedOptions() }).catch(() => ({ agent: "mcts" }));
+  fillSeats(agent);
 }
 
 function fillSeats(agent) {
@@ -98,6 +104,7 @@ function field({ name, value, choices }) {
 
 async function start(event) {
   event.preventDefault();
+  await seating;
   const rows = [...byId("seat-rows").children].filter(({ player }) => player.value);
   const seed = byId("seed").value.trim();
   const frame = await ask("games", {

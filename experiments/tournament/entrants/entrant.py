@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from cornered.agents.search.options import RemembersOptions
+from cornered.agents.weights import Header
+from cornered.engine.game import Game
 from cornered.engine.players.loader import FILE_MODULES, Agent, installed_module, is_built_in_name
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.util.checks import squeeze
@@ -26,6 +28,7 @@ from cornered.experiments.tournament.entrants.digests import (
 )
 
 MAX_LABEL_LENGTH = 500
+INCLUDED_NETWORK = "the included network"  # among the inputs
 
 _VALUES = "the constants and default arguments of its methods"
 _UNREADABLE = "a default argument that cannot be compared, and so counts as changed"
@@ -68,6 +71,23 @@ class Entrant:
                 map(callable, vars(self.agent).values())
             )
         return is_built_in_name(self.head) and not _code_files(self.options.values())
+
+    def included_network(self, game: Game) -> Header | None:
+        """If it plays with one that comes with Cornered, and so may change with an upgrade."""
+        if self.agent is None:
+            has_own = self.options.get("path") or self.options.get("evaluate")
+            is_used = self.head == "net" and not has_own
+        else:
+            is_used = getattr(self.agent, "has_own_network", None) is False
+        if not is_used:
+            return None
+        from cornered.agents.net.file import has_trained_weights, trained_weights
+
+        return trained_weights(game, True).header if has_trained_weights(game, True) else None
+
+    def inputs_in(self, game: Game) -> tuple[tuple[str, str], ...]:
+        network = self.included_network(game)
+        return (*self.inputs, (INCLUDED_NETWORK, str(network.sha256))) if network else self.inputs
 
     def moved_below(self, root: Path) -> "Entrant":
         """The same agent, built from the copies of its files that were sent to another machine."""

@@ -1,12 +1,12 @@
 """The weights that a run starts from: random ones, or those that `--init` names."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from cornered.agents.net.file import Weights, trained_weights
-from cornered.agents.net.layout import MAX_WIDTH, Layout, layout_of, shapes_of
+from cornered.agents.net.layout import MAX_WIDTH, Layout, latest_survey, layout_of, shapes_of
 from cornered.agents.weights import digest_of
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -29,29 +29,54 @@ def first_weights(layout: Layout, width: int, seed: int) -> dict[str, Array]:
     }
 
 
+class StoredStart(Protocol):
+    """The settings of a run that is to go on."""
+
+    @property
+    def width(self) -> int | None: ...
+
+    @property
+    def survey(self) -> int: ...
+
+    @property
+    def init(self) -> str | None: ...
+
+
 @dataclass(frozen=True)
 class Start:
     game: Game
     width: int
+    survey: int
     digest: str | None = None  # of the network that was named
     tensors: dict[str, Array] | None = None
 
     @classmethod
-    def of(cls, game: Game, init: PathLike | None, width: int | None, usual_width: int) -> Self:
+    def of(
+        cls,
+        game: Game,
+        init: PathLike | None,
+        width: int | None,
+        usual_width: int,
+        stored: StoredStart | None = None,
+        has_checkpoint: bool = False,
+    ) -> Self:
+        """A run that goes on keeps its network, whichever survey and weights Cornered has now."""
         width = None if width is None else multiple("width", width, LANES, MAX_WIDTH)
         if init is None:
-            return cls(game, width or usual_width)
+            return cls(game, width or usual_width, stored.survey if stored else latest_survey(game))
         is_shipped = isinstance(init, str) and squeeze(init) == SHIPPED
+        if is_shipped and has_checkpoint and stored and stored.init:
+            width = multiple("width", width or stored.width, LANES, MAX_WIDTH)
+            return cls(game, width, stored.survey, stored.init)
         try:
-            weights = trained_weights(game) if is_shipped else Weights.read(as_path(init))
-            tensors = weights.network_for(game).matrices._asdict()
+            weights = trained_weights(game, True) if is_shipped else Weights.read(as_path(init))
+            tensors = weights.network_for(game, transfer=True).matrices._asdict()
         except CorneredError as error:
             raise CorneredError(f"init: {error}") from None
-        if width not in (None, weights.header.width):
-            raise CorneredError(
-                f"init: {weights.path} has the width {weights.header.width}, not {width}"
-            )
-        return cls(game, weights.header.width, digest_of(weights.tensors), tensors)
+        header = weights.header
+        if width not in (None, header.width):
+            raise CorneredError(f"init: {weights.path} has the width {header.width}, not {width}")
+        return cls(game, header.width, header.survey, digest_of(weights.tensors), tensors)
 
     def weights(self, seed: int) -> dict[str, Array]:
-        return self.tensors or first_weights(layout_of(self.game), self.width, seed)
+        return self.tensors or first_weights(layout_of(self.game, self.survey), self.width, seed)

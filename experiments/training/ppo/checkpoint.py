@@ -54,7 +54,7 @@ def encode_checkpoint(game: str, curve: list[CurvePoint], memory: LearnerState) 
 def read_checkpoint(
     path: Path, game: Game, shapes: Mapping[str, Shapes]
 ) -> tuple[list[CurvePoint], LearnerState]:
-    header, tensors = read_checkpoint_file(path, KIND, FORMAT, PpoCheckpoint, game)
+    header, tensors = read_checkpoint_file(path, KIND, PpoCheckpoint, game)
 
     def group(prefix: str, like: Shapes) -> Tensors:
         check_tensors(path, tensors, {f"{prefix}/{name}": like[name] for name in like})

@@ -25,7 +25,7 @@ from cornered.experiments.training.ppo.settings import (
     checked_settings,
     network_of,
 )
-from cornered.experiments.training.resuming import stored_settings
+from cornered.experiments.training.resuming import has_checkpoint, stored_settings
 
 if TYPE_CHECKING:
     from cornered.experiments.training.ppo.trainer import Learner
@@ -129,7 +129,7 @@ def run_ppo(
     threads = None if threads is None else whole("threads", threads, 1, MAX_THREADS)
     stored = stored_settings(path, SETTINGS, PpoSettings, FORMAT)
     settings, start = checked_settings(
-        game, seed, network_of(network, given, stored), given, stored
+        game, seed, network_of(network, given, stored), given, stored, has_checkpoint(path)
     )
     folder = TrainingFolder(path, game, settings)
     folder.check()

@@ -22,7 +22,7 @@ from cornered.experiments.training.ppo.defaults import (
     NET_BY_GAME,
 )
 
-FORMAT = 2
+FORMAT = 3
 SETTINGS = "training.json"
 SELF = "self"  # the opponent that stands for a pool of past selves
 CURRENT = "current"  # no opponent: the policy plays every seat, and learns from them all
@@ -55,7 +55,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 class PpoSettings(msgspec.Struct, frozen=True, kw_only=True):
-    """A key that format 1 lacks has a default here, which is what its runs used."""
+    """A key that an older format lacks has a default here, which is what its runs used."""
 
     format: int = FORMAT
     game: str
@@ -82,6 +82,7 @@ class PpoSettings(msgspec.Struct, frozen=True, kw_only=True):
     layers: int | None = None
     # Only for `net`.
     width: int | None = None
+    survey: int = 1  # the version that the network reads
     init: str | None = None  # the digest of the network that it started from
     inputs: str | None = None
     advantage_filter: float = 0.0
@@ -102,7 +103,12 @@ def network_of(network: object, given: Mapping[str, object], stored: PpoSettings
 
 
 def checked_settings(
-    game: Game, seed: int, network: str, given: Mapping[str, Any], stored: PpoSettings | None = None
+    game: Game,
+    seed: int,
+    network: str,
+    given: Mapping[str, Any],
+    stored: PpoSettings | None = None,
+    has_checkpoint: bool = False,
 ) -> tuple[PpoSettings, Start | None]:
     """`given` has the options that the user has set. Only `net` has a start."""
     is_old = stored is not None and stored.format == 1
@@ -124,19 +130,21 @@ def checked_settings(
         raise CorneredError(f"batch_size must be at most envs × rollout_steps, which is {steps:,}")
     start = None
     if network == "net":
-        start = Start.of(game, given.get("init"), given.get("width"), usual["width"])
-        values |= {"width": start.width, "init": start.digest}
-    digests = digests_of([*values["opponents"], *values["evaluate"]])
+        start = Start.of(
+            game, given.get("init"), given.get("width"), usual["width"], stored, has_checkpoint
+        )
+        values |= {"width": start.width, "survey": start.survey, "init": start.digest}
+    digests = digests_of(game, [*values["opponents"], *values["evaluate"]])
     seed = whole("seed", seed, 0, 2**63 - 1)
     return PpoSettings(game=game.spec, seed=seed, network=network, digests=digests, **values), start
 
 
-def digests_of(specs: Sequence[str]) -> dict[str, str]:
+def digests_of(game: Game, specs: Sequence[str]) -> dict[str, str]:
     digests: dict[str, str] = {}
     for spec in specs:
         for entrant in enrol([spec]).values():
             digests |= {spec: entrant.digest} if entrant.digest else {}
-            digests |= {f"{spec} ({name})": digest for name, digest in entrant.inputs}
+            digests |= {f"{spec} ({name})": digest for name, digest in entrant.inputs_in(game)}
     return digests
 
 

@@ -121,7 +121,7 @@ def _read_run(folder: Path) -> TrainingRun:
     header: Header
     if (folder / selfplay.SETTINGS).exists():
         trainer, kind = "selfplay", selfplay_settings.SelfplaySettings
-        settings = read_json(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT)
+        settings = read_json(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT, oldest=1)
         header = progress = selfplay.read_progress(path)
         if not all(
             m.shares and m.fits(len(m.shares[0])) for p in progress.curve for m in p.matches
@@ -131,9 +131,7 @@ def _read_run(folder: Path) -> TrainingRun:
     else:
         trainer, file = "ppo", folder / ppo_settings.SETTINGS
         settings = read_json(file, ppo_settings.PpoSettings, ppo_settings.FORMAT, oldest=1)
-        header = stored = read_weights(
-            path, {ppo.KIND: ppo.PpoCheckpoint}, ppo.FORMAT, MAX_CHECKPOINT_BYTES
-        )[0]
+        header = stored = read_weights(path, {ppo.KIND: ppo.PpoCheckpoint}, MAX_CHECKPOINT_BYTES)[0]
         points = [
             (p.steps, p.seconds, {name: score.win_rate for name, score in p.scores.items()})
             for p in stored.curve

@@ -43,14 +43,14 @@ def encode_checkpoint(
 
 
 def read_progress(path: Path) -> SelfplayCheckpoint:
-    return read_weights(path, {KIND: SelfplayCheckpoint}, FORMAT, MAX_CHECKPOINT_BYTES)[0]
+    return read_weights(path, {KIND: SelfplayCheckpoint}, MAX_CHECKPOINT_BYTES)[0]
 
 
 def read_checkpoint(
     path: Path, game: Game, settings: SelfplaySettings, like: Mapping[str, Array]
 ) -> tuple[SelfplayCheckpoint, dict[str, Array], Array]:
     """The progress, a learner's memory that is shaped like the given one, and the decisions."""
-    progress, tensors = read_checkpoint_file(path, KIND, FORMAT, SelfplayCheckpoint, game)
+    progress, tensors = read_checkpoint_file(path, KIND, SelfplayCheckpoint, game)
     if not all(point.fits(game.num_players) for point in progress.curve):
         raise damaged(path, "its matches do not fit the game")
     check_tensors(path, tensors, {name: each.shape for name, each in like.items()})

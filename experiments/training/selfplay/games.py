@@ -58,7 +58,7 @@ def play_chunk(
     stop: Array | None = None,
 ) -> Array:
     """Its decisions. Each chunk has a random stream of its own, whichever worker plays it."""
-    network = new_network(_layout_of(game), tensors)
+    network = new_network(_layout_of(game, settings.survey), tensors)
     work = SelfplayWorkspace(
         search=new_search(
             game, network, settings.c, 0.0, _BYTES_A_SIMULATION * (settings.sims + 16)

@@ -36,7 +36,7 @@ class Learner:
         device: torch.device,
     ) -> None:
         self._game, self._settings = game, settings
-        layout = layout_of(game)
+        layout = layout_of(game, settings.survey)
         self._workspace = new_batch_workspace(game, layout, settings.width, settings.batch_size)
         self._averages = {name: torch.tensor(each, device=device) for name, each in first.items()}
         self._weights = {name: w.clone().requires_grad_() for name, w in self._averages.items()}

@@ -12,10 +12,11 @@ from cornered.experiments.common.terminal import compile_notice
 from cornered.experiments.tournament.plan import MAX_WORKERS, RunOptions
 from cornered.experiments.training.budget import Budget
 from cornered.experiments.training.network.start import Start
+from cornered.experiments.training.resuming import has_checkpoint, stored_settings
 from cornered.experiments.training.selfplay import defaults
-from cornered.experiments.training.selfplay.folder import SelfplayFolder
+from cornered.experiments.training.selfplay.folder import SETTINGS, SelfplayFolder
 from cornered.experiments.training.selfplay.results import SelfplayResults
-from cornered.experiments.training.selfplay.settings import CHUNK, SelfplaySettings
+from cornered.experiments.training.selfplay.settings import CHUNK, FORMAT, SelfplaySettings
 from cornered.experiments.training.selfplay.workers import on_threads
 
 _MOST_ROUNDS = 10**9
@@ -68,12 +69,14 @@ def train_selfplay(
     cores = min(usable_cores(), MAX_WORKERS)
     options = RunOptions.checked(cores if workers is None else workers, cluster, out, progress)
     threads = whole("threads", threads, 1, MAX_THREADS)
-    start = Start.of(game, init, width, defaults.WIDTH)
+    stored = stored_settings(path, SETTINGS, SelfplaySettings, FORMAT)
+    start = Start.of(game, init, width, defaults.WIDTH, stored, has_checkpoint(path))
     settings = SelfplaySettings(
         game=game.spec,
         seed=whole("seed", seed, 0, 2**63 - 1),
         sims=whole("sims", sims, 2, _MOST_SIMS),
         width=start.width,
+        survey=start.survey,
         init=start.digest,
         decisions=multiple("decisions", decisions, CHUNK, _MOST_DECISIONS),
         learning_rate=real("learning_rate", learning_rate, 1e-7, 0.1),

@@ -2,7 +2,7 @@
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
 CHUNK = 1024  # decisions that one worker plays at a time
 
 
@@ -12,6 +12,7 @@ class SelfplaySettings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     sims: int  # for each decision
     width: int
+    survey: int = 1  # the version that the network reads; format 1 has no such key
     decisions: int  # in a round
     learning_rate: float
     evaluation_games: int

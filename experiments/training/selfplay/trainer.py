@@ -114,7 +114,7 @@ class Trainer:
         self._start = time.monotonic() - progress.seconds
 
     def _weights(self) -> Weights:
-        return Weights.of(self._game, self._rounds, self._learner.network())
+        return Weights.of(self._game, self._settings.survey, self._rounds, self._learner.network())
 
     def _seconds(self) -> float:
         return time.monotonic() - self._start

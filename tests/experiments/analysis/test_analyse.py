@@ -243,3 +243,11 @@ def test_a_record_that_does_not_replay(analyse):
     text = Path("games.jsonl").read_text(encoding="utf-8")
     Path("games.jsonl").write_text(text.replace("move c4", "move g7", 1), encoding="utf-8")
     assert "action 2" in analyse("--record . --line 1", status=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("game", "nodes"), [("brainy:size=8", "20,000 nodes"), ("brainy:size=4", "1,000,000 nodes")]
+)
+def test_the_usual_agent_is_net_only_where_it_is_strong(analyse, game, nodes):
+    assert nodes in analyse(f"--game {game}")

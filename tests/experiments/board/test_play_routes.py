@@ -189,7 +189,14 @@ def test_a_rule_file_of_the_command_line_is_offered_first(tmp_path):
         ({"options": {"size": "(" * 50 + ")" * 50}}, "nested"),
         ({"options": {"colour": "red"}}, "unknown brainy option"),
         ({"options": {"players": "3"}}, "has 3 seats, not 2"),
-        ({"options": {"size": "5"}, "seats": [{"player": "net"}] * 2}, "choose mcts"),
+        (
+            {
+                "game": "bright",
+                "options": {"deck": "((go,9,(move 1,)),)"},
+                "seats": [{"player": "net"}] * 2,
+            },
+            "choose mcts",
+        ),
         ({"seats": [{"player": "bots.py::First"}] * 2}, "unknown agent"),
         ({"seats": [{"player": "mcts:sims=2000000000"}] * 2}, "unknown agent"),
         ({"seats": [{"player": "net", "path": "x"}] * 2}, "unknown field"),
@@ -270,3 +277,12 @@ def test_a_double_trap_can_decide_a_game_and_the_result_says_so(client):
         sitting.do("play", action=game.action_name(action))
     winner = 1 - end.history[-1][0]
     assert f"(seat {winner}) wins: one wall trapped the last two" in sitting.frame["headline"]
+
+
+@pytest.mark.parametrize(
+    ("options", "agent"),
+    [({}, "net"), ({"size": "8", "max_turns": "400"}, "net"), ({"size": "3"}, "mcts")],
+)
+def test_the_usual_opponent_is_the_strongest_for_the_rules(client, options, agent):
+    answer = client.post("/api/strongest", json={"game": "brainy", "options": options})
+    assert answer.json == {"agent": agent}

@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cornered.agents import make_agent
 from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
 from cornered.experiments.report import read_report
 
 from support.fresh_python import run_python
+from support.paths import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -263,3 +265,29 @@ def test_a_value_that_cannot_be_read_never_counts_as_unchanged():
     run_cell("(n for n in ())")
     with pytest.raises(CorneredError, match="cannot be compared"):
         run_cell("(n for n in ())")
+
+
+@pytest.mark.parametrize("as_object", [False, True])
+def test_a_run_resumes_only_with_the_same_included_network(as_object):
+    def run(name, games):
+        net = make_agent("net:sims=0,mb=1") if as_object else "net:sims=0,mb=1"
+        agents = {"net": net, "random": "random"}
+        return run_tournament(name, agents, games=games, out=name, progress=False).games
+
+    def replace_inputs(name, inputs):
+        settings = json.loads((path := Path(name, "settings.json")).read_text())
+        before = settings["agents"]["net"].pop("inputs")
+        settings["agents"]["net"] |= {"inputs": inputs} if inputs else {}
+        path.write_text(json.dumps(settings))
+        return before
+
+    assert [run(name, games) for name in ("brainy", "trapmove") for games in (2, 4)] == [2, 4] * 2
+    record = json.loads((ROOT / "agents/net/trained/brainy-2.json").read_text())
+    other = [["the included network", "0" * 64]]
+    assert replace_inputs("brainy", other) == [["the included network", record["sha256"]]]
+    replace_inputs("trapmove", None)  # as the first release wrote it, with its own network
+    for name in ("brainy", "trapmove"):
+        with pytest.raises(CorneredError, match="another release's included network"):
+            run(name, 6)
+    replace_inputs("brainy", None)
+    assert run("brainy", 6) == 6

@@ -1,6 +1,7 @@
 """PPO with the network of `net`: its targets, its gradients, and what it learns."""
 
 import itertools
+import shutil
 from contextlib import closing
 
 import numpy as np
@@ -73,7 +74,9 @@ def test_large_logits_are_not_cut_off(tmp_path):
     sharp = tensors | {"policy": 4096 * tensors["policy"]}
     choices = []
     for number, each in enumerate([tensors, sharp]):
-        (path := tmp_path / f"{number}.safetensors").write_bytes(Weights.of(game, 0, each).encode())
+        (path := tmp_path / f"{number}.safetensors").write_bytes(
+            Weights.of(game, 1, 0, each).encode()
+        )
         agent = make_agent("ppo", path=path)
         choices.append([agent.act(to_act(state)) for state in positions(game, 30)])
     assert choices[0] == choices[1]
@@ -197,9 +200,9 @@ def test_a_shipped_network_is_strong_from_the_first_point(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"init": SAMPLES / "selfplay-1"}, "init: .* other rules: size=3, not 4"),
+        ({"game": "bright", "init": SAMPLES / "selfplay-1"}, "init: .* 'brainy', not 'bright'"),
         ({"init": SAMPLES / "training-1"}, "init: .*'ppo policy'"),
-        ({"init": "shipped"}, "init: "),
+        ({"game": "tiny_bright", "init": "shipped"}, "init: .* cannot read the inputs"),
         ({"init": "nowhere"}, "init: .*nowhere"),
         ({"game": "brainy:size=3", "init": SAMPLES / "selfplay-1", "width": 128}, "64, not 128"),
         ({"init": "shipped", "layers": 1}, "init is not a setting of the network 'conv'"),
@@ -252,3 +255,9 @@ def test_a_run_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatch):
             train_ppo(SMALL, **options | {"steps": 9000})
     assert train_ppo(SMALL, **options).curve() == curve
     assert (tmp_path / "policy.safetensors").read_bytes() == policy
+
+
+def test_a_run_of_format_3_goes_on(tmp_path):
+    shutil.copy(SAMPLES / "training-format-3.json", tmp_path / "training.json")
+    train_ppo("tiny_trapmove", out=tmp_path, **TINY)
+    assert Weights.read(tmp_path).header.survey == 2

@@ -1,6 +1,7 @@
 """`cornered train selfplay`: it learns, keeps its folder whole, and resumes."""
 
 import csv
+import json
 import shutil
 import threading
 import time
@@ -27,6 +28,7 @@ from support.paths import SAMPLES
 pytestmark = pytest.mark.slow
 
 SMALL = "brainy:size=3"
+FIRST_TRAPMOVE = SAMPLES / "net-1" / "trapmove.safetensors"
 # The settings of tests/samples/selfplay-1, which has two rounds.
 TINY = {"sims": 4, "width": 64, "decisions": 1024, "evaluation_games": 4, "progress": False}
 
@@ -182,7 +184,7 @@ def test_a_second_process_and_a_lost_checkpoint_are_refused(sample):
 )
 def test_a_damaged_checkpoint_is_refused(sample, name, spoil, message):
     path, network = sample / "checkpoint" / "state.safetensors", network_in(sample)
-    header, tensors = read_weights(path, {KIND: SelfplayCheckpoint}, 1)
+    header, tensors = read_weights(path, {KIND: SelfplayCheckpoint})
     path.write_bytes(encode_weights(header, tensors | {name: spoil(tensors[name])}))
     with pytest.raises(CorneredError, match=message):
         train_selfplay(SMALL, out=sample, rounds=3, **TINY)
@@ -249,3 +251,27 @@ def test_a_users_own_precision_is_taken_and_kept(sample):
         assert torch.backends.mkldnn.matmul.fp32_precision != "bf16"
     finally:
         matmul.fp32_precision = before
+
+
+def test_a_run_of_format_2_goes_on(tmp_path):
+    shutil.copy(SAMPLES / "selfplay-format-2.json", tmp_path / "selfplay.json")
+    train_selfplay("tiny_trapmove", out=tmp_path, rounds=2, **TINY)
+    assert Weights.read(tmp_path).header.survey == 2
+
+
+@pytest.mark.parametrize("init", [None, "shipped"])
+def test_a_run_keeps_its_network_through_an_upgrade(init, tmp_path, monkeypatch):
+    game, start = (
+        "trapmove:width=4,height=4,players=3",
+        "cornered.experiments.training.network.start",
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(f"{start}.latest_survey", lambda _: 1)
+        patch.setattr(f"{start}.trained_weights", lambda *_: Weights.read(FIRST_TRAPMOVE))
+        train_selfplay(game, out=tmp_path, rounds=2, init=init, **TINY)
+    settings = json.loads((tmp_path / "selfplay.json").read_text()) | {"format": 1}
+    assert settings.pop("survey") == 1
+    (tmp_path / "selfplay.json").write_text(json.dumps(settings))
+    train_selfplay(game, out=tmp_path, rounds=3, init=init, **TINY)
+    header = Weights.read(tmp_path).header
+    assert (header.rounds, header.survey, header.format) == (3, 1, 1)

@@ -11,7 +11,7 @@ import torch
 
 from cornered.agents.net import network
 from cornered.agents.net.encoding import Input
-from cornered.agents.net.layout import layout_of
+from cornered.agents.net.layout import latest_survey, layout_of
 from cornered.engine import load_game
 from cornered.engine.envs import symmetries
 from cornered.engine.jit.rng import rng_cell
@@ -33,7 +33,7 @@ def examples_of(state, symmetry=0):
     game, decisions = state.game, Decision.array(1)
     decisions["shares"][0, state.player] = WHOLE
     buffer = SimpleNamespace(decisions=decisions, states=state._cell, recent=lambda _: (0, 1))
-    bench = new_batch_workspace(game, layout_of(game), 64, 16)
+    bench = new_batch_workspace(game, layout_of(game, latest_survey(game)), 64, 16)
     only = slice(symmetry, symmetry + 1)
     bench = bench._replace(
         feature_images=bench.feature_images[only], action_images=bench.action_images[only]
@@ -123,14 +123,19 @@ def test_another_seats_hand_never_reaches_an_example():
 
 def settings_of(game, **changes):
     fields = {"seed": 1, "sims": 4, "width": 64, "decisions": 1024, "learning_rate": 0.003}
-    return SelfplaySettings(game=game.spec, evaluation_games=2, **fields | changes)
+    return SelfplaySettings(
+        game=game.spec, survey=latest_survey(game), evaluation_games=2, **fields | changes
+    )
 
 
 @pytest.mark.parametrize("name", GAMES)
 def test_self_play_gives_legal_games_and_whole_targets(name):
     for game in games(name, 5):
         settings, players = settings_of(game), game.num_players
-        buffer, bench = Buffer(game, settings), new_batch_workspace(game, layout_of(game), 64, 200)
+        buffer, bench = (
+            Buffer(game, settings),
+            new_batch_workspace(game, layout_of(game, latest_survey(game)), 64, 200),
+        )
         assert buffer.put(0, play_chunk(game, settings, random_weights(game).tensors, 0, 0))
         batch = draw_batch(game, buffer, 1, bench, rng_cell(1))
         assert np.bincount(batch.owners, batch.odds) == pytest.approx(1, abs=1e-3)

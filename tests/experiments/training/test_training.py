@@ -115,6 +115,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tiny, tmp_path):
         time.sleep(0.01)
     while len(logged(killed, "train/value_loss")) < 6:  # into the second leg
         assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
     process.kill()
     process.communicate()
     assert f"\n{updates * 1024}," not in (killed / "curve.csv").read_text()
@@ -213,7 +214,7 @@ def test_a_second_process_is_refused(sample):
         ("checkpoint/state.safetensors", Path.unlink, "would overwrite its policy"),
         ("checkpoint/state.safetensors", lambda p: p.write_bytes(p.read_bytes()[:-9]), "damaged"),
         ("training.json", Path.unlink, "choose a new or empty folder"),
-        ("training.json", lambda path: path.write_text(json.dumps({"format": 3})), "format 3"),
+        ("training.json", lambda path: path.write_text(json.dumps({"format": 4})), "format 4"),
     ],
 )
 def test_a_spoilt_folder_keeps_its_policy(sample, name, spoil, message):

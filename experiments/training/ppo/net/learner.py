@@ -56,7 +56,7 @@ class NetLearner:
         threads = min(threads, settings.envs)
         self._threads = Threads(threads)
 
-        layout, width = layout_of(game), first["trunk"].shape[1]
+        layout, width = layout_of(game, settings.survey), first["trunk"].shape[1]
         self._matrices = matrices = new_network(layout, first).matrices
         self._gradient = Matrices(*map(np.zeros_like, matrices))
         self._transposed = backward.new_transposed(layout, matrices)
@@ -132,7 +132,7 @@ class NetLearner:
         self._publish()
 
     def policy_file(self, steps: int) -> bytes:
-        return Weights.of(self._game, self._updates, copied(self._weights)).encode()
+        return self._as_weights(copied(self._weights), self._updates).encode()
 
     def close(self) -> None:
         self._threads.close()
@@ -222,7 +222,10 @@ class NetLearner:
         return self._rng.integers(self._settings.opening_turns + 1, size=steps)
 
     def _past_self(self, tensors: Tensors) -> Ppo:
-        return Ppo.from_weights(Weights.of(self._game, 0, tensors), temperature=1)
+        return Ppo.from_weights(self._as_weights(tensors, 0), temperature=1)
+
+    def _as_weights(self, tensors: Tensors, updates: int) -> Weights:
+        return Weights.of(self._game, self._settings.survey, updates, tensors)
 
     def _groups(self) -> dict[str, Mapping[str, Tensor]]:
         return {"policy": self._weights, **self._optimizer.state()}
