@@ -158,3 +158,10 @@ def test_a_replay(browser, tmp_path):
         with Image.open(saving.value.path()) as gif:
             assert gif.n_frames == turns + 1
         assert has_no_sideways_scroll(page)
+
+
+@pytest.mark.parametrize(("size", "opponent"), [(8, "transfer=true"), (3, "mcts:sims=200")])
+def test_the_opponent_follows_the_options(browser, address, size, opponent):
+    with window(browser, address) as page:
+        start(page, "brainy", size=size)
+        expect(page.locator("#game")).to_contain_text(opponent)
