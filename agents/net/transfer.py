@@ -21,7 +21,7 @@ def source_game(spec: str, game: Game) -> Game | None:
         return None
     try:
         source = type(game)(**options)
-    except (CorneredError, TypeError):
+    except (CorneredError, TypeError, ValueError):  # a user's game may raise the others
         return None
     return source if _meanings(source) == _meanings(game) else None
 
