@@ -41,7 +41,7 @@ ODD_VALUES = [None, "out", "deal", "refill", "", -1, 0, 1, 2, 3, 128, 2**70, 1.0
             {"player": None, "pawns": ["out"] * 2, "went_out": [[0], [1]]},
             "would have won",
         ),
-        ("bright", {"hands": [["wild"] * 4, ["red1"]]}, "more than 3 cards"),
+        ("bright", {"hands": [["wild"] * 4, ["red1"]]}, "more cards than a hand of 3"),
         ("bright", {"hands": [["wild"], []]}, "seat 1 is in, so it needs a card"),
         ("bright", {"hands": [["wild"], [None] * 3]}, "hidden"),
         ("bright", {"discard": ["wild"] * 4}, "6 of wild, but the game has only 5"),
