@@ -5,7 +5,7 @@ from typing import Any
 
 from cornered.engine.game import Game
 from cornered.engine.games.brainy.rules import Rules, State
-from cornered.engine.games.brainy.survey import SURVEY
+from cornered.engine.games.brainy.survey import SURVEYS
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
@@ -23,7 +23,7 @@ class Brainy(Game):
     _state_type = State
     _position_keys = ("walls",)
     _optional_keys = ("instructions", "bonus")
-    _surveys = (SURVEY,)
+    _surveys = SURVEYS
 
     def __init__(
         self,

@@ -1,16 +1,114 @@
-"""What Brainy points out to a network."""
+"""What Brainy points out to a network.
+
+A pawn lasts while it can keep to squares that one wall cannot close. So version 2 counts the
+squares of several regions, by how many such squares lie beyond them.
+"""
 
 from cornered.engine.games.brainy.evaluation import FEATURES, features
 from cornered.engine.games.brainy.rules import Rules, State, destinations
+from cornered.engine.games.gotem.board import north, open_grooves, south, step
+from cornered.engine.games.gotem.evaluation import safe_and_roomy, territory
+from cornered.engine.games.gotem.observation import write_plane
 from cornered.engine.games.gotem.survey import BOARD_MARKS, mark_board
-from cornered.engine.games.weights import write_features
+from cornered.engine.games.weights import ROOTS, write_features
+from cornered.engine.jit.bits import Bitboard, popcount, unsigned
+from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
 
-SURVEY = interface.Survey(marks=BOARD_MARKS, measures=len(FEATURES))
+_REGIONS, _KINDS_OF_SQUARE, _BEST_EXITS = 4, 7, 3
+_FIRST_MEASURES = len(FEATURES)
+_MORE_MEASURES = _REGIONS * (_KINDS_OF_SQUARE + 1) + _BEST_EXITS * _KINDS_OF_SQUARE
+SURVEYS = (
+    interface.Survey(marks=BOARD_MARKS, measures=_FIRST_MEASURES),
+    interface.Survey(marks=BOARD_MARKS + 2, measures=_FIRST_MEASURES + _MORE_MEASURES),
+)
+
+
+@kernel
+def pruned(state: State, squares: Bitboard) -> Bitboard:
+    """Those with two exits or more to others among them. Repeated, this leaves the 2-core."""
+    up, down = south(squares) & state.open_north, north(squares & state.open_north)
+    right, left = squares >> 1 & state.open_east, (squares & state.open_east) << 1
+    return squares & (up & down | right & left | (up | down) & (right | left))
+
+
+@kernel
+def kinds_of_square(rules: Rules, state: State) -> tuple[Bitboard, ...]:
+    """All squares; two kinds that survive pruning; then by exits; and those in an open 2 by 2."""
+    up, right = state.open_north, state.open_east
+    safe, roomy = safe_and_roomy(state)
+    shallow = pruned(state, safe)
+    deep = pruned(state, pruned(state, pruned(state, shallow)))
+    blocks = up & right & up >> 1 & south(right)
+    blocks |= blocks << 1
+    unwalled = up & north(up) & right & right << 1
+    return rules.squares, deep, shallow, safe, roomy, unwalled, blocks | north(blocks)
+
+
+@kernel
+def flood(state: State, squares: Bitboard, steps: int) -> Bitboard:
+    for _ in range(steps):
+        squares |= step(squares, open_grooves(state)) & ~state.occupied
+    return squares
+
+
+@kernel
+def cycles_in(state: State, region: Bitboard) -> int:
+    """Euler's formula, which is exact if the region is in one piece."""
+    upward = popcount(region & south(region) & state.open_north)
+    across = popcount(region & region >> 1 & state.open_east)
+    return max(upward + across + 1 - popcount(region), 0)
+
+
+@kernel
+def measure_regions(
+    state: State, pawn: Bitboard, reach: Bitboard, kinds: tuple[Bitboard, ...], out: Array
+) -> int:
+    """Returns how many measures it has written."""
+    nearby, place = flood(state, pawn, 4), 0
+    uncontested = nearby & ~flood(state, state.occupied ^ pawn, 3)
+    for region in (reach, flood(state, nearby, 3), territory(state, pawn), uncontested):
+        for kind in kinds:
+            out[unsigned(place)] = ROOTS[popcount(region & kind)]
+            place += 1
+        out[unsigned(place)] = ROOTS[cycles_in(state, region)]
+        place += 1
+    return place
+
+
+@kernel
+def measure_exits(state: State, pawn: Bitboard, kinds: tuple[Bitboard, ...], out: Array) -> None:
+    """What lies behind each exit, the largest first, so that no symmetry changes the order."""
+    up, right, free = state.open_north, state.open_east, ~state.occupied
+    behind = (
+        flood(state, north(pawn & up) & free, 3),
+        flood(state, south(pawn) & up & free, 3),
+        flood(state, (pawn & right) << 1 & free, 3),
+        flood(state, pawn >> 1 & right & free, 3),
+    )
+    place = 0
+    for kind in kinds:
+        first = second = third = 0
+        for region in behind:
+            count = popcount(region & kind)
+            third, second = max(third, min(second, count)), max(second, min(first, count))
+            first = max(first, count)
+        for count in (first, second, third):
+            out[unsigned(place)] = ROOTS[count]
+            place += 1
 
 
 @interface.survey.register(Rules)
 def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array) -> None:
-    mark_board(rules, state, state.pawns[seat], destinations(rules, state, seat), planes)
+    pawn, reach = state.pawns[seat], destinations(rules, state, seat)
+    at = mark_board(rules, state, pawn, reach, planes)
     write_features(features(rules, state, seat)[1], measures)
+    if len(measures) == _FIRST_MEASURES:
+        return
+
+    kinds, more = kinds_of_square(rules, state), measures[_FIRST_MEASURES:]
+    measure_exits(state, pawn, kinds, more[measure_regions(state, pawn, reach, kinds, more) :])
+    _, deep, shallow, safe = kinds[:4]
+    for squares in (safe & ~shallow, shallow & ~deep):
+        at = write_plane(rules, squares, planes, at)
