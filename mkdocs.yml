@@ -62,6 +62,7 @@ nav:
   - Guides:
       - guides/tournament.md
       - guides/own-agents.md
+      - guides/programs.md
       - guides/sprt.md
       - guides/sweeps.md
       - guides/cluster.md
@@ -83,6 +84,7 @@ nav:
       - reference/kernels.md
       - reference/tournaments.md
       - reference/own-agents.md
+      - reference/programs.md
       - reference/reports.md
       - reference/statistics.md
       - reference/environments.md

@@ -189,5 +189,6 @@ class Uct(TreeSearcher):
         (tree,) = self._memory
         begin_search(tree, state_array(view), rng_cell(self._seed, self._searches), False)
         fixed = rules_array(view.game), tree, self._c
-        run_in_slices(partial(simulate.bind(*fixed, 0), *fixed), self._sims, deadline)
+        sims = self._work_limit(self._sims, deadline)
+        run_in_slices(partial(simulate.bind(*fixed, 0), *fixed), sims, deadline)
         return self._choose(view.game, view.legal_actions())

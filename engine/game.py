@@ -128,6 +128,10 @@ class Game(ABC):
         """The items that an action takes from the hand, for all to see."""
         return ()
 
+    def _with_any_hidden(self, position: Position) -> Position:
+        """A view's position, with any items that are possible in place of those it cannot see."""
+        return position
+
     def _symmetries(self) -> Iterator[tuple[BoardSymmetry, Images]]:
         """The symmetries that leave the rules as they are, each with all that it moves."""
         return iter(())

@@ -3,17 +3,18 @@
 It is no promise to users. Records come as arrays of one, which enter compiled code most quickly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import Survey
+from cornered.engine.positions import Position
 from cornered.engine.render.look import Look
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.state import State
 from cornered.engine.symmetry import BoardSymmetry, Images
-from cornered.engine.view import View
+from cornered.engine.view import View, seconds_until
 
 if TYPE_CHECKING:
     from cornered.engine.envs.vector import GameVectorEnv
@@ -72,11 +73,29 @@ def look_of(game: Game) -> Look | None:
     return game._look()
 
 
+def action_names(game: Game) -> tuple[str, ...]:
+    return game._action_names
+
+
+def turn_time_left(view: View) -> float | None:
+    """Of the turn limit alone."""
+    return seconds_until(view._deadlines.turn)
+
+
+def state_as_seen(
+    game: Game, position: Position, seat: int, history: list[tuple[int, int]], draws: list[str]
+) -> State:
+    """One whose view for the seat has this position, history and draws. The lists are shared."""
+    state = game.from_position(game._with_any_hidden(position), 0)
+    state._history, state._draws_by_seat[seat] = history, draws
+    return state
+
+
 def diagram_of(state: State) -> list[str]:
     return state.game._diagram(state.kernel_state())
 
 
-# `history` is a copy, whose cost grows with the game. These two read only its end.
+# `history` is a copy, whose cost grows with the game. These read only its end.
 
 
 def last_action(state: State) -> int:
@@ -85,3 +104,33 @@ def last_action(state: State) -> int:
 
 def actions_since(earlier: View, later: View) -> list[int]:
     return [action for _, action in later._history[earlier._history_seen : later._history_seen]]
+
+
+def is_later_view(earlier: View, later: View) -> bool:
+    """Whether the same seat sees the same game, as it was or further on."""
+
+    def continues(old: Sequence[object], seen: int, new: Sequence[object], more: int) -> bool:
+        return seen <= more and (old is new or old[:seen] == new[:seen])
+
+    return (
+        (earlier.seat, earlier.game) == (later.seat, later.game)
+        and continues(earlier._history, earlier._history_seen, later._history, later._history_seen)
+        and continues(earlier._draws, earlier._draws_seen, later._draws, later._draws_seen)
+        and earlier._notices_seen <= later._notices_seen
+    )
+
+
+def what_happened(earlier: View | None, later: View) -> Iterator[tuple[int, int] | str]:
+    """In order: each seat and its action, and each item that the later view's own seat drew."""
+    done, drawn, noticed = (
+        (earlier._history_seen, earlier._draws_seen, earlier._notices_seen)
+        if earlier
+        else (0, 0, 0)
+    )
+    for time, seat, shown in later._notices[noticed : later._notices_seen]:
+        if seat == later.seat and not isinstance(shown, tuple):
+            yield from later._history[done:time]
+            yield later._draws[drawn]
+            done, drawn = time, drawn + 1
+    yield from later._history[done : later._history_seen]
+    yield from later._draws[drawn : later._draws_seen]  # whose times `state_as_seen` does not know

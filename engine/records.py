@@ -14,10 +14,14 @@ from cornered.engine.util.errors import CorneredError, RecordError, shown
 from cornered.engine.util.textfiles import PathLike, read_lines
 
 if TYPE_CHECKING:
+    from cornered.engine.game import Game
+    from cornered.engine.positions import Position
     from cornered.engine.state import State
 
 FORMAT = 1
+FORMAT_WITH_START = 2  # which an older release must refuse, or it would replay another game
 MAX_LINE_LENGTH = 32_000_000
+ON_TIME = "time"  # the kind of forfeit in which a bank runs out
 
 _load_game = functools.lru_cache(maxsize=32)(game_from_spec)
 
@@ -27,7 +31,8 @@ class Forfeit(msgspec.Struct, frozen=True, omit_defaults=True):
 
     seat: int
     reason: str
-    traceback: str = ""  # where the agent raised, hung or crashed
+    traceback: str = ""  # where the agent raised, hung or crashed, or a program's last lines
+    kind: str = ""
 
 
 _Share = Annotated[float, msgspec.Meta(ge=1e-9, le=1)]
@@ -51,6 +56,7 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     draws: list[str]
     returns: list[float]
     deal: int | None = None  # in a tournament, the games of one deal share their luck
+    start_position: dict[str, Any] | None = None  # if it did not begin at the game's start
     opening: int = 0  # how many of the first actions were random, not the agents' own
     forfeit: Forfeit | None = None
     search: list[SearchRecord | None] | None = None  # for each action, if it was asked for
@@ -69,11 +75,14 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def from_json(cls, line: str | bytes) -> Self:
         try:
             version = msgspec.json.decode(line, type=_Versioned).format
-            if version == FORMAT:
+            if version in (FORMAT, FORMAT_WITH_START):
                 return msgspec.json.decode(line, type=cls)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise RecordError(f"not a game record: {error}") from None
-        raise RecordError(f"it has format {version}, and this version of Cornered reads {FORMAT}")
+        raise RecordError(
+            f"it has format {version}, and this version of Cornered reads {FORMAT} and "
+            f"{FORMAT_WITH_START}"
+        )
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -131,13 +140,22 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
+def format_for(start: object) -> int:
+    return FORMAT if start is None else FORMAT_WITH_START
+
+
+def first_state(game: "Game", start: "Position | None") -> "State":
+    """Where a record begins, before any draw."""
+    return game.new_state(0, draw=False) if start is None else game.from_position(start, 0)
+
+
 def unchecked_record(
     state: "State", id: str, agents: list[str], forfeit: Forfeit | None = None, **origin: Any
 ) -> GameRecord:
-    """The record of a game that was refereed here. `origin` has its deal and opening."""
+    """The record of a game that was refereed here. `origin` has its deal and its opening."""
     names = state.game._action_names
     return GameRecord(
-        format=FORMAT,
+        format=format_for(origin.get("start_position")),
         id=id,
         game=state.game.spec,
         agents=agents,
@@ -154,7 +172,8 @@ def steps_of(record: GameRecord) -> Iterator[tuple["State", int | str | None]]:
     place = "game"
     try:
         game = _load_game(record.game)
-        state = game.new_state(0, draw=False)
+        place = "start_position"
+        state = first_state(game, record.start_position)
         draws = iter(record.draws)
         place = "deal"
         yield from _draws_due(state, draws)

@@ -13,12 +13,12 @@ from cornered.engine.snapshot import Snapshot
 from cornered.engine.steps import AT_RANDOM, NO_DRAW, REFUSED
 from cornered.engine.util.checks import integer, real, whole
 from cornered.engine.util.errors import CorneredError, IllegalActionError, listed, shown
-from cornered.engine.view import View
+from cornered.engine.view import NO_DEADLINES, Deadlines, View
 
 if TYPE_CHECKING:
     from cornered.engine.game import Game
 
-_LONGEST_TIME_LIMIT = 10**9
+_LONGEST_TIME = 10**12
 
 
 class State(Snapshot):
@@ -135,15 +135,27 @@ class State(Snapshot):
         copy._draws_by_seat = [draws.copy() for draws in self._draws_by_seat]
         return copy
 
-    def view(self, seat: int, *, time_limit: float | None = None) -> View:
-        """All that a seat may know. `view.time_left()` counts down from `time_limit` seconds."""
+    def view(
+        self,
+        seat: int,
+        *,
+        time_limit: float | None = None,
+        bank: float | None = None,
+        increment: float = 0,
+    ) -> View:
+        """All that a seat may know. Its `time_limit` and `bank`, in seconds, begin to run down."""
         game = self._game
         if type(seat) is not int or not 0 <= seat < game.num_players:
             seat = whole("seat", seat, 0, game.num_players - 1)
-        deadline = None
-        if time_limit is not None:
-            deadline = time.monotonic() + real("time_limit", time_limit, 0, _LONGEST_TIME_LIMIT)
-        return View(self, seat, deadline)
+        if time_limit is None and bank is None:
+            return View(self, seat, NO_DEADLINES)
+        now = time.monotonic()
+        deadlines = Deadlines(
+            None if time_limit is None else now + _seconds("time_limit", time_limit),
+            None if bank is None else now + _seconds("bank", bank),
+            0.0 if bank is None else _seconds("increment", increment),
+        )
+        return View(self, seat, deadlines)
 
     def _copy_position(self, source: "State", seed: int | None = None) -> None:
         self._game, self._cell = source._game, copy_of(source._cell)
@@ -231,13 +243,13 @@ class _LazyClone(State):
         self._source = None
         return getattr(self, name)
 
-    def view(self, seat: int, *, time_limit: float | None = None) -> View:
+    def view(self, seat: int, **times: Any) -> View:
         if self._source is None:
-            return super().view(seat, time_limit=time_limit)
+            return super().view(seat, **times)
         sharing = State.__new__(State)
         sharing._copy_position(self)
         sharing._history, sharing._notices, *sharing._draws_by_seat = _logs_of(self._source)
-        view = sharing.view(seat, time_limit=time_limit)
+        view = sharing.view(seat, **times)
         view._history_seen, view._notices_seen, *draws_seen = self._lengths
         view._draws_seen = draws_seen[view.seat]
         return view
@@ -247,6 +259,10 @@ class _LazyClone(State):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return State.clone, (self.clone(),)
+
+
+def _seconds(name: str, value: float) -> float:
+    return real(name, value, 0, _LONGEST_TIME)
 
 
 def _logs_of(state: State) -> list[list[Any]]:

@@ -118,11 +118,11 @@ class Mcts(TreeSearcher):
     def _run_threads(self, game: Game, deadline: float | None, in_full: bool) -> None:
         """Root parallelization (Chaslot et al., 2008): a tree for each thread stays repeatable."""
         run = simulate.bind(rules_array(game), self._memory[0], self._settings, False, 0)
-        stop = threading.Event()
+        stop, most = threading.Event(), self._work_limit(self._sims, deadline)
 
         def grow(number: int) -> None:
             tree = self._memory[number]
-            sims = (self._sims + self._threads - 1 - number) // self._threads
+            sims = (most + self._threads - 1 - number) // self._threads
             run_in_slices(
                 lambda count: (
                     run(rules_array(game), tree, self._settings, in_full, count) or stop.is_set()

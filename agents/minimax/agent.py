@@ -64,9 +64,8 @@ class Minimax(Searcher):
         opponents: str = "paranoid",
         evaluate: Callable[..., Any] | str | None = None,
     ) -> None:
-        super().__init__(ms)
-        has_no_budget = nodes is None and depth is None and ms is None
-        self._nodes = DEFAULT_NODES if has_no_budget else checked_count("nodes", nodes)
+        super().__init__(ms, has_budget=not (nodes is None and depth is None and ms is None))
+        self._nodes = checked_count("nodes", nodes) if self._has_budget else DEFAULT_NODES
         self._depth = MAX_DEPTH if depth is None else whole("depth", depth, 1, MAX_DEPTH)
         self._bytes = checked_bytes(mb)
         self._deals = None if deals is None else whole("deals", deals, 1, MAX_DETERMINIZATIONS)
@@ -144,7 +143,8 @@ class Minimax(Searcher):
             state_array(view),
             rng_cell(self._seed, self._turns),
         )
-        run_in_slices(self._run, self._most_nodes, deadline, self._least_nodes)
+        nodes = self._work_limit(self._most_nodes, deadline)
+        run_in_slices(self._run, nodes, deadline, self._least_nodes)
         self._view = view
         if in_full and control["completed"].item():
             self._memory.completed_roots["nodes"] = self._memory.roots["nodes"]

@@ -55,7 +55,7 @@ class Net(TreeSearcher):
         is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
         super().__init__(None if is_raw else sims, ms, mb, sample)
         if is_raw:
-            self._sims = 0
+            self._sims, self._has_budget = 0, True
         self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
         self._transfer = flag("transfer", transfer)
         if evaluate is None and leaves is not None:
@@ -140,12 +140,13 @@ class Net(TreeSearcher):
             is_kept = keep_tree(rules, search, self._chosen, state_array(view))
         self._chosen, self._holder[0] = None, id(self)
         begin_search(search.tree, state_array(view), rng_cell(self._seed, self._searches), is_kept)
+        sims = self._work_limit(self._sims, deadline)
         if self._external is not None:
-            self._external.run(self._sims, deadline, in_full)
+            self._external.run(sims, deadline, in_full)
         else:
             run = partial(simulate.bind(rules, search, False, 0), rules, search, in_full)
-            if self._sims:
-                run_in_slices(run, self._sims, deadline)
+            if sims:
+                run_in_slices(run, sims, deadline)
             else:
                 run(0)
         self._chosen = self._choose(view.game, view.legal_actions())

@@ -13,11 +13,18 @@ import numpy as np
 from cornered.engine.jit.record import Array
 from cornered.engine.util.checks import real, whole
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.view import View
 
 MOST_WORK = 2 * 10**9  # visit counts are 32 bits
 LONGEST_MS = 24 * 3600 * 1000
 MOST_MB = 1 << 16
 UNLIMITED = 1 << 62
+
+# Of a game on the clock.
+_USUAL_TURNS = {"brainy": 40, "bright": 64, "trapmove": 80}  # of all seats, in strong play
+_LEAST_TURNS_LEFT = 10  # of one seat
+_RESERVE = 0.15  # seconds of the bank, since the system may pause any process
+_TURNS_IN_RESERVE = 50
 
 _LONGEST_SLICE = 0.05
 _MOST_BYTES_A_SECOND = 3e9  # above the fastest that a tree grows
@@ -44,15 +51,27 @@ def allocating() -> Iterator[None]:
         raise CorneredError("there is not enough memory: choose a smaller mb") from None
 
 
+def checked_seconds(ms: float) -> float:
+    return real("ms", ms, 1, LONGEST_MS) / 1000
+
+
+def seconds_for_turn(view: View, bank: float) -> float:
+    """The increment, and an equal share of the bank for each turn that is likely to remain."""
+    game = view.game
+    usual = _USUAL_TURNS.get(game.name, _LEAST_TURNS_LEFT)
+    turns_left = max((usual - view.turn) / game.num_players, _LEAST_TURNS_LEFT)
+    planned = view.increment() + (bank - _RESERVE) / turns_left
+    return max(min(planned, bank - _RESERVE), bank / _TURNS_IN_RESERVE)
+
+
 class TurnClock:
     """Shares out the time for a whole turn among its actions."""
 
     # Seconds set aside for each action's work outside the search.
     _OVERHEAD = 40e-6
 
-    def __init__(self, ms: float) -> None:
-        self._seconds = real("ms", ms, 1, LONGEST_MS) / 1000
-        self._left = self._seconds
+    def __init__(self, seconds: float) -> None:
+        self._seconds = self._left = seconds
 
     def touch(self, memory: Array) -> None:
         """Fault in as much of a zeroed array as a turn can fill, or the first turns pay for it."""

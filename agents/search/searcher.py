@@ -3,10 +3,16 @@
 import threading
 from abc import abstractmethod
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from cornered.agents.search.analysis import Analysis
-from cornered.agents.search.budget import TurnClock, allocating
+from cornered.agents.search.budget import (
+    MOST_WORK,
+    TurnClock,
+    allocating,
+    checked_seconds,
+    seconds_for_turn,
+)
 from cornered.agents.search.options import RemembersOptions
 from cornered.engine.game import Game
 from cornered.engine.internal import actions_since, rules_array, start_array, state_array
@@ -18,6 +24,8 @@ from cornered.engine.players.compiled import ActionHistory, AgentState, AgentVie
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.view import View
+
+Count = TypeVar("Count", bound=int | None)
 
 
 def choices_in(view: View) -> list[int]:
@@ -43,8 +51,10 @@ class Searcher(RemembersOptions, BuiltInAgent):
 
     _memory: Any  # for `_game`; left out of pickles, and built again when it is needed
 
-    def __init__(self, ms: float | None) -> None:
-        self._clock = None if ms is None else TurnClock(ms)
+    def __init__(self, ms: float | None, has_budget: bool) -> None:
+        self._clock = None if ms is None else TurnClock(checked_seconds(ms))
+        self._has_budget = has_budget  # without one it shares out the bank, if the game has one
+        self._turn_clock = self._clock
         self._game: Game | None = None
         self._lock = threading.RLock()  # searches release the GIL, and there is one memory
         self.reset(0)
@@ -64,7 +74,7 @@ class Searcher(RemembersOptions, BuiltInAgent):
             self._game = self._memory = self._previous = self._seconds = None
             with allocating():
                 self._memory = self._load(game)
-            if self._clock is not None:
+            if self._clock is not None or not self._has_budget:
                 count_actions_left.bind(rules_array(game), start_array(game))
             game.new_state(0).view(0).legal_actions()  # which `act` asks for
             self._game = game
@@ -77,16 +87,20 @@ class Searcher(RemembersOptions, BuiltInAgent):
             started = perf_counter()
             if not self._continues_turn(view):
                 self._start_turn()
+                bank = None if self._has_budget else view.bank()
+                self._turn_clock = (
+                    self._clock if bank is None else TurnClock(seconds_for_turn(view, bank))
+                )
+            clock = self._turn_clock
             if len(legal) == 1:
                 action, self._seconds = legal[0], None
             else:
-                clock = self._clock
                 deadline = None if clock is None else started + self._allowance(clock, view)
                 action = self._run_search(view, deadline, in_full=False)
                 self._seconds = perf_counter() - started
             self._previous = view
-            if self._clock is not None:
-                self._clock.charge(perf_counter() - started)
+            if clock is not None:
+                clock.charge(perf_counter() - started)
             return action
 
     def analyse(self, view: View) -> Analysis:
@@ -129,6 +143,10 @@ class Searcher(RemembersOptions, BuiltInAgent):
     def _eagerness(self, view: View) -> float:
         """How many times as long this action should get as each later one of its turn."""
         return 1
+
+    def _work_limit(self, count: Count, deadline: float | None) -> Count | int:
+        """The default count of simulations or nodes gives way to a share of the bank."""
+        return count if self._has_budget or deadline is None else MOST_WORK
 
     def _run_search(self, view: View, deadline: float | None, in_full: bool) -> int:
         self._searches += 1

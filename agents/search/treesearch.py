@@ -164,7 +164,7 @@ class TreeSearcher(Searcher):
     _sample = 0.0
 
     def __init__(self, sims: int | None, ms: float | None, mb: float, sample: float) -> None:
-        super().__init__(ms)
+        super().__init__(ms, has_budget=sims is not None or ms is not None)
         self._sample = real("sample", sample, 0, 100)
         self._sims = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
         self._bytes = checked_bytes(mb)

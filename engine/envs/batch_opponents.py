@@ -94,6 +94,9 @@ class PythonOpponent:
                 history["actions"][history["length"] % HISTORY_LENGTH] = action
                 history["length"] += 1
 
+    def close(self) -> None:
+        self._copies.close()
+
     def _replay(self, number: int, seat: int, env: Any, history: Any) -> State:
         episode, deal = int(env["episodes"]), int(env["deal"])
         if number not in self._replays or self._replays[number][0] != episode:

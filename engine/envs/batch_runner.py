@@ -18,7 +18,12 @@ from cornered.engine.envs.batch_kernels import (
     empty_step,
     play_envs,
 )
-from cornered.engine.envs.batch_opponents import BatchOpponent, CompiledOpponent, batch_opponent
+from cornered.engine.envs.batch_opponents import (
+    BatchOpponent,
+    CompiledOpponent,
+    PythonOpponent,
+    batch_opponent,
+)
 from cornered.engine.envs.opponents import Opponents, with_places
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
@@ -123,6 +128,9 @@ class BatchRunner:
     def close(self) -> None:
         if pool := self._pools.pop(os.getpid(), None):
             pool.shutdown()
+        for opponent in self._opponents.values():
+            if isinstance(opponent, PythonOpponent):
+                opponent.close()
 
     def _number(self, opponent: BatchOpponent) -> int:
         for number, each in self._opponents.items():

@@ -12,6 +12,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.players.compiled import is_built_in_agent
 from cornered.engine.players.loader import Agent, is_built_in_name, make_agent
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
+from cornered.engine.players.process_agent import close_agent
 from cornered.engine.state import State
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
@@ -120,6 +121,10 @@ class Copies:
 
     def __getitem__(self, number: int) -> Agent:
         return self._agents[number]
+
+    def close(self) -> None:
+        for agent in self._agents.values():
+            close_agent(agent)
 
     def _copy(self, original: Any, in_batch: bool) -> Any:
         if is_policy(self._opponent):

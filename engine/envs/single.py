@@ -27,6 +27,7 @@ from cornered.engine.envs.options import (
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
+from cornered.engine.players.process_agent import tell_result
 from cornered.engine.records import forfeit_returns
 from cornered.engine.state import State
 from cornered.engine.util.checks import flag, integer, keyed, whole
@@ -135,6 +136,8 @@ class GameEnv(gymnasium.Env[Array, Any]):
         # A learner that is out has the same return whether or not the others play on.
         is_finished = state.is_over and not is_illegal
         returns = state.returns() if is_finished else forfeit_returns(state, self._seat)
+        for place, copies in self._lineup.items():
+            tell_result(copies[place], state, place + (place >= self._seat), returns)
         if self.fixed_info or not self._lineup:
             info["returns"] = np.array(returns)
         return observation, returns[self._seat], True, False, info
@@ -145,6 +148,8 @@ class GameEnv(gymnasium.Env[Array, Any]):
 
     def close(self) -> None:
         self._renderer.close()
+        for copies in (*self._lineup.values(), *self._next_lineup.values()):
+            copies.close()
 
     def _begin(self, deal: int) -> None:
         state = self._state = self.game.new_state(deal)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState
@@ -70,6 +71,17 @@ class Pack:
                 choice("drawing", position["drawing"], ("deal", "refill")), sizes, record
             )
         return sizes
+
+    def with_any_hidden(self, position: Position) -> Position:
+        """What is malformed is left for `restore` to refuse."""
+        hands, discard = position.get("hands"), position.get("discard")
+        if not isinstance(hands, list) or not all(isinstance(x, list) for x in (*hands, discard)):
+            return position
+        unseen = Counter(dict(zip(self.names, self._copies, strict=True)))
+        unseen.subtract(map(str, chain(*hands, position["discard"], [position.get("playing")])))
+        spare = unseen.elements()
+        filled = [[next(spare, None) if card is None else card for card in each] for each in hands]
+        return {**position, "hands": filled}
 
     def _describe_hand(self, hand: list[int]) -> list[str | None]:
         seen = sorted(self.names[card] for card in hand if card < HIDDEN)

@@ -1,23 +1,17 @@
-"""Where a position comes from: opening actions, a position file, or a recorded game.
+"""Where a position comes from: opening actions, or a recorded game.
 
 Opening a file runs no code: it names its game by a spec, and its agents are only labels.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from cornered.engine.records import GameRecord, numbered_records, steps_of
-from cornered.engine.registry import game_from_spec
 from cornered.engine.state import State
-from cornered.engine.util.checks import integer, keyed, squeeze
+from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, listed, shown
-from cornered.engine.util.textfiles import as_path, read_text
+from cornered.engine.util.textfiles import as_path
 from cornered.experiments.tournament.store.folder import GAMES
-
-POSITION_FORMAT = 1
-MAX_POSITION_LENGTH = 4_000_000  # room for the largest deck, all of it discarded
 
 
 def play_actions(state: State, texts: Iterable[str]) -> None:
@@ -37,51 +31,6 @@ def play_actions(state: State, texts: Iterable[str]) -> None:
                 number = len(state.history) - before + 1
                 raise CorneredError(f"action {number}: {error}") from None
             del words[:size]
-
-
-def read_position_file(path: str, seed: int) -> State:
-    text = read_text(path, MAX_POSITION_LENGTH)
-    try:
-        content = _parse_json(text)
-        if not isinstance(content, dict) or "game" not in map(squeeze, content):
-            raise CorneredError('expected {"format": 1, "game": "brainy", "position": {...}}')
-        version = next((v for key, v in content.items() if squeeze(key) == "format"), 1)
-        if integer("format", version) != POSITION_FORMAT:
-            raise CorneredError(
-                f"it has format {shown(version)}, and this version of Cornered reads "
-                f"{POSITION_FORMAT}"
-            )
-        if "actions" in content:
-            raise CorneredError("this is a recorded game; open it with --record")
-        content = keyed("key", content, ("format", "game", "position"))
-        if "position" not in content:
-            raise CorneredError("the key 'position' is missing")
-        state = game_from_spec(content["game"]).from_position(content["position"], seed)
-    except CorneredError as error:
-        raise CorneredError(f"{path}: {error}") from None
-    while state.is_chance:
-        state.draw()
-    return state
-
-
-def _parse_json(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_without_doubles)
-    except CorneredError:
-        raise
-    except RecursionError:
-        raise CorneredError("its brackets are nested too deeply") from None
-    except ValueError as error:
-        raise CorneredError(f"not valid JSON: {error}") from None
-
-
-def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    content = {}
-    for key, value in pairs:
-        if key in content:
-            raise CorneredError(f"key {shown(key)} is given twice")
-        content[key] = value
-    return content
 
 
 def find_record(path: str, record_id: str | None, line: int | None) -> GameRecord:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from cornered.engine.internal import diagram_of, look_of
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.printing import printable
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.board.catalogue import title_of
 from cornered.experiments.board.session import Session
 from cornered.experiments.common.storage import write_new
-from cornered.experiments.common.text import printable
 
 _COMMANDS = "Commands: help, hint, undo, resign, save FILE, quit."
 _NAMING = "c3n is the groove north of c3, and c3e the one east of it."

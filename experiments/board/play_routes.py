@@ -21,7 +21,7 @@ from cornered.experiments.board.catalogue import (
 from cornered.experiments.board.frames import Json, advice_frame, session_frame
 from cornered.experiments.board.server import body_as, download, new_app
 from cornered.experiments.board.session import NotNowError, Session
-from cornered.experiments.tournament.entrants.entrant import checked_label
+from cornered.experiments.common.text import checked_label
 
 MAX_GAMES = 32
 

@@ -7,15 +7,16 @@ from typing import Any
 
 from cornered.agents.search.analysis import Analysis
 from cornered.engine.game import Game
+from cornered.engine.players.process_agent import ProgramError, close_agent, tell_result
 from cornered.engine.positions import OUT
-from cornered.engine.records import Forfeit, GameRecord, unchecked_record
+from cornered.engine.records import Forfeit, GameRecord, forfeit_returns, unchecked_record
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.board.advice import THINKING, Advice, Adviser, advice_of
 from cornered.experiments.board.catalogue import Player, built_in, strongest
 from cornered.experiments.board.commentary import Moment
 from cornered.experiments.common.text import one_line
-from cornered.experiments.tournament.match.errors import described, traceback_of
+from cornered.experiments.tournament.match.errors import described, forfeit_for, traceback_of
 
 _ADVISER_LEVEL = 4
 _AGENT_SEEDS = 2**32
@@ -156,17 +157,25 @@ class Session:
         if self.viewer is None:
             self._holder = None
         if self._state.is_over:
+            self._tell_result(self._state.returns())
             self._agents, self._adviser = {}, None
         self._planned = None
         self.version += 1
 
     def _end(self, forfeit: Forfeit | None) -> None:
         self._forfeit = forfeit
+        if forfeit:
+            self._tell_result(forfeit_returns(self._state, forfeit.seat))
         if forfeit and forfeit.seat not in self.humans and self.game.has_secrets:
             # The reason may name its cards, and an undo may follow.
             forfeit = Forfeit(forfeit.seat, "the agent failed, and the record says how")
         self.moment = self.moment._replace(forfeit=forfeit)
         self.version += 1
+
+    def _tell_result(self, returns: list[float]) -> None:
+        for seat, agent in self._agents.items():
+            tell_result(agent, self._state, seat, returns)
+            close_agent(agent)
 
     def _plan(self) -> tuple[int | Forfeit, Advice | None]:
         """An agent is asked once, whether or not anyone looks at its analysis first."""
@@ -175,6 +184,8 @@ class Session:
             with THINKING, self.players[seat].import_scope():
                 try:
                     self._planned = self._ask(seat)
+                except ProgramError as error:
+                    self._planned = forfeit_for(seat, "act", error), None
                 except (Exception, SystemExit) as error:
                     is_plain = isinstance(error, CorneredError)
                     why = one_line(str(error)) if is_plain else described(error)

@@ -14,6 +14,7 @@ from cornered.experiments.cli.bench import bench
 from cornered.experiments.cli.dataset import dataset
 from cornered.experiments.cli.exploit import exploit
 from cornered.experiments.cli.play import play, replay
+from cornered.experiments.cli.programs import check, serve
 from cornered.experiments.cli.report import report
 from cornered.experiments.cli.sprt import sprt
 from cornered.experiments.cli.tournament import tournament
@@ -33,6 +34,8 @@ app.command()(sprt)
 app.command()(analyse)
 app.command()(play)
 app.command()(replay)
+app.command()(serve)
+app.command(context_settings={"allow_interspersed_args": False})(check)
 app.command()(dataset)
 app.command()(exploit)
 app.add_typer(train, name="train")

@@ -77,6 +77,7 @@ def analyse(
     from cornered.experiments.analysis import display, sources
     from cornered.experiments.analysis.reviewers import Analyst, Prover
     from cornered.experiments.analysis.swings import review
+    from cornered.experiments.common.position_files import read_position_file
 
     real("--swing", swing, 0.001, 2)
     ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
@@ -103,7 +104,7 @@ def analyse(
         state, played = sources.state_at(recorded, turn, seed)
     else:
         if position is not None:
-            state = sources.read_position_file(position, seed)
+            state = read_position_file(position, seed)
         else:
             state = load_game(game or "").new_state(seed)
         searcher = searcher_for(state.game)

@@ -1,11 +1,12 @@
 """`cornered report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cornered.engine.util.errors import CorneredError
+from cornered.experiments.common.text import counted
 
 
 def report(
@@ -24,6 +25,14 @@ def report(
             help="The agent that is rated 0.  [default: a gauntlet's opponent, or a middling one]",
         ),
     ] = None,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=NAME", help="Show an agent under another name; repeat for more."),
+    ] = None,
+    compare: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="A B", help="Compare two entrants of a gauntlet on the deals they shared."),
+    ] = None,
     formats: Annotated[
         list[str] | None,
         Option("--format", metavar="png,svg,pdf", help="Of the plots.  [default: png]"),
@@ -38,14 +47,16 @@ def report(
     if training_runs := _training_runs(folders):
         from cornered.experiments.training.report.results import TrainingReport
 
-        if anchor is not None:
-            raise CorneredError("--anchor is for tournaments, and these are training runs")
+        for flag, value in {"anchor": anchor, "rename": rename, "compare": compare}.items():
+            if value is not None:
+                raise CorneredError(f"--{flag} is for tournaments, and these are training runs")
         compared = TrainingReport(training_runs)
         print(compared, flush=True)
         page, labels = compared.save(folder, kinds), compared.labels
     else:
-        merged = read_report(folders, anchor=anchor)
-        print(merged, flush=True)
+        merged = read_report(folders, anchor=anchor, rename=rename or ())
+        leads = merged.compare(*compare) if compare else []
+        print(merged, *map(_lead_text, leads), sep="\n\n", flush=True)
         page = merged.save(folder, formats=kinds)
         labels = [row["agent"] for row in merged.standings()]
     print(f"\nSaved {page}, with the plots and tables beside it")
@@ -57,6 +68,14 @@ def report(
             f"Warning: No installed font has {letters[:20]}, so PNG and PDF plots show boxes. "
             "The page and SVG plots keep the text."
         )
+
+
+def _lead_text(row: dict[str, Any]) -> str:
+    lead, low, high = (f"{100 * row[key]:+.1f}" for key in ("difference", "low", "high"))
+    return (
+        f"{row['agent']} minus {row['other']} in {row['rules']}: {lead} points of win rate "
+        f"(95% interval: {low} to {high}), on {counted(row['deals'], 'shared deal')}"
+    )
 
 
 def _training_runs(folders: list[str]) -> list[Path]:

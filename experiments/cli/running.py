@@ -22,11 +22,21 @@ OpeningTurns = Annotated[
 TurnLimit = Annotated[
     float | None, Option(metavar="SECONDS", help="An agent whose turn takes longer forfeits.")
 ]
+Openings = Annotated[
+    str | None, Option(metavar="FILE", help="Begin the deals from these positions, in turn.")
+]
+Clock = Annotated[
+    str | None,
+    Option(
+        metavar="BANK+INCREMENT",
+        help="Each seat's seconds for a game, and more after each of its turns, as in 10+0.1.",
+    ),
+]
 LoadLimit = Annotated[
     float | None,
     Option(
         metavar="SECONDS",
-        help="An agent that takes longer to load is withdrawn.  [default: 300 with a turn limit]",
+        help="An agent that takes longer to load is withdrawn.  [default: 300 in timed games]",
     ),
 ]
 Cluster = Annotated[

@@ -45,7 +45,9 @@ def tournament(
     seed: running.Seed = 1,
     workers: running.Workers = 1,
     opening_turns: running.OpeningTurns = None,
+    openings: running.Openings = None,
     turn_limit: running.TurnLimit = None,
+    clock: running.Clock = None,
     load_limit: running.LoadLimit = None,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Play part I of N of the schedule, from 1/N to N/N.")

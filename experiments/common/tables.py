@@ -10,7 +10,7 @@ from rich.console import Console, Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from cornered.experiments.common.text import printable
+from cornered.engine.util.printing import printable
 
 _TEXT_WIDTH = 200
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -2,20 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from unicodedata import category, east_asian_width
 
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.printing import as_log, printable
+
+MAX_LABEL_LENGTH = 500
 LINE_WIDTH, LONGEST = 30, 80  # in narrow letters
 
 _MAX_MESSAGE_LENGTH = 500
 _CONTEXT = 12  # letters kept on each side of a difference
-
-
-def printable(text: str, replace: Callable[[str], str] = lambda _: "") -> str:
-    """The text with each control character removed, or else replaced."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else replace(letter) for letter in text)
 
 
 def escaped(text: str) -> str:
@@ -29,9 +26,14 @@ def as_label(path: str) -> str:
     return escaped(spaced).strip() or ascii(path)
 
 
-def as_log(text: str) -> str:
-    """Line ends and tabs stay, and other control characters become question marks."""
-    return printable(text, lambda letter: letter if letter in "\n\t" else "?")
+def checked_label(label: object) -> str:
+    if not isinstance(label, str) or not label.strip() or not label.isprintable():
+        raise CorneredError(f"a label must be printable text on one line, not {shown(label)}")
+    if len(label) > MAX_LABEL_LENGTH:
+        raise CorneredError(
+            f"the label {shown(label)} is over {MAX_LABEL_LENGTH} characters; give a short label="
+        )
+    return label.strip()
 
 
 def one_line(message: str) -> str:

@@ -1,5 +1,6 @@
 from .plots import (
     plot_head_to_head,
+    plot_heat_map,
     plot_lengths,
     plot_ratings,
     plot_seats,
@@ -12,6 +13,7 @@ from .results import Report, read_report
 __all__ = [
     "Report",
     "plot_head_to_head",
+    "plot_heat_map",
     "plot_lengths",
     "plot_ratings",
     "plot_seats",

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -63,44 +64,62 @@ def ratings(section: Section, ax: Axes) -> None:
 
 
 def head_to_head(section: Section, ax: Axes) -> None:
-    agents = section.ranking[:MAX_ROWS]
-    count = len(agents)
-    shares = np.full((max(count, 1),) * 2, np.nan)
-    edges, places = _edges(agents or [""]), _middles(agents)
-    for (row, agent), (column, opponent) in itertools.product(enumerate(agents), repeat=2):
-        if rate := section.against(agent, opponent):
+    agents, opponents = (side[:MAX_ROWS] for side in section.matrix)
+    count, rates = len(agents), [[section.against(x, other) for other in opponents] for x in agents]
+    is_numbered = heat_map(ax, rates, _edges(agents or [""]), 0.5, "Row's share of the wins (%)")
+    rows, columns = fit_labels(agents), fit_labels(opponents, max(48 // max(len(opponents), 1), 16))
+    is_crowded = len(opponents) * max(map(breadth, opponents), default=0) > 36
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(opponents) > 3 else {}
+    if is_crowded and not section.opponents:  # the rows name them
+        columns = [str(rank) for rank in range(1, count + 1)]
+        rows = [f"{agent}  ({n})" for n, agent in zip(columns, rows, strict=True)]
+    size = 10 if count <= 10 else 8 if count <= MAX_NUMBERED_CELLS else 6
+    ax.set_yticks(_middles(agents), rows, size=size, **LITERAL)
+    style = slant if is_crowded and section.opponents else {}
+    ax.set_xticks(range(len(opponents)), columns, size=size, **style, **LITERAL)
+    key = "\nBold: the 95% interval excludes 50" if is_numbered else ""
+    ax.set_xlabel(f"Opponent{key}", **LITERAL)
+    _title(ax, section, count + len(section.ranking) - len(section.matrix[0]))
+
+
+def heat_map(
+    ax: Axes,
+    rates: Sequence[Sequence[Rate | Standing | None]],
+    edges: Sequence[float],
+    even: float | None,
+    meaning: str,
+) -> bool:
+    """The rows lie between these edges. Says whether the cells have room for numbers."""
+    columns = max(map(len, rates), default=1)
+    shares, most = np.full((len(edges) - 1, columns), np.nan), max(len(rates), columns)
+    is_numbered = columns <= MAX_NUMBERED_CELLS
+    for row, column in itertools.product(range(len(rates)), range(columns)):
+        if rate := rates[row][column]:
             shares[row, column] = share = 100 * rate.win_rate
-            if count <= MAX_NUMBERED_CELLS:
+            if is_numbered:
+                is_clear = even is not None and not rate.low <= even <= rate.high
                 ax.text(
                     column,
-                    places[row],
+                    (edges[row] + edges[row + 1]) / 2,
                     percent(rate.win_rate),
                     ha="center",
                     va="center",
                     color="black" if 17 < share < 79 else "white",
-                    weight="normal" if rate.low <= 0.5 <= rate.high else "bold",
-                    size=10 if count <= 10 else 7,
+                    weight="bold" if is_clear else "normal",
+                    size=10 if most <= 10 else 7,
                     **LITERAL,
                 )
-    sides = np.arange(len(shares) + 1) - 0.5
+    sides = np.arange(columns + 1) - 0.5
     cells = ax.pcolormesh(
         sides, edges, shares, cmap="PuOr", vmin=0, vmax=100, edgecolors="white", linewidth=0.4
     )
     ax.set(facecolor="0.85", ylim=(edges[-1], edges[0]))
-    bar = ax.figure.colorbar(cells, ax=ax, fraction=0.05, pad=0.03, aspect=max(14, 1.5 * count))
-    bar.set_label("Row's share of the wins (%)", **LITERAL)
-    rows = columns = agents
-    if count * max(map(breadth, agents), default=0) > 36:  # too long to stand side by side
-        columns = [str(rank) for rank in range(1, count + 1)]
-        rows = [f"{agent}  ({n})" for n, agent in zip(columns, fit_labels(agents), strict=True)]
-    size = 10 if count <= 10 else 8 if count <= MAX_NUMBERED_CELLS else 6
-    ax.set_yticks(places, rows, size=size, **LITERAL)
-    ax.set_xticks(range(count), columns, size=size, **LITERAL)
+    aspect = max(14, 1.5 * len(rates))
+    bar = ax.figure.colorbar(cells, ax=ax, fraction=0.05, pad=0.03, aspect=aspect)
+    bar.set_label(meaning, **LITERAL)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    key = "\nBold: the 95% interval excludes 50" if count <= MAX_NUMBERED_CELLS else ""
-    ax.set_xlabel(f"Opponent{key}", **LITERAL)
-    _title(ax, section, count)
+    return is_numbered
 
 
 def seats(section: Section, ax: Axes) -> None:
@@ -148,10 +167,11 @@ def rows_size(section: Section) -> Inches:
 
 
 def matrix_size(section: Section) -> Inches:
-    agents = section.ranking[:MAX_ROWS]
-    width = WIDTH if len(agents) <= 12 else min(4 + 0.25 * len(agents), 7 + 0.1 * len(agents))
+    agents, columns = section.matrix[0][:MAX_ROWS], len(section.matrix[1][:MAX_ROWS])
+    width = WIDTH if columns <= 12 else min(4 + 0.25 * columns, 7 + 0.1 * columns)
     shrink = 1 if len(agents) <= MAX_NUMBERED_CELLS else 0.6
-    return width, 1.3 + max(1.7, shrink * _height(agents), min(0.45 * len(agents), 3.6))
+    margins = 2.0 if len(section.opponents) > 3 else 1.3
+    return width, margins + max(1.7, shrink * _height(agents), min(0.45 * len(agents), 3.6))
 
 
 def seats_size(section: Section) -> Inches:

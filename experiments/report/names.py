@@ -2,21 +2,23 @@
 
 import functools
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from cornered.engine.registry import changed_options
-from cornered.engine.util.errors import shown
+from cornered.engine.util.checks import squeeze
+from cornered.engine.util.errors import CorneredError, listed, shown, unknown
 from cornered.engine.util.specs import format_spec, parse_game_spec
 from cornered.experiments.common.rule_names import name_with
-from cornered.experiments.common.text import escaped
+from cornered.experiments.common.text import checked_label, escaped
 from cornered.experiments.report.runs import Run
 from cornered.experiments.tournament.store.schema import AgentSettings
 
 Options = Mapping[str, Any]
+Key = TypeVar("Key")
 
 
 class AgentNames:
@@ -27,10 +29,43 @@ class AgentNames:
         for run in runs:
             for label, agent in run.settings.agents.items():
                 self._bearers[escaped(label)].setdefault(_essence(agent), run)
+        self._new_names: dict[str, str] = {}
+        self._old_names = sorted(
+            self.name(label, agent) for label in self._bearers for agent in self._bearers[label]
+        )
 
     def name(self, label: str, agent: AgentSettings) -> str:
         label = escaped(label)
-        return label if len(self._bearers[label]) == 1 else _tagged(label, _essence(agent))
+        name = label if len(self._bearers[label]) == 1 else _tagged(label, _essence(agent))
+        return self._new_names.get(name, name)
+
+    def rename(self, names: Mapping[str, str] | Iterable[str]) -> None:
+        """From a mapping, or from texts such as `OLD=NEW`."""
+        if not isinstance(names, Iterable):
+            raise CorneredError(f"rename must be a dict of labels and names, not {shown(names)}")
+        texts = [names] if isinstance(names, str) else names
+        for old, new in names.items() if isinstance(names, Mapping) else map(self._split, texts):
+            if (label := one_of("agent", old, self._old_names)) in self._new_names:
+                raise CorneredError(f"{shown(label)} is renamed twice")
+            self._new_names[label] = checked_label(new)
+        counts = Counter(self._new_names.get(name, name) for name in self._old_names)
+        if doubled := listed(shown(name) for name, count in counts.items() if count > 1):
+            raise CorneredError(f"different agents would share the name {doubled}")
+
+    def meant(self, what: str, given: str) -> str:
+        """The name in the report of an agent that is given by its new name or its old one."""
+        names = {old: self._new_names.get(old, old) for old in self._old_names}
+        names |= {new: new for new in self._new_names.values()}
+        return names[one_of(what, given, list(names))]
+
+    def _split(self, text: str) -> tuple[str, str]:
+        """Both may have `=` in them, so the label is the longest start that is one."""
+        known = set(map(squeeze, self._old_names))
+        places = [place for place, letter in enumerate(str(text)) if letter == "="]
+        if not places:
+            raise CorneredError(f"expected LABEL=NAME, not {shown(text)}")
+        place = next((at for at in places[::-1] if squeeze(text[:at]) in known), places[-1])
+        return text[:place].strip(), text[place + 1 :]
 
     def warnings(self) -> Iterator[str]:
         for label, bearers in sorted(self._bearers.items()):
@@ -40,6 +75,18 @@ class AgentNames:
                     f"The label {shown(label)} stands for agents whose options or files may "
                     f"differ, so they are kept apart: {'; '.join(each)}."
                 )
+
+
+def one_of(what: str, given: str, names: Sequence[str]) -> str:
+    """In any letter case and spacing, unless that makes it ambiguous."""
+    if given in names:
+        return given
+    alike = [n for n in names if isinstance(given, str) and squeeze(n) == squeeze(given)]
+    if len(alike) > 1:
+        raise CorneredError(f"the {what} {shown(given)} could be any of {listed(alike)}")
+    if not alike:
+        raise CorneredError(unknown(what, given, names))
+    return alike[0]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -79,12 +126,12 @@ def rule_set_names(specs: Iterable[str]) -> dict[str, RulesNames]:
     return names
 
 
-def telling_options(variants: Sequence[Options]) -> list[str]:
+def telling_options(variants: Sequence[Mapping[Key, Any]]) -> list[Key]:
     """Few options that still tell the variants apart. Others follow from them, or never vary."""
     keys = list(dict.fromkeys(key for options in variants for key in options))
     kinds = count_kinds(variants, keys)
 
-    def wordiness(key: str) -> tuple[bool, int]:
+    def wordiness(key: Key) -> tuple[bool, int]:
         return any(isinstance(options.get(key), tuple) for options in variants), keys.index(key)
 
     for key in sorted(keys, key=wordiness, reverse=True):
@@ -93,7 +140,7 @@ def telling_options(variants: Sequence[Options]) -> list[str]:
     return keys
 
 
-def count_kinds(variants: Sequence[Options], keys: Sequence[str]) -> int:
+def count_kinds(variants: Sequence[Mapping[Key, Any]], keys: Sequence[Key]) -> int:
     return len({tuple(repr(options.get(key)) for key in keys) for options in variants})
 
 

@@ -24,7 +24,7 @@ def plot_win_rates(report: Report, ax: Axes | None = None, *, rules: str | None 
 
 
 def plot_head_to_head(report: Report, ax: Axes | None = None, *, rules: str | None = None) -> Axes:
-    """A matrix of each agent's share of the wins against each other one."""
+    """A matrix of each agent's share of the wins against each other one or each opponent."""
     return _plot(drawing.head_to_head, drawing.matrix_size, _section(report, rules), ax)
 
 
@@ -55,6 +55,17 @@ def plot_sweep(report: Report, ax: Axes | None = None, *, option: str | None = N
         raise CorneredError("no option varies among this report's rule sets or agents")
     sweep = _chosen("option", option, [((s.name, s.option), s) for s in sweeps])
     return _plot(sweep_drawing.sweep, sweep_drawing.sweep_size, sweep, ax)
+
+
+def plot_heat_map(report: Report, ax: Axes | None = None, *, name: str | None = None) -> Axes:
+    """Win rates against two swept options. If there are several such maps, the error names them."""
+    grids = _checked(report)._grids
+    if not grids:
+        raise CorneredError(
+            "no two options of this report's rule sets or agents were swept together"
+        )
+    grid = _chosen("name", name, [((each.name, each.agent), each) for each in grids])
+    return _plot(sweep_drawing.grid, sweep_drawing.grid_size, grid, ax)
 
 
 def _plot(

@@ -1,21 +1,22 @@
 """What a report gives: plain tables, warnings, and a folder with its page and plots."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, listed, shown, unknown
+from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.text import escaped
+from cornered.experiments.report.grids import find_grids
 from cornered.experiments.report.names import AgentNames, rule_set_names
 from cornered.experiments.report.runs import Run, Source, find_runs
 from cornered.experiments.report.sections import Section, merge
 from cornered.experiments.report.sweeps import find_sweeps
 from cornered.experiments.report.tables import terminal_text
+from cornered.experiments.stats.paired import Difference
 
 if TYPE_CHECKING:
     from cornered.experiments.tournament.experiment import ExperimentResults
@@ -37,9 +38,10 @@ class _Rules(dict[str, str]):
 class Report:
     """Get one from `read_report`. Each table is a list of dicts, with the rule set in `rules`."""
 
-    def __init__(self, sections: Sequence[Section], warnings: Sequence[str]) -> None:
-        self._sections, self._warnings = sections, warnings
-        self._sweeps = find_sweeps(sections)
+    def __init__(self, sections: Sequence[Section], names: AgentNames) -> None:
+        self._sections, self._names = sections, names
+        self._warnings = [escaped(warning) for warning in names.warnings()]
+        self._sweeps, self._grids = find_sweeps(sections), find_grids(sections)
 
     @property
     def rules(self) -> dict[str, str]:
@@ -77,6 +79,23 @@ class Report:
             for agent, opponent in sorted([*section.pairs, *(p[::-1] for p in section.pairs)])
             if (rate := section.against(agent, opponent))
         ]
+
+    def paired(self) -> Rows:
+        """A row for each entrant of a gauntlet: its lead in win rate over the next one down."""
+        return [_paired_row(s, *found) for s in self._sections for found in s.paired]
+
+    def compare(self, agent: str, other: str) -> Rows:
+        """The same for these two entrants, with a row for each rule set."""
+        pair = self._names.meant("agent", agent), self._names.meant("agent", other)
+        rows = [
+            _paired_row(s, *pair, found) for s in self._sections if (found := s.difference(*pair))
+        ]
+        if not rows:
+            raise CorneredError(
+                f"{shown(pair[0])} and {shown(pair[1])} share no deal as entrants of a gauntlet; "
+                "play both --against one opponent, with one seed"
+            )
+        return rows
 
     def seats(self) -> Rows:
         """A row for each seat: its win rate, and its Elo above the last seat."""
@@ -124,7 +143,9 @@ class Report:
 
 
 def read_report(
-    *runs: "Source | ExperimentResults | Iterable[Source]", anchor: str | None = None
+    *runs: "Source | ExperimentResults | Iterable[Source]",
+    anchor: str | None = None,
+    rename: Mapping[str, str] | Iterable[str] = (),
 ) -> Report:
     """Merge tournaments, finished or not. No agent is loaded.
 
@@ -133,12 +154,12 @@ def read_report(
             `run_experiment` returned.
         anchor: The label of the agent that is rated 0; by default a gauntlet's opponent, or
             else one of middling strength.
+        rename: The names to show in place of labels, as a dict or as texts such as "old=new".
     """
     found = find_runs([source for given in runs for source in _one_or_many(given)])
     names = AgentNames(found)
-    if anchor is not None:
-        known = {names.name(*each) for run in found for each in run.settings.agents.items()}
-        anchor = _anchor_among(sorted(known), anchor)
+    names.rename(rename)
+    anchor = None if anchor is None else names.meant("anchor", anchor)
     by_rules: defaultdict[str, list[Run]] = defaultdict(list)
     for run in found:
         by_rules[run.settings.game].append(run)
@@ -146,21 +167,14 @@ def read_report(
         merge(name, by_rules[spec], names, anchor)
         for spec, name in rule_set_names(by_rules).items()
     ]
-    return Report(sections, [escaped(warning) for warning in names.warnings()])
+    return Report(sections, names)
+
+
+def _paired_row(section: Section, agent: str, other: str, found: Difference) -> dict[str, Any]:
+    return {"rules": section.name, "agent": agent, "other": other} | found._asdict()
 
 
 def _one_or_many(given: Any) -> list[Source]:
     if isinstance(getattr(given, "runs", None), list):  # an experiment's results
         return list(given.runs)
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _anchor_among(names: Sequence[str], anchor: str) -> str:
-    if anchor in names:
-        return anchor
-    alike = [n for n in names if isinstance(anchor, str) and squeeze(n) == squeeze(anchor)]
-    if len(alike) > 1:
-        raise CorneredError(f"the anchor {shown(anchor)} could be any of {listed(alike)}")
-    if not alike:
-        raise CorneredError(unknown("anchor", anchor, names))
-    return alike[0]

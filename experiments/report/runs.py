@@ -112,6 +112,7 @@ class UnsavedRun(Run):
             table=None,
             seed=ending.seed,
             opening_turns=ending.opening_turns,
+            against=ending.against,
         )
         self.has_torn_line = False
         self._take(ending)

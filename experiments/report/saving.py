@@ -45,7 +45,12 @@ _TOPICS = {
     "times": Topic(drawing.times, drawing.rows_size),
 }
 _SWEEP = Topic(sweep_drawing.sweep, sweep_drawing.sweep_size, tables.sweep)
-_CSV_TABLES = ("standings", "matchups", "ratings", "head_to_head", "seats", "lengths", "sweeps")
+_GRID = Topic(sweep_drawing.grid, sweep_drawing.grid_size, tables.grid)
+_PAIRED = Topic(None, drawing.rows_size, tables.paired)
+_CSV_TABLES = (
+    *("standings", "matchups", "ratings", "head_to_head"),
+    *("paired", "seats", "lengths", "sweeps"),
+)
 
 
 class ReportFiles:
@@ -90,11 +95,16 @@ def save_report(report: "Report", out: PathLike, formats: str | Iterable[str]) -
         prefix = f"{section.names.brief[:80]} " if len(report._sections) > 1 else ""
         topics = _TOPICS.items() if section.summary.games else ()
         exhibits = {name: exhibit(prefix + name, t, section, is_drawn) for name, t in topics}
+        if section.paired:
+            exhibits["paired"] = exhibit(f"{prefix}paired", _PAIRED, section)
         sections.append((section, exhibits))
     sweeps = [(s, exhibit(f"sweep {s.name[-80:]}", _SWEEP, s)) for s in report._sweeps]
+    grids = [(g, exhibit(f"heat map {g.name[-80:]}", _GRID, g)) for g in report._grids]
     for name in _CSV_TABLES:
         files.add_csv(name, getattr(report, name)())
-    return files.save("page.html.jinja", sections=sections, sweeps=sweeps, warnings=warnings)
+    return files.save(
+        "page.html.jinja", sections=sections, sweeps=sweeps, grids=grids, warnings=warnings
+    )
 
 
 def _new_stem(name: str, taken: set[str]) -> str:

@@ -1,8 +1,10 @@
 """Merges the runs of one rule set, and works out their figures."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -19,6 +21,7 @@ from cornered.experiments.report.warnings import (
     about_runs,
 )
 from cornered.experiments.stats.clustered import pair_rates, seat_rates
+from cornered.experiments.stats.paired import Difference, GauntletScores
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
 from cornered.experiments.tournament.results.display import notes, variety_warnings
@@ -26,6 +29,7 @@ from cornered.experiments.tournament.results.scoreboard import Scoreboard
 from cornered.experiments.tournament.store.schema import AgentSettings, Summary
 
 MAX_AGENTS = 2_000
+MAX_PAIRED = 100
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,10 @@ class Section:
     seats: list[Rate]
     lengths: Counter[int]  # games by their number of actions, forfeits aside
     warnings: list[str]
+    # Only if every run is a gauntlet:
+    entrants: list[str]  # best first
+    opponents: list[str]
+    scores: GauntletScores | None
 
     @property
     def name(self) -> str:
@@ -60,6 +68,30 @@ class Section:
     @property
     def ranking(self) -> list[str]:
         return [row.agent for row in self.ratings.agents]
+
+    @property
+    def matrix(self) -> tuple[list[str], list[str]]:
+        """The rows and columns of its head-to-head results."""
+        return (self.entrants, self.opponents) if self.opponents else (self.ranking, self.ranking)
+
+    def met_by(self, agent: str) -> list[str]:
+        return sorted(self._tables[agent] - {agent}) or [agent]
+
+    @cached_property
+    def _tables(self) -> dict[str, set[str]]:
+        met = defaultdict(set)
+        for matchup in self.summary.matchups:
+            met[matchup.agent].update(matchup.table)
+        return met
+
+    @cached_property
+    def paired(self) -> list[tuple[str, str, Difference]]:
+        """Each entrant of a gauntlet, with the next one down."""
+        pairs = itertools.pairwise(self.entrants[: MAX_PAIRED + 1])
+        return [(*pair, found) for pair in pairs if (found := self.difference(*pair))]
+
+    def difference(self, agent: str, other: str) -> Difference | None:
+        return self.scores.difference(agent, other) if self.scores else None
 
     def against(self, agent: str, opponent: str) -> Rate | None:
         if theirs := self.pairs.get((opponent, agent)):
@@ -86,6 +118,7 @@ def merge(rules: RulesNames, runs: Sequence[Run], names: AgentNames, anchor: str
         *about_ratings(ratings, anchor),
         *about_order(summary.standings, ratings),
     ]
+    entrants, opponents = _sides(runs, names, [row.agent for row in summary.standings])
     return Section(
         names=rules,
         runs=counts,
@@ -96,6 +129,9 @@ def merge(rules: RulesNames, runs: Sequence[Run], names: AgentNames, anchor: str
         seats=seat_rates(outcomes),
         lengths=merger.lengths,
         warnings=[escaped(warning) for warning in warnings],
+        entrants=entrants,
+        opponents=opponents,
+        scores=GauntletScores(outcomes, opponents) if opponents else None,
     )
 
 
@@ -104,7 +140,7 @@ class _Merger:
 
     def __init__(self, runs: Sequence[Run], names: AgentNames) -> None:
         self._names, self._players = names, _players(runs)
-        self._seeds = {run.settings.seed: number for number, run in enumerate(runs)}
+        self._seeds = {_luck_of(run): number for number, run in enumerate(runs)}
         self.scoreboard = Scoreboard(runs[0].settings, self._players)
         self.seen: set[int] = set()
         self.lengths: Counter[int] = Counter()
@@ -113,10 +149,10 @@ class _Merger:
     def add(self, run: Run) -> int:
         """Returns how many games the run has."""
         names = {label: self._names.name(label, a) for label, a in run.settings.agents.items()}
-        games = 0
+        games, terms = 0, (run.settings.opening_turns, run.settings.clock)
         for record in self._renamed(run, names):
             games += 1
-            key = hash((record.deal, run.settings.opening_turns, record.id, *record.agents))
+            key = hash((record.deal, terms, record.id, *record.agents))
             if key in self.seen:
                 self.repeats[run.name] += 1
                 continue
@@ -133,7 +169,7 @@ class _Merger:
 
     def _renamed(self, run: Run, names: dict[str, str]) -> Iterator[GameRecord]:
         """With the report's names for the agents, and deals that are equal only if the luck is."""
-        first_deal = self._seeds[run.settings.seed] * MAX_DEALS
+        first_deal = self._seeds[_luck_of(run)] * MAX_DEALS
         for record in run.records():
             if len(record.agents) != self._players:
                 raise CorneredError(
@@ -142,6 +178,25 @@ class _Merger:
                 )
             agents = [names[label] for label in record.agents]
             yield replace(record, agents=agents, deal=first_deal + (record.deal or 0))
+
+
+def _sides(
+    runs: Sequence[Run], names: AgentNames, ranked: list[str]
+) -> tuple[list[str], list[str]]:
+    """The entrants and the opponents of gauntlets. An agent may be both, in different runs."""
+    if not all(run.settings.against for run in runs):
+        return [], []
+    roles = {
+        (names.name(label, agent), label in run.settings.against)
+        for run in runs
+        for label, agent in run.settings.agents.items()
+    }
+    entrants, opponents = ([x for x in ranked if (x, role) in roles] for role in (False, True))
+    return entrants, opponents[::-1]
+
+
+def _luck_of(run: Run) -> tuple[int, str | None]:
+    return run.settings.seed, run.settings.openings
 
 
 def _common_opponent(runs: Sequence[Run], names: AgentNames) -> str | None:

@@ -1,4 +1,4 @@
-"""Draws win rates against a swept option."""
+"""Draws win rates against a swept option, or against two as a heat map."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +18,8 @@ from cornered.experiments.common.plotting import (
     set_title,
 )
 from cornered.experiments.common.text import fit_labels, short, wrapped
+from cornered.experiments.report.drawing import heat_map
+from cornered.experiments.report.grids import Grid
 from cornered.experiments.report.names import is_number, natural
 from cornered.experiments.report.sweeps import Sweep
 
@@ -83,6 +85,36 @@ def sweep_size(swept: Sweep) -> Inches:
     return WIDTH, max(3.6, 0.8 + legend)
 
 
+def grid(swept: Grid, ax: Axes) -> None:
+    rows, columns, points = swept.rows, swept.columns, swept.cells
+    rates = [[(p := points.get((row, x))) and p.standing for x in columns] for row in rows]
+    players = {point.section.summary.players for point in points.values()}
+    even = 1 / players.pop() if len(players) == 1 else None
+    is_numbered = heat_map(ax, rates, list(range(len(rows) + 1)), even, "Win rate (%)")
+    size = 10 if max(len(rows), len(columns)) <= 12 else 7
+    ax.set_yticks(np.arange(len(rows)) + 0.5, _value_labels(rows), size=size, **LITERAL)
+    labels = _value_labels(columns)
+    ax.set_xticks(range(len(columns)), labels, size=size, **_slant(labels), **LITERAL)
+    key = "\nBold: the 95% interval excludes an even share" if is_numbered and even else ""
+    ax.set_xlabel(wrapped(short(str(swept.across)), 50) + key, **LITERAL)
+    ax.set_ylabel(wrapped(short(str(swept.down))), **LITERAL)
+    set_title(ax, swept.caption, swept.rules)
+
+
+def grid_size(swept: Grid) -> Inches:
+    rows, columns = len(swept.rows), len(swept.columns)
+    return max(WIDTH, 3 + 0.14 * columns), 1.6 + max(1.6, min(0.45 * rows, 3.6), 0.15 * rows)
+
+
+def _value_labels(values: Sequence[Any]) -> list[str]:
+    return fit_labels([str(value) for value in values], width=20, limit=40)
+
+
+def _slant(labels: Sequence[str]) -> dict[str, Any]:
+    is_crowded = len(labels) * max(map(len, labels)) > 40
+    return {"rotation": 45, "ha": "right"} if is_crowded else {}
+
+
 def _best_lines(swept: Sweep) -> list[str]:
     def mean_rate(line: str) -> float:
         return float(np.mean([point.standing.win_rate for point in swept.lines[line]]))
@@ -93,10 +125,8 @@ def _best_lines(swept: Sweep) -> list[str]:
 def _axis(ax: Axes, values: Sequence[Any]) -> dict[Any, float]:
     """Sets up the horizontal axis. Returns the place of each value on it."""
     if not all(map(is_number, values)):
-        labels = fit_labels([str(value) for value in values], width=20, limit=40)
-        is_crowded = len(labels) * max(map(len, labels)) > 40
-        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if is_crowded else {}
-        ax.set_xticks(range(len(values)), labels, **slant, **LITERAL)
+        labels = _value_labels(values)
+        ax.set_xticks(range(len(values)), labels, **_slant(labels), **LITERAL)
         ax.set_xlim(-0.5, len(values) - 0.5)
         return {value: place for place, value in enumerate(values)}
     spread = np.array(values, float)

@@ -18,7 +18,7 @@ from cornered.experiments.report.names import (
     telling_options,
 )
 from cornered.experiments.report.sections import Section
-from cornered.experiments.tournament.store.schema import Standing
+from cornered.experiments.tournament.store.schema import AgentSettings, Standing
 
 _MOST_NAMED = 3
 
@@ -57,24 +57,15 @@ class Sweep:
         for line, points in self.lines.items():
             own = {point.standing.agent for point in points}
             met = {label for point in points for label in point.against}
-            alike[_few([*["each other"] * bool(met & own), *sorted(met - own)])].append(line)
+            alike[few([*["each other"] * bool(met & own), *sorted(met - own)])].append(line)
         if len(alike) > _MOST_NAMED:
             return "Win rate of each agent against the opponents that the table lists"
-        parts = (f"of {_few(lines)} against {them}" for them, lines in alike.items())
+        parts = (f"of {few(lines)} against {them}" for them, lines in alike.items())
         return f"Win rate {'; '.join(parts)}"
 
     @property
     def rules(self) -> str:
-        """The title of its rule set, or the options that its rule sets have in common."""
-        sections = {p.section.name: p.section for line in self.lines.values() for p in line}
-        first, *others = sections.values()
-        if not others:
-            return first.title
-        if len(games := {parse_spec(each.summary.game)[0] for each in sections.values()}) > 1:
-            return ""  # each line names its own
-        changed = [changed_options(each.summary.game) for each in sections.values()]
-        common = {k: v for k, v in changed[0].items() if all(c.get(k) == v for c in changed)}
-        return name_with(games.pop(), common)
+        return common_rules([point.section for line in self.lines.values() for point in line])
 
 
 class _Entry(NamedTuple):
@@ -90,27 +81,40 @@ def find_sweeps(sections: Sequence[Section]) -> list[Sweep]:
     kinds: defaultdict[tuple[str, str | None], list[_Entry]] = defaultdict(list)
     for section in sections:
         game, rules = parse_game_spec(section.summary.game)
-        met = defaultdict(set)
-        for matchup in section.summary.matchups:
-            met[matchup.agent].update(matchup.table)
         for row in section.summary.standings:
-            against = sorted(met[row.agent] - {row.agent}) or [row.agent]
+            against = section.met_by(row.agent)
             games[game].append(_Entry(row.agent, rules, row, section, against))
-            agent = section.agents[row.agent]
-            try:
-                kind, options = parse_spec(agent.spec)
-            except CorneredError:  # an object's options need not read back
-                continue
-            line = f"{kind} in {section.name}" if len(sections) > 1 else kind
-            # Other code is another kind of agent, but other weights are an option.
-            digest = None if "path" in options else agent.digest
-            kinds[kind, digest].append(_Entry(line, options, row, section, against))
+            if found := kind_of(section.agents[row.agent]):
+                kind, digest, options = found
+                line = f"{kind} in {section.name}" if len(sections) > 1 else kind
+                kinds[kind, digest].append(_Entry(line, options, row, section, against))
     of_games = [sweep for game, entries in games.items() for sweep in _sweeps(game, entries)]
     by_option = defaultdict(list)
     for kind, digest in sorted(kinds, key=str):
         for sweep in _sweeps(kind, kinds[kind, digest]):
             by_option[sweep.option].append(sweep)
     return of_games + [_joined(sweeps) for sweeps in by_option.values()]
+
+
+def kind_of(agent: AgentSettings) -> tuple[str, str | None, Options] | None:
+    """Its name, digest and options. Other code is another kind, but other weights are an option."""
+    try:
+        kind, options = parse_spec(agent.spec)
+    except CorneredError:  # an object's options need not read back
+        return None
+    return kind, None if "path" in options else agent.digest, options
+
+
+def common_rules(sections: Sequence[Section]) -> str:
+    """The title of the one rule set, or the options that the rule sets have in common."""
+    first, *others = different = {each.name: each for each in sections}.values()
+    if not others:
+        return first.title
+    if len(games := {parse_spec(each.summary.game)[0] for each in different}) > 1:
+        return ""  # each line names its own
+    changed = [changed_options(each.summary.game) for each in different]
+    common = {k: v for k, v in changed[0].items() if all(c.get(k) == v for c in changed)}
+    return name_with(games.pop(), common)
 
 
 def _joined(sweeps: Sequence[Sweep]) -> Sweep:
@@ -135,9 +139,11 @@ def _sweeps(owner: str, entries: Sequence[_Entry]) -> Iterator[Sweep]:
         for line, options, standing, section, against in entries:
             if option in options:
                 fixed = [
-                    _text(key, options[key]) for key in swept if key != option and key in options
+                    option_text(key, options[key])
+                    for key in swept
+                    if key != option and key in options
                 ]
-                point = SweepPoint(_value(options[option]), standing, section, against)
+                point = SweepPoint(shown_value(options[option]), standing, section, against)
                 lines[escaped(", ".join([line, *fixed]))].append(point)
         kept = {
             line: sorted(points, key=lambda point: natural(point.value))
@@ -156,17 +162,17 @@ def _followers(option: str, variants: Sequence[Options]) -> list[str]:
     return [key for key in varying if count_kinds(variants, [option, key]) == values]
 
 
-def _few(names: Sequence[str]) -> str:
+def few(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMED:
         names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _text(key: str, value: Any) -> str:
+def option_text(key: str, value: Any) -> str:
     return format_spec("", {key: value}).removeprefix(":")
 
 
-def _value(value: Any) -> Any:
+def shown_value(value: Any) -> Any:
     if is_number(value):
         return value
-    return escaped(value if isinstance(value, str) else _text("", value).removeprefix("="))
+    return escaped(value if isinstance(value, str) else option_text("", value).removeprefix("="))

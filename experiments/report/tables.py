@@ -6,19 +6,24 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cornered.engine.util.errors import listed
+from cornered.engine.util.printing import printable
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
-from cornered.experiments.common.text import printable
+from cornered.experiments.report.grids import Grid
 from cornered.experiments.report.sections import Section
 from cornered.experiments.report.sweeps import Sweep
+from cornered.experiments.stats.paired import Difference
+from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Elo, Rating
 from cornered.experiments.tournament.results.display import (
     RATE_HEADINGS,
     rate_cells,
     standings_table,
 )
+from cornered.experiments.tournament.store.schema import Standing
 
 MAX_MATRIX = 20  # agents in a head-to-head table
 
+_MOST_PRINTED = 4  # opponents side by side in a terminal
 _TO = " to "
 _ELO = ["Elo", "95% interval"]
 
@@ -37,6 +42,8 @@ def ratings(section: Section) -> TextTable:
 
 
 def head_to_head(section: Section) -> TextTable:
+    if section.opponents:
+        return _by_opponent(section)
     agents = section.ranking[:MAX_MATRIX]
     rows = []
     for rank, agent in enumerate(agents, start=1):
@@ -47,6 +54,40 @@ def head_to_head(section: Section) -> TextTable:
         f", first {MAX_MATRIX} of {total}" if total > MAX_MATRIX else ""
     )
     return TextTable([corner, *(f"{n}." for n in range(1, len(agents) + 1))], rows)
+
+
+def _by_opponent(section: Section) -> TextTable:
+    opponents = section.opponents[:MAX_MATRIX]
+    rows = [
+        [agent, *(_with_interval(section.against(agent, opponent)) for opponent in opponents)]
+        for agent in section.entrants
+    ]
+    return TextTable(["Share of wins (%) against", *opponents], rows)
+
+
+def paired(section: Section) -> TextTable:
+    rows = [[agent, other, *_lead_cells(found)] for agent, other, found in section.paired]
+    return TextTable(["Entrant", "Next entrant", "Deals", "Lead (points)", "95% interval"], rows, 2)
+
+
+def _lead_cells(found: Difference) -> list[str]:
+    lead, low, high = (f"{100 * share:+.1f}" for share in found[1:])
+    return [f"{found.deals:,}", lead, f"{low}{_TO}{high}"]
+
+
+def grid(swept: Grid) -> TextTable:
+    rows = []
+    for row in swept.rows:
+        cells = (swept.cells.get((row, column)) for column in swept.columns)
+        rows.append([str(row), *(_with_interval(cell and cell.standing) for cell in cells)])
+    across = [f"{swept.across.name}={value}" for value in swept.columns]
+    return TextTable([swept.down.name, *across], rows)
+
+
+def _with_interval(rate: Rate | Standing | None) -> str:
+    if rate is None:
+        return ""
+    return f"{percent(rate.win_rate)} ({percent(rate.low)}{_TO}{percent(rate.high)})"
 
 
 def seats(section: Section) -> TextTable:
@@ -95,7 +136,9 @@ def terminal_text(sections: Sequence[Section], warnings: Sequence[str]) -> str:
     for section in sections:
         parts.append(Text(section.title))
         if section.summary.games:
-            for table in standings(section), ratings(section), seats(section):
+            tables = [standings(section), ratings(section), seats(section)]
+            tables += [_by_opponent(section)] * (1 < len(section.opponents) <= _MOST_PRINTED)
+            for table in tables + [paired(section)] * bool(section.paired):
                 parts += [terminal_table(table), Text()]
         lines = [*section.notes, *(f"Warning: {text}" for text in section.warnings), ""]
         parts += [Text(printable(line)) for line in lines]

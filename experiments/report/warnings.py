@@ -18,6 +18,8 @@ FEW_DEALS = 10
 _COMPARED = {
     "opening_turns": "number of opening turns",
     "turn_limit": "turn limit",
+    "clock": "clock",
+    "openings": "openings",
     "version": "version of Cornered",
 }
 

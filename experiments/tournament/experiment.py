@@ -25,7 +25,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _RUN_OPTIONS = {"workers": 1, "cluster": None, "out": None, "progress": True}
 _KEYS = (
     *("format", "game", "agents", "agent", "against", "table", "tables", "games", "seed"),
-    *("opening_turns", "turn_limit", "load_limit", "shard", "record_search", "sweep"),
+    *("opening_turns", "openings", "turn_limit", "clock", "load_limit", "shard"),
+    *("record_search", "sweep"),
     *_RUN_OPTIONS,
 )
 

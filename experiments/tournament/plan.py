@@ -19,8 +19,14 @@ from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.machine import machine, versions
 from cornered.experiments.tournament.entrants.entrant import Entrant, Source, Sources
 from cornered.experiments.tournament.entrants.labels import enrol, enrol_opponents, enrol_table
-from cornered.experiments.tournament.match.config import MatchConfig
-from cornered.experiments.tournament.schedule.openings import usual_opening_turns
+from cornered.experiments.tournament.match.config import MAX_SECONDS, MatchConfig, TimeControl
+from cornered.experiments.tournament.schedule.openings import (
+    Deals,
+    Openings,
+    checked_openings,
+    summary_of,
+    usual_opening_turns,
+)
 from cornered.experiments.tournament.schedule.pairings import MAX_TABLES, gauntlet, round_robin
 from cornered.experiments.tournament.schedule.rotations import Shard, Table
 from cornered.experiments.tournament.store.schema import (
@@ -33,8 +39,7 @@ from cornered.experiments.tournament.store.schema import (
 GAMES, SEED = 200, 1  # the defaults
 MAX_GAMES = 1_000_000_000
 MAX_OPENING_TURNS = 1_000
-MAX_SECONDS = 1_000_000
-LOAD_LIMIT = 300.0  # seconds, in a run with a turn limit
+LOAD_LIMIT = 300.0  # seconds, in a run with a turn limit or a clock
 
 MAX_WORKERS = 256
 
@@ -66,7 +71,9 @@ def make_plan(
     against: Source | Sources | None = None,
     tables: int | None = None,
     opening_turns: int | None = None,
+    openings: Openings | None = None,
     turn_limit: float | None = None,
+    clock: str | float | None = None,
     load_limit: float | None = None,
     shard: str | None = None,
     record_search: bool = False,
@@ -76,11 +83,14 @@ def make_plan(
     seed = whole("seed", seed, -(2**63), 2**64 - 1)
     tables = None if tables is None else whole("tables", tables, 1, MAX_TABLES)
     turn_limit = _seconds("the turn limit", turn_limit)
-    load_limit = _seconds("the load limit", load_limit) or (LOAD_LIMIT if turn_limit else None)
+    time_control = None if clock is None else TimeControl.parse(clock)
+    usual_load_limit = LOAD_LIMIT if turn_limit or time_control else None
+    load_limit = _seconds("the load limit", load_limit) or usual_load_limit
     part = Shard() if shard is None else Shard.parse(shard)
     game = load_game(game)
+    positions = () if openings is None else checked_openings(game, openings)
     if opening_turns is None:
-        opening_turns = usual_opening_turns(game)
+        opening_turns = 0 if positions else usual_opening_turns(game)
     opening_turns = whole("opening turns", opening_turns, 0, MAX_OPENING_TURNS)
 
     entrants, opponents = enrol(agents), tuple[str, ...]()
@@ -117,7 +127,9 @@ def make_plan(
         tables=tables,
         sample=() if tables is None else tuple(seating),
         games=deals * game.num_players,
+        openings=summary_of(positions) if positions else None,
         turn_limit=turn_limit,
+        clock=time_control and str(time_control),
         shard=None if part == Shard() else str(part),
         record_search=flag("record_search", record_search),
         sprt=sprt,
@@ -127,13 +139,13 @@ def make_plan(
     built_in = frozenset(label for label, each in entrants.items() if each.is_own_code)
     copies = dict.fromkeys(opponents, game.num_players - 1) | _copies(seating)
     config = MatchConfig(
-        game,
-        seed,
-        opening_turns,
+        Deals(game, seed, opening_turns, positions),
         turn_limit,
+        time_control,
         load_limit,
         copies,
         built_in,
+        programs=frozenset(label for label, each in entrants.items() if each.is_program),
         working_folder=str(Path.cwd()),
         hash_seed=_hash_seed(),
         record_search=settings.record_search,

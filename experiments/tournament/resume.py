@@ -27,6 +27,8 @@ _COMPARED = {
     "opening_turns": ("the number of opening turns", None),
     "table": ("the table", "a round robin"),
     "turn_limit": ("the turn limit", "none"),
+    "clock": ("the clock", "none"),
+    "openings": ("the list of openings", "none"),
     "shard": ("the shard", "the whole schedule"),
     "record_search": ("record_search", None),
 }

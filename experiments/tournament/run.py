@@ -8,6 +8,7 @@ from cornered.experiments.tournament.entrants.entrant import Source, Sources
 from cornered.experiments.tournament.plan import GAMES, SEED, RunOptions, make_plan
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.runner import StopRule, run_plan
+from cornered.experiments.tournament.schedule.openings import Openings
 
 
 def run_tournament(
@@ -22,7 +23,9 @@ def run_tournament(
     against: Source | Sources | None = None,
     tables: int | None = None,
     opening_turns: int | None = None,
+    openings: Openings | None = None,
     turn_limit: float | None = None,
+    clock: str | float | None = None,
     load_limit: float | None = None,
     shard: str | None = None,
     cluster: str | None = None,
@@ -43,8 +46,11 @@ def run_tournament(
         against: An opponent or several, for a gauntlet: each agent plays these and no others.
         tables: Play a balanced sample of so many tables.
         opening_turns: Random turns that begin each deal: by default 2 without chance, else 0.
+        openings: A file of positions, or a list. The deals begin from them in turn, by default with
+            no random turns.
         turn_limit: Seconds for a turn, past which an agent forfeits the game.
-        load_limit: Seconds in which a user's agent must load: by default 300 with a turn limit.
+        clock: Each seat's seconds for a game, and more after each of its turns, as in "10+0.1".
+        load_limit: Seconds in which a user's agent must load: by default 300 in timed games.
         shard: The part of the schedule to play, as in "2/8".
         cluster: The address of a Dask scheduler, whose workers then play the same games.
         record_search: Whether to keep each search's policy and value in the games' records.
@@ -60,7 +66,9 @@ def run_tournament(
         against=against,
         tables=tables,
         opening_turns=opening_turns,
+        openings=openings,
         turn_limit=turn_limit,
+        clock=clock,
         load_limit=load_limit,
         shard=shard,
         record_search=record_search,

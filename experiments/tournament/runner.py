@@ -14,7 +14,6 @@ from cornered.experiments.tournament.plan import Plan, RunOptions
 from cornered.experiments.tournament.results.outputs import save_results
 from cornered.experiments.tournament.resume import resumed_plan
 from cornered.experiments.tournament.run_state import RunState
-from cornered.experiments.tournament.schedule.openings import check_openings
 from cornered.experiments.tournament.store.folder import (
     GAMES,
     RunFolder,
@@ -63,7 +62,7 @@ def run_plan(
     with contextlib.ExitStack() as stack:
         if options.shows_progress:
             stack.enter_context(compile_notice())
-        check_openings(plan.config.game, plan.config.seed, plan.config.opening_turns)
+        plan.config.deals.check()
         executor = stack.enter_context(_executor(plan, options, run_state.total(), printed.add))
         _load(plan, executor, run_state, printed.add)
 

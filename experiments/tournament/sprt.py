@@ -20,6 +20,7 @@ from cornered.experiments.tournament.plan import SEED, RunOptions, make_plan
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.results.scoreboard import fingerprint
 from cornered.experiments.tournament.runner import StopRule, run_plan
+from cornered.experiments.tournament.schedule.openings import Openings
 from cornered.experiments.tournament.store.folder import SPRT
 from cornered.experiments.tournament.store.schema import Hypotheses, Summary
 
@@ -91,7 +92,9 @@ def run_sprt(
     workers: int = 1,
     out: PathLike | None = None,
     opening_turns: int | None = None,
+    openings: Openings | None = None,
     turn_limit: float | None = None,
+    clock: str | float | None = None,
     load_limit: float | None = None,
     cluster: str | None = None,
     progress: bool = True,
@@ -116,7 +119,9 @@ def run_sprt(
         games=games,
         seed=seed,
         opening_turns=opening_turns,
+        openings=openings,
         turn_limit=turn_limit,
+        clock=clock,
         load_limit=load_limit,
         sprt=hypotheses,
     )

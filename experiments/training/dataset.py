@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from cornered.engine.envs.symmetry import Symmetry
 from cornered.engine.envs.symmetry import symmetries as symmetries_of
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array
+from cornered.engine.internal import rules_array, start_array, state_array
 from cornered.engine.jit.compiler import entry
 from cornered.engine.jit.memory import local_array, local_copy
 from cornered.engine.jit.record import Array
@@ -31,7 +31,7 @@ from cornered.engine.kernels.interface import (
     observe,
 )
 from cornered.engine.kernels.seats import is_over, returns
-from cornered.engine.records import GameRecord
+from cornered.engine.records import GameRecord, steps_of
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.checks import flag, real
@@ -171,9 +171,10 @@ def _index(source: Run, game: Game, group: list[Symmetry]) -> tuple[Array, Array
     deals, lines, is_kept = array("q"), array("q"), array("b")
     for record in source.records():
         actions = _numbers(game, record, record.actions)
-        line = min(tuple(map(mirror.__getitem__, actions)) for mirror in mirrors)
+        images = mirrors if record.start_position is None else mirrors[:1]
+        line = min(tuple(map(mirror.__getitem__, actions)) for mirror in images)
         deals.append(record.deal or 0)
-        lines.append(hash((line, tuple(record.draws))))
+        lines.append(hash((line, tuple(record.draws), str(record.start_position))))
         is_kept.append(record.forfeit is None)
     return np.array(deals), np.array(lines), np.array(is_kept, np.bool_)
 
@@ -243,7 +244,8 @@ def _examples_of(game: Game, record: GameRecord, row: int) -> _Examples:
     items = _item_numbers(game)
     draws = record.draws if items.keys() >= set(record.draws) else record.replay().draws
     numbers = np.array([items[name] for name in draws], np.int64)
-    is_game = _replay(rules_array(game), start_array(game), found.action, numbers, found, results)
+    start = state_array(next(steps_of(record))[0]) if record.start_position else start_array(game)
+    is_game = _replay(rules_array(game), start, found.action, numbers, found, results)
     searches = [None] * len(record.actions) if record.search is None else record.search
     if not (
         is_game

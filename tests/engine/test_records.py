@@ -107,7 +107,7 @@ def test_tampering(id, key, change, message):
         (TEXT[:100], "not a game record"),
         ("[]", "not a game record"),
         ('{"format": 1}', "missing required field"),
-        ('{"format": 2}', "it has format 2"),
+        ('{"format": 3}', "it has format 3"),
         (json.dumps(LINES["brainy"] | {"actions": [3]}), r"\$.actions\[0\]"),
         ('{"format": 1, "x": ' + "[" * 200_000, "not a game record"),
     ],

@@ -1,6 +1,7 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
 import importlib
+import os
 import re
 import shlex
 from pathlib import Path
@@ -122,3 +123,11 @@ def test_the_api_pages_list_exactly_the_public_names():
         for name in importlib.import_module(f"cornered.{package}").__all__
     ]
     assert sorted(listed) == sorted(public)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="programs need POSIX")
+def test_the_program_in_shell(cornered):
+    Path("bot").write_text(blocks("guides/programs.md", "sh")[0])
+    Path("bot").chmod(0o755)
+    status, printed, _ = cornered("check --game bright ./bot")
+    assert (status, "note" in printed) == (0, False)

@@ -130,6 +130,9 @@ class Bright(Game):
         faces = {card.name: _face(card.instructions) for card in self._cards}
         return Look("Bright Got 'Em!", self.options["mosaic"], faces)
 
+    def _with_any_hidden(self, position: Position) -> Position:
+        return self._pack.with_any_hidden(position)
+
     def _spent_by(self, action: int) -> tuple[int, ...]:
         card = action - len(self._board.actions)
         return (card,) if card >= 0 else ()

@@ -141,6 +141,9 @@ class TrapMove(Game):
         rows = ["." * self.options["width"]] * self.options["height"]
         return Look("TrapMove", rows, faces, "chip", "no chip in hand had a move")
 
+    def _with_any_hidden(self, position: Position) -> Position:
+        return self._pack.with_any_hidden(position)
+
     def _spent_by(self, action: int) -> tuple[int, ...]:
         chip = action // len(self._squares) - 1
         return (chip,) if chip >= 0 else ()

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cornered.agents.program.agent import NAME as PROGRAM
+from cornered.agents.program.agent import Program
 from cornered.agents.search.options import RemembersOptions
 from cornered.agents.weights import Header
 from cornered.engine.game import Game
@@ -18,8 +20,8 @@ from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.specs import format_spec, parse_spec
 from cornered.engine.util.textfiles import as_path
-from cornered.experiments.common.text import as_label, escaped
-from cornered.experiments.tournament.entrants import files
+from cornered.experiments.common.text import as_label, checked_label, escaped
+from cornered.experiments.tournament.entrants import commands, files
 from cornered.experiments.tournament.entrants.digests import (
     UNREADABLE,
     class_digests,
@@ -27,7 +29,6 @@ from cornered.experiments.tournament.entrants.digests import (
     modules_and_weights,
 )
 
-MAX_LABEL_LENGTH = 500
 INCLUDED_NETWORK = "the included network"  # among the inputs
 
 _VALUES = "the constants and default arguments of its methods"
@@ -64,8 +65,14 @@ class Entrant:
         return tuple(sorted(key for key in named if self.options[key] in self.places))
 
     @property
+    def is_program(self) -> bool:
+        return self.head == PROGRAM if self.agent is None else type(self.agent) is Program
+
+    @property
     def is_own_code(self) -> bool:
         """Whether it is Cornered's, and runs none of a user's code."""
+        if self.is_program:
+            return False
         if self.agent is not None:
             return type(self.agent).__module__.startswith("cornered.agents.") and not any(
                 map(callable, vars(self.agent).values())
@@ -111,6 +118,11 @@ class Entrant:
         }
         digests = {str(files.below(root, path)): each for path, each in self.digests.items()}
         file = self.file and str(files.below(root, self.file))
+        if self.is_program:
+            options["command"] = commands.moved_below(
+                self.options["command"], self.option_files, root
+            )
+            return replace(self, agent=None, options=options, digests=digests)
         return replace(self, head=moved(self.head), options=options, digests=digests, file=file)
 
 
@@ -127,6 +139,9 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
     path, _, name = (part.strip() for part in head.rpartition("::"))
     if "::" not in head:
         options = {key.lower(): value for key, value in options.items()}
+        if squeeze(head) == PROGRAM:
+            yield _program(label, options)
+            return
         found = _entrant(label, squeeze(head), options, _code_files(options.values()))
         module = None if is_built_in_name(found.head) else installed_module(head)
         yield replace(found, code_digest=module and module_digest(module))
@@ -144,6 +159,8 @@ def _from_object(agent: Any, label: str | None) -> Entrant:
     agent = PolicyAgent(agent) if is_policy(agent) else agent
     if not callable(getattr(agent, "act", None)):
         raise CorneredError(f"{shown(agent)} is not an agent: it has no method act(view)")
+    if type(agent) is Program:
+        return replace(_program(label, agent.options), agent=agent)
     own, kind = own_part_of(agent), code_of(agent)
     options = _options_of(own)
     code = _code_files(options.values()) if isinstance(agent, RemembersOptions) else []
@@ -201,6 +218,21 @@ def _entrant(label: str | None, head: str, options: dict[str, Any], code: list[s
     )
 
 
+def _program(label: str | None, options: dict[str, Any]) -> Entrant:
+    """The first file that its command names is the program. It may write to the others."""
+    if "command" not in options:
+        raise CorneredError("program needs the option 'command', as in program:command=./bot")
+    named = commands.files_named(options["command"]) | _existing(_texts_in([options.get("files")]))
+    first = list(named.values())[:1]
+    return replace(
+        _entrant(label, PROGRAM, options, []),
+        places={},
+        digests={path: files.digest_of(Path(path)) for path in first},
+        option_files=named,
+        inputs=_inputs(named),
+    )
+
+
 def _names_weights(option: str, value: object) -> bool:
     if not isinstance(value, str) or not value:
         return False
@@ -247,13 +279,3 @@ def _stored_arguments(agent: object) -> dict[str, Any]:
         if is_plain and repr(value) != repr(parameter.default):
             arguments[name] = value
     return arguments
-
-
-def checked_label(label: object) -> str:
-    if not isinstance(label, str) or not label.strip() or not label.isprintable():
-        raise CorneredError(f"a label must be printable text on one line, not {shown(label)}")
-    if len(label) > MAX_LABEL_LENGTH:
-        raise CorneredError(
-            f"the label {shown(label)} is over {MAX_LABEL_LENGTH} characters; give a short label="
-        )
-    return label.strip()

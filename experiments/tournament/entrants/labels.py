@@ -10,11 +10,11 @@ from cornered.engine.players.loader import installed_module
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.specs import parse_spec
+from cornered.experiments.common.text import checked_label
 from cornered.experiments.tournament.entrants.entrant import (
     Entrant,
     Source,
     Sources,
-    checked_label,
     entrants_of,
     own_part_of,
 )

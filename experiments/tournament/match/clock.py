@@ -8,8 +8,8 @@ import mmap
 from time import monotonic, perf_counter
 from typing import Any
 
-_SEAT, _DEADLINE, _PLAYED = range(3)  # floats, followed by 16-bit actions
-_HEAD = 3 * 8
+_SEAT, _DEADLINE, _IS_BANK, _PLAYED = range(4)  # floats, followed by 16-bit actions
+_HEAD = 4 * 8
 _MOST_ACTIONS = 1 << 18
 _NOBODY = -1
 
@@ -26,8 +26,8 @@ class Clock:
     def clear(self) -> None:
         self._head[_SEAT], self._head[_DEADLINE], self._head[_PLAYED] = _NOBODY, math.inf, 0
 
-    def start(self, label: str, seat: int, seconds: float) -> None:
-        self.label = label
+    def start(self, label: str, seat: int, seconds: float, is_bank: bool = False) -> None:
+        self.label, self._head[_IS_BANK] = label, is_bank
         self._head[_SEAT], self._head[_DEADLINE] = seat, monotonic() + seconds
         self._started = perf_counter()
 
@@ -56,6 +56,11 @@ class Clock:
     def seat(self) -> int | None:
         """That of the agent whose code is running."""
         return None if (seat := int(self._head[_SEAT])) == _NOBODY else seat
+
+    @property
+    def is_bank(self) -> bool:
+        """Whether the deadline is the end of the seat's bank, and not the turn limit."""
+        return bool(self._head[_IS_BANK])
 
     @property
     def overdue(self) -> float:

@@ -3,8 +3,12 @@
 import re
 import traceback
 
+from cornered.engine.players.process_agent import ProgramError
+from cornered.engine.records import ON_TIME, Forfeit
 from cornered.engine.util.errors import CorneredError
-from cornered.experiments.common.text import as_log, one_line, without_addresses
+from cornered.engine.util.printing import as_log
+from cornered.experiments.common.text import one_line, without_addresses
+from cornered.experiments.tournament.match.config import MatchConfig
 
 _CALLERS = ("cornered.experiments.tournament.match.referee", "cornered.engine.players.loader")
 _MAX_TRACEBACK_LENGTH = 4_000
@@ -45,8 +49,17 @@ def stack_of(dump: str) -> str:
     return _tidied(_OWN_FRAME.sub("", dump))
 
 
-def overtime(limit: float | None) -> str:
-    return f"it passed the turn limit of {limit:g} s"
+def overtime(config: MatchConfig, seat: int, is_bank: bool, traceback: str = "") -> Forfeit:
+    if is_bank:
+        reason = f"it lost on time, with a clock of {config.time_control}"
+        return Forfeit(seat, reason, traceback, ON_TIME)
+    return Forfeit(seat, f"it passed the turn limit of {config.turn_limit:g} s", traceback)
+
+
+def forfeit_for(seat: int, what: str, error: BaseException) -> Forfeit:
+    if isinstance(error, ProgramError):
+        return Forfeit(seat, one_line(error.reason), error.last_lines)
+    return Forfeit(seat, f"{what} raised {described(error)}", traceback_of(error))
 
 
 def _tidied(text: str) -> str:

@@ -20,7 +20,8 @@ from cornered.engine.players.autoplay import Autoplayer
 from cornered.engine.players.compiled import compile_agent
 from cornered.engine.players.import_isolation import import_scope_of
 from cornered.engine.players.loader import Agent, build_agent
-from cornered.engine.records import FORMAT, Forfeit, GameRecord, SearchRecord
+from cornered.engine.players.process_agent import ProgramError, close_agent, tell_result
+from cornered.engine.records import Forfeit, GameRecord, SearchRecord, format_for
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.seeds import derive_seed
@@ -32,10 +33,10 @@ from cornered.experiments.tournament.match.config import (
     GameResult,
     LoadFailure,
     MatchConfig,
-    record_of,
 )
 from cornered.experiments.tournament.match.errors import (
     described,
+    forfeit_for,
     is_ctrl_c,
     overtime,
     ran_users_code,
@@ -47,7 +48,6 @@ from cornered.experiments.tournament.match.isolation import (
     seed_generators,
 )
 from cornered.experiments.tournament.match.searches import search_record
-from cornered.experiments.tournament.schedule.openings import deal_state
 from cornered.experiments.tournament.schedule.rotations import Fixture
 
 _AGENT_SEEDS = 2**32  # all that numpy.random.seed accepts
@@ -71,12 +71,14 @@ class Referee:
         self._instant: set[str] = set()  # labels that need neither the clock nor Ctrl-C
         self._autoplayer: Autoplayer | None = None
         self._latest_deal: tuple[int, State] | None = None
+        bank, limit = (config.time_control or [math.inf])[0], config.turn_limit or math.inf
+        self._first_limit = min(bank, limit), bank < limit  # and whether that is the bank
 
     def warm_up(self) -> None:
-        """Compile what play needs, and under a turn limit all that an agent may ask of a view."""
+        """Compile what play needs, and in timed games all that an agent may ask of a view."""
         state = self._config.game.new_state(0)
         view = state.view(0)
-        if self._config.turn_limit is not None:
+        if self._config.is_timed:
             view.observation()
             guess = view.sample(0)
             guess.evaluate()
@@ -108,6 +110,9 @@ class Referee:
             self._pass_on_ctrl_c(error)
             if isinstance(error, CorneredError) and verb == "build" and not entrant.digests:
                 raise  # a slip in the spec, such as a misspelt name
+            if isinstance(error, ProgramError):
+                reason = f"cannot start the agent {shown(label)}: {one_line(error.reason)}"
+                return LoadFailure(reason, error.last_lines)
             is_plain = isinstance(error, CorneredError)
             why = one_line(str(error)) if is_plain else described(error)
             is_ours = is_plain and (entrant.is_own_code or not ran_users_code(error))
@@ -135,10 +140,20 @@ class Referee:
         with put_back_afterwards():
             forfeit = self._reset(fixture, agents)
             forfeit = forfeit or self._play_out(fixture, agents, state, seconds, turns, searches)
-        record = record_of(fixture, state, opening, forfeit)
+        record = self._config.record_of(fixture, state, opening, forfeit)
+        for seat, agent in enumerate(agents):
+            self._clock.label = labels[seat]
+            tell_result(agent, state, seat, record.returns)
         if any(searches):
             record = msgspec.structs.replace(record, search=searches[: len(record.actions)])
         return GameResult(record, seconds, turns)
+
+    def close(self) -> None:
+        """Let the programs quit."""
+        for label, agents in self._agents.items():
+            self._clock.label = label
+            for agent in agents:
+                close_agent(agent)
 
     def _play_compiled(self, fixture: Fixture, start: State) -> GameResult:
         """The same game as through `act`, in one call. Its time is shared out by turns."""
@@ -151,8 +166,9 @@ class Referee:
         began = perf_counter()
         actions, draws, returns, turns = self._autoplayer.finish(start, seeds)
         each = (perf_counter() - began) / sum(turns)
+        position = self._config.deals.start_position(fixture.deal)
         record = GameRecord(
-            format=FORMAT,
+            format=format_for(position),
             id=fixture.id,
             game=game.spec,
             agents=list(fixture.labels),
@@ -160,27 +176,31 @@ class Referee:
             draws=draws,
             returns=returns,
             deal=fixture.deal,
+            start_position=position,
             opening=len(start.history),
         )
         return GameResult(record, [each * count for count in turns], turns)
 
     def _seed_for(self, fixture: Fixture, seat: int | str) -> int:
-        return derive_seed(self._config.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
+        return derive_seed(self._config.deals.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
 
     def _reset(self, fixture: Fixture, agents: list[Agent]) -> Forfeit | None:
-        limit = self._config.turn_limit or math.inf
-        for seat, agent in enumerate(agents):
-            seed = self._seed_for(fixture, seat)
-            self._clock.start(fixture.labels[seat], seat, limit)
+        """It may take as long as a first turn, and costs nothing of the bank."""
+        limit, is_bank = self._first_limit
+        for seat, (label, agent) in enumerate(zip(fixture.labels, agents, strict=True)):
             try:
+                if label in self._config.programs:  # one that failed starts afresh, off the clock
+                    self._clock.start(label, seat, math.inf)
+                    agent.prepare(self._config.game)  # type: ignore[attr-defined]
+                self._clock.start(label, seat, limit, is_bank)
                 if hasattr(agent, "reset"):
-                    self._call(fixture.labels[seat], agent.reset, seed)
+                    self._call(label, agent.reset, self._seed_for(fixture, seat))
             except BaseException as error:
                 return self._raised(seat, "reset", error)
             finally:
                 spent = self._clock.stop()
             if spent > limit:
-                return Forfeit(seat, overtime(limit))
+                return overtime(self._config, seat, is_bank)
         return None
 
     def _play_out(
@@ -192,26 +212,35 @@ class Referee:
         turns: list[int],
         searches: list[SearchRecord | None],
     ) -> Forfeit | None:
-        clock, limit = self._clock, self._config.turn_limit
+        config, clock = self._config, self._clock
+        first_bank, increment = config.time_control or (math.inf, 0.0)
         latest_turn, left = None, math.inf
         while (seat := state.player) is not None:
             if (seat, state.turn) != latest_turn:
-                latest_turn, left = (seat, state.turn), limit or math.inf
+                latest_turn, left = (seat, state.turn), config.turn_limit or math.inf
                 turns[seat] += 1
-            view = state.view(seat, time_limit=None if limit is None else left)
-            clock.start(fixture.labels[seat], seat, left)
+            bank = first_bank + increment * (turns[seat] - 1) - seconds[seat]
+            view = state.view(
+                seat,
+                time_limit=config.turn_limit and left,
+                bank=config.time_control and bank,
+                increment=increment,
+            )
+            label, allowed, forfeit = fixture.labels[seat], min(left, bank), None
+            clock.start(label, seat, allowed, bank < left)
             try:
-                action = self._call(fixture.labels[seat], agents[seat].act, view)
+                action = self._call(label, agents[seat].act, view)
             except BaseException as error:
-                return self._raised(seat, "act", error)
-            finally:
-                spent = clock.stop()
-                seconds[seat] += spent
-            if (left := left - spent) < 0:
-                return Forfeit(seat, overtime(limit))
-            if self._config.record_search:
-                label = fixture.labels[seat]
-                clock.start(label, seat, limit or math.inf)  # in case it hangs; it is not charged
+                forfeit = self._raised(seat, "act", error)
+            spent = clock.stop()
+            seconds[seat] += spent
+            if spent > allowed and (forfeit is None or label in config.programs):
+                return overtime(config, seat, bank < left, forfeit.traceback if forfeit else "")
+            if forfeit is not None:
+                return forfeit
+            left -= spent
+            if config.record_search:
+                clock.start(label, seat, *self._first_limit)  # in case it hangs; it is not charged
                 try:
                     searches.append(self._call(label, partial(search_record, agents[seat]), view))
                 except BaseException as error:
@@ -229,7 +258,7 @@ class Referee:
 
     def _call(self, label: str, method: Callable[[Any], Any], argument: object) -> Any:
         """A user's agent has its own modules, timers and context variables meanwhile."""
-        if label in self._config.built_in:
+        if label in self._config.built_in or label in self._config.programs:
             return method(argument)
         self._show_arguments(label)
         with self._import_scopes[label], self._alarms[label]:
@@ -244,7 +273,7 @@ class Referee:
 
     def _raised(self, seat: int, what: str, error: BaseException) -> Forfeit:
         self._pass_on_ctrl_c(error)
-        return Forfeit(seat, f"{what} raised {described(error)}", traceback_of(error))
+        return forfeit_for(seat, what, error)
 
     def _pass_on_ctrl_c(self, error: BaseException) -> None:
         """A worker hears no Ctrl-C, so there an agent raised it."""
@@ -253,11 +282,7 @@ class Referee:
 
     def _start_of(self, deal: int) -> State:
         if self._latest_deal is None or self._latest_deal[0] != deal:
-            config = self._config
-            self._latest_deal = (
-                deal,
-                deal_state(config.game, config.seed, deal, config.opening_turns),
-            )
+            self._latest_deal = deal, self._config.deals.state(deal)
         return self._latest_deal[1]
 
     def _build(self, entrant: Entrant, is_copy: bool) -> Agent:
@@ -271,7 +296,8 @@ class Referee:
 def _check_unchanged(entrant: Entrant) -> None:
     """A worker may load an agent hours into a run, and one label must stay one agent."""
     for path, digest in entrant.digests.items() if entrant.agent is None else ():
-        if path.endswith((".py", ".safetensors")) and digest_of(Path(path)) != digest:
+        is_certain = entrant.is_program or path.endswith((".py", ".safetensors"))
+        if is_certain and digest_of(Path(path)) != digest:
             raise CorneredError(
                 f"{path}, of the agent {shown(entrant.label)}, has changed since the run began; "
                 "put it back to resume"

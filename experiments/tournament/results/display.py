@@ -9,9 +9,10 @@ from rich.console import Group
 from rich.text import Text
 
 from cornered.engine.util.errors import listed
+from cornered.engine.util.printing import printable
 from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
-from cornered.experiments.common.text import counted, printable, wrapped
+from cornered.experiments.common.text import counted, wrapped
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.tournament.store.schema import LOW_DISTINCT_SHARE, Standing, Summary
 
@@ -62,6 +63,8 @@ def notes(summary: Summary) -> list[str]:
     if forfeits:
         ending = "" if is_any_set_aside else "; the win rates include them"
         lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
+    if late := listed(f"{count:,} by {label}" for label, count in summary.losses_on_time.items()):
+        lines.append(f"Lost on time: {late}")
     if is_any_set_aside:
         lines.append("Games with a withdrawn agent count only for agents that have no other games")
     lines += [f"First forfeit of {label}: {why}" for label, why in summary.first_forfeits.items()]

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from cornered.engine.records import GameRecord
+from cornered.engine.records import ON_TIME, GameRecord
 from cornered.experiments.stats.clustered import agent_rates
 from cornered.experiments.stats.outcomes import Outcomes, grouped
 from cornered.experiments.stats.rates import Rate, table_rates
@@ -22,8 +22,8 @@ from cornered.experiments.tournament.store.schema import (
 
 
 def fingerprint(record: GameRecord) -> int:
-    """Equal for games with the same actions and draws, within one process."""
-    return hash((tuple(record.actions), tuple(record.draws)))
+    """Equal for games with the same start, actions and draws, within one process."""
+    return hash((tuple(record.actions), tuple(record.draws), str(record.start_position)))
 
 
 class OutcomeLog:
@@ -58,6 +58,7 @@ class Scoreboard:
         self.log = OutcomeLog(players)
         self._forfeits: Counter[tuple[Table, str]] = Counter()
         self._first_forfeits: dict[str, str] = {}
+        self._losses_on_time: Counter[str] = Counter()
         self._withdrawn: dict[str, str] = {}
         self._seconds: defaultdict[str, float] = defaultdict(float)
         self._turns: defaultdict[str, int] = defaultdict(int)
@@ -69,6 +70,7 @@ class Scoreboard:
             label = record.agents[record.forfeit.seat]
             self._forfeits[tuple(sorted(record.agents)), label] += 1
             self._first_forfeits.setdefault(label, record.forfeit.reason)
+            self._losses_on_time[label] += record.forfeit.kind == ON_TIME
 
     def add_time(self, label: str, seconds: float, turns: int) -> None:
         self._seconds[label] += seconds
@@ -113,6 +115,8 @@ class Scoreboard:
             matchups=matchups,
             first_forfeits=dict(self._first_forfeits),
             withdrawn=dict(self._withdrawn),
+            against=self._settings.against,
+            losses_on_time=dict(sorted((+self._losses_on_time).items())),
             agents=dict(sorted(self._settings.agents.items())),
         )
 

@@ -1,11 +1,28 @@
-"""A deal: the order of the draws and the random opening that a rotation's games share."""
+"""A deal: the starting position, the draws and the random opening that a rotation's games share."""
 
+import hashlib
+import os
 import random
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from cornered.engine.game import Game
+from cornered.engine.positions import Position
 from cornered.engine.state import State
+from cornered.engine.util.checks import sequence
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.textfiles import PathLike
+from cornered.experiments.common.position_files import entries_in, position_in
+from cornered.experiments.common.text import counted
+
+MAX_OPENINGS = 100_000
+
+Openings = PathLike | Iterable[Position]
+Positions = tuple[dict[str, Any], ...]
 
 _TRIES = 10_000
 _DEALS_CHECKED, _TRIES_IN_CHECK = 10, 100
@@ -16,25 +33,73 @@ def usual_opening_turns(game: Game) -> int:
     return 0 if game.has_chance else 2
 
 
-def deal_state(game: Game, seed: int, deal: int, opening_turns: int, tries: int = _TRIES) -> State:
-    """Where the agents take over. An opening that ends the game or puts a seat out is redrawn."""
-    rng = random.Random(derive_seed(seed, "opening", deal))
-    for _ in range(tries):
-        state = game.new_state(derive_seed(seed, "draws", deal))
-        while state.turn < opening_turns and _all_are_in(state):
-            state.apply(rng.choice(state.legal_actions()))
-        if _all_are_in(state):
-            return state
-    raise CorneredError(
-        f"an opening of {opening_turns} random turns nearly always ends this game or puts a seat "
-        "out before the agents act; choose fewer opening turns"
-    )
+def checked_openings(game: Game, given: Openings) -> Positions:
+    """In the form of `position()`, so that how they were written makes no difference."""
+    is_file = isinstance(given, str | os.PathLike)
+    entries = entries_in(given) if is_file else sequence("openings", given)  # type: ignore[arg-type]
+    source, positions = given if is_file else "openings", []
+    for number, entry in enumerate(entries, start=1):
+        if number > MAX_OPENINGS:
+            raise CorneredError(f"{source} has over {MAX_OPENINGS:,} positions, which is the limit")
+        try:
+            state = game.from_position(position_in(entry, game), 0)
+            if not _all_are_in(state):
+                raise CorneredError("the game is over there, or a seat is out")
+        except CorneredError as error:
+            raise CorneredError(f"{source}, position {number}: {error}") from None
+        positions.append(state.position())
+    if not positions:
+        raise CorneredError(f"{source} has no position")
+    return tuple(positions)
 
 
-def check_openings(game: Game, seed: int, opening_turns: int) -> None:
-    """Refuse openings that rarely work. This is far stricter than the run, so the run won't."""
-    for deal in range(_DEALS_CHECKED):
-        deal_state(game, seed, deal, opening_turns, _TRIES_IN_CHECK)
+def summary_of(positions: Positions) -> str:
+    """What a run's settings keep of them."""
+    digest = hashlib.sha256(msgspec.json.encode(positions, order="sorted")).hexdigest()
+    return f"{counted(len(positions), 'position')} with the digest {digest[:16]}"
+
+
+@dataclass(frozen=True)
+class Deals:
+    game: Game
+    seed: int
+    opening_turns: int
+    positions: Positions = ()
+
+    def start_position(self, deal: int) -> dict[str, Any] | None:
+        return self.positions[deal % len(self.positions)] if self.positions else None
+
+    def state(self, deal: int, tries: int = _TRIES) -> State:
+        """Where the agents take over. An opening that puts a seat out is redrawn."""
+        rng = random.Random(derive_seed(self.seed, "opening", deal))
+        for _ in range(tries):
+            state = self._dealt(deal)
+            last_turn = state.turn + self.opening_turns
+            while state.turn < last_turn and _all_are_in(state):
+                state.apply(rng.choice(state.legal_actions()))
+            if _all_are_in(state):
+                return state
+            if self.positions and not self.opening_turns:
+                number = deal % len(self.positions) + 1
+                raise CorneredError(f"the draws due in opening position {number} put a seat out")
+        raise CorneredError(
+            f"an opening of {self.opening_turns} random turns nearly always ends this game or puts "
+            "a seat out before the agents act; choose fewer opening turns"
+        )
+
+    def check(self) -> None:
+        """Refuse openings that rarely work. This is far stricter than the run, so the run won't."""
+        for deal in range(_DEALS_CHECKED):
+            self.state(deal, _TRIES_IN_CHECK)
+
+    def _dealt(self, deal: int) -> State:
+        seed = derive_seed(self.seed, "draws", deal)
+        if (position := self.start_position(deal)) is None:
+            return self.game.new_state(seed)
+        state = self.game.from_position(position, seed)
+        while state.is_chance:
+            state.draw()
+        return state
 
 
 def _all_are_in(state: State) -> bool:

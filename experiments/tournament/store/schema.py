@@ -64,7 +64,9 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
     tables: int | None = None  # how many of a round robin's tables are sampled
     sample: tuple[tuple[str, ...], ...] = ()  # those tables, and any added for newcomers
     games: int = 0  # for each table: the most that were asked for, if that is known
+    openings: str | None = None  # how many positions were given, and their digest
     turn_limit: float | None = None  # in seconds
+    clock: str | None = None  # as in "10+0.1"
     shard: str | None = None  # as in "2/8"
     record_search: bool = False
     sprt: Hypotheses | None = None
@@ -115,6 +117,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     matchups: list[Matchup]
     first_forfeits: dict[str, str]  # the reason, by label
     withdrawn: dict[str, str] = msgspec.field(default_factory=dict)  # the reason, by label
+    against: tuple[str, ...] = ()  # the labels of a gauntlet's opponents
+    losses_on_time: dict[str, int] = msgspec.field(default_factory=dict)  # by label
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)  # by label
 
     def __post_init__(self) -> None:

@@ -76,9 +76,10 @@ class _RemoteRun:
         check_version(theirs)
         scratch = scratch_folder()
         self._root = Path(tempfile.mkdtemp(prefix="cornered-run-", dir=scratch)).absolute()
-        for path, content in contents.items():
+        for path, (content, is_executable) in contents.items():
             below(self._root, path).parent.mkdir(parents=True, exist_ok=True)
             below(self._root, path).write_bytes(content)
+            below(self._root, path).chmod(0o700 if is_executable else 0o600)
         self.pool = WorkerPool(pickle.loads(config), payload, self._root)
         self.calls, self.last_call = 0, time.monotonic()
         self.is_done = threading.Event()

@@ -50,8 +50,8 @@ class _ThreadJob:
 
 
 class InlineExecutor:
-    def __init__(self, config: MatchConfig, entrants: Mapping[str, Entrant]) -> None:
-        self._referee = Referee(config, entrants)
+    def __init__(self, referee: Referee) -> None:
+        self._referee = referee
         self._referee.warm_up()
 
     def load(self, labels: list[str]) -> Iterable[LoadFailure | None]:
@@ -124,8 +124,8 @@ def on_this_machine(
     config: MatchConfig, entrants: Mapping[str, Entrant], workers: int, log: Log
 ) -> Iterator[Executor]:
     if workers == 1 and not _needs_a_process(config, entrants):
-        with borrowed_generators():
-            yield InlineExecutor(config, entrants)
+        with borrowed_generators(), contextlib.closing(Referee(config, entrants)) as referee:
+            yield InlineExecutor(referee)
         return
     pool = WorkerPool(config, pack_payload(config, entrants))
     with contextlib.ExitStack() as stack:
@@ -147,7 +147,7 @@ def on_this_machine(
 def _needs_a_process(config: MatchConfig, entrants: Mapping[str, Entrant]) -> bool:
     """Users' code plays apart, unless the caller holds an agent and may want to look at it."""
     everyone = entrants.values()
-    if config.turn_limit or config.load_limit or any(entrant.is_from_glob for entrant in everyone):
+    if config.is_timed or config.load_limit or any(entrant.is_from_glob for entrant in everyone):
         return True
     has_objects = any(entrant.agent is not None for entrant in everyone)
     return not has_objects and len(config.built_in) < len(entrants)

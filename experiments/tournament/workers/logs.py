@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from cornered.experiments.common.text import as_log
+from cornered.engine.util.printing import as_log
 from cornered.experiments.tournament.match.clock import Clock
 
 MOST_PRINTED = 1_000_000  # characters for each agent

@@ -1,6 +1,7 @@
 """Packs a run's settings and agents for other processes, and its files too for other machines."""
 
 import contextlib
+import os
 import pickle
 import sys
 from collections.abc import Mapping
@@ -34,7 +35,7 @@ def pack_payload(config: MatchConfig, entrants: Mapping[str, Entrant]) -> bytes:
 
 def pack_with_files(config: MatchConfig, entrants: Mapping[str, Entrant]) -> bytes:
     """All that a machine needs which shares no disk with this one."""
-    built = [each for each in entrants.values() if each.agent is None]
+    built = [each for each in entrants.values() if each.agent is None or each.is_program]
     paths = {path for each in built for path in (*each.digests, *each.option_files.values())}
     if (size := sum(Path(path).stat().st_size for path in paths)) > MAX_SHIPPED_BYTES:
         raise CorneredError(
@@ -46,7 +47,7 @@ def pack_with_files(config: MatchConfig, entrants: Mapping[str, Entrant]) -> byt
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
         payload = pack_payload(config, entrants)
-    contents = {path: Path(path).read_bytes() for path in paths}
+    contents = {path: (Path(path).read_bytes(), os.access(path, os.X_OK)) for path in paths}
     return pickle.dumps((version("cornered"), cloudpickle.dumps(config), payload, contents))
 
 

@@ -40,6 +40,10 @@ class WorkerPool:
     def stop(self) -> None:
         """Kill the processes, which makes the calls that wait for them raise."""
         self._is_stopped.set()
+        with contextlib.suppress(queue.Empty):
+            while idle := self._idle.get_nowait():
+                idle.main.end_programs()
+                idle.spare.end_programs()
         for supervisor in self._all:
             supervisor.main.kill()
             supervisor.spare.kill()

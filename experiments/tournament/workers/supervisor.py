@@ -1,5 +1,6 @@
 """Keeps one worker process going. If it hangs or dies, an agent forfeits, and it is replaced."""
 
+import contextlib
 import math
 import threading
 from collections import deque
@@ -9,18 +10,19 @@ from pathlib import Path
 from cornered.engine.records import Forfeit
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.experiments.common.text import one_line
+from cornered.experiments.tournament.match.clock import Clock
 from cornered.experiments.tournament.match.config import (
     GameResult,
     LoadFailure,
     MatchConfig,
-    record_of,
 )
 from cornered.experiments.tournament.match.errors import overtime
-from cornered.experiments.tournament.schedule.openings import deal_state
 from cornered.experiments.tournament.schedule.rotations import Fixture
 from cornered.experiments.tournament.workers.process import WorkerLostError, WorkerProcess
 
 Company = frozenset[str]  # the labels of the users' agents whose code has run in a process
+
+_SECONDS_TO_QUIT = 5
 
 
 class Supervisor:
@@ -29,6 +31,7 @@ class Supervisor:
     ) -> None:
         self._config, self._payload, self._root = config, payload, root
         self._is_stopped = is_stopped
+        self._apart = config.built_in | config.programs  # these cannot disturb another agent
         self.company = Company()
         self._process: WorkerProcess | None = None
         self._loaded: set[str] | None = None  # None until the process has the run's settings
@@ -40,7 +43,7 @@ class Supervisor:
             return None
         is_built_in = label in self._config.built_in
         limit = math.inf if is_built_in else self._config.load_limit or math.inf
-        self.company |= {label} - self._config.built_in
+        self.company |= {label} - self._apart
         process.send(label)
         try:
             failure: LoadFailure | None = process.receive(limit)
@@ -58,7 +61,7 @@ class Supervisor:
         outcomes: list[tuple[GameResult, Company]] = []
         waiting, retried = deque(fixtures), None
         while waiting:
-            company = self.company | set(waiting[0].labels) - self._config.built_in
+            company = self.company | set(waiting[0].labels) - self._apart
             if forfeit := self._seat(waiting[0]):
                 outcomes.append((self._forfeited(waiting.popleft(), [], forfeit), company))
                 continue
@@ -75,8 +78,10 @@ class Supervisor:
                     waiting.popleft()
             except WorkerLostError as loss:
                 self.shut_down()
-                fixture, seat = waiting[0], process.clock.seat
-                if forfeit := self._blame(fixture, seat, loss, is_retry=fixture is retried):
+                fixture = waiting[0]
+                if forfeit := self._blame(
+                    fixture, process.clock, loss, is_retry=fixture is retried
+                ):
                     result = self._forfeited(fixture, process.clock.actions, forfeit)
                     outcomes.append((result, company))
                     waiting.popleft()
@@ -93,6 +98,13 @@ class Supervisor:
         if self._process is None or self._is_stopped.is_set():
             raise CorneredError("the run was stopped")
         return self._process
+
+    def end_programs(self) -> None:
+        """Let them quit, where `kill` would give them no time."""
+        if self._process and (programs := self._config.programs & (self._loaded or set())):
+            self._process.send(None)
+            with contextlib.suppress(WorkerLostError):
+                self._process.receive(_SECONDS_TO_QUIT * len(programs))
 
     def kill(self) -> None:
         if process := self._process:
@@ -127,12 +139,12 @@ class Supervisor:
         return None
 
     def _blame(
-        self, fixture: Fixture, seat: int | None, loss: WorkerLostError, is_retry: bool
+        self, fixture: Fixture, clock: Clock, loss: WorkerLostError, is_retry: bool
     ) -> Forfeit | None:
         """None if the game is to be played again, because the death may be no agent's doing."""
-        if seat is not None and loss.status is None:
-            return Forfeit(seat, overtime(self._config.turn_limit), loss.stack)
-        is_doubtful = seat is None or fixture.labels[seat] in self._config.built_in
+        if (seat := clock.seat) is not None and loss.status is None:
+            return overtime(self._config, seat, clock.is_bank, loss.stack)
+        is_doubtful = seat is None or fixture.labels[seat] in self._apart
         if (is_doubtful or loss.may_be_from_outside) and not is_retry:
             return None
         if seat is None:
@@ -142,11 +154,12 @@ class Supervisor:
 
     def _forfeited(self, fixture: Fixture, actions: list[int], forfeit: Forfeit) -> GameResult:
         config, seats = self._config, len(fixture.labels)
-        state = deal_state(config.game, config.seed, fixture.deal, config.opening_turns)
+        state = config.deals.state(fixture.deal)
         opening = len(state.history)
         for action in actions:
             state.apply(action)
-        return GameResult(record_of(fixture, state, opening, forfeit), [0.0] * seats, [0] * seats)
+        record = config.record_of(fixture, state, opening, forfeit)
+        return GameResult(record, [0.0] * seats, [0] * seats)
 
 
 def _killed(loss: WorkerLostError) -> str:

@@ -47,7 +47,10 @@ def serve(folder: str) -> None:
         send(replies, None)
         while True:
             order = inbox.get()
-            if isinstance(order, str):
+            if order is None:
+                referee.close()
+                send(replies, None)
+            elif isinstance(order, str):
                 send(replies, referee.load(order))
             else:
                 for fixture in order:

@@ -14,8 +14,8 @@ from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.loader import is_built_in_name, make_agent
+from cornered.engine.util.printing import printable
 from cornered.engine.util.specs import parse_spec
-from cornered.experiments.common.text import printable
 from cornered.experiments.stats.rates import win_rate
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.schedule.openings import usual_opening_turns

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from cornered.engine.util.printing import printable
 from cornered.experiments.common.plotting import COLOURS, GUIDE, LITERAL, MARKERS, set_title
 from cornered.experiments.common.rule_names import rules_name, rules_title
-from cornered.experiments.common.text import printable
 from cornered.experiments.training.ppo.evaluation import CurvePoint, Evaluation
 from cornered.experiments.training.results import RunResults
 

@@ -11,6 +11,7 @@ from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
 
 from support.dask_cluster import started
+from support.programs import write_program
 
 pytestmark = pytest.mark.slow
 
@@ -129,3 +130,16 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, tmp_path):
         with pytest.raises(CorneredError, match=f"cannot reach a Dask scheduler at '{address}'"):
             run_tournament("brainy", ["random", "uct"], cluster=address, out=tmp_path / "run")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="programs need POSIX")
+def test_a_programs_files_reach_the_cluster(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("near", "far", "unnamed"):
+        Path(name).write_text("1")
+    start = 'cat "$1" "${2#--far=}" unnamed >/dev/null || exit; echo "info $0 $2"'
+    spec = write_program(tmp_path / "bot", start=start)
+    agents = {"bot": f"{spec} near --far={tmp_path}/far,files=unnamed", "random": "random"}
+    results = run_tournament("brainy", agents, games=4, cluster=cluster[0], out="run")
+    assert [record.forfeit for record in results.records()] == [None] * 4
+    assert Path("run/agents.log").read_text().splitlines()[0].count("cornered-run-") == 2

@@ -1,0 +1,1 @@
+"""Agents that are programs in any language, and our own agents offered as such programs."""

@@ -1,0 +1,146 @@
+"""The agent `program`, which asks another process for each action."""
+
+import contextlib
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from cornered.agents.program import protocol
+from cornered.agents.program.process import Process
+from cornered.agents.search.searcher import choices_in
+from cornered.engine.game import Game
+from cornered.engine.internal import action_names, is_later_view
+from cornered.engine.players.process_agent import ProcessAgent, ProgramError
+from cornered.engine.util.checks import real
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.specs import format_value
+from cornered.engine.util.textfiles import as_path
+from cornered.engine.view import View
+
+NAME = "program"
+
+_TIMEOUT, _MOST_SECONDS = 60, 1_000_000
+_SEEDS = 2**32
+_SECONDS_TO_READ = 1.0  # the last lines of a game
+_GRACE = 0.01  # so that whoever keeps the time sees that it has run out
+
+
+def words_of(command: object) -> list[str]:
+    """Text is split as a shell would split it, and `~` is expanded. Nothing else is."""
+    try:
+        given = command if isinstance(command, list | tuple) else shlex.split(_text(command))
+    except ValueError as error:
+        raise CorneredError(f"cannot split the command {shown(command)}: {error}") from None
+    words = [os.path.expanduser(_text(word)) for word in given]  # noqa: PTH111 (Path drops `./`)
+    if command is None or not words or "\0" in "".join(words):
+        raise CorneredError(f"expected a command such as './bot --fast', not {shown(command)}")
+    return words
+
+
+def _text(value: object) -> str:
+    """A spec reads a word such as `3` or `true` as a value."""
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else format_value(value)
+
+
+class Program(ProcessAgent):
+    """docs/reference/programs.md explains each option."""
+
+    def __init__(
+        self,
+        *,
+        command: str | Sequence[str],
+        timeout: float = _TIMEOUT,
+        files: str | Sequence[str] = (),
+    ) -> None:
+        if os.name != "posix":
+            raise CorneredError("a program can play on Linux and macOS; on Windows use WSL")
+        self._words = words_of(command)
+        self._timeout = real("timeout", timeout, 0.001, _MOST_SECONDS)
+        _check_runnable(self._words[0])
+        names = tuple(map(_text, files if isinstance(files, list | tuple) else [files]))
+        for name in names:
+            if not os.path.isfile(as_path(name)):  # noqa: PTH113 (Path refuses some text)
+                raise CorneredError(f"files: there is no file {shown(name)}")
+        self.options: dict[str, Any] = {"command": shlex.join(self._words)}  # for a run's settings
+        self.options |= {"files": names} if names else {}
+        self.options |= {"timeout": timeout} if timeout != _TIMEOUT else {}
+        self._process: Process | None = None
+        self.reset(0)
+
+    def prepare(self, game: Game) -> None:
+        """Start the process, unless it is running."""
+        self._started(game)
+
+    def reset(self, seed: int | None = None) -> None:
+        is_plain = isinstance(seed, int) and 0 <= seed < _SEEDS
+        self._seed = seed if seed is not None and is_plain else derive_seed(seed) % _SEEDS
+        self._told: View | None = None  # all that the process knows of this game
+
+    def act(self, view: View) -> int:
+        legal, process = choices_in(view), self._started(view.game)
+        lines, left = self._news(process, view) + self._question(view, legal), view.time_left()
+        try:
+            answer = process.ask(lines, self._timeout if left is None else left + _GRACE)
+        except BaseException:
+            process.kill()  # or after Ctrl-C a late answer would pass for the next
+            raise
+        word, name, *_ = *answer.split(maxsplit=1), ""
+        if word.lower() != "action":
+            raise process.failure(
+                f"answered {shown(answer)} to go; expected 'action' and a name, or 'info'"
+            )
+        try:
+            action = view.game.parse_action(name)
+        except CorneredError:
+            raise process.failure(f"chose {shown(name)}, which is no action's name") from None
+        if action not in legal:
+            raise process.failure(f"chose {shown(name)}, which is not legal now")
+        return action
+
+    def finish(self, view: View, returns: Sequence[float]) -> None:
+        if (process := self._process) and process.is_running:
+            with contextlib.suppress(ProgramError):  # the next game starts another process
+                process.tell(self._news(process, view) + protocol.result(returns), _SECONDS_TO_READ)
+            self._told = None
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.end(protocol.QUIT)
+
+    def _started(self, game: Game) -> Process:
+        if self._process is None or not self._process.is_running:
+            if any("," in name or "\n" in name for name in action_names(game)):
+                raise CorneredError("a program cannot play a game whose actions' names have commas")
+            process = Process(self._words, {protocol.RULES_VARIABLE: game.spec})
+            answer = process.ask(protocol.GREETING, self._timeout)
+            if answer.lower() != "ready":
+                raise process.failure(
+                    f"answered {shown(answer)} to 'cornered 1'; expected 'ready', or 'info'"
+                )
+            self._process, self._told = process, None
+        return self._process
+
+    def _news(self, process: Process, view: View) -> str:
+        earlier = self._told if self._told and is_later_view(self._told, view) else None
+        if earlier is None:
+            process.last_lines.clear()  # so that a record does not depend on earlier games
+        self._told = view
+        return "".join(protocol.news(earlier, view, self._seed))
+
+    def _question(self, view: View, legal: list[int]) -> str:
+        return protocol.question(view, legal)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_process": None, "_told": None}
+
+
+def _check_runnable(name: str) -> None:
+    if shutil.which(name) is not None:
+        return
+    if not os.path.isfile(name):  # noqa: PTH113 (Path refuses some text)
+        raise CorneredError(f"there is no program {shown(name)}")
+    how = f"run chmod +x {shlex.quote(name)}" if "/" in name else f"write ./{name}"
+    raise CorneredError(f"cannot run {shown(name)}; {how}, or put its interpreter first")

@@ -1,0 +1,108 @@
+"""The program's side of the protocol: an agent of ours answers the lines that it reads."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from cornered.agents.program.protocol import VERSION
+from cornered.engine.game import Game
+from cornered.engine.internal import state_as_seen
+from cornered.engine.registry import game_from_spec
+from cornered.engine.util.checks import whole
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.specs import parse_value
+
+_TIMES = {"time": "bank", "increment": "increment", "limit": "time_limit"}
+_MOST_MILLISECONDS = 10**15
+
+
+def answers(agent: Any, lines: Iterable[str], first_game: Game | None) -> Iterator[str]:
+    """Until `quit` or the last line. The agent prepares for `first_game` before `ready`."""
+    server = _Server(agent, first_game)
+    for line in lines:
+        word, rest, *_ = *line.lstrip("\ufeff").split(maxsplit=1), "", ""
+        if word.lower() == "quit":
+            return
+        if handle := getattr(server, f"on_{word.lower()}", None):
+            try:
+                answer = handle(rest.strip())
+            except CorneredError as error:
+                raise CorneredError(f"the line {shown(line.strip())}: {error}") from None
+            if answer is not None:
+                yield answer
+
+
+class _Server:
+    """It has a method for each line that it knows."""
+
+    def __init__(self, agent: Any, first_game: Game | None) -> None:
+        self._agent = agent
+        self._prepared: Game | None = None
+        self._game: Game | None = None
+        if first_game is not None:
+            self._prepare(first_game)
+
+    def on_cornered(self, version: str) -> str:
+        if version != str(VERSION):
+            raise CorneredError(f"this version of Cornered speaks protocol {VERSION} only")
+        return "ready"
+
+    def on_newgame(self, text: str) -> None:
+        words = text.split()
+        if "rules" not in (keys := [word.lower() for word in words]):
+            raise CorneredError("expected: newgame seat 0 seed 1234 rules brainy")
+        given = _pairs(words[: keys.index("rules")])
+        spec = text.split(maxsplit=keys.index("rules") + 1)[-1]
+        game = self._game if self._game and self._game.spec == spec else game_from_spec(spec)
+        self._seat = whole("seat", given.get("seat"), 0, game.num_players - 1)
+        self._game = game
+        self._position: dict[str, Any] | None = None
+        self._history: list[tuple[int, int]] = []
+        self._draws: list[str] = []
+        self._prepare(game)
+        if hasattr(self._agent, "reset"):
+            self._agent.reset(whole("seed", given.get("seed", 0), 0, 2**64 - 1))
+
+    def on_played(self, text: str) -> None:
+        game, (seat, name, *_) = self._current(), (*text.split(maxsplit=1), "", "")
+        played = whole("seat", parse_value(seat), 0, game.num_players - 1), game.parse_action(name)
+        self._history.append(played)
+
+    def on_drew(self, item: str) -> None:
+        self._current()
+        self._draws.append(item)
+
+    def on_position(self, text: str) -> None:
+        self._current()
+        try:
+            self._position = msgspec.json.decode(text, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise CorneredError(f"not a position in JSON: {error}") from None
+
+    def on_go(self, text: str) -> str:
+        game, given = self._current(), _pairs(text.split())
+        if self._position is None:
+            raise CorneredError("a position must come first")
+        times = {
+            name: whole(word, given[word], 0, _MOST_MILLISECONDS) / 1000
+            for word, name in _TIMES.items()
+            if word in given
+        }
+        state = state_as_seen(game, self._position, self._seat, self._history, self._draws)
+        return f"action {game.action_name(self._agent.act(state.view(self._seat, **times)))}"
+
+    def _current(self) -> Game:
+        if self._game is None:
+            raise CorneredError("newgame must come first")
+        return self._game
+
+    def _prepare(self, game: Game) -> None:
+        if game != self._prepared and hasattr(self._agent, "prepare"):
+            self._agent.prepare(game)
+        self._prepared = game
+
+
+def _pairs(words: list[str]) -> dict[str, Any]:
+    names, values = words[::2], words[1::2]
+    return {name.lower(): parse_value(value) for name, value in zip(names, values, strict=False)}

@@ -1,0 +1,98 @@
+"""Reads position files: one position to analyse, or a tournament's openings. No code is run."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from cornered.engine.game import Game
+from cornered.engine.positions import Position
+from cornered.engine.registry import game_from_spec, short_spec
+from cornered.engine.state import State
+from cornered.engine.util.checks import integer, keyed, squeeze
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.textfiles import PathLike, read_text
+
+FORMAT = 1
+MAX_POSITION_LENGTH = 4_000_000  # room for the largest deck, all of it discarded
+MAX_OPENINGS_LENGTH = 50_000_000
+
+_GAP = re.compile(r"[\s\ufeff]*")  # joining two files leaves a BOM in the middle
+
+
+def read_position_file(path: str, seed: int) -> State:
+    text = read_text(path, MAX_POSITION_LENGTH)
+    try:
+        content, *others = [*_json_values(text)] or [None]
+        if others:
+            raise CorneredError("it has several positions, and must have one")
+        if not isinstance(content, dict) or "game" not in map(squeeze, content):
+            raise CorneredError('expected {"format": 1, "game": "brainy", "position": {...}}')
+        content = _checked_keys(content)
+        state = game_from_spec(content["game"]).from_position(content["position"], seed)
+    except CorneredError as error:
+        raise CorneredError(f"{path}: {error}") from None
+    while state.is_chance:
+        state.draw()
+    return state
+
+
+def entries_in(path: PathLike) -> Iterator[Any]:
+    """The JSON values of a file: one after another, as in JSON Lines, or in one list."""
+    text = read_text(path, MAX_OPENINGS_LENGTH)
+    try:
+        for value in _json_values(text):
+            yield from value if isinstance(value, list) else [value]
+    except CorneredError as error:
+        raise CorneredError(f"{path}: {error}") from None
+
+
+def position_in(entry: Any, game: Game) -> Position:
+    """The entry is a position, or has the keys of a position file."""
+    if not isinstance(entry, dict) or "position" not in map(squeeze, map(str, entry)):
+        return entry  # type: ignore[no-any-return]  # `from_position` checks it
+    content = _checked_keys(entry)
+    if content.get("game", game.spec) != game.spec and game_from_spec(content["game"]) != game:
+        raise CorneredError(
+            f"it is for {shown(content['game'])}, not {short_spec(game)}; "
+            "without the key 'game' it suits any rules that allow it"
+        )
+    position: Position = content["position"]
+    return position
+
+
+def _checked_keys(content: dict[str, Any]) -> dict[str, Any]:
+    version = next((v for key, v in content.items() if squeeze(str(key)) == "format"), FORMAT)
+    if integer("format", version) != FORMAT:
+        raise CorneredError(
+            f"it has format {shown(version)}, and this version of Cornered reads {FORMAT}"
+        )
+    if "actions" in content:
+        raise CorneredError("this is a recorded game; open it with --record")
+    content = keyed("key", content, ("format", "game", "position"))
+    if "position" not in content:
+        raise CorneredError("the key 'position' is missing")
+    return content
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    decoder, end = json.JSONDecoder(object_pairs_hook=_without_doubles), 0
+    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+        try:
+            value, end = decoder.raw_decode(text, gap.end())
+        except CorneredError:
+            raise
+        except RecursionError:
+            raise CorneredError("its brackets are nested too deeply") from None
+        except ValueError as error:
+            raise CorneredError(f"not valid JSON: {error}") from None
+        yield value
+
+
+def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content = {}
+    for key, value in pairs:
+        if key in content:
+            raise CorneredError(f"key {shown(key)} is given twice")
+        content[key] = value
+    return content

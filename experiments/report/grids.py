@@ -1,0 +1,102 @@
+"""Finds the pairs of options that were swept together, for heat maps."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cornered.engine.util.specs import parse_game_spec
+from cornered.experiments.common.text import escaped
+from cornered.experiments.report.names import natural, telling_options
+from cornered.experiments.report.sections import Section
+from cornered.experiments.report.sweeps import (
+    SweepPoint,
+    common_rules,
+    few,
+    kind_of,
+    option_text,
+    shown_value,
+)
+
+MAX_GRIDS = 24
+MAX_VALUES = 100  # on a side
+
+
+class Option(NamedTuple):
+    owner: str  # the game, or the kind of agent
+    name: str
+
+    def __str__(self) -> str:
+        return escaped(f"{self.owner} {self.name}")
+
+
+@dataclass(frozen=True)
+class Grid:
+    agent: str  # with the swept options that are fixed here
+    down: Option
+    across: Option
+    cells: dict[tuple[Any, Any], SweepPoint]  # by the values of the row and the column
+
+    @property
+    def name(self) -> str:
+        return f"{self.agent} by {self.down.name} and {self.across.name}"
+
+    @property
+    def rows(self) -> list[Any]:
+        return sorted({row for row, _ in self.cells}, key=natural)
+
+    @property
+    def columns(self) -> list[Any]:
+        return sorted({column for _, column in self.cells}, key=natural)
+
+    @property
+    def caption(self) -> str:
+        own = {point.standing.agent for point in self.cells.values()}
+        met = {label for point in self.cells.values() for label in point.against}
+        them = few([*["each other"] * bool(met & own), *sorted(met - own)])
+        return f"Win rate of {self.agent} against {them}"
+
+    @property
+    def rules(self) -> str:
+        return common_rules([point.section for point in self.cells.values()])
+
+
+_Entries = list[tuple[dict[Option, Any], SweepPoint]]
+
+
+def find_grids(sections: Sequence[Section]) -> list[Grid]:
+    families: defaultdict[tuple[str, str, str | None], _Entries] = defaultdict(list)
+    for section in sections:
+        game, rules = parse_game_spec(section.summary.game)
+        for row in section.summary.standings:
+            found = kind_of(section.agents[row.agent])
+            # A gauntlet's opponent meets other agents than its entrants do.
+            if found and (row.agent in section.entrants or not section.opponents):
+                kind, digest, options = found
+                values = {Option(game, key): value for key, value in rules.items()}
+                values |= {Option(kind, key): value for key, value in options.items()}
+                point = SweepPoint("", row, section, section.met_by(row.agent))
+                families[game, kind, digest].append((values, point))
+    grids = (grid for key in sorted(families, key=str) for grid in _grids(key[1], families[key]))
+    return list(itertools.islice(grids, MAX_GRIDS))
+
+
+def _grids(kind: str, entries: _Entries) -> Iterator[Grid]:
+    swept = telling_options([values for values, _ in entries])
+    labels = {point.standing.agent for _, point in entries}
+    agent = labels.pop() if len(labels) == 1 else kind
+    for down, across in itertools.combinations(swept, 2):
+        by_rest: defaultdict[str, dict[tuple[Any, Any], SweepPoint]] = defaultdict(dict)
+        for values, point in entries:
+            if down in values and across in values:
+                rest = (key for key in swept if key not in (down, across) and key in values)
+                name = ", ".join([agent, *(option_text(key.name, values[key]) for key in rest)])
+                place = shown_value(values[down]), shown_value(values[across])
+                by_rest[escaped(name)].setdefault(place, point)
+        for name in sorted(by_rest):
+            grid = Grid(name, down, across, by_rest[name])
+            sides = len(grid.rows), len(grid.columns)
+            # A row and a column that only cross each other are two sweeps, and no grid.
+            if len(grid.cells) >= sum(sides) and max(sides) <= MAX_VALUES:
+                yield grid
