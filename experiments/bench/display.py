@@ -1,5 +1,6 @@
 """A benchmark's figures as a table and as a plot."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,7 +9,8 @@ from rich import box
 from rich.console import Group
 from rich.table import Column, Table
 
-from cornered.experiments.bench.report import NOT_INSTALLED, BenchReport, Measurement
+from cornered.engine.util.errors import CorneredError
+from cornered.experiments.bench.report import NOT_INSTALLED, ROUND_TRIP, BenchReport, Measurement
 from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.tables import plain_text
 from cornered.experiments.common.text import counted
@@ -18,6 +20,15 @@ if TYPE_CHECKING:
 
 _COLOURS = ("#0072B2", "#E69F00")  # Okabe and Ito's blue and orange
 _FLAT = 1.05
+# The panels of the whole benchmark, with words of their tasks.
+_KINDS = {
+    "Move generation and trap detection": ("generation", "detection"),
+    "Perft": ("perft",),
+    "Steps from Python": ("from Python",),
+    "Random games": ("playouts",),
+    "Environments": ("environment",),
+    "Programs": (ROUND_TRIP,),
+}
 _WORDS = ("Game", "Task", "Unit", "Against")
 
 
@@ -49,17 +60,60 @@ def table_text(report: BenchReport) -> str:
     ]
     if report.benchmark == "workers" and rows[0].engine.median <= rows[1].engine.median:
         warnings.append("Warning: play was no faster than play with start-up; time more games")
-    return "\n".join([heading, plain_text(Group(table)), _machine(report), *missing, *warnings])
+    trips = [f"{1e6 / r.engine.median:,.0f} in {r.game}" for r in rows if r.task == ROUND_TRIP]
+    times = [f"Microseconds for a {ROUND_TRIP}: {', '.join(trips)}"] if trips else []
+    body = plain_text(Group(table))
+    return "\n".join([heading, body, *times, _machine(report), *missing, *warnings])
 
 
 def figure_size(report: BenchReport) -> tuple[float, float]:
-    width, row = (11, 0.22) if _is_mixed(report) else (8, 0.55)
-    return width, 1.8 + row * len(report.measurements)
+    if _is_mixed(report):
+        return 9, 0.7 + sum(map(_panel_inches, _panels(report).values()))
+    return 8, 1.8 + 0.55 * len(report.measurements)
 
 
 def plot_rates(report: BenchReport, ax: "Axes") -> None:
+    """The whole benchmark divides the Axes' place into a panel for each kind of work."""
+    if not _is_mixed(report):
+        _plot_rows(report, report.measurements, *_unit(report), ax)
+    else:
+        panels, place = _panels(report), ax.get_subplotspec()
+        if place is None:
+            raise CorneredError("the whole benchmark needs a subplot to divide, or no ax at all")
+        heights = [len(rows) + 0.3 for rows in panels.values()]
+        grid = place.subgridspec(len(panels), 1, height_ratios=heights)
+        ax.set_subplotspec(grid[0])
+        for number, (kind, rows) in enumerate(panels.items()):
+            panel = ax.figure.add_subplot(grid[number]) if number else ax
+            units = " or ".join(dict.fromkeys(str(row.unit) for row in rows))
+            is_slow = max(row.engine.median for row in rows) < 1e6
+            scale = ("Thousands", 1e3) if is_slow else ("Millions", 1e6)
+            _plot_rows(report, rows, f"{scale[0]} of {units}", scale[1], panel)
+            panel.set_title(kind, loc="left", size="medium", weight="bold")
+    ax.set_title(f"{_machine(report)}\n\n", fontsize="medium", parse_math=False)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
+
+
+def _panels(report: BenchReport) -> dict[str, list[Measurement]]:
+    """By title. The rows of one task stand together, so that the games can be compared."""
+    rows, panels = report.measurements, defaultdict(list)
+    tasks = [row.task for row in rows]
+    for row in sorted(rows, key=lambda row: tasks.index(row.task)):
+        kinds = (title for title, words in _KINDS.items() if any(w in row.task for w in words))
+        panels[
+            "Long runs, for the peak of memory" if row.peak_mb else next(kinds, "Search")
+        ].append(row)
+    return panels
+
+
+def _panel_inches(rows: list[Measurement]) -> float:
+    return 0.85 + 0.19 * len(rows)
+
+
+def _plot_rows(
+    report: BenchReport, rows: list[Measurement], unit: str, scale: float, ax: "Axes"
+) -> None:
     """Rates that lie far apart are dots on a log scale, and others are bars from zero."""
-    rows, (unit, scale) = report.measurements, _unit(report)
     is_far_apart = _is_mixed(report) or any((row.ratio or 1) > 10 for row in rows)
     peer = "its peer" if _is_mixed(report) else report.peer
     for side, label in enumerate(filter(None, [_ours(report), peer])):
@@ -90,8 +144,6 @@ def plot_rates(report: BenchReport, ax: "Axes") -> None:
     ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_xlabel(f"{unit} a second: median, lowest and highest round")
-    ax.set_title(_machine(report), fontsize="medium", pad=26, parse_math=False)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, borderaxespad=0)
     ax.grid(axis="both" if is_far_apart else "x", color="0.9")
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)

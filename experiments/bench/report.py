@@ -12,6 +12,7 @@ from cornered.experiments.common.machine import cpu_name
 
 FORMAT = 1
 GAMES = ("brainy", "bright", "trapmove")
+ROUND_TRIP = "round trip to a program"  # a task
 NOT_INSTALLED = "not installed"  # in the settings, for a peer's version
 
 

@@ -1,5 +1,6 @@
 """`cornered bench`: every speed of the engine in one run, each beside its peer."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from cornered.experiments.bench.peers import libraries
 from cornered.experiments.bench.peers.yardstick import Yardstick, built_yardstick
 from cornered.experiments.bench.playouts import playing, playouts_row
 from cornered.experiments.bench.positions import mid_game_views
+from cornered.experiments.bench.programs import round_trip_row
 from cornered.experiments.bench.report import (
     FORMAT,
     GAMES,
@@ -82,7 +84,8 @@ def bench_all(
         folder = prepare_folder(out)
         settings |= {"compiler": program.compiler} if program else {}
         suite = _Suite(timer, seed, program, {name for name in found if found[name]})
-        parts = [suite.kernels, suite.playouts, suite.searches, suite.environments, suite.memory]
+        parts = [suite.kernels, suite.playouts, suite.searches, suite.environments]
+        parts += [suite.programs, suite.memory]
         with progress_bar("Timing", len(names) * len(parts), is_shown=progress) as count_step:
             for game in map(load_game, names):
                 for part in parts:
@@ -139,8 +142,12 @@ class _Suite:
             ours, task = replaying(envs, tape, self.seed), f"environment, batch of {size:,}"
             yield from self._compare(game, task, "steps", ours, steps_an_episode(tape), peers)
 
-    def memory(self, game: Game) -> list[Measurement]:
-        return memory_rows(game.name, self.seed)
+    def programs(self, game: Game) -> Iterator[Measurement]:
+        if os.name == "posix":
+            yield round_trip_row(game, self.timer, self.seed)
+
+    def memory(self, game: Game) -> Iterator[Measurement]:
+        yield from memory_rows(game.name, self.seed)
 
     def _compare(
         self,

@@ -227,6 +227,7 @@ def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkey
     printed = capsys.readouterr().out
     assert "pgx is not installed" in printed
     assert "in 1 task." in printed
+    assert sys.platform == "win32" or tasks["round trip to a program"]["against"] == "a bare pipe"
     assert (tmp_path / "all.png").exists()
 
 
