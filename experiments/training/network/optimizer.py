@@ -17,6 +17,7 @@ _HEADS = "value", "policy"
 _MOMENTUM = 0.95
 _QUINTIC = 3.4445, -4.775, 2.0315  # the published coefficients of the Newton-Schulz iteration
 _ITERATIONS = 5
+_TINY = 1e-12
 _SIZE = 0.4  # of an element's step, in learning rates
 
 
@@ -41,10 +42,16 @@ class Optimizer:
             partial(_muon_step, self._weights[name], momentum, rate, self._weight_decay)
             for name, momentum in self._momenta.items()
         ]
-        jobs.append(self._adam.step)
+        jobs.append(self._adam_step)
         run(jobs) if run else [job() for job in jobs]
         for each in self._weights.values():
             each.grad = None
+
+    def _adam_step(self) -> None:
+        self._adam.step()
+        for moments in self._adam.state.values():
+            _drop_tiny(moments["exp_avg"])
+            _drop_tiny(moments["exp_avg_sq"], _TINY**2)
 
     def check(self) -> None:
         """Refuse weights that a file, which has float16, could not hold."""
@@ -62,10 +69,15 @@ def copied(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
     return {name: each.detach().cpu().numpy().copy() for name, each in tensors.items()}
 
 
+def _drop_tiny(moment: Tensor, least: float = _TINY) -> None:
+    """With no gradient a moment decays into denormals, which many CPUs multiply very slowly."""
+    torch.hardshrink(moment, least, out=moment)
+
+
 @torch.no_grad()
 def _muon_step(matrix: Tensor, momentum: Tensor, learning_rate: float, weight_decay: float) -> None:
     assert matrix.grad is not None
-    momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+    _drop_tiny(momentum.lerp_(matrix.grad, 1 - _MOMENTUM))
     direction = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
     matrix.mul_(1 - learning_rate * weight_decay)
     matrix.sub_(direction, alpha=learning_rate * _SIZE * max(matrix.shape) ** 0.5)
