@@ -6,3 +6,5 @@ DECISIONS = 16_384
 LEARNING_RATE = 0.003
 EVALUATION_GAMES = 60
 WIDTH = 128
+# Left to themselves, Bright's players stop attacking early, and then forget how to defend.
+MCTS_GAMES = {"bright": 0.5}

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from cornered.agents.mcts.agent import Mcts
 from cornered.agents.net.layout import layout_of
 from cornered.agents.net.network import new_network
 from cornered.agents.net.search import NetSearch, new_search, open_root, simulate_once
@@ -19,7 +20,8 @@ from cornered.engine.jit.record import Array, Bool, Int8, Record
 from cornered.engine.jit.rng import random_below, random_fraction, random_word, rng_cell
 from cornered.engine.kernels.interface import apply, hide
 from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over, share_of
+from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules, BaseState, is_over, share_of
+from cornered.engine.players import compiled
 from cornered.experiments.training.selfplay.buffer import FAVOURITES, WHOLE, Decision
 from cornered.experiments.training.selfplay.settings import CHUNK, SelfplaySettings
 
@@ -35,6 +37,7 @@ class SearchValue(Record):
     seat: Int8
     shares: Annotated[list[float], np.float64, MAX_SEATS]
     is_cut: Bool  # if the game went on by another action than the search's, or not at all
+    is_by_mcts: Bool  # which cuts only the mover's return: the others must reckon with such play
 
 
 class SelfplayWorkspace(NamedTuple):
@@ -45,6 +48,10 @@ class SelfplayWorkspace(NamedTuple):
     values: Array  # one for each decision
     opening_turns: int
     exploration: float
+    mcts: compiled.CompiledAgent
+    mcts_games: float
+    mcts_turns: int
+    history: Array  # of one game, but with only the actions of `mcts`
     td_lambda: float
     stop: Array  # one flag, which another thread sets to abandon the chunk
 
@@ -69,12 +76,23 @@ def play_chunk(
         values=SearchValue.array(CHUNK),
         opening_turns=settings.opening_turns,
         exploration=0.0 if game.has_secrets else settings.exploration,
+        mcts=_mcts_for(game, settings),
+        mcts_games=settings.mcts_games,
+        mcts_turns=settings.mcts_turns,
+        history=compiled.ActionHistory.array(1),
         td_lambda=settings.td_lambda,
         stop=np.zeros(1, np.bool_) if stop is None else stop,
     )
     work.search.tree.progress["rng"] = rng_cell(settings.seed, "selfplay", round_, chunk)
     play_games(rules_array(game), start_array(game), work)
     return work.decisions
+
+
+def _mcts_for(game: Game, settings: SelfplaySettings) -> compiled.CompiledAgent:
+    """If it never plays, a stand-in that costs no compiling."""
+    agent = Mcts(sims=settings.mcts_sims, mb=1, reuse=False)
+    found = compiled.compile_agent(agent, game, 1) if settings.mcts_games else None
+    return found or compiled.new_compiled_agent(game, compiled.AgentState, 0, 1)
 
 
 @routine
@@ -99,7 +117,7 @@ def decide(
         child = gumbel.next_child(root, children)
     best = gumbel.best_child(root, children)
 
-    value.seat, value.is_cut = state.player, is_random
+    value.seat, value.is_cut, value.is_by_mcts = state.player, is_random, False
     for seat in range(rules.players):
         value.shares[seat] = gumbel.mean_share(root, children, best, seat)
     played = random_below(tree.progress[0].rng, len(children)) if is_random else best
@@ -111,6 +129,16 @@ def decide(
     for place in range(listed):
         decision.favourites[place] = children[root.order[place]].action
         decision.odds[place] = WHOLE * root.policy[root.order[place]]
+
+
+@routine
+def let_mcts_play(state: BaseState, work: SelfplayWorkspace, index: int) -> None:
+    """Its action replaces the search's, whose policy is still the target."""
+    decision, history = work.decisions[index], work.history[0]
+    compiled.restart(work.mcts.agent_states[0], random_word(work.search.tree.progress[0].rng))
+    compiled.decide(work.mcts, 0, state, history)
+    action = compiled.action_at(history, history.length - 1)
+    work.values[index].is_by_mcts, decision.action = action != decision.action, action
 
 
 @kernel
@@ -127,7 +155,7 @@ def assign_targets(
             share = result[seat]
             for index in range(end - 1, first - 1, -1):
                 value = work.values[index]
-                if value.is_cut:
+                if value.is_cut or (value.is_by_mcts and value.seat == observer):
                     share = value.shares[seat]
                 elif value.seat == observer or not rules.has_secrets:
                     share += (1 - work.td_lambda) * (value.shares[seat] - share)
@@ -145,6 +173,10 @@ def play_games(rules_cell: Array, start: Array, work: SelfplayWorkspace) -> None
     index = 0
     while index < len(work.decisions):
         first, random_turns = index, random_below(rng, work.opening_turns + 1)
+        mcts_seat, mcts_turns = NOBODY, 0
+        if work.mcts_games and random_fraction(rng) < work.mcts_games:
+            mcts_seat = random_below(rng, rules.players)
+            mcts_turns = random_below(rng, work.mcts_turns + 1)
         assign(state, start[0])
         while index < len(work.decisions):
             if work.stop[0]:
@@ -157,6 +189,8 @@ def play_games(rules_cell: Array, start: Array, work: SelfplayWorkspace) -> None
             decide(rules, state, work, index, is_random)
             decision = work.decisions[index]
             decision.luck, decision.begins_game = luck, index == first
+            if state.player == mcts_seat and state.turn < mcts_turns and not is_random:
+                let_mcts_play(state, work, index)
             apply(rules, state, decision.action)
             index += 1
         for seat in range(rules.players):

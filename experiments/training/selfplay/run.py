@@ -78,6 +78,7 @@ def train_selfplay(
         width=start.width,
         survey=start.survey,
         init=start.digest,
+        mcts_games=stored.mcts_games if stored else defaults.MCTS_GAMES.get(game.name, 0.0),
         decisions=multiple("decisions", decisions, CHUNK, _MOST_DECISIONS),
         learning_rate=real("learning_rate", learning_rate, 1e-7, 0.1),
         evaluation_games=whole("evaluation_games", evaluation_games, 1, _MOST_EVALUATION_GAMES),

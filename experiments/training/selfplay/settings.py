@@ -23,6 +23,9 @@ class SelfplaySettings(msgspec.Struct, frozen=True, kw_only=True):
     sharpness: float = 400  # logits that an action gains by a whole win
     opening_turns: int = 3  # up to so many are random
     exploration: float = 0.02  # the chance of a random action later, where nothing is hidden
+    mcts_games: float = 0.0  # the share of games in which `mcts` plays one seat's first turns
+    mcts_turns: int = 50  # of all seats: up to so many are such first turns
+    mcts_sims: int = 100
     td_lambda: float = 0.92  # how much a value's target trusts later searches, over its own
     # Learning.
     window: int = 32  # rounds in the replay buffer

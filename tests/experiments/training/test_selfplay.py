@@ -275,3 +275,30 @@ def test_a_run_keeps_its_network_through_an_upgrade(init, tmp_path, monkeypatch)
     train_selfplay(game, out=tmp_path, rounds=3, init=init, **TINY)
     header = Weights.read(tmp_path).header
     assert (header.rounds, header.survey, header.format) == (3, 1, 1)
+
+
+def test_moments_with_no_gradient_reach_zero_before_they_are_denormal():
+    import torch
+
+    from cornered.experiments.training.network.optimizer import Optimizer
+
+    weights = {name: torch.ones(2, 2, requires_grad=True) for name in ("trunk", "value", "policy")}
+    optimizer = Optimizer(weights, weight_decay=0)
+    for step in range(400):
+        for each in weights.values():
+            each.grad = torch.full((2, 2), 1e-10 if step == 0 else 0.0)
+        optimizer.step(0.001)
+    groups = optimizer.state().values()
+    assert not any(each.any() for group in groups for key, each in group.items() if key != "step")
+
+
+def test_a_new_run_of_bright_meets_mcts_and_an_older_one_goes_on_without(tmp_path):
+    def mcts_games(rounds):
+        train_selfplay("tiny_bright", out=tmp_path, rounds=rounds, **TINY)
+        return json.loads((tmp_path / "selfplay.json").read_text()).get("mcts_games")
+
+    assert mcts_games(2) == 0.5
+    settings = json.loads((tmp_path / "selfplay.json").read_text())
+    older = {key: value for key, value in settings.items() if not key.startswith("mcts")}
+    (tmp_path / "selfplay.json").write_text(json.dumps(older))
+    assert mcts_games(3) is None

@@ -158,6 +158,17 @@ def test_with_no_discount_every_value_is_the_games_result():
         assert np.abs(moves["shares"][:, :3, :3] / WHOLE - shares).max() < 1e-4
 
 
+def test_mcts_takes_a_seat_and_cuts_only_its_own_returns():
+    game = load_game("bright:mosaic=(RYGB,YGBR,GBRY,BRYG)")
+    settings = settings_of(game, td_lambda=1.0, opening_turns=0, mcts_games=1.0)
+    buffer = Buffer(game, settings)
+    assert buffer.put(0, play_chunk(game, settings, random_weights(game).tensors, 0, 0))
+    starts = np.flatnonzero(buffer.decisions["begins_game"])[:-1]
+    is_result = np.isin(buffer.decisions["shares"][starts, :2, 0], [0, WHOLE // 2, WHOLE])
+    assert is_result.any(axis=1).all()
+    assert is_result.all(axis=1).mean() < 0.5
+
+
 def test_each_piece_has_a_stream_of_its_own():
     game = load_game("brainy:size=4")
     tensors = random_weights(game).tensors
