@@ -34,6 +34,7 @@ class Game(ABC):
     # Oldest first. Stored networks rely on each, so none may ever change.
     _surveys: ClassVar[tuple[Survey, ...]] = (Survey(marks=0, measures=0),)
     _shows_hands: ClassVar[bool] = False  # of the seats that go out; it needs `_spent_by`
+    _describes_fields: ClassVar[bool] = False  # whether `_describe` needs only `fields_of`
     _counts_before_hands = 0  # in an observation
 
     def __init__(

@@ -25,14 +25,15 @@ def start_record(game: "Game") -> Array:
 
 
 def seats_in(record: BaseState, players: int) -> list[int]:
-    return [seat for seat in range(players) if record.seats_in >> seat & 1]
+    bits = int(record.seats_in)
+    return [seat for seat in range(players) if bits >> seat & 1]
 
 
 def write_position(game: "Game", record: BaseState) -> dict[str, Any]:
-    still_in = seats_in(record, game.num_players)
+    still_in, player = seats_in(record, game.num_players), int(record.player)
     out = {seat: record.ranks[seat] for seat in range(game.num_players) if seat not in still_in}
     return {
-        "player": None if record.player == NOBODY else int(record.player),
+        "player": None if player == NOBODY else player,
         "turn": int(record.turn),
         **game._describe(record),
         "went_out": [

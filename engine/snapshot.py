@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cornered.engine.jit.record import Array, copy_of
+from cornered.engine.jit.record import Array, copy_of, fields_of
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import write_position
 from cornered.engine.render.scene import scene_of
@@ -48,7 +48,8 @@ class Snapshot:
 
     def position(self) -> dict[str, Any]:
         """A JSON-ready description, in which a card that a view cannot see is None."""
-        return write_position(self._game, self._cell[0])
+        game, cell = self._game, self._cell
+        return write_position(game, fields_of(cell) if game._describes_fields else cell[0])
 
     def kernel_state(self) -> Any:
         """A copy of the record that kernels work on. A view's needs `resample` before use."""

@@ -12,6 +12,17 @@ def square_names(width: int, height: int, stride: int) -> dict[str, int]:
     }
 
 
-def names_in(bits: int, names: dict[str, int]) -> list[str]:
-    """The names whose bits are set, sorted."""
-    return sorted(name for name, index in names.items() if bits >> index & 1)
+class BitNames:
+    """From bits back to their names. Positions are written for every action of a program."""
+
+    def __init__(self, names: dict[str, int]) -> None:
+        self.of_bit = {1 << index: name for name, index in names.items()}
+        self._all = sum(self.of_bit)
+
+    def names_in(self, bits: int) -> list[str]:
+        """Sorted."""
+        bits, names = bits & self._all, []
+        while bits:
+            names.append(self.of_bit[bit := bits & -bits])
+            bits ^= bit
+        return sorted(names)

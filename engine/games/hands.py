@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
+
+import numpy as np
 
 from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules
@@ -44,10 +46,11 @@ class Pack:
         self._lay_out(record, [], [], [])
 
     def describe(self, record: CardState) -> dict[str, Any]:
-        discard = Counter(dict(zip(self.names, map(int, record.discard), strict=False)))
+        discard = chain(*map(repeat, self.names, np.asarray(record.discard).tolist()))
+        hands = np.asarray(record.hands).tolist()[: self._players]
         return {
-            "hands": [self._describe_hand(hand) for hand in record.hands[: self._players]],
-            "discard": sorted(discard.elements()),
+            "hands": [self._describe_hand(hand) for hand in hands],
+            "discard": sorted(discard),
             "drawing": ("deal" if record.dealing else "refill") if record.draws_due else None,
         }
 

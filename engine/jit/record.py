@@ -5,6 +5,7 @@ pointer and never counts references to.
 """
 
 from collections import Counter
+from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_args, get_type_hints
 
 import numpy as np
@@ -62,6 +63,19 @@ class Record:
 def copy_of(records: Array) -> Array:
     """`records.copy()`, ten times faster: NumPy copies a record one field at a time."""
     return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+
+
+def fields_of(cell: Array) -> Any:
+    """A copy of an array's one record, with the same attributes. Reading a record's is slow."""
+    return _namespace(cell.dtype, cell.item())
+
+
+def _namespace(dtype: np.dtype[Any], values: tuple[Any, ...]) -> SimpleNamespace:
+    fields = dict(zip(dtype.names or (), values, strict=True))
+    for name, value in fields.items():
+        if type(value) is tuple:
+            fields[name] = _namespace(dtype[name], value)
+    return SimpleNamespace(**fields)
 
 
 def _field_type(name: str, hint: Any) -> np.dtype[Any]:

@@ -139,7 +139,9 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
     assert best["low"] > 1.3 / players
 
 
-@pytest.mark.parametrize("sample", [*(f"net-1/{name}" for name in GAMES), "net-2/trapmove"])
+@pytest.mark.parametrize(
+    "sample", [*(f"net-1/{name}" for name in GAMES), "net-2/trapmove", "net-2/brainy"]
+)
 def test_stored_weights_still_mean_the_same(sample):
     """This fails if a survey or the network's layout changes, which needs a new version."""
     for case in json.loads((SAMPLES / f"{sample}.json").read_text()):

@@ -23,6 +23,7 @@ class Brainy(Game):
     _state_type = State
     _position_keys = ("walls",)
     _optional_keys = ("instructions", "bonus")
+    _describes_fields = True
     _surveys = SURVEYS
 
     def __init__(

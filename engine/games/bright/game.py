@@ -33,6 +33,7 @@ class Bright(Game):
     _state_type = State
     _position_keys = ("walls", "hands", "discard")
     _optional_keys = ("playing", "instructions", "bonus", "drawing")
+    _describes_fields = True
     _surveys = (SURVEY,)
     _shows_hands = True
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState
-from cornered.engine.games.grid import names_in, square_names
+from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
 from cornered.engine.util.checks import Names, choice, whole
@@ -28,6 +28,7 @@ class Board:
         self._north = {f"{s}n": bit for s, bit in self.squares.items() if bit // STRIDE < last}
         self._east = {f"{s}e": bit for s, bit in self.squares.items() if bit % STRIDE < last}
         self._grooves = self._north | {name: _EAST + bit for name, bit in self._east.items()}
+        self._square_names, self._groove_names = BitNames(self.squares), BitNames(self._grooves)
         self.actions = [
             *(f"wall {groove}" for groove in self._grooves),
             *(f"move {square}" for square in self.squares),
@@ -52,10 +53,10 @@ class Board:
 
     def describe(self, record: BoardState) -> dict[str, Any]:
         is_open = int(record.open_north) | int(record.open_east) << _EAST
-        pawns = (names_in(int(pawn), self.squares) for pawn in record.pawns[: self.players])
+        pawns = map(int, record.pawns[: self.players])
         return {
-            "pawns": [square[0] if square else OUT for square in pawns],
-            "walls": names_in(~is_open, self._grooves),
+            "pawns": [self._square_names.of_bit.get(pawn, OUT) for pawn in pawns],
+            "walls": self._groove_names.names_in(~is_open),
             "bonus": int(record.bonus),
         }
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cornered.engine.game import Game
-from cornered.engine.games.grid import names_in, square_names
+from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
 from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
 from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
@@ -28,6 +28,7 @@ class TrapMove(Game):
     _state_type = State
     _position_keys = ("blocked", "hands", "discard")
     _optional_keys = ("drawing",)
+    _describes_fields = True
     _surveys = SURVEYS
     _shows_hands = True
 
@@ -53,6 +54,7 @@ class TrapMove(Game):
             "chip", dict(zip(_CHIP_NAMES, chips, strict=True)), players, open_hands, hand
         )
         self._squares = square_names(width, height, STRIDE)
+        self._names = BitNames(self._squares)
         rules = make_rules(width, height, READINGS.index(chip2))
         pack.fill(rules)
         self._board, self._counts_before_hands = get_halves(rules.board), players
@@ -81,12 +83,12 @@ class TrapMove(Game):
 
     def _describe(self, record: State) -> dict[str, Any]:
         pawns = self._pawns(record)
-        names = {seat: names_in(1 << cell, self._squares)[0] for cell, seat in pawns.items()}
+        names = {seat: self._names.of_bit[1 << cell] for cell, seat in pawns.items()}
         still_in = seats_in(record, self.num_players)
         blocked = ~get_halves(record.free) & ~sum(1 << cell for cell in pawns)
         return {
             "pawns": [names.get(s) if s in still_in else OUT for s in range(self.num_players)],
-            "blocked": names_in(blocked, self._squares),
+            "blocked": self._names.names_in(blocked),
             **self._pack.describe(record),
         }
 
