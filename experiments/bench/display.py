@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Group
@@ -68,7 +68,7 @@ def table_text(report: BenchReport) -> str:
 
 def figure_size(report: BenchReport) -> tuple[float, float]:
     if _is_mixed(report):
-        return 9, 0.7 + sum(map(_panel_inches, _panels(report).values()))
+        return 11, 0.7 + sum(map(_panel_inches, _panels(report).values()))
     return 8, 1.8 + 0.55 * len(report.measurements)
 
 
@@ -91,7 +91,9 @@ def plot_rates(report: BenchReport, ax: "Axes") -> None:
             _plot_rows(report, rows, f"{scale[0]} of {units}", scale[1], panel)
             panel.set_title(kind, loc="left", size="medium", weight="bold")
     ax.set_title(f"{_machine(report)}\n\n", fontsize="medium", parse_math=False)
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
+    style: dict[str, Any] = {"ncols": 2, "frameon": False, "borderaxespad": 0}
+    corner, x = ("lower left", 1) if _is_mixed(report) else ("lower center", 0.5)
+    ax.legend(**style | {"loc": corner, "bbox_to_anchor": (x, 1)})
 
 
 def _panels(report: BenchReport) -> dict[str, list[Measurement]]:
@@ -140,7 +142,9 @@ def _plot_rows(
         from cornered.experiments.common.plotting import log_scale  # slow to import
 
         ax.set_xscale("log")  # first, so that the limits are found on this scale
-        log_scale(ax, *ax.get_xlim())
+        low, high = ax.get_xlim()
+        room = max(10 * low / high, 1) ** 0.5  # a power of ten at least, so that it has ticks
+        log_scale(ax, low / room, high * room)
     ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows])
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_xlabel(f"{unit} a second: median, lowest and highest round")
