@@ -23,7 +23,9 @@ _GAP = re.compile(r"[\s\ufeff]*")  # joining two files leaves a BOM in the middl
 def read_position_file(path: str, seed: int) -> State:
     text = read_text(path, MAX_POSITION_LENGTH)
     try:
-        content, *others = [*_json_values(text)] or [None]
+        if not (values := list(_json_values(text))):
+            raise CorneredError("not valid JSON: it is empty")
+        content, *others = values
         if others:
             raise CorneredError("it has several positions, and must have one")
         if not isinstance(content, dict) or "game" not in map(squeeze, content):

@@ -38,9 +38,10 @@ class _Rules(dict[str, str]):
 class Report:
     """Get one from `read_report`. Each table is a list of dicts, with the rule set in `rules`."""
 
-    def __init__(self, sections: Sequence[Section], names: AgentNames) -> None:
-        self._sections, self._names = sections, names
-        self._warnings = [escaped(warning) for warning in names.warnings()]
+    def __init__(
+        self, sections: Sequence[Section], warnings: Sequence[str], names: AgentNames | None = None
+    ) -> None:
+        self._sections, self._warnings, self._names = sections, warnings, names or AgentNames([])
         self._sweeps, self._grids = find_sweeps(sections), find_grids(sections)
 
     @property
@@ -167,7 +168,7 @@ def read_report(
         merge(name, by_rules[spec], names, anchor)
         for spec, name in rule_set_names(by_rules).items()
     ]
-    return Report(sections, names)
+    return Report(sections, [escaped(warning) for warning in names.warnings()], names)
 
 
 def _paired_row(section: Section, agent: str, other: str, found: Difference) -> dict[str, Any]:
