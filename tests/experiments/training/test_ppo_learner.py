@@ -70,12 +70,13 @@ def test_the_kernels_gradients_are_those_of_autograd(game, monkeypatch):
 def test_large_logits_are_not_cut_off(tmp_path):
     """Logits that tie at a limit get gradients that push them on, until play is random."""
     game = load_game(SMALL)
-    tensors = dict(random_weights(game).tensors)
+    weights = random_weights(game)
+    tensors, survey = dict(weights.tensors), weights.header.survey
     sharp = tensors | {"policy": 4096 * tensors["policy"]}
     choices = []
     for number, each in enumerate([tensors, sharp]):
         (path := tmp_path / f"{number}.safetensors").write_bytes(
-            Weights.of(game, 1, 0, each).encode()
+            Weights.of(game, survey, 0, each).encode()
         )
         agent = make_agent("ppo", path=path)
         choices.append([agent.act(to_act(state)) for state in positions(game, 30)])

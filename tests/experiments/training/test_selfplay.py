@@ -284,7 +284,7 @@ def test_moments_with_no_gradient_reach_zero_before_they_are_denormal():
 
     weights = {name: torch.ones(2, 2, requires_grad=True) for name in ("trunk", "value", "policy")}
     optimizer = Optimizer(weights, weight_decay=0)
-    for step in range(400):
+    for step in range(500):
         for each in weights.values():
             each.grad = torch.full((2, 2), 1e-10 if step == 0 else 0.0)
         optimizer.step(0.001)
