@@ -9,7 +9,6 @@ from rich import box
 from rich.console import Group
 from rich.table import Column, Table
 
-from cornered.engine.util.errors import CorneredError
 from cornered.experiments.bench.report import NOT_INSTALLED, ROUND_TRIP, BenchReport, Measurement
 from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.tables import plain_text
@@ -73,13 +72,11 @@ def figure_size(report: BenchReport) -> tuple[float, float]:
 
 
 def plot_rates(report: BenchReport, ax: "Axes") -> None:
-    """The whole benchmark divides the Axes' place into a panel for each kind of work."""
-    if not _is_mixed(report):
+    """The whole benchmark divides a subplot into a panel for each kind of work."""
+    if not _is_mixed(report) or (place := ax.get_subplotspec()) is None:
         _plot_rows(report, report.measurements, *_unit(report), ax)
     else:
-        panels, place = _panels(report), ax.get_subplotspec()
-        if place is None:
-            raise CorneredError("the whole benchmark needs a subplot to divide, or no ax at all")
+        panels = _panels(report)
         heights = [len(rows) + 0.3 for rows in panels.values()]
         grid = place.subgridspec(len(panels), 1, height_ratios=heights)
         ax.set_subplotspec(grid[0])

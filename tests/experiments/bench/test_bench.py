@@ -258,3 +258,16 @@ def test_work_that_changes_its_count_stops_the_benchmark():
     workload, _ = repeating(lambda: next(counts))
     with pytest.raises(RuntimeError, match="another count"):
         workload(2)
+
+
+def test_the_whole_benchmark_divides_a_subplot_and_fits_any_other_axes():
+    from matplotlib.figure import Figure
+
+    from cornered.experiments import BenchResults
+
+    rows = [
+        Measurement("brainy", task, 1, speed_of([5]), unit="steps") for task in ("perft", "net")
+    ]
+    results = BenchResults(new_report("all", "units", None, {}, rows), None)
+    places = Figure().subplots(), Figure().add_axes((0.1, 0.1, 0.8, 0.8))
+    assert [len(results.plot(ax).figure.axes) for ax in places] == [2, 1]
