@@ -14,8 +14,6 @@ from cornered.engine.util.errors import CorneredError, RecordError, shown
 from cornered.engine.util.textfiles import PathLike, read_lines
 
 if TYPE_CHECKING:
-    from cornered.engine.game import Game
-    from cornered.engine.positions import Position
     from cornered.engine.state import State
 
 FORMAT = 1
@@ -144,11 +142,6 @@ def format_for(start: object) -> int:
     return FORMAT if start is None else FORMAT_WITH_START
 
 
-def first_state(game: "Game", start: "Position | None") -> "State":
-    """Where a record begins, before any draw."""
-    return game.new_state(0, draw=False) if start is None else game.from_position(start, 0)
-
-
 def unchecked_record(
     state: "State", id: str, agents: list[str], forfeit: Forfeit | None = None, **origin: Any
 ) -> GameRecord:
@@ -172,8 +165,8 @@ def steps_of(record: GameRecord) -> Iterator[tuple["State", int | str | None]]:
     place = "game"
     try:
         game = _load_game(record.game)
-        place = "start_position"
-        state = first_state(game, record.start_position)
+        place, start = "start_position", record.start_position
+        state = game.new_state(0, draw=False) if start is None else game.from_position(start, 0)
         draws = iter(record.draws)
         place = "deal"
         yield from _draws_due(state, draws)

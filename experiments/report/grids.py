@@ -13,8 +13,8 @@ from cornered.experiments.report.sections import Section
 from cornered.experiments.report.sweeps import (
     SweepPoint,
     common_rules,
-    few,
     kind_of,
+    opponents_text,
     option_text,
     shown_value,
 )
@@ -52,10 +52,7 @@ class Grid:
 
     @property
     def caption(self) -> str:
-        own = {point.standing.agent for point in self.cells.values()}
-        met = {label for point in self.cells.values() for label in point.against}
-        them = few([*["each other"] * bool(met & own), *sorted(met - own)])
-        return f"Win rate of {self.agent} against {them}"
+        return f"Win rate of {self.agent} against {opponents_text(self.cells.values())}"
 
     @property
     def rules(self) -> str:

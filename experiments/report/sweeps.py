@@ -1,7 +1,7 @@
 """Finds the options that vary among a report's rule sets, or among agents of one kind."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -55,12 +55,10 @@ class Sweep:
             return "Win rate of each agent against all the others"
         alike = defaultdict(list)
         for line, points in self.lines.items():
-            own = {point.standing.agent for point in points}
-            met = {label for point in points for label in point.against}
-            alike[few([*["each other"] * bool(met & own), *sorted(met - own)])].append(line)
+            alike[opponents_text(points)].append(line)
         if len(alike) > _MOST_NAMED:
             return "Win rate of each agent against the opponents that the table lists"
-        parts = (f"of {few(lines)} against {them}" for them, lines in alike.items())
+        parts = (f"of {_few(lines)} against {them}" for them, lines in alike.items())
         return f"Win rate {'; '.join(parts)}"
 
     @property
@@ -103,6 +101,12 @@ def kind_of(agent: AgentSettings) -> tuple[str, str | None, Options] | None:
     except CorneredError:  # an object's options need not read back
         return None
     return kind, None if "path" in options else agent.digest, options
+
+
+def opponents_text(points: Collection[SweepPoint]) -> str:
+    own = {point.standing.agent for point in points}
+    met = {label for point in points for label in point.against}
+    return _few([*["each other"] * bool(met & own), *sorted(met - own)])
 
 
 def common_rules(sections: Sequence[Section]) -> str:
@@ -162,7 +166,7 @@ def _followers(option: str, variants: Sequence[Options]) -> list[str]:
     return [key for key in varying if count_kinds(variants, [option, key]) == values]
 
 
-def few(names: Sequence[str]) -> str:
+def _few(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMED:
         names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

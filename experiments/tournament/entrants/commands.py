@@ -23,12 +23,12 @@ def files_named(command: object) -> dict[str, str]:
         path = Path(os.path.abspath(name))  # noqa: PTH100 (a link keeps its own name)
         if os.path.isfile(path):  # noqa: PTH113 (Path refuses some text)
             found[name] = str(path)
+            folder, base = Path(name).parent, path.parent
             needed = modules_and_weights(path)[0] if path.suffix == ".py" else []
         else:  # a training run's folder
+            folder, base = Path(name), path
             needed = files.weight_files(path) if os.path.isdir(path) else []  # noqa: PTH112
             needed = [file for file in needed if file.suffix == ".safetensors"]
-        folder = Path(name).parent if name in found else Path(name)
-        base = path.parent if name in found else path
         found |= {str(folder / file.relative_to(base)): str(file) for file in needed}
     return found
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from cornered.engine.game import Game
@@ -59,6 +60,11 @@ class MatchConfig:
     @property
     def is_timed(self) -> bool:
         return self.turn_limit is not None or self.time_control is not None
+
+    @cached_property
+    def harmless(self) -> frozenset[str]:
+        """The labels that cannot disturb another agent in their worker."""
+        return self.built_in | self.programs
 
     def record_of(
         self, fixture: Fixture, state: State, opening: int, forfeit: Forfeit | None

@@ -258,7 +258,7 @@ class Referee:
 
     def _call(self, label: str, method: Callable[[Any], Any], argument: object) -> Any:
         """A user's agent has its own modules, timers and context variables meanwhile."""
-        if label in self._config.built_in or label in self._config.programs:
+        if label in self._config.harmless:
             return method(argument)
         self._show_arguments(label)
         with self._import_scopes[label], self._alarms[label]:

@@ -31,7 +31,6 @@ class Supervisor:
     ) -> None:
         self._config, self._payload, self._root = config, payload, root
         self._is_stopped = is_stopped
-        self._apart = config.built_in | config.programs  # these cannot disturb another agent
         self.company = Company()
         self._process: WorkerProcess | None = None
         self._loaded: set[str] | None = None  # None until the process has the run's settings
@@ -43,7 +42,7 @@ class Supervisor:
             return None
         is_built_in = label in self._config.built_in
         limit = math.inf if is_built_in else self._config.load_limit or math.inf
-        self.company |= {label} - self._apart
+        self.company |= {label} - self._config.harmless
         process.send(label)
         try:
             failure: LoadFailure | None = process.receive(limit)
@@ -61,7 +60,7 @@ class Supervisor:
         outcomes: list[tuple[GameResult, Company]] = []
         waiting, retried = deque(fixtures), None
         while waiting:
-            company = self.company | set(waiting[0].labels) - self._apart
+            company = self.company | set(waiting[0].labels) - self._config.harmless
             if forfeit := self._seat(waiting[0]):
                 outcomes.append((self._forfeited(waiting.popleft(), [], forfeit), company))
                 continue
@@ -144,7 +143,7 @@ class Supervisor:
         """None if the game is to be played again, because the death may be no agent's doing."""
         if (seat := clock.seat) is not None and loss.status is None:
             return overtime(self._config, seat, clock.is_bank, loss.stack)
-        is_doubtful = seat is None or fixture.labels[seat] in self._apart
+        is_doubtful = seat is None or fixture.labels[seat] in self._config.harmless
         if (is_doubtful or loss.may_be_from_outside) and not is_retry:
             return None
         if seat is None:
