@@ -15,7 +15,7 @@ from cornered.engine.internal import action_names, is_later_view
 from cornered.engine.players.process_agent import ProcessAgent, ProgramError
 from cornered.engine.util.checks import real
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.util.specs import format_value
 from cornered.engine.util.textfiles import as_path
 from cornered.engine.view import View
@@ -23,7 +23,6 @@ from cornered.engine.view import View
 NAME = "program"
 
 _TIMEOUT, _MOST_SECONDS = 60, 1_000_000
-_SEEDS = 2**32
 _SECONDS_TO_READ = 1.0  # the last lines of a game
 _GRACE = 0.01  # so that whoever keeps the time sees that it has run out
 
@@ -75,8 +74,8 @@ class Program(ProcessAgent):
         self._started(game)
 
     def reset(self, seed: int | None = None) -> None:
-        is_plain = isinstance(seed, int) and 0 <= seed < _SEEDS
-        self._seed = seed if seed is not None and is_plain else derive_seed(seed) % _SEEDS
+        is_plain = isinstance(seed, int) and 0 <= seed < AGENT_SEEDS
+        self._seed = seed if seed is not None and is_plain else derive_seed(seed) % AGENT_SEEDS
         self._told: View | None = None  # all that the process knows of this game
 
     def act(self, view: View) -> int:

@@ -5,6 +5,8 @@ import secrets
 
 from cornered.engine.util.checks import integer
 
+AGENT_SEEDS = 2**32  # an agent's seed is below this, which is all that numpy.random.seed accepts
+
 
 def derive_seed(seed: int | None, *purpose: str | int) -> int:
     """A one-way hash of the seed and a purpose, so that related seeds give unrelated streams.

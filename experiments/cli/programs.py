@@ -1,7 +1,6 @@
 """`cornered serve` and `cornered check`."""
 
 import os
-import sys
 import textwrap
 from typing import Annotated
 
@@ -24,13 +23,11 @@ def serve(
     from cornered.agents.program.server import answers
     from cornered.engine import CorneredError, load_game
     from cornered.engine.registry import game_from_spec
+    from cornered.engine.util.pipes import private_pipes
 
-    # What the agent prints must not pass for an answer, and it must not read our lines.
-    output = os.fdopen(os.dup(1), "w", encoding="utf-8")
-    given = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
-    os.dup2(2, 1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    sys.stdout = sys.stderr
+    requests, replies = private_pipes()
+    given = os.fdopen(requests, encoding="utf-8", errors="replace")
+    output = os.fdopen(replies, "w", encoding="utf-8")
 
     def read_line() -> str:
         if len(line := given.readline(_MAX_LINE_LENGTH + 1)) > _MAX_LINE_LENGTH:

@@ -24,7 +24,7 @@ from cornered.engine.players.process_agent import ProgramError, close_agent, tel
 from cornered.engine.records import Forfeit, GameRecord, SearchRecord, format_for
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.experiments.common.text import one_line
 from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.entrants.files import digest_of
@@ -49,8 +49,6 @@ from cornered.experiments.tournament.match.isolation import (
 )
 from cornered.experiments.tournament.match.searches import search_record
 from cornered.experiments.tournament.schedule.rotations import Fixture
-
-_AGENT_SEEDS = 2**32  # all that numpy.random.seed accepts
 
 
 class Referee:
@@ -182,7 +180,7 @@ class Referee:
         return GameResult(record, [each * count for count in turns], turns)
 
     def _seed_for(self, fixture: Fixture, seat: int | str) -> int:
-        return derive_seed(self._config.deals.seed, "agent", fixture.id, seat) % _AGENT_SEEDS
+        return derive_seed(self._config.deals.seed, "agent", fixture.id, seat) % AGENT_SEEDS
 
     def _reset(self, fixture: Fixture, agents: list[Agent]) -> Forfeit | None:
         """It may take as long as a first turn, and costs nothing of the bank."""

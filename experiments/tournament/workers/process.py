@@ -9,7 +9,6 @@ import queue
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -17,14 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.pipes import command_for, send
 from cornered.experiments.tournament.match.clock import SIZE, Clock
 from cornered.experiments.tournament.match.errors import stack_of
 from cornered.experiments.tournament.workers import worker
 from cornered.experiments.tournament.workers.logs import MOST_PRINTED
 
-_START = (
-    f"import sys; sys.path[:] = sys.argv[2:]; import {worker.__name__} as w; w.serve(sys.argv[1])"
-)
 _POLL_SECONDS = 0.05  # seconds between looks at the clock
 _GRACE = 0.25  # in which a late agent may still return, which saves starting a new process
 _MOST_UNREAD = 4 * MOST_PRINTED
@@ -64,7 +61,7 @@ class WorkerProcess:
         self._printed = b""
         # In a group of its own, it does not see the terminal's Ctrl-C: the parent stops it.
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-c", _START, self._folder, *map(str, sys.path)],
+            command_for(worker.serve, self._folder),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._prints,
@@ -83,7 +80,7 @@ class WorkerProcess:
 
     def send(self, order: object) -> None:
         with contextlib.suppress(OSError):  # if it has died, `receive` says so
-            worker.send(self._process.stdin, order)
+            send(self._process.stdin, order)
 
     def receive(self, within: float = math.inf) -> Any:
         deadline, has_ended = time.monotonic() + within, False

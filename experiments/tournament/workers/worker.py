@@ -4,25 +4,22 @@ It is a fresh interpreter that never imports the user's script, which so needs n
 It exits when its pipe closes, as that does however the parent dies.
 """
 
-import ctypes
 import faulthandler
 import io
 import math
 import mmap
 import os
 import pickle
-import queue
 import shutil
 import signal
 import sys
-import threading
 from pathlib import Path
-from typing import IO, Any
 
 from numba.core import event
 
 from cornered.engine.players import spawned
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.pipes import connect_to_parent, send
 from cornered.experiments.tournament.entrants.files import below
 from cornered.experiments.tournament.match.clock import Clock
 from cornered.experiments.tournament.match.referee import Referee
@@ -32,16 +29,16 @@ CLOCK, PRINTS, STACK = "clock", "prints", "stack"  # the files that it shares wi
 SHOW_STACK = getattr(signal, "SIGUSR1", None)
 ADVICE = "name it by a spec such as my_file.py::MyAgent, or use one worker"
 
-_PR_SET_PDEATHSIG = 1
-
 
 def serve(folder: str) -> None:
     """Take the run's settings, then load each label and play each list of fixtures that arrives."""
-    clock, requests, replies = _open_channels(Path(folder))
+    clock = _open_shared_files(Path(folder))
+    inbox, replies = connect_to_parent()
+    sys.stdout = sys.stderr = io.TextIOWrapper(
+        LabelledOutput(clock), "utf-8", "backslashreplace", write_through=True
+    )
     sys.argv[:] = [""]
     sys.modules["__main__"].__spec__ = spawned.__spec__  # which `multiprocessing` runs in children
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     try:
         referee = _referee(clock, *inbox.get())
         send(replies, None)
@@ -62,13 +59,7 @@ def serve(folder: str) -> None:
     os._exit(1)
 
 
-def send(pipe: IO[bytes], message: object) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
-
-
-def _open_channels(folder: Path) -> tuple[Clock, IO[bytes], IO[bytes]]:
-    """Open the shared files, and move the pipes out of the way of agents that print or read."""
+def _open_shared_files(folder: Path) -> Clock:
     with (folder / CLOCK).open("r+b") as file:
         clock = Clock(mmap.mmap(file.fileno(), 0))
     stack = os.open(folder / STACK, os.O_WRONLY | os.O_APPEND)
@@ -77,24 +68,7 @@ def _open_channels(folder: Path) -> tuple[Clock, IO[bytes], IO[bytes]]:
     faulthandler.enable(stack, all_threads=False)
     if SHOW_STACK is not None:
         faulthandler.register(SHOW_STACK, stack, all_threads=False)
-    if sys.platform == "linux":  # `_listen` cannot run while compiled code holds the GIL
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr = io.TextIOWrapper(
-        LabelledOutput(clock), "utf-8", "backslashreplace", write_through=True
-    )
-    return clock, requests, replies
-
-
-def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
-    """Runs beside the game, so that even a worker whose agent hangs dies with its parent."""
-    try:
-        while True:
-            inbox.put(pickle.load(requests))
-    finally:
-        os._exit(0)
+    return clock
 
 
 def _referee(clock: Clock, payload: bytes, root: Path | None) -> Referee:
