@@ -149,3 +149,11 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
     with pytest.raises(CorneredError, match=r"pip install .*\[render\]"):
         Renderer("human")
+
+
+def test_names_in_other_scripts_are_drawn_where_a_font_has_them():
+    def painted(text):
+        return paint(Scene(200, 40, "#000000", [Label(100, 20, text, 14, "#ffffff")])).tobytes()
+
+    assert len({painted(text) for text in ("Юля", "Ζωή", "Zoë", "Zoe", "???")}) == 5
+    assert painted("é\U0010fffd") == painted("é?")
