@@ -47,9 +47,26 @@ class Analyst:
     def review_action(self, state: State, action: int) -> ActionReview | None:
         analysis = self.analyse(state)
         played = next((each.value for each in analysis.candidates if each.action == action), None)
+        if action != analysis.action and (deeper := self._value_after(state, action)) is not None:
+            played = deeper
         if analysis.value is None or played is None:
             return None
         return ActionReview(analysis.action, analysis.value, played)
+
+    def _value_after(self, state: State, action: int) -> float | None:
+        """From a search of its own, since a search hardly looks at an action that it dislikes.
+
+        None if that search would know more than the seat did, or would not give the seat's value.
+        """
+        game, after = state.game, state.clone()
+        after.apply(action, draw=False)
+        if after.is_over or after.is_chance:
+            return None
+        is_same_seat = after.player == state.player and after.ranks() == state.ranks()
+        if not is_same_seat and (game.has_secrets or game.num_players > 2):
+            return None
+        value = self.analyse(after).value
+        return value if value is None or after.player == state.player else -value
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """The turns of a recorded game in which a seat gave up value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from cornered.engine.records import GameRecord
+from cornered.engine.state import State
 from cornered.experiments.analysis.reviewers import ActionReview, Reviewer
-from cornered.experiments.analysis.sources import actions_of
 
 
 @dataclass
@@ -24,14 +23,20 @@ class Turn:
 
 
 def review(
-    record: GameRecord, review_action: Reviewer, count_step: Callable[[], None]
+    steps: Iterable[tuple[State, int]],
+    opening: int,
+    review_action: Reviewer,
+    count_step: Callable[[], None] = lambda: None,
 ) -> list[Turn]:
-    """Each action is compared with the best in the same search, so luck plays no part."""
+    """Each action is compared with the best, as its seat saw them, so luck plays no part.
+
+    The steps are the actions, with the state before each. The first `opening` were random.
+    """
     turns: list[Turn] = []
-    for place, (state, action) in enumerate(actions_of(record)):
+    for place, (state, action) in enumerate(steps):
         assert state.player is not None
         if not turns or turns[-1].number != state.turn + 1:
-            turns.append(Turn(state.turn + 1, state.player, place < record.opening))
+            turns.append(Turn(state.turn + 1, state.player, place < opening))
         turn = turns[-1]
         turn.actions.append(action)
         if len(state.legal_actions()) > 1:

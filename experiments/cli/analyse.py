@@ -98,7 +98,8 @@ def analyse(
         if turn is None:
             print(display.position_text(end), end="\n\n", flush=True)
             with progress_bar("Reviewing", len(recorded.actions)) as count_step:
-                turns = review(recorded, searcher.review_action, count_step)
+                steps = sources.actions_of(recorded)
+                turns = review(steps, recorded.opening, searcher.review_action, count_step)
             print(display.review_text(end.game, turns, swing))
             return
         state, played = sources.state_at(recorded, turn, seed)
