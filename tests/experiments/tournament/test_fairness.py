@@ -12,6 +12,7 @@ from cornered.agents import make_agent
 from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
 from cornered.experiments.report import read_report
+from cornered.experiments.tournament import resume
 
 from support.fresh_python import run_python
 from support.paths import ROOT
@@ -268,7 +269,7 @@ def test_a_value_that_cannot_be_read_never_counts_as_unchanged():
 
 
 @pytest.mark.parametrize("as_object", [False, True])
-def test_a_run_resumes_only_with_the_same_included_network(as_object):
+def test_a_run_resumes_only_with_the_same_included_network(as_object, monkeypatch):
     def run(name, games):
         net = make_agent("net:sims=0,mb=1") if as_object else "net:sims=0,mb=1"
         agents = {"net": net, "random": "random"}
@@ -289,5 +290,6 @@ def test_a_run_resumes_only_with_the_same_included_network(as_object):
     for name in ("brainy", "trapmove"):
         with pytest.raises(CorneredError, match="another release's included network"):
             run(name, 6)
-    replace_inputs("brainy", None)
-    assert run("brainy", 6) == 6
+    digest = json.loads((ROOT / "agents/net/trained/trapmove-2.json").read_text())["sha256"]
+    monkeypatch.setattr(resume, "_FIRST_NETWORKS", (digest[:8],))  # as if it were still that one
+    assert run("trapmove", 6) == 6
