@@ -64,6 +64,7 @@ nav:
       - guides/own-agents.md
       - guides/programs.md
       - guides/sprt.md
+      - guides/rate.md
       - guides/sweeps.md
       - guides/cluster.md
       - guides/reports.md
@@ -85,6 +86,7 @@ nav:
       - reference/tournaments.md
       - reference/own-agents.md
       - reference/programs.md
+      - reference/ladder.md
       - reference/reports.md
       - reference/statistics.md
       - reference/environments.md
@@ -108,6 +110,7 @@ nav:
       - results/study.md
       - results/strength.md
       - results/training.md
+      - results/ladder.md
       - results/exploitability.md
       - results/solved.md
       - results/benchmarks.md

@@ -8,6 +8,7 @@ from .bench.suite import bench_all
 from .bench.tournaments import bench_tournament, bench_workers
 from .bench.train import bench_train
 from .tournament.experiment import ExperimentResults, run_experiment
+from .tournament.rate import RatingResults, rate_agent
 from .tournament.results.results import TournamentResults, read_results
 from .tournament.run import run_tournament
 from .tournament.sprt import SprtResults, run_sprt
@@ -22,6 +23,7 @@ __all__ = [
     "BenchResults",
     "ExperimentResults",
     "ExploitResults",
+    "RatingResults",
     "SelfplayResults",
     "SprtResults",
     "TournamentResults",
@@ -36,6 +38,7 @@ __all__ = [
     "bench_tournament",
     "bench_train",
     "bench_workers",
+    "rate_agent",
     "read_results",
     "run_experiment",
     "run_sprt",

@@ -11,10 +11,12 @@ from pathlib import Path
 import msgspec
 import typer
 
+from cornered.agents.ladder.levels import ladders
 from cornered.agents.net.file import Weights, trained_path
 from cornered.engine import Game, load_game
 from cornered.engine.registry import short_spec
 from cornered.engine.util.atomic import write_whole
+from cornered.engine.util.errors import CorneredError
 from cornered.experiments.common.storage import read_json, write_json
 from cornered.experiments.common.terminal import plain_errors
 from cornered.experiments.strength import Match, MatchScore, play
@@ -64,6 +66,12 @@ def main(
         Weights.read(run),
     )
     game, strength = load_game(settings.game), []
+    frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks.values()}
+    if frozen.get(file := trained_path(game).name) not in (None, weights.header.sha256):
+        raise CorneredError(
+            f"the ladder plays with {file}: copy it to another name first, and give that name in "
+            "agents/ladder/levels.toml"
+        )
     for options, opponent, usual_games in DUELS if game.num_players == 2 else CROWDS:
         agent = f"{spec_of('net', run)},{options},label=net"
         match = Match(short_spec(game), (agent, *[opponent] * (game.num_players - 1)))

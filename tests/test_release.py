@@ -43,6 +43,7 @@ SCRIPTS = {
     "against_truth": "--positions --first-turn --seed",
     "cli": "tournament",
     "fit_evaluation": "--minutes --sims --seed",
+    "rate_ladder": "--workers --out",
     "rules_study": "--scale --seed --workers --out",
     "ship_network": "--games --seed --workers --out",
     "stats.simulations": "--runs",

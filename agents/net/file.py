@@ -109,10 +109,12 @@ def trained_weights(game: Game, transfer: bool = False) -> Weights:
             "net comes with weights only for the three games' default rules. "
             + _ways_to_play(game, has_trained_weights(game, transfer=True))
         )
-    return _read_once(trained_path(game))
+    return included_weights(trained_path(game).name)
 
 
-_read_once = functools.cache(Weights.read)
+@functools.cache
+def included_weights(file: str) -> Weights:
+    return Weights.read(_TRAINED / file)
 
 
 def trained_weights_beat_mcts(game: Game) -> bool:

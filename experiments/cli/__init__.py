@@ -15,6 +15,7 @@ from cornered.experiments.cli.dataset import dataset
 from cornered.experiments.cli.exploit import exploit
 from cornered.experiments.cli.play import play, replay
 from cornered.experiments.cli.programs import check, serve
+from cornered.experiments.cli.rate import rate
 from cornered.experiments.cli.report import report
 from cornered.experiments.cli.sprt import sprt
 from cornered.experiments.cli.tournament import tournament
@@ -31,6 +32,7 @@ app = typer.Typer(
 app.command()(tournament)
 app.command()(report)
 app.command()(sprt)
+app.command()(rate)
 app.command()(analyse)
 app.command()(play)
 app.command()(replay)

@@ -1,4 +1,4 @@
-"""The flags and the ending that `cornered tournament` and `cornered sprt` share."""
+"""The flags and the ending that the commands `tournament`, `sprt` and `rate` share."""
 
 import contextlib
 import errno
@@ -55,7 +55,7 @@ def run_and_show(run: Callable[[], Any], out: object) -> None:
     from cornered.experiments.tournament.results.outputs import plots_last
 
     with plots_last():
-        results = _resumably(run, out)
+        results = resumably(run, out)
         print(results)
         ending = f"Saved in {out}" if out else "Nothing was saved; --out FOLDER keeps the games."
         print(ending, flush=True)
@@ -63,7 +63,7 @@ def run_and_show(run: Callable[[], Any], out: object) -> None:
         raise typer.Exit(WITHDRAWN)
 
 
-def _resumably(run: Callable[[], Any], out: object) -> Any:
+def resumably(run: Callable[[], Any], out: object) -> Any:
     try:
         with _stopping_as_on_ctrl_c():
             return run()

@@ -166,6 +166,9 @@ def selfplay(
     evaluation_games: Annotated[
         int, Option(help="Against each baseline, for each rating.")
     ] = usual.EVALUATION_GAMES,
+    ladder: Annotated[
+        bool, Option("--ladder", help="Rate it on the ladder too, and plot that rating.")
+    ] = False,
     workers: Annotated[
         int | None, Option(help="Threads that play.  [default: one for each core]")
     ] = None,

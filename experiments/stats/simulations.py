@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import typer
 from scipy.optimize import brentq
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from cornered.experiments.stats.clustered import agent_rates, pair_rates, seat_rates
 from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes
 from cornered.experiments.stats.pairs import SCORES, moments, pair_stats
+from cornered.experiments.stats.performance import REACH, stages
 from cornered.experiments.stats.ratings import Rating, fit_ratings
 from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS
 from cornered.experiments.stats.sequential import sprt_bounds, sprt_llr
@@ -126,10 +127,10 @@ def pair_chances(even: tuple[float, ...], elo: float, model: str) -> Floats:
     def excess(tilt: float) -> float:
         mean, variance = moments(tilted(tilt).tolist())
         if model == "logistic":
-            return float(ELO_PER_LOG_ODDS * np.log(mean / (1 - mean)) - elo)
+            return float(mean - expit(elo / ELO_PER_LOG_ODDS))
         return float(2 * ELO_PER_LOG_ODDS * (mean - 0.5) / np.sqrt(2 * variance) - elo)
 
-    return tilted(brentq(excess, -40, 40))
+    return tilted(brentq(excess, -60, 60))
 
 
 def pair_coverage(
@@ -163,8 +164,37 @@ def sprt_errors(
     return alpha, sum(not accepts_elo1(alternative) for _ in range(runs)) / runs
 
 
+def rating_coverage(
+    even: tuple[float, ...], margin: float, runs: int, seed: int = 1
+) -> tuple[float, float]:
+    """The share of `cornered rate`'s intervals that held the truth, and its mean number of games.
+
+    The true ratings are spread evenly over the scale, and some lie beyond its ends.
+    """
+    rng, held, pairs = np.random.default_rng(seed), 0, 0
+    for truth in rng.uniform(LADDER[0] - 2 * REACH, LADDER[-1] + 2 * REACH, runs):
+        *_, found = stages(LADDER, functools.partial(_pairs, rng, even, truth), margin, 10_000)
+        held, pairs = held + (found.low <= truth <= found.high), pairs + found.pairs
+    return float(held / runs), 2 * pairs / runs
+
+
+def _pairs(
+    rng: np.random.Generator, even: tuple[float, ...], elo: float, level: int, pairs: range
+) -> list[float]:
+    chances = _logistic_chances(even, elo - LADDER[level])
+    scores: list[float] = rng.choice(SCORES, len(pairs), p=chances).tolist()
+    return scores
+
+
+@functools.lru_cache(maxsize=16)
+def _logistic_chances(even: tuple[float, ...], elo: float) -> Floats:
+    return pair_chances(even, elo, "logistic")
+
+
 NO_DRAWS = (0.25, 0, 0.5, 0, 0.25)
 MOSTLY_LEVEL = (0.03, 0.12, 0.7, 0.12, 0.03)
+MOSTLY_SWEPT = (0.4, 0, 0.2, 0, 0.4)
+LADDER = tuple(itertools.accumulate((0, 200, 150, 250, 200, 250, 150, 200, 200)))
 LEADS, MATCH_PAIRS = (30, 300, 500, 700), (4, 10, 50, 200)
 SIX, TWENTY = tuple(range(0, 240, 40)), tuple(range(0, 800, 40))
 SCENARIOS = [
@@ -207,6 +237,10 @@ def main(runs: int = 2000) -> None:
     print("Chances, model; a test's false accepts and false rejects")
     for even, model in itertools.product([NO_DRAWS, MOSTLY_LEVEL], ["normalized", "logistic"]):
         row(even, model, shares=sprt_errors(even, 50, model, runs))
+    print("Chances, margin, mean number of games; coverage of ratings on the ladder")
+    for even, margin in itertools.product([NO_DRAWS, MOSTLY_LEVEL, MOSTLY_SWEPT], [40, 100]):
+        held, games = rating_coverage(even, margin, runs)
+        row(even, margin, round(games), shares=[held])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ from cornered.experiments.tournament.results.display import figure_size, plot_wi
 from cornered.experiments.tournament.store.folder import GAUNTLET, PLOT, RESULTS
 from cornered.experiments.tournament.store.schema import Standing, Summary
 
-_postponed: ContextVar[list[Callable[[], None]] | None] = ContextVar("postponed", default=None)
+_Plots = dict[Path, Callable[[], None]]  # the latest of each folder
+_postponed: ContextVar[_Plots | None] = ContextVar("postponed", default=None)
 
 
 def save_results(plan: Plan, summary: Summary, folder: Path) -> None:
@@ -27,19 +28,19 @@ def save_results(plan: Plan, summary: Summary, folder: Path) -> None:
     if (postponed := _postponed.get()) is None:
         save_plot()
     else:
-        postponed.append(save_plot)
+        postponed[folder] = save_plot
 
 
 @contextlib.contextmanager
-def plots_last() -> Iterator[None]:
+def plots_last(*, are_drawn: bool = True) -> Iterator[None]:
     """Runs draw their plots only when this ends, so that a command can print its results first."""
-    plots: list[Callable[[], None]] = []
+    plots: _Plots = {}
     token = _postponed.set(plots)
     try:
         yield
     finally:
         _postponed.reset(token)
-    for save_plot in plots:
+    for save_plot in plots.values() if are_drawn else ():
         save_plot()
 
 

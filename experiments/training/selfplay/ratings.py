@@ -8,14 +8,17 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from cornered.agents.ladder.levels import ratings_of
 from cornered.agents.net.agent import Net
 from cornered.agents.net.file import Weights
 from cornered.engine.game import Game
 from cornered.engine.players.loader import Agent
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.stats.outcomes import Outcomes
+from cornered.experiments.stats.performance import REACH
 from cornered.experiments.stats.ratings import Rating, fit_ratings
 from cornered.experiments.stats.scales import shares_in
+from cornered.experiments.tournament.rate import rate_agent
 from cornered.experiments.tournament.run import run_tournament
 from cornered.experiments.training.selfplay.settings import SelfplaySettings
 
@@ -54,6 +57,7 @@ class RatingPoint(msgspec.Struct, frozen=True):
     seconds: Annotated[float, Meta(ge=0)]
     matches: list[RatingMatch]  # the first point also has those among the baselines
     losses: tuple[float, float] | None  # of the value and the policy, in the last round
+    ladder: tuple[float, float, float] | None = None  # its rating there, and the 95% interval
 
     def win_rates(self) -> dict[str, float]:
         return {match.opponent: match.win_rate for match in self.matches if match.agent == _NET}
@@ -64,7 +68,8 @@ class RatingPoint(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         scores = (f"{rate:.0%} against {name}" for name, rate in self.win_rates().items())
-        return ", ".join([f"{self.seconds / 60:.1f} minutes", f"{self.rounds:,} rounds", *scores])
+        parts = [f"{self.seconds / 60:.1f} minutes", f"{self.rounds:,} rounds", *scores]
+        return ", ".join([*parts, f"{self.ladder[0]:.0f} on the ladder"] if self.ladder else parts)
 
 
 class Rated(NamedTuple):
@@ -78,6 +83,23 @@ def play_matches(game: Game, settings: SelfplaySettings, weights: Weights) -> li
     if weights.header.rounds == 0:
         matches += [_match(game, settings, a, a, b) for a, b in itertools.pairwise(BASELINES)]
     return matches
+
+
+def ladder_rating(
+    game: Game, settings: SelfplaySettings, weights: Weights
+) -> tuple[float, float, float]:
+    """From as many games as the baselines get. A figure off the scale is put at its edge."""
+    found = rate_agent(
+        game,
+        Net.from_weights(weights, NET_SIMS, mb=8),
+        margin=1,
+        games=len(BASELINES) * settings.evaluation_games,
+        seed=derive_seed(settings.seed, "evaluation") >> 1,
+        progress=False,
+    ).summary()
+    edge = ratings_of(game)[-1] + REACH if found["high"] is None else -REACH
+    elo, low, high = (edge if found[key] is None else found[key] for key in ("elo", "low", "high"))
+    return elo, min(low, elo), max(high, elo)
 
 
 def _match(

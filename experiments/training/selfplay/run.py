@@ -2,9 +2,10 @@
 
 from contextlib import nullcontext
 
+from cornered.agents.ladder.levels import ratings_of
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, multiple, real, squeeze, whole
+from cornered.engine.util.checks import MAX_THREADS, flag, multiple, real, squeeze, whole
 from cornered.engine.util.extras import needing
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.machine import usable_cores
@@ -37,6 +38,7 @@ def train_selfplay(
     decisions: int = defaults.DECISIONS,
     learning_rate: float = defaults.LEARNING_RATE,
     evaluation_games: int = defaults.EVALUATION_GAMES,
+    ladder: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
     device: str = "auto",
@@ -57,6 +59,7 @@ def train_selfplay(
         decisions: In each round: a multiple of 1,024.
         learning_rate: At first. It falls slowly, round by round.
         evaluation_games: Against each baseline, for each rating.
+        ladder: Whether to rate the network on the ladder too, and plot the curve on its scale.
         workers: Threads that play; by default one for each core. The games do not depend on it.
         cluster: The address of a Dask scheduler, whose workers then play the same games.
         device: PyTorch's name for it; "auto" is CUDA if there is a GPU, else the CPU.
@@ -82,7 +85,10 @@ def train_selfplay(
         decisions=multiple("decisions", decisions, CHUNK, _MOST_DECISIONS),
         learning_rate=real("learning_rate", learning_rate, 1e-7, 0.1),
         evaluation_games=whole("evaluation_games", evaluation_games, 1, _MOST_EVALUATION_GAMES),
+        ladder=flag("ladder", ladder),
     )
+    if settings.ladder:
+        ratings_of(game)  # which refuses rules that have none
     folder = SelfplayFolder(path, game, settings)
     folder.check()
     with needing("train", "Training"):

@@ -16,6 +16,7 @@ class SelfplaySettings(msgspec.Struct, frozen=True, kw_only=True):
     decisions: int  # in a round
     learning_rate: float
     evaluation_games: int
+    ladder: bool = False  # whether each rating is also made on the ladder
     init: str | None = None  # the digest of the network that it started from
     # Play.
     c: float = 0.4  # how much to explore below the root

@@ -22,7 +22,7 @@ from cornered.experiments.training.selfplay.folder import (
     read_checkpoint,
 )
 from cornered.experiments.training.selfplay.learner import Learner
-from cornered.experiments.training.selfplay.ratings import RatingPoint, play_matches
+from cornered.experiments.training.selfplay.ratings import RatingPoint, ladder_rating, play_matches
 from cornered.experiments.training.selfplay.settings import SelfplaySettings
 from cornered.experiments.training.selfplay.workers import StartRound
 
@@ -86,8 +86,10 @@ class Trainer:
 
     def _rate(self, is_shown: bool) -> None:
         seconds = self._seconds() if self._rounds else 0
-        matches = play_matches(self._game, self._settings, self._weights())
-        self._curve.append(RatingPoint(self._rounds, seconds, matches, self._losses))
+        game, settings, weights = self._game, self._settings, self._weights()
+        matches = play_matches(game, settings, weights)
+        ladder = ladder_rating(game, settings, weights) if settings.ladder else None
+        self._curve.append(RatingPoint(self._rounds, seconds, matches, self._losses, ladder))
         if is_shown:
             print(self._curve[-1], file=sys.stderr, flush=True)
 

@@ -78,3 +78,9 @@ def test_the_interval_of_a_match_covers_about_95_percent(even):
 def test_the_sequential_test_keeps_its_error_rates(even, elo1, model):
     for rate in simulations.sprt_errors(even, elo1, model, 300):
         assert 0 < rate < 0.05 + slack(300)
+
+
+@pytest.mark.parametrize(("even", "margin"), [(NO_DRAWS, 60), (simulations.MOSTLY_SWEPT, 100)])
+def test_ratings_on_the_ladder_cover_95_percent_although_they_choose_and_stop(even, margin):
+    held, _ = simulations.rating_coverage(even, margin, 400)
+    assert held == pytest.approx(0.95, abs=slack(400))

@@ -39,6 +39,16 @@ def sample(tmp_path):
     return Path(shutil.copytree(source, tmp_path / "run"))
 
 
+def test_a_curve_on_the_ladders_scale(tmp_path):
+    results = train_selfplay("trapmove", rounds=2, out=tmp_path, ladder=True, **TINY)
+    for row in results.curve():
+        assert row["ladder_low"] <= row["ladder_elo"] <= row["ladder_high"]
+    assert "On the ladder it has" in repr(results)
+    assert "ladder:level=1" in [text.get_text() for text in results.plot(Figure().subplots()).texts]
+    with pytest.raises(CorneredError, match="only for the three games' default rules"):
+        train_selfplay(SMALL, rounds=2, out=tmp_path / "other", ladder=True, **TINY)
+
+
 def network_in(folder):
     return (folder / "net.safetensors").read_bytes()
 

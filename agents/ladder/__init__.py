@@ -1,0 +1,1 @@
+"""The agent `ladder`: frozen opponents of known strength."""

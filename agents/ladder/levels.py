@@ -1,0 +1,84 @@
+"""Reads each game's levels from `levels.toml`, and their ratings from `ratings.json`."""
+
+import functools
+from pathlib import Path
+
+import msgspec
+
+from cornered.engine.game import Game
+from cornered.engine.registry import has_default_rules, short_spec
+from cornered.engine.util.errors import CorneredError, shown
+
+_FOLDER = Path(__file__).resolve().parent  # an editable install is a tree of links
+RATINGS = _FOLDER / "ratings.json"
+
+
+class Level(msgspec.Struct, frozen=True):
+    """The options of `net`."""
+
+    sims: int
+    sample: float
+
+
+class FrozenNetwork(msgspec.Struct, frozen=True):
+    file: str  # in net/trained/
+    sha256: str  # of its tensors
+    c: float
+    blend: float = 0.0
+
+
+class GameLadder(msgspec.Struct, frozen=True):
+    levels: list[Level]  # from level 1
+    networks: dict[int, FrozenNetwork]  # by the number of players
+
+
+class Step(msgspec.Struct, frozen=True):
+    """A level's lead over the one below it, with its 95% interval."""
+
+    games: int
+    elo: float
+    low: float
+    high: float
+
+
+class Scale(msgspec.Struct, frozen=True):
+    """`ratings.json`. Its version grows when levels are added on top."""
+
+    version: int
+    seed: int
+    steps: dict[str, list[Step]]  # by game
+
+
+@functools.cache
+def ladders() -> dict[str, GameLadder]:
+    return msgspec.toml.decode((_FOLDER / "levels.toml").read_bytes(), type=dict[str, GameLadder])
+
+
+@functools.cache
+def scale() -> Scale:
+    return msgspec.json.decode(RATINGS.read_bytes(), type=Scale)
+
+
+def has_ladder(game: Game) -> bool:
+    return game.name in ladders() and has_default_rules(game)
+
+
+def ladder_of(game: Game) -> GameLadder:
+    if not has_ladder(game):
+        raise CorneredError(
+            f"the ladder is only for the three games' default rules, not {shown(short_spec(game))}"
+        )
+    return ladders()[game.name]
+
+
+def ratings_of(game: Game) -> list[int]:
+    """By level. Level 0 is `random`."""
+    ladder_of(game)
+    if game.num_players != 2:
+        raise CorneredError(f"the ladder has ratings for 2 players, not for {game.num_players}")
+    leads = [step.elo for step in scale().steps[game.name]]
+    return [round(sum(leads[:level])) for level in range(len(leads) + 1)]
+
+
+def spec_of_level(level: int) -> str:
+    return f"ladder:level={level}" if level else "random"
