@@ -50,7 +50,7 @@ def check_files(python: Path, home: Path) -> None:
 
 
 def check_board(cornered: Path, home: Path) -> None:
-    command = [cornered, "play", "--port", "0", "--no-browser"]
+    command = [cornered, "play", "--port", "0", "--no-browser", "--saves", "games"]
     with subprocess.Popen(command, cwd=home, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://\S+", server.stdout.readline())[0]
@@ -65,7 +65,7 @@ def check_board(cornered: Path, home: Path) -> None:
 
             assert b"static/play.js" in fetch("")
             assert b"import" in fetch("static/play.js")
-            seats = [{"player": "net"}, {"player": "human"}]
+            seats = [{"player": "ladder"}, {"player": "human"}]
             new_game = {"game": "brainy", "seats": seats, "shuffle": False}
             game = json.loads(fetch("api/games", new_game))
             game = json.loads(

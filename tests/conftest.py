@@ -25,6 +25,7 @@ NETWORK_TESTS = {
     "test_selfplay",
     "test_selfplay_examples",
     "test_batches",
+    "test_ladder",
 }
 # These begin, so that no worker is left alone with one of them at the end.
 LONGEST = [
@@ -66,6 +67,11 @@ def cornered(capsys, tmp_path, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_game_is_saved_among_the_users_own(tmp_path_factory):
+    os.environ["CORNERED_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(autouse=True)

@@ -45,6 +45,7 @@ class Notes(NamedTuple):
     fallen: Mapping[int, str] = MappingProxyType({})  # the square on which each seat went out
     names: Sequence[str] = ()  # by seat
     ending: str | None = None  # of a game that stops before its rules end it
+    detail: str | None = None  # in place of what the turn needs next, or of "Game over"
 
 
 NO_NOTES = Notes()

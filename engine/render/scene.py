@@ -62,7 +62,7 @@ def _heading(look: Look, position: Position, notes: Notes) -> Iterator[Shape]:
     yield Label(_PANEL_X, 26, look.title, 16, CHALK, "left", is_bold=True)
     yield Label(_PANEL_X + _PANEL_WIDTH, 26, clock, 14, FAINT, "right")
     yield Label(_PANEL_X, 55, headline, 22, GOLD, "left", _PANEL_WIDTH, is_bold=True)
-    yield Label(_PANEL_X, 80, detail, 14, CHALK, "left", _PANEL_WIDTH)
+    yield Label(_PANEL_X, 80, notes.detail or detail, 14, CHALK, "left", _PANEL_WIDTH)
 
 
 def _task(look: Look, position: Position) -> str:

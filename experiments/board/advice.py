@@ -2,19 +2,20 @@
 
 import math
 import threading
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from cornered.agents.net.file import trained_weights, trained_weights_beat_mcts
+from cornered.agents.net.value import expected_shares
 from cornered.agents.search.analysis import Analysis
 from cornered.agents.search.treesearch import TreeSearcher
+from cornered.engine.game import Game
 from cornered.engine.state import State
 from cornered.engine.view import View
-from cornered.experiments.analysis.reviewers import Analyst
-from cornered.experiments.board.catalogue import Player
+from cornered.experiments.analysis.reviewers import ActionReview, Analyst
+from cornered.experiments.board.catalogue import Player, built_in, strongest
 from cornered.experiments.stats.scales import shares_in
 
-# Agents think one at a time: a user's need not be safe among threads, and memory stays bounded.
-THINKING = threading.RLock()
-
+_ADVISER_LEVEL = 4
 _TEMPERATURE = 0.1  # a return this much worse is e times less warm
 
 
@@ -59,10 +60,45 @@ class Adviser:
     def __init__(self, player: Player) -> None:
         self._player, self.label = player, player.label
         self._analyst = Analyst(player.build(), player.label, seed=1)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def usual(cls, game: Game) -> Self:
+        return cls(built_in(strongest(game), _ADVISER_LEVEL, game))
+
+    def review_action(self, state: State, action: int) -> ActionReview | None:
+        with self._lock, self._player.import_scope():
+            return self._analyst.review_action(state, action)
 
     def consider(self, state: State) -> Advice:
-        with THINKING, self._player.import_scope():
+        with self._lock, self._player.import_scope():
             analysis = self._analyst.analyse(state)
         assert state.player is not None
         view = state.view(state.player)
         return advice_of(self.label, self._analyst.agent, view, analysis)
+
+
+class Judge:
+    """Gives all seats' chances in the same way at every turn, whoever is to act.
+
+    A search cannot: it values only the seat to act. So an adviser judges only games for two.
+    """
+
+    def __init__(self, game: Game, adviser: Adviser | None = None) -> None:
+        self._adviser = adviser if game.num_players == 2 else None
+        self._network, self._lock = None, threading.Lock()
+        if self._adviser is not None:
+            self.label = self._adviser.label
+        elif trained_weights_beat_mcts(game):
+            self._network = trained_weights(game, transfer=True).network_for(game, transfer=True)
+            self.label = "the value network"
+        else:
+            self.label = "the game's evaluation function"
+
+    def chances(self, state: State) -> list[float]:
+        if self._adviser is not None:
+            return self._adviser.consider(state).chances
+        if self._network is None:
+            return shares_in(state.evaluate())
+        with self._lock:
+            return expected_shares(self._network, state)

@@ -47,9 +47,10 @@ class Filter(NamedTuple):
     agent: str = ""
     result: str = ""
     id: str = ""
+    id_part: str = ""  # in any letter case
 
     def accepts(self, game: Heading) -> bool:
-        if self.id and self.id != game.id:
+        if self.id not in ("", game.id) or self.id_part.lower() not in game.id.lower():
             return False
         seats = [seat for seat, label in enumerate(game.agents) if self.agent in ("", label)]
         if self.result == "forfeit":

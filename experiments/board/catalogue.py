@@ -6,27 +6,23 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cornered.agents.ladder.levels import has_ladder, ladders, spec_of_level
 from cornered.agents.net.file import has_trained_weights, trained_weights_beat_mcts
 from cornered.engine.game import Game
-from cornered.engine.games.gotem.game import DOUBLE_TRAPS
-from cornered.engine.games.trapmove.game import READINGS
-from cornered.engine.internal import look_of
 from cornered.engine.players.import_isolation import import_scope_of
 from cornered.engine.players.loader import Agent, build_agent
 from cornered.engine.registry import game_names, load_game, short_spec
-from cornered.engine.render.board import SIDE, board_shapes
-from cornered.engine.render.look import BACKGROUND, NO_NOTES
-from cornered.engine.render.shapes import Scene
-from cornered.engine.render.svg import as_svg
 from cornered.engine.util.checks import choice, whole
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.specs import format_value, parse_value
+from cornered.engine.util.specs import parse_value
+from cornered.experiments.board.guide import options_of, sample_board, title_of
 from cornered.experiments.tournament.entrants.entrant import Entrant, entrants_of
 from cornered.experiments.tournament.entrants.labels import enrol
 
-HUMAN = "human"
-LEVELS = ("beginner", "easy", "medium", "hard", "expert")
+HUMAN, LADDER = "human", "ladder"
+LEVELS = ("beginner", "easy", "medium", "hard", "expert")  # of the agents in `_BUDGETS`
 DEFAULT_LEVEL = 3
+DEFAULT_LADDER_LEVEL = 2
 
 _MB = 32
 _BUDGETS = {
@@ -35,14 +31,40 @@ _BUDGETS = {
     "minimax": ("nodes", (200, 2000, 20_000, 200_000, 2_000_000)),
     "uct": ("sims", (30, 300, 2000, 20_000, 200_000)),
 }
-_CHOICES = {"chip2": READINGS, "double_trap": DOUBLE_TRAPS}
-_SAMPLE_WALLS = {"walls": ["a1e", "a2n", "b2n", "b2e", "c1n"]}  # these fit the smallest boards
-_SAMPLE_CHIPS = {"blocked": ["a1", "b3", "c2"], "pawns": ["b2", "c3"]}
+_DESCRIPTIONS = {
+    "net": "A neural network guides its search. It is the strongest, and strong at every budget.",
+    "mcts": "A tree search that is guided by a fitted evaluation of positions.",
+    "minimax": "It looks a few turns ahead, and expects the best replies.",
+    "uct": "A tree search by random games. It is weak in Got 'Em!, and fair in TrapMove.",
+    "greedy": "It plays the turn that looks best now, and thinks of no reply.",
+    "random": "It plays any legal action.",
+}
+# A game's levels get the first two, and an even sample of the rest.
+_LADDER_NAMES = (
+    *("Novice", "Beginner", "Learner", "Casual", "Amateur", "Regular", "Competent", "Skilled"),
+    *("Strong", "Advanced", "Expert", "Master", "Champion"),
+)
+# The levels under rules that no network can read.
+_WITHOUT_NETWORK = (
+    *("uct:sims=4", "uct:sims=30", "uct:sims=200", "mcts:sims=5", "mcts:sims=30"),
+    *("mcts:sims=200", "mcts:sims=2000"),
+)
 
 
 class Player(NamedTuple):
     label: str
-    entrant: Entrant | None = None  # None for a human
+    name: str = HUMAN  # in the catalogue
+    level: int = DEFAULT_LEVEL
+    entrant: Entrant | None = None  # None for a human, and for an agent that is not on offer
+    own_spec: str = ""  # of an agent from the command line
+
+    @property
+    def is_human(self) -> bool:
+        return self.name == HUMAN and not self.own_spec
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.entrant is not None and self.entrant.is_own_code
 
     def build(self) -> Agent:
         assert self.entrant is not None
@@ -54,9 +76,9 @@ class Player(NamedTuple):
         return import_scope_of(Path(file)) if file else nullcontext()
 
 
-def player_of(spec: str, label: str | None = None) -> Player:
+def player_of(spec: str, label: str | None = None, level: int = DEFAULT_LEVEL) -> Player:
     entrant = next(entrants_of(spec, label))
-    return Player(entrant.label, entrant)
+    return Player(entrant.label, entrant.head, level, entrant)
 
 
 def strongest(game: Game) -> str:
@@ -70,12 +92,43 @@ def built_in(name: str, level: int, game: Game) -> Player:
     spec = f"{name}:{option}={budgets[whole('level', level, 1, len(LEVELS)) - 1]}"
     if name == "net" and not has_trained_weights(game):
         spec += ",transfer=true"
-    return player_of(f"{spec},mb={_MB}", spec)
+    return player_of(f"{spec},mb={_MB}", spec, level)
+
+
+def level_names(game: Game) -> list[str]:
+    """Of the ladder, from level 1."""
+    count = len(ladders()[game.name].levels if game.name in ladders() else _WITHOUT_NETWORK)
+    return [
+        _LADDER_NAMES[0],
+        *(_sampled(_LADDER_NAMES[1:], n, count - 1) for n in range(count - 1)),
+    ]
+
+
+def ladder_player(level: int, game: Game) -> Player:
+    """Under other rules than the ladder's, an agent that plays much like that level."""
+    names = level_names(game)
+    index = whole("level", level, 1, len(names)) - 1
+    if has_ladder(game):
+        spec = spec_of_level(level)
+    elif has_trained_weights(game, transfer=True):
+        like = ladders()[game.name].levels[index]
+        spec = f"net:sims={like.sims},sample={like.sample},transfer=true,mb={_MB}"
+    else:
+        spec = f"{_sampled(_WITHOUT_NETWORK, index, len(names))},mb={_MB}"
+    return player_of(spec, f"{names[index]} bot", level)._replace(name=LADDER)
+
+
+def _sampled(items: Sequence[str], index: int, count: int) -> str:
+    """One of so many, which are spread evenly from the first item to the last."""
+    return items[round(index * (len(items) - 1) / (count - 1))]
 
 
 def own_players(specs: Iterable[str]) -> list[Player]:
     """Those of the command line. Building each shows a slip at once."""
-    players = [Player(label, entrant) for label, entrant in enrol(list(specs)).items()]
+    players = [
+        Player(label, label, entrant=entrant, own_spec=entrant.spec)
+        for label, entrant in enrol(list(specs)).items()
+    ]
     for player in players:
         player.build()
     return players
@@ -90,7 +143,7 @@ def seated(game: Game, humans: int, specs: Sequence[str]) -> list[Player]:
             f"ask for more, as in --game {game.name}:players=4"
         )
     people = [Player("Human" if humans == 1 else f"Human {'ABCD'[n]}") for n in range(humans)]
-    opponents = cycle(agents or [built_in(strongest(game), DEFAULT_LEVEL, game)])
+    opponents = cycle(agents or [ladder_player(DEFAULT_LADDER_LEVEL, game)])
     return [*people, *islice(opponents, game.num_players - humans)]
 
 
@@ -103,7 +156,7 @@ class Catalogue:
         self._own = {player.label: player for player in own_players(agents)}
         if HUMAN in self._own:
             raise CorneredError(f"an agent cannot have the label {HUMAN!r}")
-        self._agents = [*dict.fromkeys([*self._own, *_BUDGETS, "greedy", "random"])]
+        self._agents = [*dict.fromkeys([*self._own, *_DESCRIPTIONS])]
 
     def game(self, name: str, options: Mapping[str, str]) -> Game:
         """The options are as a user types them."""
@@ -113,49 +166,46 @@ class Catalogue:
     def agent(self, name: str, level: int, game: Game) -> Player:
         if name in self._own:
             return self._own[name]
-        name = choice("agent", name, self._agents)
+        name = choice("agent", name, [*self._agents, LADDER])
+        return self._own.get(name) or self.built_in_agent(name, level, game)
+
+    def built_in_agent(self, name: str, level: int, game: Game) -> Player:
+        if (name := choice("agent", name, [*_DESCRIPTIONS, LADDER])) == LADDER:
+            return ladder_player(level, game)
         if name == "net" and not has_trained_weights(game, transfer=True):
             raise CorneredError(f"net has no network for {shown(short_spec(game))}; choose mcts")
-        return self._own.get(name) or built_in(name, level, game)
+        return built_in(name, level, game)
+
+    def own_agent(self, label: str, spec: str) -> Player:
+        """That of a saved game. It can play only if the command line names it again."""
+        found = next((each for each in self._own.values() if each.own_spec == spec), None)
+        return Player(label, label, entrant=found and found.entrant, own_spec=spec)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "games": [_form_of(game) for game in self._games.values()],
             "agents": [
-                {"name": name, "has_levels": name in _BUDGETS and name not in self._own}
+                {
+                    "name": name,
+                    "has_levels": name in _BUDGETS and name not in self._own,
+                    "description": _DESCRIPTIONS[name] if name not in self._own else "",
+                }
                 for name in self._agents
             ],
             "own": list(self._own),
             "levels": LEVELS,
             "level": DEFAULT_LEVEL,
+            "ladder_level": DEFAULT_LADDER_LEVEL,
         }
 
 
-def title_of(game: Game) -> str:
-    look = look_of(game)
-    return game.name if look is None else look.title
-
-
-def _sample_board(game: Game) -> str | None:
-    """A few walls or chips show what kind of game it is. Setting them needs no compiling."""
-    if (look := look_of(game)) is None:
-        return None
-    start = game.new_state(draw=False).position()
-    pieces = _SAMPLE_WALLS if "walls" in start else _SAMPLE_CHIPS
-    return as_svg(Scene(SIDE, SIDE, BACKGROUND, list(board_shapes(look, start | pieces, NO_NOTES))))
-
-
 def _form_of(game: Game) -> dict[str, Any]:
-    options = [
-        {"name": name, "value": format_value(value), "choices": _CHOICES.get(name)}
-        for name, value in game.options.items()
-        if name != "players"
-    ]
     return {
         "name": game.name,
         "title": title_of(game),
-        "board": _sample_board(game),
+        "board": sample_board(game),
         "players": game.num_players,
-        "options": options,
+        "options": options_of(game),
         "agent": strongest(game),
+        "ladder": level_names(game),
     }

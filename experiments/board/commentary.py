@@ -10,6 +10,11 @@ from cornered.engine.records import Forfeit, forfeit_returns
 from cornered.engine.render.look import Notes
 from cornered.engine.render.text import steps_left
 from cornered.engine.state import State
+from cornered.experiments.common.text import counted
+
+RESIGNED = "resigned"  # the reason of a human's forfeit
+
+_RANDOM = "A random opening turn, which no agent chose"
 
 
 class Turn(NamedTuple):
@@ -20,6 +25,7 @@ class Turn(NamedTuple):
     actions: tuple[str, ...]
     start: Position
     previous: "Turn | None"
+    is_random: bool  # part of a tournament's random opening
 
 
 class Exit(NamedTuple):
@@ -27,6 +33,7 @@ class Exit(NamedTuple):
     turn: int
     culprit: int  # the seat that acted last
     square: str | None
+    hand: Sequence[str]  # which it showed
 
 
 class Moment(NamedTuple):
@@ -38,28 +45,46 @@ class Moment(NamedTuple):
     turn: Turn | None = None  # that of the last action
     exits: tuple[Exit, ...] = ()
     forfeit: Forfeit | None = None
+    opening: int = 0  # how many of the next actions are random
 
-    def after(self, action: int, position: Position) -> "Moment":
+    def after(self, action: int, state: State) -> "Moment":
+        """The state is the one that the action and its draws have led to."""
         seat, number, last = self.position["player"], self.position["turn"] + 1, self.turn
-        name = self.game.action_name(action)
+        name, position = self.game.action_name(action), state.position()
         if last is not None and (last.number, last.seat) == (number, seat):
             turn = last._replace(actions=(*last.actions, name))
         else:
-            turn = Turn(number, seat, (name,), self.position, last)
+            turn = Turn(number, seat, (name,), self.position, last, self.opening > 0)
         squares = list(self.position["pawns"])
         if name.startswith("move "):  # a ghost can walk into a closed square
             squares[seat] = name.removeprefix("move ")
+        is_drawn = look_of(self.game) is not None
         exits = tuple(
-            Exit(other, number, seat, square if look_of(self.game) else None)
+            Exit(other, number, seat, square if is_drawn else None, self._hand_of(other, state))
             for other, square in enumerate(squares)
             if square != OUT and position["pawns"][other] == OUT
         )
-        return self._replace(position=position, turn=turn, exits=self.exits + exits)
+        return self._replace(
+            position=position, turn=turn, exits=self.exits + exits, opening=max(self.opening - 1, 0)
+        )
+
+    def _hand_of(self, seat: int, after: State) -> Sequence[str]:
+        """As it goes out."""
+        if look_of(self.game) is None or "hands" not in self.position:
+            return ()
+        is_dealt = any(self.position["hands"]) or self.position["discard"]
+        return self.position["hands"][seat] if is_dealt else after.view(seat).draws
 
     @property
     def player(self) -> int | None:
         seat: int | None = None if self.forfeit else self.position["player"]
         return seat
+
+    @property
+    def turn_number(self) -> int:
+        """Of the turn that is being played, from 1. At the end, of the last one."""
+        number: int = self.position["turn"] + (self.player is not None)
+        return number
 
     def state(self) -> State:
         return self.game.from_position(self.position, 0)
@@ -79,22 +104,29 @@ class Moment(NamedTuple):
         if turn is not None and turn.number > self.position["turn"] and self.player is not None:
             turn = turn.previous or turn
         fallen = {each.seat: each.square for each in self.exits if each.square}
-        return Notes(
-            turn and turn.start, fallen, self.names, self.result() if self.forfeit else None
-        )
+        ending = self.result() if self.forfeit else None
+        detail = self.ending() if self.player is None else _RANDOM if self.opening else None
+        return Notes(turn and turn.start, fallen, self.names, ending, detail)
 
     def who(self, seat: int) -> str:
         return f"{self.names[seat]} (seat {seat})"
 
     def why_out(self, seat: int) -> str | None:
         if self.forfeit is not None and self.forfeit.seat == seat:
-            return f"Forfeited: {self.forfeit.reason}"
+            return (
+                "Resigned"
+                if self.forfeit.reason == RESIGNED
+                else f"Forfeited: {self.forfeit.reason}"
+            )
         look = look_of(self.game)
-        for _, turn, culprit, _ in (each for each in self.exits if each.seat == seat):
+        for _, turn, culprit, *_ in (each for each in self.exits if each.seat == seat):
             blamed = "its own action" if culprit == seat else self.who(culprit)
             why = "" if look is None else f": {look.way_out.format(culprit=blamed)}"
             return f"Out after turn {turn}{why}"
         return None
+
+    def shown_hand(self, seat: int) -> Sequence[str]:
+        return next((each.hand for each in self.exits if each.seat == seat), ())
 
     def returns(self) -> list[float]:
         state = self.state()
@@ -113,20 +145,55 @@ class Moment(NamedTuple):
         fate = self.game.options["double_trap"].removeprefix("mover_")
         return f"{names[0]} wins: one wall trapped the last two pawns, and whoever places it {fate}"
 
+    def ending(self) -> str:
+        """Why the game is over."""
+        look, still_in = look_of(self.game), sum(pawn != OUT for pawn in self.position["pawns"])
+        if self.forfeit is not None:
+            verb = "resigned" if self.forfeit.reason == RESIGNED else "forfeited"
+            shared = ", so the others share the win" * (len(self.winners()) > 1)
+            return f"Game over: {self.who(self.forfeit.seat)} {verb}{shared}"
+        if look is None:
+            return "Game over"
+        if still_in > 1:
+            return f"Game over: the limit of {counted(self.position['turn'], 'turn')} is reached"
+        if still_in == 0:
+            is_draw = len(self.winners()) > 1
+            return "Game over: " + (
+                "one wall trapped the last two pawns" if is_draw else "a double trap"
+            )
+        if not self.exits:
+            return "Game over"
+        last = self.exits[-1]
+        blamed = "its own action" if last.culprit == last.seat else f"seat {last.culprit}"
+        return f"Game over: seat {last.seat} is out, {look.way_out.format(culprit=blamed)}"
+
+    def headline(self) -> str:
+        if self.player is None:
+            return self.result()
+        return f"Seat {self.player} to play" if self.opening else f"{self.who(self.player)} to play"
+
     def task(self) -> str:
         """What the turn needs next. It is public knowledge."""
+        if self.player is None:
+            return self.ending()
+        if self.opening:
+            return _RANDOM
         look, position = look_of(self.game), self.position
         if look is None:
             return "Choose an action"
         if position["pawns"][position["player"]] is None:
             return "Choose a starting square"
         if steps := steps_left(position):
-            task = ", then ".join(map(_in_words, steps))
-            return ("A bonus for trapping: " if position["bonus"] else "") + _capital(task)
+            return ("A bonus for trapping: " if position["bonus"] else "") + in_words(steps)
         return "Choose a card" if look.noun == "card" else f"Choose a {look.noun}, then a square"
 
 
-def _in_words(instruction: str) -> str:
+def in_words(instructions: Sequence[str]) -> str:
+    text = ", then ".join(map(_one_in_words, instructions))
+    return text[0].upper() + text[1:]
+
+
+def _one_in_words(instruction: str) -> str:
     verb, _, detail = instruction.partition(" ")
     if verb == "wall":
         return "place a wall" if detail == "any" else f"place a wall beside a {detail} square"
@@ -134,7 +201,3 @@ def _in_words(instruction: str) -> str:
         return "remove a wall or keep them all"
     reach = f" up to {detail} step{'s' * (detail != '1')}" if detail else " your pawn, or stay"
     return f"move{reach}{', through one wall if you like' * (verb == 'ghost')}"
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

@@ -9,7 +9,7 @@ from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import printable
 from cornered.engine.util.textfiles import as_path
-from cornered.experiments.board.catalogue import title_of
+from cornered.experiments.board.guide import title_of
 from cornered.experiments.board.session import Session
 from cornered.experiments.common.storage import write_new
 
@@ -75,6 +75,7 @@ class Console:
         if moment.player is None:  # an undo may follow, so the hands stay hidden
             is_safe = look_of(session.game) is not None or not session.game.has_secrets
             print("", *diagram_of(state) if is_safe else [], sep="\n")
+            _say(moment.ending())
             _say(f"{moment.result()}. You can undo, save FILE or quit.")
             return
         print(f"\n{state.view(moment.player)}")
@@ -91,6 +92,8 @@ class Console:
         exits |= {(moment.forfeit.seat, 0)} if moment.forfeit else set()
         for seat, _ in sorted(exits - self._told):
             _say(f"{moment.who(seat)}: {moment.why_out(seat)}")
+            if hand := moment.shown_hand(seat):
+                _say(f"  Its hand was {', '.join(hand)}")
         self._told = exits
 
     def _obey(self, line: str) -> bool:

@@ -1,21 +1,24 @@
 """All that a page is told. A hand that is not among `shown` goes no further than here."""
 
+import functools
 from collections.abc import Collection
-from typing import Any
 
 from cornered.engine.game import Game
 from cornered.engine.internal import look_of
 from cornered.engine.positions import Position
+from cornered.engine.registry import changed_options, game_from_spec
 from cornered.engine.render.board import SIDE, Grid
 from cornered.engine.render.look import PAWNS, Look
 from cornered.engine.render.scene import board_of
 from cornered.engine.render.svg import as_svg
+from cornered.engine.util.errors import CorneredError
 from cornered.experiments.board.advice import Advice
-from cornered.experiments.board.catalogue import title_of
 from cornered.experiments.board.commentary import Moment
+from cornered.experiments.board.guide import Json, card_of, title_of
+from cornered.experiments.board.replays import Mistake
+from cornered.experiments.board.saves import SaveFolder
 from cornered.experiments.board.session import Session
-
-Json = dict[str, Any]
+from cornered.experiments.common.rule_names import name_with
 
 _TURNS_LISTED = 12
 
@@ -28,9 +31,9 @@ def frame_of(moment: Moment, shown: Collection[int]) -> Json:
         "board": _board(moment, shown),
         "summary": _summary(moment.position) if look else "The board",
         "player": seat,
-        "turn": moment.position["turn"] + (seat is not None),
-        "headline": moment.result() if seat is None else f"{moment.who(seat)} to play",
-        "task": "Game over" if seat is None else moment.task(),
+        "turn": moment.turn_number,
+        "headline": moment.headline(),
+        "task": moment.task(),
         "seats": [
             {
                 "name": name,
@@ -38,11 +41,15 @@ def frame_of(moment: Moment, shown: Collection[int]) -> Json:
                 "out": moment.why_out(number),
                 "has_won": number in winners,
                 "hand": _hand(moment, look, number, number in shown) if look else [],
+                "shown_hand": [card_of(look, each) for each in moment.shown_hand(number)]
+                if look
+                else [],
             }
             for number, name in enumerate(moment.names)
         ],
         "turns": [
             {"number": turn.number, "seat": turn.seat, "actions": turn.actions}
+            | ({"is_random": True} if turn.is_random else {})
             for turn in moment.latest_turns(_TURNS_LISTED)
         ],
     }
@@ -58,7 +65,35 @@ def session_frame(session: Session) -> Json:
         "choices": [choice_of(game, action) for action in session.legal_actions()],
         "can_undo": session.can_undo,
         "can_think": session.can_think,
+        "can_cover": session.can_cover,
+        "viewer": viewer,
     }
+
+
+def listing_of(folder: SaveFolder, key: str) -> Json:
+    """A row of the list of open games. One whose file cannot be read has the `problem`."""
+    blank: Json = {"id": key, "title": "A damaged game", "names": [], "turns": 0, "is_over": False}
+    try:
+        saved = folder.read(key)
+        title, options = _rules_in_words(saved.game)
+    except CorneredError as error:
+        return blank | {"options": "", "started": None, "played": None, "problem": str(error)}
+    return blank | {
+        "title": title,
+        "names": [seat.label for seat in saved.seats],
+        "turns": saved.turns,
+        "is_over": saved.is_over,
+        "options": options,
+        "started": saved.started.isoformat(),
+        "played": saved.played.isoformat(),
+    }
+
+
+@functools.lru_cache(maxsize=256)
+def _rules_in_words(spec: str) -> tuple[str, str]:
+    game = game_from_spec(spec)
+    changed = {key: value for key, value in changed_options(game.spec).items() if key != "players"}
+    return title_of(game), name_with("", changed).removeprefix(":")
 
 
 def advice_frame(game: Game, advice: Advice) -> Json:
@@ -68,6 +103,11 @@ def advice_frame(game: Game, advice: Advice) -> Json:
         "heat": [choice_of(game, a) | {"heat": round(h, 4)} for a, h in advice.heat.items()],
         "chances": [round(chance, 4) for chance in advice.chances],
     }
+
+
+def mistake_frame(game: Game, mistake: Mistake) -> Json:
+    actions = {"played": mistake.played, "better": mistake.better}
+    return mistake._asdict() | {key: choice_of(game, each) for key, each in actions.items()}
 
 
 def choice_of(game: Game, action: int) -> Json:
@@ -101,8 +141,7 @@ def _summary(position: Position) -> str:
 
 def _hand(moment: Moment, look: Look, seat: int, is_shown: bool) -> list[Json | None]:
     def card(name: str, is_played: bool = False) -> Json:
-        face = look.faces[name]
-        return {"name": name, "lines": face.lines, "colour": face.paper, "is_played": is_played}
+        return card_of(look, name) | {"is_played": is_played}
 
     position = moment.position
     held = position["hands"][seat] if "hands" in position else []

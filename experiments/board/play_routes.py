@@ -1,33 +1,38 @@
 """The routes behind the page of `cornered play`."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import math
+import time
+from collections.abc import Callable
+from concurrent import futures
 from typing import Annotated
 
-from flask import Flask, Response, abort
+from flask import Flask, Response
 from msgspec import Meta, Struct
 
 from cornered.engine.game import Game
+from cornered.engine.records import GameRecord
 from cornered.experiments.board.catalogue import (
+    DEFAULT_LADDER_LEVEL,
     DEFAULT_LEVEL,
     HUMAN,
+    LADDER,
     Catalogue,
     Player,
     strongest,
-    title_of,
 )
-from cornered.experiments.board.frames import Json, advice_frame, session_frame
+from cornered.experiments.board.frames import advice_frame, listing_of, session_frame
+from cornered.experiments.board.guide import Json, guide_of
+from cornered.experiments.board.replay_routes import add_replay_routes
+from cornered.experiments.board.saves import OpenGames, SaveFolder
 from cornered.experiments.board.server import body_as, download, new_app
-from cornered.experiments.board.session import NotNowError, Session
+from cornered.experiments.board.session import Session
 from cornered.experiments.common.text import checked_label
 
-MAX_GAMES = 32
+_SECONDS_BETWEEN_LOOKS = 0.5  # at a game whose agent is thinking, which may be undone or closed
 
 _COMMANDS: dict[str, Callable[[Session], None]] = {
-    "advance": Session.advance,
     "hand-over": Session.hand_over,
+    "cover": Session.cover,
     "undo": Session.undo,
     "resign": Session.resign,
 }
@@ -35,7 +40,7 @@ _COMMANDS: dict[str, Callable[[Session], None]] = {
 
 class _Seat(Struct, forbid_unknown_fields=True):
     player: str  # "human", or an agent of the catalogue
-    level: int = DEFAULT_LEVEL
+    level: int | None = None
     name: Annotated[str, Meta(max_length=40)] = ""
 
 
@@ -60,62 +65,38 @@ class _Action(_Command):
     action: str
 
 
-@dataclass
-class _Open:
-    session: Session
-    frame: Json  # the latest, so that a reload need not wait for an agent that is thinking
-    lock: threading.Lock = field(default_factory=threading.Lock)
+class _ForAgent(_Command):
+    wait: Annotated[float, Meta(ge=0)] = math.inf  # seconds
 
 
-class _OpenGames:
-    """The open games, the one used longest ago first."""
-
-    def __init__(self) -> None:
-        self._games: dict[str, _Open] = {}
-        self._lock = threading.Lock()
-
-    def sessions(self) -> list[Session]:
-        with self._lock:
-            return [game.session for game in self._games.values()]
-
-    def add(self, session: Session) -> Json:
-        game = _Open(session, session_frame(session))
-        with self._lock:
-            if len(self._games) >= MAX_GAMES:
-                over = [key for key, each in self._games.items() if each.session.waits_for is None]
-                if not over:
-                    abort(429, f"{MAX_GAMES} games are open, which is the limit; close one first")
-                del self._games[over[0]]
-            self._games[session.id] = game
-        return game.frame
-
-    def find(self, key: str, *, closes: bool = False) -> _Open:
-        with self._lock:
-            if key not in self._games:
-                abort(404, "there is no such game: it was closed, or the server was restarted")
-            game = self._games.pop(key)
-            if not closes:
-                self._games[key] = game
-        return game
-
-    @contextmanager
-    def using(self, key: str, version: int | None = None) -> Iterator[Session]:
-        game = self.find(key)
-        with game.lock:
-            if version not in (None, game.session.version):
-                raise NotNowError("the game has moved on since this page last saw it")
-            yield game.session
-            if game.frame["version"] != game.session.version:
-                game.frame = session_frame(game.session)
-
-
-def play_app(catalogue: Catalogue) -> Flask:
-    app, games = new_app("play.html"), _OpenGames()
+def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
+    """Without a folder, the games last as long as the process."""
+    app = new_app({"/": "play.html", "/review": "replay.html"})
+    games = OpenGames(folder or SaveFolder.temporary(), catalogue)
 
     def player_in(seat: _Seat, game: Game) -> Player:
         if seat.player == HUMAN:
             return Player(checked_label(seat.name.strip() or "Human"))
-        return catalogue.agent(seat.player, seat.level, game)
+        usual = DEFAULT_LADDER_LEVEL if seat.player == LADDER else DEFAULT_LEVEL
+        return catalogue.agent(seat.player, usual if seat.level is None else seat.level, game)
+
+    def record_of(key: str) -> GameRecord:
+        with games.using(key) as session:
+            return session.record()
+
+    def once_decided(
+        key: str, needs_agent: Callable[[Session], bool], answer: Callable[[Session], Json]
+    ) -> tuple[Json, int]:
+        """It waits for an agent without holding the game. If time runs out, the status is 202."""
+        asked = body_as(_ForAgent)
+        deadline = time.monotonic() + asked.wait
+        while True:
+            with games.using(key, asked.version) as session:
+                if not needs_agent(session) or (decision := session.decision()).done():
+                    return answer(session), 200
+            if (left := deadline - time.monotonic()) <= 0:
+                return {"is_thinking": True}, 202
+            futures.wait([decision], min(left, _SECONDS_BETWEEN_LOOKS))
 
     @app.get("/api/catalogue")
     def offer() -> Json:
@@ -126,18 +107,15 @@ def play_app(catalogue: Catalogue) -> Flask:
         rules = body_as(_Rules)
         return {"agent": strongest(catalogue.game(rules.game, rules.options))}
 
+    @app.post("/api/guide")
+    def guide() -> Json:
+        rules = body_as(_Rules)
+        return guide_of(catalogue.game(rules.game, rules.options))
+
     @app.get("/api/games")
     def open_games() -> list[Json]:
-        return [
-            {
-                "id": session.id,
-                "title": title_of(session.game),
-                "names": session.moment.names,
-                "turns": session.moment.position["turn"],
-                "is_over": session.waits_for is None,
-            }
-            for session in reversed(games.sessions())
-        ]
+        listings = [listing_of(games.folder, key) for key in games.folder.ids()]
+        return sorted(listings, key=lambda each: each["played"] or "", reverse=True)
 
     @app.post("/api/games")
     def start() -> tuple[Json, int]:
@@ -145,40 +123,58 @@ def play_app(catalogue: Catalogue) -> Flask:
         game = catalogue.game(asked.game, {"players": str(len(asked.seats))} | asked.options)
         players = [player_in(seat, game) for seat in asked.seats]
         session = Session(game, players, asked.seed, shuffle=asked.shuffle)
-        return games.add(session), 201
+        games.add(session)
+        return session_frame(session), 201
 
     @app.get("/api/games/<key>")
     def show(key: str) -> Json:
-        return games.find(key).frame
+        with games.using(key) as session:
+            return session_frame(session)
 
     @app.delete("/api/games/<key>")
     def close(key: str) -> Json:
-        games.find(key, closes=True)
+        games.close(key)
         return {}
+
+    @app.get("/api/games/<key>/guide")
+    def own_guide(key: str) -> Json:
+        with games.using(key) as session:
+            game = session.game
+        return guide_of(game)
 
     @app.post("/api/games/<key>/play")
     def play(key: str) -> Json:
         asked = body_as(_Action)
         with games.using(key, asked.version) as session:
             session.play(session.game.parse_action(asked.action))
-        return games.find(key).frame
+            return session_frame(session)
+
+    @app.post("/api/games/<key>/advance")
+    def advance(key: str) -> tuple[Json, int]:
+        def after_action(session: Session) -> Json:
+            session.advance()
+            return session_frame(session)
+
+        return once_decided(key, lambda _: True, after_action)
 
     @app.post("/api/games/<key>/think")
-    def think(key: str) -> Json:
-        with games.using(key, body_as(_Command).version) as session:
+    def think(key: str) -> tuple[Json, int]:
+        def thought(session: Session) -> Json:
             advice = session.think()
             return {"thought": advice and advice_frame(session.game, advice)}
+
+        return once_decided(key, lambda s: s.can_think and s.waits_for == "agent", thought)
 
     @app.post(f"/api/games/<key>/<any({', '.join(map(repr, _COMMANDS))}):name>")
     def command(key: str, name: str) -> Json:
         with games.using(key, body_as(_Command).version) as session:
             _COMMANDS[name](session)
-        return games.find(key).frame
+            return session_frame(session)
 
     @app.get("/api/games/<key>/record")
     def record(key: str) -> Response:
-        with games.using(key) as session:
-            line = f"{session.record().to_json()}\n".encode()
-            return download(line, f"cornered-{session.id}.jsonl", "application/x-ndjson")
+        line = f"{record_of(key).to_json()}\n".encode()
+        return download(line, f"cornered-{key}.jsonl", "application/x-ndjson")
 
+    add_replay_routes(app, "/api/games/<key>/review", record_of)
     return app

@@ -1,7 +1,9 @@
 """A recorded game, ready to step through, to evaluate and to export."""
 
 import io
-from itertools import islice
+import re
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -12,15 +14,30 @@ from cornered.engine.render.shapes import Scene
 from cornered.engine.render.svg import as_svg
 from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import CorneredError
-from cornered.experiments.board.advice import Adviser
+from cornered.experiments.analysis.swings import review
+from cornered.experiments.board.advice import Adviser, Judge
 from cornered.experiments.board.commentary import Moment
-from cornered.experiments.stats.scales import shares_in
+from cornered.experiments.stats.scales import share_of_win, shares_in
 
 MAX_ACTIONS = 20_000
 MAX_GIF_TURNS = 1_000
 
 _TURN_MS, _END_MS = 600, 3000
 _TURNS_FOR_PALETTE = 8
+_LEAST_MISTAKE = 0.15  # of the win
+_LONGEST_NAME = 80
+
+
+class Mistake(NamedTuple):
+    """The action of a turn that cost its seat the most."""
+
+    turn: int
+    seat: int
+    step: int  # before it
+    played: int
+    better: int
+    before: float  # the seat's chances after the better action
+    after: float  # and after the one that it played
 
 
 class Replay:
@@ -30,16 +47,18 @@ class Replay:
         record.verify()
         self.record = record
         self.moments: list[Moment] = []  # before each action, and at the end
-        last = 0
+        self._actions: list[int] = []
         for state, step in steps_of(record):
             if isinstance(step, str):
                 continue
-            position = state.position()
             if self.moments:
-                self.moments.append(self.moments[-1].after(last, position))
+                self.moments.append(self.moments[-1].after(self._actions[-1], state))
             else:
-                self.moments.append(Moment(state.game, record.agents, position))
-            last = step or 0
+                self.moments.append(
+                    Moment(state.game, record.agents, state.position(), opening=record.opening)
+                )
+            if step is not None:
+                self._actions.append(step)
         self.moments[-1] = self.moments[-1]._replace(forfeit=record.forfeit)
         self.game = self.moments[0].game
         turns = [moment.position["turn"] for moment in self.moments]
@@ -58,13 +77,40 @@ class Replay:
         last = len(self.stops) - 1
         return self.stops[last if turn is None else whole("--turn", turn, 0, last)]
 
-    def chances(self, adviser: Adviser, start: int, count: int) -> list[list[float]]:
+    def at_turn(self, turn: int) -> int:
+        """The first step at which the page shows this turn's number."""
+        numbers = [moment.turn_number for moment in self.moments]
+        return numbers.index(whole("--at-turn", turn, min(numbers), max(numbers)))
+
+    def file_name(self, step: int | None = None) -> str:
+        """For an export of the game or of one step, without a suffix."""
+        name = re.sub(r"\W+", "-", f"{self.game.name}-{self.record.id}")[:_LONGEST_NAME].strip("-")
+        return name if step is None else f"{name}-turn-{self.at(step).turn_number}"
+
+    def mistakes(self, adviser: Adviser, start: int, count: int) -> list[Mistake]:
+        """In the turns that begin at so many of the stops. Nobody chose a random opening."""
+        stops, players = self.stops[start : start + count + 1], self.game.num_players
+        mistakes = []
+        for first, end in pairwise(stops):
+            steps = range(max(first, self.record.opening), end)
+            played = ((self.moments[step].state(), self._actions[step]) for step in steps)
+            for turn in review(played, 0, adviser.review_action):
+                if (worst := turn.worst) is None:
+                    continue
+                before, after = (
+                    share_of_win(v, players) for v in (worst.best_value, worst.played_value)
+                )
+                if before - after >= _LEAST_MISTAKE:
+                    step = steps[turn.actions.index(turn.worst_action)]
+                    actions = turn.worst_action, worst.best_action
+                    mistakes.append(Mistake(turn.number, turn.seat, step, *actions, before, after))
+        return mistakes
+
+    def chances(self, judge: Judge, start: int, count: int) -> list[list[float]]:
         """Each seat's, at so many of the stops."""
         moments = (self.moments[step] for step in islice(self.stops, start, start + count))
         return [
-            shares_in(each.returns())
-            if each.player is None
-            else adviser.consider(each.state()).chances
+            shares_in(each.returns()) if each.player is None else judge.chances(each.state())
             for each in moments
         ]
 

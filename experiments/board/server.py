@@ -1,20 +1,24 @@
 """A local web server that answers only its own pages."""
 
 import errno
+import functools
+import io
 import logging
 import mimetypes
 import socket
 import threading
 import webbrowser
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from flask import Flask, Response, abort, jsonify, request
+from flask import Flask, Response, abort, jsonify, request, send_file
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from cornered.engine.util.errors import CorneredError
+from cornered.experiments.board.saves import NoSuchGameError, NotSavedError, TooManyGamesError
 from cornered.experiments.board.session import NotNowError
 
 T = TypeVar("T")
@@ -24,6 +28,7 @@ USUAL_PORT = 8765
 MAX_REQUEST_BYTES = 128_000
 
 _STATIC = Path(__file__).resolve().with_name("static")  # an editable install is a tree of links
+_STATUSES = {NoSuchGameError: 404, NotNowError: 409, TooManyGamesError: 429, NotSavedError: 507}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -34,18 +39,20 @@ _HEADERS = {
 }
 
 
-def new_app(page: str) -> Flask:
+def new_app(pages: Mapping[str, str]) -> Flask:
+    """`pages` has the file that is shown at each path."""
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     app = Flask(__name__, static_folder=_STATIC)
     # Any port will do, since an SSH tunnel may change it.
     app.config.update(TRUSTED_HOSTS=[HOST, "localhost"], MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES)
-    app.add_url_rule("/", "page", lambda: app.send_static_file(page))
+    for path, page in pages.items():
+        app.add_url_rule(path, page, functools.partial(app.send_static_file, page))
 
     @app.before_request
     def refuse_other_sites() -> None:
         own = f"http://{request.host}"  # which raises for another host
         site = request.headers.get("Sec-Fetch-Site", "none")
-        is_link = request.path == "/" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+        is_link = request.path in pages and request.headers.get("Sec-Fetch-Mode") == "navigate"
         is_own = site in ("same-origin", "none") or is_link
         if not is_own or request.headers.get("Origin", own) != own:
             abort(403, "requests from other sites are refused")
@@ -64,7 +71,7 @@ def new_app(page: str) -> Flask:
 
     @app.errorhandler(CorneredError)
     def explain_bad_input(error: CorneredError) -> tuple[Response, int]:
-        return jsonify(error=str(error)), 409 if isinstance(error, NotNowError) else 400
+        return jsonify(error=str(error)), _STATUSES.get(type(error), 400)
 
     return app
 
@@ -79,8 +86,7 @@ def body_as(kind: type[T]) -> T:
 
 
 def download(content: bytes, name: str, kind: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(content, mimetype=kind, headers=headers)
+    return send_file(io.BytesIO(content), kind, as_attachment=True, download_name=name)
 
 
 def serve(app: Flask, port: int | None, *, opens_browser: bool, fragment: str = "") -> None:

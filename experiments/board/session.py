@@ -2,24 +2,19 @@
 
 import random
 import secrets
+import shlex
 from collections.abc import Sequence
-from typing import Any
+from concurrent.futures import Future
 
-from cornered.agents.search.analysis import Analysis
 from cornered.engine.game import Game
-from cornered.engine.players.process_agent import ProgramError, close_agent, tell_result
 from cornered.engine.positions import OUT
 from cornered.engine.records import Forfeit, GameRecord, forfeit_returns, unchecked_record
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
-from cornered.experiments.board.advice import THINKING, Advice, Adviser, advice_of
-from cornered.experiments.board.catalogue import Player, built_in, strongest
-from cornered.experiments.board.commentary import Moment
-from cornered.experiments.common.text import one_line
-from cornered.experiments.tournament.match.errors import described, forfeit_for, traceback_of
-
-_ADVISER_LEVEL = 4
-_AGENT_SEEDS = 2**32
+from cornered.experiments.board.advice import Advice, Adviser
+from cornered.experiments.board.catalogue import Player
+from cornered.experiments.board.commentary import RESIGNED, Moment
+from cornered.experiments.board.seated import Decision, SeatedAgent
 
 
 class NotNowError(CorneredError):
@@ -37,15 +32,22 @@ class Session:
         self.id = secrets.token_hex(8)
         self.version = 0  # counts every change
         self.game, self.players = game, list(players)
-        self._seed = derive_seed(seed)
+        self.seed = secrets.randbits(53) if seed is None else seed
+        self._seed = derive_seed(self.seed)
         if shuffle:
             random.Random(derive_seed(self._seed, "seats")).shuffle(self.players)
-        self.humans = [seat for seat, each in enumerate(self.players) if each.entrant is None]
+        self.humans = [seat for seat, each in enumerate(self.players) if each.is_human]
+        self.forfeit: Forfeit | None = None  # in full, as the record has it
+        self._agents: dict[int, SeatedAgent] = {}
+        self._decision: Future[Decision] | None = None
         self._adviser: Adviser | None = None
         self._holder: int | None = None  # the human to whom the screen was handed
         self._last_human_action: int | None = None
-        self._forfeit: Forfeit | None = None
-        self._restart([])
+        self.restart([])
+
+    @property
+    def actions(self) -> list[int]:
+        return [action for _, action in self._state.history]
 
     @property
     def viewer(self) -> int | None:
@@ -70,6 +72,10 @@ class Session:
         return self._last_human_action is not None or self._has_resigned
 
     @property
+    def can_cover(self) -> bool:
+        return self._holder is not None and self.waits_for is not None
+
+    @property
     def can_think(self) -> bool:
         """An agent's analysis would give its hand away."""
         return self.waits_for == "human" or (
@@ -83,20 +89,39 @@ class Session:
         self._holder = self._seat_due("hand-over")
         self.version += 1
 
+    def cover(self) -> None:
+        if not self.can_cover:
+            raise NotNowError("no hand has been uncovered")
+        self._holder = None
+        self.version += 1
+
     def play(self, action: int) -> None:
         self._seat_due("human")
         self._apply(action)
 
+    def decision(self) -> Future[Decision]:
+        """That of the agent to act. It is asked once, even if its analysis is shown first."""
+        seat = self._seat_due("agent")
+        if self._decision is None:
+            if (player := self.players[seat]).entrant is None:
+                raise CorneredError(
+                    f"{player.label} is to act, but is not on offer; start the server again with "
+                    f"--agent {shlex.quote(player.own_spec)}"
+                )
+            if seat not in self._agents:
+                self._agents[seat] = SeatedAgent(player, derive_seed(self._seed, "agent", seat))
+            self._decision = self._agents[seat].decide(self._state.view(seat))
+        return self._decision
+
     def advance(self) -> None:
         """Let the agent that is to act play one action."""
-        self._seat_due("agent")
-        if isinstance(plan := self._plan()[0], Forfeit):
-            self._end(plan)
+        if isinstance(action := self.decision().result().action, Forfeit):
+            self._end(action)
         else:
-            self._apply(plan)
+            self._apply(action)
 
     def resign(self) -> None:
-        self._end(Forfeit(self._seat_due("human"), "resigned"))
+        self._end(Forfeit(self._seat_due("human"), RESIGNED))
 
     def undo(self) -> None:
         """Take back a human's last action, and all that followed it."""
@@ -106,7 +131,7 @@ class Session:
             raise NotNowError("there is nothing to undo")
         else:
             holder = self._holder
-            self._restart([action for _, action in self._state.history[: self._last_human_action]])
+            self.restart(self.actions[: self._last_human_action])
             self._holder = holder if holder == self.moment.player else None
 
     def think(self) -> Advice | None:
@@ -114,16 +139,37 @@ class Session:
         if not self.can_think:
             raise NotNowError("the game is over, or a hidden hand is to play")
         if self.waits_for == "agent":
-            return self._plan()[1]
+            return self.decision().result().advice
         if self._adviser is None:
-            self._adviser = Adviser(built_in(strongest(self.game), _ADVISER_LEVEL, self.game))
+            self._adviser = Adviser.usual(self.game)
         return self._adviser.consider(self._state)
 
     def record(self) -> GameRecord:
         if self.moment.player is not None:
             raise NotNowError("a record holds a whole game and shows every hand: finish or resign")
         labels = [player.label for player in self.players]
-        return unchecked_record(self._state, self.id, labels, self._forfeit)
+        return unchecked_record(self._state, self.id, labels, self.forfeit)
+
+    def restart(self, actions: Sequence[int], forfeit: Forfeit | None = None) -> None:
+        """The seed brings the same draws again. Agents start afresh, as at a new game."""
+        self.dismiss_agents()
+        self._state = self.game.new_state(derive_seed(self._seed, "draws"))
+        self.moment = Moment(self.game, [p.label for p in self.players], self._state.position())
+        self._holder = self.forfeit = self._last_human_action = None
+        self.version += 1
+        for action in actions:
+            self._apply(action)
+        if forfeit is not None:
+            if forfeit.seat != self._state.player:
+                raise CorneredError(f"seat {forfeit.seat} forfeits, but is not to act")
+            self._end(forfeit)
+
+    def dismiss_agents(self) -> None:
+        """Even one that is thinking. They are built again if they are needed."""
+        for agent in self._agents.values():
+            agent.dismiss()
+        self._agents = {}
+        self._decision = None
 
     @property
     def _has_resigned(self) -> bool:
@@ -137,33 +183,21 @@ class Session:
             raise NotNowError(f"the game waits for {wait.get(self.waits_for or '', 'a hand-over')}")
         return self.moment.player
 
-    def _restart(self, actions: list[int]) -> None:
-        """The seed brings the same draws again. Agents start afresh, as at a new game."""
-        self._state = self.game.new_state(derive_seed(self._seed, "draws"))
-        self.moment = Moment(self.game, [p.label for p in self.players], self._state.position())
-        self._agents: dict[int, Any] = {}
-        self._planned: tuple[int | Forfeit, Advice | None] | None = None
-        self._holder = self._forfeit = self._last_human_action = None
-        self.version += 1
-        for action in actions:
-            self._apply(action)
-
     def _apply(self, action: int) -> None:
         seat, number = self._state.player, len(self._state.history)
         self._state.apply(action)
-        self.moment = self.moment.after(action, self._state.position())
+        self.moment = self.moment.after(action, self._state)
         if seat in self.humans:
             self._last_human_action = number
         if self.viewer is None:
             self._holder = None
         if self._state.is_over:
             self._tell_result(self._state.returns())
-            self._agents, self._adviser = {}, None
-        self._planned = None
+        self._decision = None
         self.version += 1
 
     def _end(self, forfeit: Forfeit | None) -> None:
-        self._forfeit = forfeit
+        self.forfeit = forfeit
         if forfeit:
             self._tell_result(forfeit_returns(self._state, forfeit.seat))
         if forfeit and forfeit.seat not in self.humans and self.game.has_secrets:
@@ -174,35 +208,5 @@ class Session:
 
     def _tell_result(self, returns: list[float]) -> None:
         for seat, agent in self._agents.items():
-            tell_result(agent, self._state, seat, returns)
-            close_agent(agent)
-
-    def _plan(self) -> tuple[int | Forfeit, Advice | None]:
-        """An agent is asked once, whether or not anyone looks at its analysis first."""
-        if self._planned is None:
-            seat = self._seat_due("agent")
-            with THINKING, self.players[seat].import_scope():
-                try:
-                    self._planned = self._ask(seat)
-                except ProgramError as error:
-                    self._planned = forfeit_for(seat, "act", error), None
-                except (Exception, SystemExit) as error:
-                    is_plain = isinstance(error, CorneredError)
-                    why = one_line(str(error)) if is_plain else described(error)
-                    self._planned = Forfeit(seat, why, traceback_of(error)), None
-        return self._planned
-
-    def _ask(self, seat: int) -> tuple[int, Advice | None]:
-        if seat not in self._agents:
-            self._agents[seat] = agent = self.players[seat].build()
-            if hasattr(agent, "prepare"):
-                agent.prepare(self.game)
-            if hasattr(agent, "reset"):
-                agent.reset(derive_seed(self._seed, "agent", seat) % _AGENT_SEEDS)
-        agent, view = self._agents[seat], self._state.view(seat)
-        trial = view.sample(0)
-        trial.apply(agent.act(view))  # which refuses an illegal action in the usual words
-        action, analysis = trial.history[0][1], getattr(agent, "analysis", None)
-        if self.game.has_secrets or not isinstance(analysis, Analysis):
-            return action, None
-        return action, advice_of(self.players[seat].label, agent, view, analysis)
+            agent.finish(self._state.view(seat), returns)
+        self._agents, self._adviser = {}, None

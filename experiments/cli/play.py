@@ -22,6 +22,10 @@ def play(
     ] = None,
     port: Port = None,
     no_browser: NoBrowser = False,
+    saves: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="Where the games are saved.  [default: your data folder]"),
+    ] = None,
     terminal: Annotated[bool, Option("--terminal", help="Type your actions here.")] = False,
     humans: Annotated[
         int | None, Option(min=0, max=4, help="With --terminal: their seats.  [default: 1]")
@@ -32,9 +36,9 @@ def play(
     seed: Annotated[int | None, Option(help="With --terminal: fixes seats and draws.")] = None,
 ) -> None:
     """Play against agents or friends, in a browser or in the terminal."""
-    if terminal and (port is not None or no_browser):
+    if terminal and (port is not None or no_browser or saves is not None):
         raise typer.BadParameter(
-            "--terminal starts no server, so leave out --port and --no-browser"
+            "--terminal starts no server, so leave out --port, --no-browser and --saves"
         )
     if not terminal and (humans is not None or in_order or seed is not None):
         raise typer.BadParameter("--humans, --in-order and --seed go with --terminal")
@@ -43,6 +47,7 @@ def play(
     from cornered.experiments.board.catalogue import Catalogue, seated
     from cornered.experiments.board.console import Console
     from cornered.experiments.board.play_routes import play_app
+    from cornered.experiments.board.saves import SaveFolder
     from cornered.experiments.board.server import serve
     from cornered.experiments.board.session import Session
 
@@ -51,7 +56,9 @@ def play(
         players = seated(rules, 1 if humans is None else humans, agents or [])
         Console(Session(rules, players, seed, shuffle=not in_order)).run()
     else:
-        serve(play_app(Catalogue(game, agents or [])), port, opens_browser=not no_browser)
+        catalogue = Catalogue(game, agents or [])
+        folder = SaveFolder.usual() if saves is None else SaveFolder(saves)
+        serve(play_app(catalogue, folder), port, opens_browser=not no_browser)
 
 
 def replay(
@@ -68,9 +75,11 @@ def replay(
         str | None,
         Option(metavar="FILE", help="Start no server: write the game as .gif, or a turn as .svg."),
     ] = None,
-    turn: Annotated[
-        int | None, Option(help="For an SVG: after so many turns.  [default: the end]")
+    at_turn: Annotated[
+        int | None,
+        Option(help="For an SVG: the turn to show, as the page numbers it.  [default: the end]"),
     ] = None,
+    turn: Annotated[int | None, Option(help="For an SVG: after so many turns.")] = None,
     port: Port = None,
     no_browser: NoBrowser = False,
 ) -> None:
@@ -78,8 +87,10 @@ def replay(
     kind = out and out.lower().rpartition(".")[2]
     if out is not None and kind not in ("gif", "svg"):
         raise typer.BadParameter("--out must end in .gif or .svg")
-    if turn is not None and kind != "svg":
-        raise typer.BadParameter("--turn goes with --out FILE.svg")
+    if turn is not None and at_turn is not None:
+        raise typer.BadParameter("give --at-turn or --turn, not both")
+    if (turn, at_turn) != (None, None) and kind != "svg":
+        raise typer.BadParameter("--at-turn and --turn go with --out FILE.svg")
 
     from cornered.engine.util.textfiles import as_path
     from cornered.experiments.board.archive import Archive
@@ -96,7 +107,6 @@ def replay(
             serve(app, port, opens_browser=not no_browser, fragment=fragment)
         else:
             game = Replay(archive.record(archive.find(record_id)))
-            write_new(
-                as_path(out), game.gif() if kind == "gif" else game.svg(game.after_turn(turn))
-            )
+            step = game.after_turn(turn) if at_turn is None else game.at_turn(at_turn)
+            write_new(as_path(out), game.gif() if kind == "gif" else game.svg(step))
             print(f"Saved {out}")

@@ -43,8 +43,11 @@ def chromium():
 
 
 @contextlib.contextmanager
-def window(browser, address, **options):
-    """Fails if any of its pages logs an error, or asks another server for anything."""
+def window(browser, address, refusals=False, **options):
+    """Fails if any of its pages logs an error, or asks another server for anything.
+
+    With `refusals`, the server may refuse bad input.
+    """
     context = browser.new_context(reduced_motion="reduce", **options)
     context.set_default_timeout(PATIENCE_MS)
     faults, origin = [], address.partition("#")[0]
@@ -55,4 +58,4 @@ def window(browser, address, **options):
     page.goto(address)
     yield page
     context.close()
-    assert faults == [], faults
+    assert [each for each in faults if not (refusals and "status of 400" in each)] == []

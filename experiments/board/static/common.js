@@ -1,5 +1,7 @@
 // Making elements, and asking the server. Text only ever enters the page as text nodes.
 
+const DOUBLE_TAP_MS = 400;
+
 export const byId = (id) => document.getElementById(id);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -41,14 +43,48 @@ export const guarded = (work) => async (event) => {
   }
 };
 
+// Asks in a dialog, whose Cancel has the focus.
+export function confirmed(question, yes) {
+  const dialog = byId("confirm");
+  byId("question").textContent = question;
+  byId("yes").textContent = yes;
+  byId("yes").onclick = () => dialog.close("yes");
+  byId("no").onclick = () => dialog.close();
+  dialog.returnValue = "";
+  dialog.showModal();
+  ignoreTapsBriefly();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+// After a click, another button may lie under the pointer. The rest of a double click, or of a key
+// that is held down, must neither press it nor give it the focus.
+function dropRepeat(event) {
+  const isRepeat = event.type === "keydown" ? event.repeat && event.key === "Enter" : event.detail > 1;
+  if (!isRepeat || !event.target.closest("button, a") || event.target.closest(".repeats")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+for (const type of ["mousedown", "click", "keydown"]) addEventListener(type, dropRepeat, { capture: true });
+
+let tapTimer;
+
+// Some phones do not count the taps of a double tap.
+export function ignoreTapsBriefly() {
+  document.body.classList.add("ignores-taps");
+  clearTimeout(tapTimer);
+  tapTimer = setTimeout(() => document.body.classList.remove("ignores-taps"), DOUBLE_TAP_MS);
+}
+
 // The part after # names the game, so a reload keeps it and each tab has its own.
 export function route(showLobby, showGame) {
   const follow = guarded(() => {
     const key = location.hash.slice(1);
     byId("lobby").hidden = Boolean(key);
     byId("leave").hidden = !key;
-    byId("game").hidden = true;
-    byId("title").textContent = "";
+    byId("game").hidden = byId("show-rules").hidden = true;
+    byId("title").textContent = byId("turn").textContent = "";
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    if (key) scrollTo(0, 0);
     return key ? showGame(encodeURIComponent(key)) : showLobby();
   });
   addEventListener("hashchange", follow);

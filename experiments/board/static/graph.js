@@ -1,49 +1,69 @@
-// Each seat's chances, turn by turn. A line has its pawn's colour and number, and its own dashes.
+// Each seat's chances, turn by turn. A line has its own colour and dashes, which the legend shows.
 
-import { byId } from "./common.js";
+import { byId, make, percent } from "./common.js";
+import { pawn } from "./view.js";
 
-const [LEFT, RIGHT, TOP, BOTTOM] = [30, 346, 10, 112];
-const DASHES = ["none", "5 2", "2 2", "7 2 2 2"];
+const [LEFT, RIGHT, TOP, BOTTOM] = [32, 348, 10, 150];
+// Like the pawns' colours, but light enough for a dark background.
+const COLOURS = ["#ffffff", "#4fd8c6", "#c9a0ff", "#ff9d4d"];
+const DASHES = ["none", "6 2.5", "2 2.5", "8 2.5 2 2.5"];
+const MOST_TICKS = 8;
 
-function shape(tag, attributes, text = "") {
+function shape(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.textContent = text;
+  element.append(...children);
   return element;
 }
 
-// `chances` may still be short of `turns`. `goTo(turn)` is called for a click.
-export function drawGraph(seats, chances, turns, now, goTo) {
-  const x = (turn) => LEFT + ((RIGHT - LEFT) * turn) / Math.max(turns, 1);
+const line = (seat, points) => shape("polyline", { points, stroke: COLOURS[seat], "stroke-dasharray": DASHES[seat] });
+
+function tickStep(turns) {
+  for (let power = 1; ; power *= 10) {
+    const step = [1, 2, 5].find((each) => turns / (each * power) <= MOST_TICKS);
+    if (step) return step * power;
+  }
+}
+
+// There is a point for each of `game.stops`, though the chances may still be short of them.
+// `goTo(point)` is called for a click.
+export function drawGraph({ frame, chances, mistakes, stops, first_turn, opening }, now, goTo) {
+  const last = stops.length - 1;
+  const x = (point) => LEFT + ((RIGHT - LEFT) * point) / Math.max(last, 1);
   const y = (chance) => BOTTOM - (BOTTOM - TOP) * chance;
-  const guides = [0, 0.5, 1].flatMap((chance) => [
+  const guides = [0, 0.25, 0.5, 0.75, 1].flatMap((chance) => [
     shape("line", { class: "guide", x1: LEFT, x2: RIGHT, y1: y(chance), y2: y(chance) }),
-    shape("text", { x: LEFT - 3, y: y(chance) + 3, "text-anchor": "end" }, `${100 * chance}%`),
+    shape("text", { x: LEFT - 3, y: y(chance) + 3, "text-anchor": "end" }, percent(chance)),
   ]);
-  const lines = seats.flatMap(({ colours: [paint, ink] }, seat) => {
-    if (chances.length === 0) return [];
-    const points = chances.map((each, turn) => `${x(turn)},${y(each[seat])}`).join(" ");
-    const end = { x: x(chances.length - 1), y: y(chances.at(-1)[seat]) };
-    const number = shape("text", { x: end.x, y: end.y + 3, "text-anchor": "middle" }, seat);
-    number.style.fill = ink;
-    return [
-      shape("polyline", { points, stroke: "#aab6c8", class: "halo" }),
-      shape("polyline", { points, stroke: paint, "stroke-dasharray": DASHES[seat] }),
-      shape("circle", { cx: end.x, cy: end.y, r: 6, fill: paint, stroke: "#aab6c8" }),
-      number,
-    ];
-  });
+  const ticks = [...Array(last).keys()]
+    .filter((point) => (first_turn + point) % tickStep(last) === 0)
+    .flatMap((point) => [
+      shape("line", { class: "guide", x1: x(point), x2: x(point), y1: TOP, y2: BOTTOM + 4 }),
+      shape("text", { class: "tick", x: x(point), y: BOTTOM + 15, "text-anchor": "middle" }, first_turn + point),
+    ]);
+  const randomWidth = x(stops.findIndex((stop) => stop >= opening)) - LEFT;
+  const marks = mistakes
+    .filter(({ turn }) => turn - first_turn < chances.length)
+    .map(({ turn, seat }) =>
+      shape("circle", { class: "mistake", cx: x(turn - first_turn), cy: y(chances[turn - first_turn][seat]), r: 3.5, stroke: COLOURS[seat] }),
+    );
   const graph = byId("graph");
   graph.replaceChildren(
+    shape("rect", { class: "opening", x: LEFT, y: TOP, width: randomWidth, height: BOTTOM - TOP }, shape("title", {}, "Random opening")),
     ...guides,
-    shape("text", { x: LEFT, y: 125 }, "start"),
-    shape("text", { x: RIGHT - 8, y: 125, "text-anchor": "end" }, `turn ${turns}`),
+    ...ticks,
+    shape("text", { x: 4, y: BOTTOM + 15 }, "turn"),
     shape("line", { class: "now", x1: x(now), x2: x(now), y1: TOP - 4, y2: BOTTOM + 4 }),
-    ...lines,
+    ...frame.seats.map((_, seat) => line(seat, chances.map((each, point) => `${x(point)},${y(each[seat])}`).join(" "))),
+    ...marks,
   );
   graph.onclick = ({ clientX }) => {
     const box = graph.getBoundingClientRect();
     const across = ((clientX - box.left) / box.width) * graph.viewBox.baseVal.width;
-    goTo(Math.min(Math.max(Math.round((turns * (across - LEFT)) / (RIGHT - LEFT)), 0), turns));
+    goTo(Math.min(Math.max(Math.round((last * (across - LEFT)) / (RIGHT - LEFT)), 0), last));
   };
+  const keys = frame.seats.map((_, seat) =>
+    make("li", {}, pawn(frame, seat), shape("svg", { viewBox: "0 0 24 6" }, line(seat, "0,3 24,3")), chances[now] && percent(chances[now][seat])),
+  );
+  byId("legend").replaceChildren(...keys);
 }

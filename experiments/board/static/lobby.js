@@ -1,36 +1,28 @@
-// The form that starts a game, and the list of those that are open.
+// The form that starts a game, with the rules that it has chosen.
 
 import { ask, byId, guarded, make, picture } from "./common.js";
+import { guideParts } from "./guide.js";
+import { showOpenGames } from "./open-games.js";
 
 const LONG_OPTION = 40;
 const BLURBS = { brainy: "Walls, and no luck", bright: "Walls, and hidden cards", trapmove: "Run until you can't" };
 
 let catalogue;
-let seating = Promise.resolve(); // done once the seats suit the options
+let latestGuide = null; // the request whose answer is still wanted
 
 export async function showLobby() {
   if (!catalogue) {
     catalogue = await ask("catalogue");
     drawForm();
   }
-  const games = await ask("games");
-  byId("open-games").hidden = games.length === 0;
-  byId("open-games").querySelector("ul").replaceChildren(...games.map(openGame));
-}
-
-function openGame({ id, title, names, turns, is_over }) {
-  const progress = make("span", { className: "faint" }, is_over ? "finished" : `turn ${turns + 1}`);
-  const close = guarded(() => ask(`games/${id}`, undefined, "DELETE").then(showLobby));
-  return make(
-    "li",
-    {},
-    make("a", { href: `#${id}` }, make("strong", {}, title), names.join(", "), progress),
-    make("button", { onclick: close }, "Close"),
-  );
+  byId("start").disabled = false;
+  await showOpenGames();
 }
 
 const chosenGame = () => catalogue.games.find(({ name }) => name === byId("setup").elements.game.value);
-const optionsOf = (words, values = words) => words.map((word, place) => make("option", { value: values[place] }, word));
+const seatRows = () => [...byId("seat-rows").children];
+const takenRows = () => seatRows().filter(({ player }) => player.value);
+const option = (value, words = value) => make("option", { value }, words);
 
 function drawForm() {
   const tiles = catalogue.games.map(({ name, title, board }, place) =>
@@ -46,48 +38,85 @@ function drawForm() {
   byId("games").append(make("div", {}, ...tiles));
   byId("seat-rows").append(...[0, 1, 2, 3].map(seatRow));
   drawOptions();
+  byId("options").onchange = drawGuide;
+  byId("to-guide").onclick = () => byId("guide").scrollIntoView();
+  byId("seed").oninput = () => showFault();
   byId("setup").onsubmit = guarded(start);
 }
 
 function seatRow(seat) {
-  const players = [...(seat < 2 ? [] : [""]), "human", ...catalogue.agents.map(({ name }) => name)];
-  const player = make("select", { ariaLabel: `Seat ${seat}` }, ...optionsOf(players.map((name) => name || "nobody"), players));
-  const levels = optionsOf(catalogue.levels, catalogue.levels.map((_, place) => place + 1));
-  const level = make("select", { ariaLabel: `Strength in seat ${seat}` }, ...levels);
+  const byName = catalogue.agents.filter(({ name }) => !catalogue.own.includes(name));
+  const player = make(
+    "select",
+    { ariaLabel: `Seat ${seat}` },
+    seat >= 2 && option("", "Nobody"),
+    option("human", "Human"),
+    option("ladder", "Computer"),
+    catalogue.own.length > 0 && make("optgroup", { label: "Your agents" }, ...catalogue.own.map((name) => option(name))),
+    make("optgroup", { label: "Advanced: agents by name" }, ...byName.map(({ name }) => option(name))),
+  );
+  const level = make("select", { ariaLabel: `Strength in seat ${seat}` });
   const name = make("input", { ariaLabel: `Name in seat ${seat}`, placeholder: "name", maxLength: 40 });
-  level.value = catalogue.level;
+  const description = make("p", { className: "faint" });
   const refresh = () => {
-    level.hidden = !catalogue.agents.find((agent) => agent.name === player.value)?.has_levels;
+    const agent = catalogue.agents.find((each) => each.name === player.value);
+    const ladder = chosenGame().ladder.map((words, place) => `${place + 1}. ${words}`);
+    const budgets = agent?.has_levels ? catalogue.levels : [];
+    const [levels, usual] = player.value === "ladder" ? [ladder, catalogue.ladder_level] : [budgets, catalogue.level];
+    if (level.offered !== String(levels)) {
+      level.offered = String(levels);
+      level.replaceChildren(...levels.map((words, place) => option(place + 1, words)));
+      level.value = usual;
+    }
+    level.hidden = levels.length === 0;
     name.hidden = player.value !== "human";
+    description.textContent = agent?.description ?? "";
   };
-  const row = make("div", { className: "seat-row" }, `Seat ${seat}`, player, level, name);
+  const row = make("div", { className: "seat-row" }, `Seat ${seat}`, player, level, name, description);
   player.onchange = () => {
     row.isChosen = true;
     refresh();
+    drawGuide();
   };
   return Object.assign(row, { player, level, nameField: name, refresh });
 }
 
 function drawOptions() {
   const game = chosenGame();
-  fillSeats(game.agent);
-  byId("options").onchange = () => (seating = seating.then(seatStrongest));
-  const fields = game.options.map((option) => make("label", { className: "field" }, make("span", {}, option.name), field(option)));
-  byId("options").replaceChildren(...fields);
-}
-
-async function seatStrongest() {
-  // Start reports a bad option, so here it only means that the agent is not known.
-  const { agent } = await ask("strongest", { game: chosenGame().name, options: typedOptions() }).catch(() => ({ agent: "mcts" }));
-  fillSeats(agent);
-}
-
-function fillSeats(agent) {
-  [...byId("seat-rows").children].forEach((row, seat) => {
-    const opponent = catalogue.own[(seat - 1) % catalogue.own.length] ?? agent;
-    if (!row.isChosen) row.player.value = seat === 0 ? "human" : seat < chosenGame().players ? opponent : "";
+  seatRows().forEach((row, seat) => {
+    const opponent = catalogue.own[(seat - 1) % catalogue.own.length] ?? "ladder";
+    if (!row.isChosen) row.player.value = seat === 0 ? "human" : seat < game.players ? opponent : "";
     row.refresh();
   });
+  const fields = game.options.map((each) =>
+    make("label", { className: "field" }, make("span", {}, each.name), field(each), make("small", { className: "faint" }, each.help)),
+  );
+  byId("options").replaceChildren(...fields);
+  drawGuide();
+}
+
+async function drawGuide() {
+  const options = { ...typedOptions(), players: String(takenRows().length) };
+  const asked = (latestGuide = ask("guide", { game: chosenGame().name, options }));
+  try {
+    const guide = await asked;
+    if (asked !== latestGuide) return;
+    byId("guide").replaceChildren(...guideParts(guide, { listsOptions: false }));
+    showFault();
+  } catch (error) {
+    if (asked === latestGuide) showFault(error.message);
+  }
+}
+
+// Beside the field that the message names, if it names one. Returns that field.
+function showFault(message = "") {
+  const fields = [...document.querySelectorAll(".option, #seed")];
+  const faulty = message.split(/\W+/).map((word) => fields.find(({ name }) => name === word)).find(Boolean);
+  for (const each of fields) each.ariaInvalid = String(each === faulty);
+  const note = byId("fault") ?? make("p", { id: "fault" });
+  note.textContent = message;
+  (faulty?.parentElement ?? byId("options")).after(note);
+  return faulty;
 }
 
 function typedOptions() {
@@ -97,22 +126,35 @@ function typedOptions() {
 
 function field({ name, value, choices }) {
   const common = { name, className: "option" };
-  if (choices) return Object.assign(make("select", common, ...optionsOf(choices)), { value });
+  if (choices) return Object.assign(make("select", common, ...choices.map((each) => option(each))), { value });
   if (["true", "false"].includes(value)) return make("input", { ...common, type: "checkbox", checked: value === "true" });
   return value.length > LONG_OPTION ? make("textarea", { ...common, value, rows: 6 }) : make("input", { ...common, value });
 }
 
+function typedSeed() {
+  const text = byId("seed").value.trim();
+  if (!/^\d{0,15}$/.test(text)) throw new Error("the seed must be a whole number of up to 15 digits, or empty");
+  return text ? Number(text) : null;
+}
+
 async function start(event) {
   event.preventDefault();
-  await seating;
-  const rows = [...byId("seat-rows").children].filter(({ player }) => player.value);
-  const seed = byId("seed").value.trim();
-  const frame = await ask("games", {
-    game: chosenGame().name,
-    seats: rows.map((row) => ({ player: row.player.value, level: Number(row.level.value), name: row.nameField.value })),
-    options: typedOptions(),
-    shuffle: byId("shuffle").checked,
-    seed: seed ? Number(seed) : null,
-  });
-  location.hash = frame.id;
+  latestGuide = null;
+  byId("start").disabled = true; // until the start page is shown again
+  try {
+    const frame = await ask("games", {
+      game: chosenGame().name,
+      seats: takenRows().map((row) => ({ player: row.player.value, level: Number(row.level.value) || null, name: row.nameField.value })),
+      options: typedOptions(),
+      shuffle: byId("shuffle").checked,
+      seed: typedSeed(),
+    });
+    location.hash = frame.id;
+  } catch (error) {
+    byId("start").disabled = false;
+    const faulty = showFault(error.message);
+    if (faulty || error.status === 400) byId("more-options").open = true;
+    faulty?.focus();
+    throw error;
+  }
 }

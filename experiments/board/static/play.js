@@ -1,19 +1,22 @@
 // The page of `cornered play`. The server holds the game; this shows it and passes on clicks.
 
 import { drawChoices } from "./choices.js";
-import { ask, byId, complain, guarded, pause, route } from "./common.js";
+import { ask, byId, complain, confirmed, guarded, ignoreTapsBriefly, pause, route } from "./common.js";
+import { offerRules } from "./guide.js";
 import { showLobby } from "./lobby.js";
 import { drawFrame, drawHeat, drawSeats } from "./view.js";
 
 const AGENT_PACE_MS = matchMedia("(prefers-reduced-motion)").matches ? 0 : 400;
 const THOUGHT_PACE_MS = 1200;
 const LONG_WAIT_MS = 3000;
+const WAIT_SECONDS = 0.5; // for an agent, in one request, so that an undo can get through
 const STALE = 409;
 
 let frame = null; // whatever awaits checks afterwards that it is still the same one
 let thought = null;
 let chip = null;
 let hinted = null;
+let person = null; // the seat of the human who last had the controls
 let lastRequest = Promise.resolve();
 
 route(
@@ -21,26 +24,34 @@ route(
     frame = null;
     return showLobby();
   },
-  async (key) => show(await ask(`games/${key}`)),
+  async (key) => {
+    frame = person = null;
+    show(await ask(`games/${key}`));
+  },
 );
+offerRules(() => `games/${frame.id}`);
 
 function show(next) {
   if (location.hash !== `#${next.id}`) return;
+  const isForPerson = ["human", "hand-over"].includes(next.waits_for);
+  const changesHands = next.waits_for === "hand-over" || (isForPerson && next.player !== person);
+  if (changesHands || frame?.waits_for === "hand-over") ignoreTapsBriefly();
+  if (isForPerson) person = next.player;
   [frame, thought, hinted] = [next, null, null];
   chip = frame.choices.find(({ item, spot }) => item && spot)?.item ?? null;
   drawFrame(frame);
-  drawControls();
-  carryOn(next).catch((error) => complain(`${error.message} Reload the page to go on.`));
+  drawControls(changesHands);
+  carryOn(next).catch((error) => frame === next && complain(`${error.message.replace(/\w$/, "$&.")} Reload the page to go on.`));
 }
 
 async function carryOn(shown) {
   if (byId("overlay").checked && shown.can_think) await think();
   if (shown.waits_for !== "agent" || frame !== shown) return;
   await pause(thought ? THOUGHT_PACE_MS : AGENT_PACE_MS);
-  if (frame === shown) await request("advance", {}, show);
+  if (frame === shown) await askAgent("advance", show);
 }
 
-function drawControls() {
+function drawControls(changesHands = false) {
   const overlay = byId("overlay").checked ? thought : null;
   const hadFocus = document.activeElement;
   drawSeats(frame, overlay, cardButton);
@@ -50,17 +61,29 @@ function drawControls() {
   byId("hand-over").textContent = frame.player === null ? "" : `Show the hand of ${frame.seats[frame.player].name} (seat ${frame.player})`;
   byId("hint").disabled = byId("resign").disabled = frame.waits_for !== "human";
   byId("undo").disabled = !frame.can_undo;
-  byId("resign").hidden = frame.waits_for === null;
-  Object.assign(byId("save"), { hidden: frame.waits_for !== null, href: `/api/games/${frame.id}/record` });
+  byId("cover").hidden = !frame.can_cover;
+  const isOver = frame.waits_for === null;
+  byId("hint").hidden = byId("resign").hidden = isOver;
+  Object.assign(byId("save"), { hidden: !isOver, href: `/api/games/${frame.id}/record` });
+  Object.assign(byId("review"), { hidden: !isOver, href: `/review#${frame.id}` });
   byId("remark").textContent = remark(overlay);
-  if (hadFocus === document.body || !hadFocus.checkVisibility()) focusOnChoices();
+  const hasLostFocus = hadFocus === document.body || !hadFocus.checkVisibility();
+  // A second Enter must find nothing to press. The next person takes over with Tab or an arrow.
+  if (hasLostFocus && (changesHands || isOver)) byId("status").focus({ preventScroll: true });
+  else if (hasLostFocus) focusOnChoices();
 }
 
 // So that a whole game can be played from the keyboard without hunting for the next button.
 function focusOnChoices() {
-  const next = ["#curtain:not([hidden]) button", "#spots [tabindex='0']", "button.card", "#plain-choices button", "#save:not([hidden])"];
+  const next = ["#curtain:not([hidden]) button", "#spots [tabindex='0']", "button.card:enabled", "#plain-choices button", "#review:not([hidden])"];
   next.map((selector) => document.querySelector(selector)).find(Boolean)?.focus({ preventScroll: true });
 }
+
+byId("status").onkeydown = (event) => {
+  if (!event.key.startsWith("Arrow") || event.altKey) return;
+  event.preventDefault();
+  focusOnChoices();
+};
 
 function remark(overlay) {
   if (hinted) return `${thought.agent} would play ${hinted.action}.`;
@@ -71,7 +94,7 @@ function remark(overlay) {
 
 function cardButton(name) {
   const choice = frame.choices.find(({ item }) => item === name);
-  if (!choice) return null;
+  if (!choice) return frame.choices.some(({ item }) => item) ? { disabled: true, title: `${name} has no move` } : null;
   if (!choice.spot) {
     const className = hinted?.item === name ? "is-hinted" : "";
     return { className, title: choice.action, onclick: () => play(choice.action) };
@@ -92,16 +115,28 @@ function request(command, details, use) {
   return answered;
 }
 
+// Returns whether an agent is still thinking.
 async function send(command, details, use) {
   const { id, version } = frame;
-  const notice = setTimeout(() => {
-    byId("remark").textContent = "Thinking. The first time, an agent is compiled, which can take a minute.";
-  }, LONG_WAIT_MS);
   try {
-    use(await ask(`games/${id}/${command}`, { version, ...details }));
+    const answer = await ask(`games/${id}/${command}`, { version, ...details });
+    if (answer.is_thinking) return true;
+    use(answer);
   } catch (error) {
     if (error.status !== STALE) throw error;
     show(await ask(`games/${id}`)); // another tab got there first
+  }
+  return false;
+}
+
+async function askAgent(command, use) {
+  const asked = frame;
+  const notice = setTimeout(() => {
+    if (frame !== asked) return;
+    byId("remark").textContent = "Still thinking. The first time, an agent is compiled, which can take a minute. If it hangs, undo, or close the game on the start page.";
+  }, LONG_WAIT_MS);
+  try {
+    while (frame === asked && (await request(command, { wait: WAIT_SECONDS }, use)));
   } finally {
     clearTimeout(notice);
   }
@@ -110,7 +145,7 @@ async function send(command, details, use) {
 async function think() {
   const asked = frame;
   if (thought) return;
-  await request("think", {}, (answer) => {
+  await askAgent("think", (answer) => {
     if (frame !== asked) return;
     thought = answer.thought;
     drawControls();
@@ -121,15 +156,19 @@ function play(action) {
   guarded(() => request("play", { action }, show))();
 }
 
-for (const command of ["undo", "resign"]) byId(command).onclick = guarded(() => request(command, {}, show));
+for (const command of ["undo", "hand-over", "cover"]) byId(command).onclick = guarded(() => request(command, {}, show));
 
-// The button appears under the pointer and takes the focus, so it must ignore what spills over.
-byId("hand-over").onclick = guarded(({ detail }) => detail < 2 && request("hand-over", {}, show));
-addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+byId("resign").onclick = guarded(async () => {
+  const asked = frame;
+  const others = asked.seats.filter((seat, number) => !seat.out && number !== asked.player).map(({ name }) => name);
+  const outcome = others.length > 1 ? `This ends the game for everyone, as a draw among the other ${others.length} seats.` : `${others[0]} then wins.`;
+  const question = `Resign for ${asked.seats[asked.player].name} (seat ${asked.player})? ${outcome}`;
+  if ((await confirmed(question, "Resign the game")) && frame === asked) await request("resign", {}, show);
+});
 
 byId("hint").onclick = guarded(async () => {
   await think();
-  if (!thought || frame.waits_for !== "human") return;
+  if (!thought || frame?.waits_for !== "human") return;
   hinted = thought.best;
   if (hinted.spot) chip = hinted.item;
   drawControls();

@@ -8,21 +8,46 @@ const FILTER = byId("filter");
 let isDrawn = false;
 let search = null; // the one that is on the page
 
+history.scrollRestoration = "manual"; // the rows come too late for the browser's own
+
+// The filters are in the address. How far the list was read is kept for the tab.
 export async function showRecords() {
-  if (isDrawn) return;
+  if (!isDrawn) await drawFilter();
+  const { found = 0, top = 0 } = JSON.parse(sessionStorage.getItem(`list${location.search}`)) ?? {};
+  if (search?.query !== location.search) {
+    const given = new URLSearchParams(location.search);
+    for (const field of FILTER.elements) field.value = given.get(field.name) ?? "";
+    await restart();
+  }
+  const own = search;
+  while (own === search && own.found < found && own.next !== null) await extend(own);
+  scrollTo(0, top);
+}
+
+async function drawFilter() {
   const run = await ask("run");
   isDrawn = true;
   byId("run").textContent = run.name;
   FILTER.elements.agent.append(...run.agents.map((label) => make("option", { value: label }, label)));
   FILTER.elements.result.append(...run.results.map((result) => make("option", {}, result)));
-  FILTER.onchange = FILTER.onsubmit = guarded(restart);
+  FILTER.oninput = FILTER.onsubmit = guarded((event) => {
+    event.preventDefault();
+    const query = String(new URLSearchParams([...new FormData(FILTER)].filter(([, value]) => value)));
+    history.replaceState(null, "", query ? `?${query}` : "/");
+    return restart();
+  });
   byId("more").onclick = guarded(() => extend(search));
-  await restart();
+  byId("records").onclick = keepPlace;
+  addEventListener("pagehide", keepPlace);
 }
 
-function restart(event) {
-  event?.preventDefault();
-  search = { filter: Object.fromEntries(new FormData(FILTER)), next: 0, found: 0, unreadable: 0 };
+function keepPlace() {
+  if (byId("lobby").hidden || !search) return;
+  sessionStorage.setItem(`list${search.query}`, JSON.stringify({ found: search.found, top: scrollY }));
+}
+
+function restart() {
+  search = { query: location.search, filter: Object.fromEntries(new FormData(FILTER)), next: 0, found: 0, unreadable: 0 };
   byId("records").replaceChildren();
   return extend(search);
 }

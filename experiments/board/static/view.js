@@ -6,15 +6,23 @@ const LEAST_HEAT_SHOWN = 0.01;
 const LEAST_HEAT_LABELLED = 0.05;
 
 export function drawFrame(frame) {
-  byId("game").hidden = false;
-  byId("title").textContent = `${frame.title} · turn ${frame.turn}`;
+  byId("game").hidden = byId("show-rules").hidden = false;
+  byId("title").textContent = frame.title;
+  byId("turn").textContent = `turn ${frame.turn}`;
   byId("headline").textContent = frame.headline;
   byId("task").textContent = frame.task;
   const board = frame.board ? [Object.assign(picture(frame.board), { role: "img", ariaLabel: frame.summary })] : [];
   byId("picture").replaceChildren(...board);
   byId("turns").replaceChildren(
-    ...frame.turns.map(({ number, seat, actions }) =>
-      make("li", {}, make("span", { className: "number" }, `${number}.`), pawn(frame, seat), actions.join(", ")),
+    ...frame.turns.map(({ number, seat, actions, is_random }) =>
+      make(
+        "li",
+        {},
+        make("span", { className: "number" }, `${number}.`),
+        pawn(frame, seat),
+        actions.join(", "),
+        is_random && make("em", {}, "random opening"),
+      ),
     ),
   );
 }
@@ -33,7 +41,7 @@ export function drawSeats(frame, thought, cardButton = () => null) {
       chance !== undefined && make("meter", { value: chance, ariaLabel: "Chance of winning" }),
       chance !== undefined && make("span", { className: "chance" }, percent(chance)),
     );
-    const cards = seat.hand.map((card) => drawCard(card, isToAct && thought, isToAct && cardButton));
+    const cards = [...seat.hand, ...seat.shown_hand].map((card) => drawCard(card, isToAct && thought, isToAct && cardButton));
     const row = make(
       "li",
       {},
@@ -43,7 +51,7 @@ export function drawSeats(frame, thought, cardButton = () => null) {
     );
     row.classList.toggle("is-lit", isToAct || seat.has_won);
     row.classList.toggle("is-out", Boolean(seat.out));
-    row.classList.toggle("is-mine", isToAct && frame.waits_for === "human");
+    row.classList.toggle("is-mine", number === (frame.waits_for === "human" ? frame.player : frame.viewer) && cards.length > 0);
     return row;
   });
   byId("seats").replaceChildren(...rows);
@@ -86,9 +94,10 @@ function drawCard(card, thought, cardButton) {
     { ...button, style: { background: card.colour } },
     make("strong", {}, card.name),
     ...card.lines.map((line) => make("span", {}, line)),
+    button?.disabled && make("em", {}, "no move"),
     choices.length > 0 && make("b", {}, percent(choices.reduce((sum, { heat }) => sum + heat, 0))),
   );
   element.classList.add("card");
-  element.classList.toggle("is-played", card.is_played);
+  element.classList.toggle("is-played", Boolean(card.is_played));
   return element;
 }

@@ -34,7 +34,8 @@ def start(page, game, *players, name="", **options):
     page.check(f"[value={game}]")
     for seat, player in enumerate(players):
         page.get_by_label(f"Seat {seat}", exact=True).select_option(player)
-    page.get_by_label("Name in seat 0").fill(name)
+    if name:
+        page.get_by_label("Name in seat 0").fill(name)
     page.uncheck("#shuffle")
     page.click("summary")
     for option, value in {"seed": 1, **options}.items():
@@ -160,8 +161,192 @@ def test_a_replay(browser, tmp_path):
         assert has_no_sideways_scroll(page)
 
 
-@pytest.mark.parametrize(("size", "opponent"), [(8, "transfer=true"), (3, "mcts:sims=200")])
-def test_the_opponent_follows_the_options(browser, address, size, opponent):
+def test_the_list_keeps_its_filters_and_place(browser, tmp_path):
+    run_tournament(
+        "brainy:size=3", {"a": "random", "b": "random"}, games=160, out=tmp_path, progress=False
+    )
+    with serving("replay", tmp_path) as address, window(browser, address, viewport=PHONE) as page:
+        page.select_option("[name=agent]", "a")
+        page.select_option("[name=result]", "win")
+        expect(page.locator("#records li")).to_have_count(25)
+        page.click("#more")
+        expect(page.locator("#records li")).to_have_count(50)
+        row = page.locator("#records a").nth(44)
+        text = row.inner_text()
+        for away in (
+            page.go_back,
+            lambda: (page.reload(), page.go_back()),
+            lambda: page.click("#leave"),
+        ):
+            row.click()
+            expect(page.locator("#task")).to_contain_text("random opening")
+            away()
+            expect(row).to_be_in_viewport()
+            assert row.inner_text() == text
+        page.reload()
+        expect(row).to_be_in_viewport()
+        expect(page.locator("[name=result]")).to_have_value("win")
+        page.fill("[name=id_part]", part := row.locator(".faint").inner_text()[1:])
+        expect(page.locator("#records .faint").first).to_contain_text(part)
+        expect(page.locator("#records li", has_not_text=part)).to_have_count(0)
+
+
+def test_a_newcomer_is_taught_the_rules_and_meets_an_easy_opponent(browser, address):
     with window(browser, address) as page:
-        start(page, "brainy", size=size)
-        expect(page.locator("#game")).to_contain_text(opponent)
+        expect(page.locator("#guide")).to_contain_text("c3n lies between c3 and c4")
+        page.check("[value=trapmove]")
+        page.click("summary")
+        page.select_option("[name=chip2]", "rook")
+        expect(page.locator("#guide")).to_contain_text("Straight, for any distance")
+        expect(page.locator("#guide svg")).to_have_count(8)
+        page.click("#start")
+        expect(page.locator("#seats")).to_contain_text("Beginner bot")
+        page.click("#show-rules")
+        expect(page.locator("#rules")).to_contain_text("chip2 = rook")
+        page.click("#close-rules")
+        expect(page.locator("#rules")).to_be_hidden()
+
+
+def test_a_chip_with_no_move_is_disabled(browser, address):
+    with window(browser, address) as page:
+        start(page, "trapmove", "human", "random", width=3, height=3, chips="(3,0,3,0,0)")
+        page.click("[title='start b2']")  # from where no knight can move
+        expect(page.locator("[title='chip3 has no move']").first).to_be_disabled()
+        expect(page.locator("button.card[title=chip1]").first).to_be_enabled()
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("#seed", "x", "seed must be a whole number"),
+        ("[name=size]", "9", "size must be from 3 to 8"),
+    ],
+)
+def test_a_bad_value_in_a_closed_section_is_shown(browser, address, field, value, message):
+    with window(browser, address, refusals=True) as page:
+        page.click("summary")
+        page.fill(field, value)
+        page.click("summary")
+        page.click("#start")
+        expect(page.locator(field)).to_be_focused()
+        expect(page.locator("#fault")).to_contain_text(message)
+        page.fill(field, "5")
+        page.click("#start")
+        expect(page.locator("#game")).to_be_visible()
+
+
+def version(page):
+    return page.request.get(page.url.replace("#", "api/games/")).json()["version"]
+
+
+def test_a_second_click_or_enter_never_acts_for_the_next_person(browser, address):
+    with window(browser, address) as page:
+        start(page, "brainy", "human", "human")
+        page.click("[title='wall a1n']")
+        box = page.locator("[title='move c4']").bounding_box()
+        point = box["x"] + box["width"] / 2, box["y"] + 4  # where the groove c4n then appears
+        page.mouse.click(*point)
+        expect(page.locator("#headline")).to_contain_text("seat 1")
+        before = version(page)
+        page.locator("[title='wall c4n']").hover()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        page.keyboard.press("Enter")
+        page.keyboard.press("ArrowUp")
+        assert version(page) == before
+        page.keyboard.press("Enter")
+        expect(page.locator("#task")).to_contain_text("Move")
+        assert version(page) == before + 1
+
+        page.click("#leave")
+        page.check("[value=trapmove]")
+        page.click("#start")
+        page.click("#hand-over")
+        page.locator("[title='start e5']").press("Enter")
+        expect(page.locator("#hand-over")).to_contain_text("seat 1")
+        before = version(page)
+        page.keyboard.press("Enter")
+        page.click("#hand-over")
+        page.click("#cover")
+        expect(page.locator("#curtain")).to_be_visible()
+        assert version(page) == before + 2
+
+
+def test_start_close_and_resign_act_once_and_nothing_is_lost_to_a_kill(browser, tmp_path):
+    with serving("play", "--saves", tmp_path) as address, window(browser, address) as page:
+        for begin in (
+            lambda: page.dblclick("#start"),
+            lambda: start(page, "bright", "human", "random", "random", hand=2),
+        ):
+            begin()
+            expect(page.locator("#game")).to_be_visible()
+            key = page.url.partition("#")[2]
+            page.click("#leave")
+        expect(page.locator("#open-games li")).to_have_count(2)
+        expect(page.locator("#open-games li").first).to_contain_text("hand=2")
+        page.locator("#open-games a").first.click()
+        page.locator("button.card").first.click()
+        expect(page.locator(".is-played")).to_be_visible()
+        page.click("#resign")
+        expect(page.locator("#question")).to_contain_text("ends the game for everyone")
+        page.keyboard.press("Enter")
+        expect(page.locator("#confirm")).to_be_hidden()
+        before = page.inner_text("#game")
+
+    with (
+        serving("play", "--saves", tmp_path) as address,
+        window(browser, f"{address}#{key}") as page,
+    ):
+        expect(page.locator("#game")).to_have_text(before, use_inner_text=True)
+        page.click("#leave")
+        page.locator("#open-games button").first.dblclick()
+        expect(page.locator("#question")).to_contain_text("deleted for good")
+        assert len([*tmp_path.glob("*.json")]) == 2
+        page.dblclick("#yes")
+        expect(page.locator("#open-games li")).to_have_count(1)
+        expect(page.locator("#confirm")).to_be_hidden()
+        assert not (tmp_path / f"{key}.json").exists()
+
+
+def test_a_game_whose_agent_hangs_can_be_undone(browser, tmp_path):
+    (tmp_path / "bot.py").write_text(
+        "class Bot:\n    def act(self, view):\n        while True: pass"
+    )
+    server = serving("play", "--agent", f"{tmp_path}/bot.py::Bot")
+    with server as address, window(browser, address) as page:
+        start(page, "brainy")
+        page.click("[title='wall a1n']")
+        page.click("[title='move c5']")
+        expect(page.locator("#remark")).to_contain_text("Still thinking")
+        page.click("#undo")
+        expect(page.locator("[title='move c5']")).to_be_visible()
+
+
+def test_a_finished_game_can_be_reviewed(browser, address):
+    with window(browser, address) as page:
+        start(page, "brainy", "human", "human", size=3)
+        for action in ("wall a1n", "move a3", "wall b1e", "move c1", "wall c1n"):
+            page.click(f"[title='{action}']")
+        page.click("#review")
+        page.locator("#mistakes button", has_text="move c1:").click()
+        expect(page.locator("#verdict")).to_contain_text("→ 0%. Better: move")
+        expect(page.locator("#better .spot")).to_have_count(2)
+        expect(page.locator("#graph .mistake").first).to_be_visible()
+        expect(page.locator("#graph .tick")).to_have_text(["1", "2", "3"])
+        page.click("#leave")
+        expect(page.locator("#review")).to_be_visible()
+
+
+@pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
+def test_a_phone_shows_the_board_the_hand_and_the_commands_together(browser, address, game):
+    with window(browser, address, viewport={"width": 390, "height": 720}) as page:
+        start(page, game, "random", "random", "random", "human")
+        rng = random.Random(1)
+        for _ in range(5):
+            click_a_choice(page, rng)
+            page.locator(CHOICES).first.wait_for()
+            page.evaluate("() => scrollTo(0, 0)")
+            hand = [] if game == "brainy" else [".is-mine .hand"]
+            for part in ("#board", "#hint", "#undo", "#turn", *hand):
+                expect(page.locator(part)).to_be_in_viewport(ratio=0.99, timeout=5000)
+            assert page.locator("#board").bounding_box()["width"] >= 380

@@ -1,16 +1,19 @@
 """The server behind `cornered play`, without a browser."""
 
+import ast
 import json
 import random
 import re
 
 import pytest
 
-from cornered.engine import GameRecord, load_game
+from cornered.agents.ladder.levels import ladders
+from cornered.engine import load_game
 from cornered.experiments.board.catalogue import Catalogue
-from cornered.experiments.board.play_routes import MAX_GAMES, play_app
+from cornered.experiments.board.play_routes import play_app
 
 from support import outside_game  # noqa: F401  (registers "pile")
+from support.board import Sitting
 from support.variety import walk
 
 BOTS = """
@@ -25,49 +28,21 @@ class Raises:
 class Cheats:
     def act(self, view):
         return 9999
+
+class Dies:
+    def act(self, view):
+        import os
+        os._exit(1)
 """
 
 
 @pytest.fixture
 def client(tmp_path):
     (tmp_path / "bots.py").write_text(BOTS)
-    own = [f"{tmp_path}/bots.py::{name}:label={name}" for name in ("First", "Raises", "Cheats")]
+    own = [
+        f"{tmp_path}/bots.py::{name}:label={name}" for name in ("First", "Raises", "Cheats", "Dies")
+    ]
     return play_app(Catalogue(None, own)).test_client()
-
-
-class Sitting:
-    """What a page does."""
-
-    def __init__(self, client, game, *players, seed=1, **options):
-        seats = [{"player": player, "level": 2} for player in players]
-        options = {key: str(value) for key, value in options.items()}
-        body = {"game": game, "seats": seats, "options": options, "seed": seed, "shuffle": False}
-        self.client, self.frame = client, client.post("/api/games", json=body).json
-        self.path = f"/api/games/{self.frame['id']}"
-
-    def post(self, command, **details):
-        body = {"version": self.frame["version"], **details}
-        return self.client.post(f"{self.path}/{command}", json=body)
-
-    def do(self, command, **details):
-        response = self.post(command, **details)
-        assert response.status_code == 200, response.json
-        self.frame = response.json
-        return self.frame
-
-    def step(self, rng):
-        if self.frame["waits_for"] == "human":
-            return self.do("play", action=rng.choice(self.frame["choices"])["action"])
-        return self.do("advance" if self.frame["waits_for"] == "agent" else "hand-over")
-
-    def record(self):
-        record = GameRecord.from_json(self.client.get(f"{self.path}/record").data)
-        record.verify()
-        return record
-
-    def hands_in_sight(self):
-        hands = (seat["hand"] for seat in self.frame["seats"])
-        return [n for n, hand in enumerate(hands) if any(c and not c["is_played"] for c in hand)]
 
 
 @pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
@@ -150,7 +125,10 @@ def test_a_hint_finds_a_win(client):
     assert (thought["best"]["action"], thought["chances"]) == ("wall c1n", [1, 0])
 
 
-@pytest.mark.parametrize(("agent", "why"), [("Raises", "<b>oops</b>"), ("Cheats", "not 9999")])
+@pytest.mark.parametrize(
+    ("agent", "why"),
+    [("Raises", "<b>oops</b>"), ("Cheats", "not 9999"), ("Dies", "process has ended")],
+)
 def test_an_agent_that_fails_forfeits(client, agent, why):
     sitting = Sitting(client, "brainy", agent, "human")
     assert why in sitting.do("advance")["seats"][0]["out"]
@@ -201,6 +179,7 @@ def test_a_rule_file_of_the_command_line_is_offered_first(tmp_path):
         ({"seats": [{"player": "mcts:sims=2000000000"}] * 2}, "unknown agent"),
         ({"seats": [{"player": "net", "path": "x"}] * 2}, "unknown field"),
         ({"seats": [{"player": "mcts", "level": 6}] * 2}, "level must be from 1 to 5"),
+        ({"seats": [{"player": "ladder", "level": 0}] * 2}, "level must be from 1 to"),
         ({"seats": [{"player": "human", "name": "a\nb"}] * 2}, "printable"),
         ({"seats": [{"player": "human"}] * 5}, "length <= 4"),
         ({"seed": "x"}, "seed"),
@@ -250,16 +229,6 @@ def test_another_site_may_link_to_the_page_but_not_read_or_frame_it(client):
     assert client.get("/", headers={"Host": "other.example"}).status_code == 400
 
 
-def test_only_a_finished_game_makes_way_for_a_new_one(client):
-    games = [Sitting(client, "brainy", "human", "human") for _ in range(MAX_GAMES)]
-    body = {"game": "brainy", "seats": [{"player": "human"}] * 2}
-    assert client.post("/api/games", json=body).status_code == 429
-    games[5].do("resign")
-    client.delete(games[6].path)
-    assert [client.post("/api/games", json=body).status_code for _ in "abc"] == [201, 201, 429]
-    assert [n for n, game in enumerate(games) if client.get(game.path).status_code != 200] == [5, 6]
-
-
 def test_a_failure_does_not_give_a_hand_away(client):
     sitting = Sitting(client, "bright", "Cheats", "human")
     assert "card" not in sitting.do("advance")["seats"][0]["out"]
@@ -286,3 +255,157 @@ def test_a_double_trap_can_decide_a_game_and_the_result_says_so(client):
 def test_the_usual_opponent_is_the_strongest_for_the_rules(client, options, agent):
     answer = client.post("/api/strongest", json={"game": "brainy", "options": options})
     assert answer.json == {"agent": agent}
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("brainy", {}),
+        ("trapmove", {"width": 5}),
+        ("bright", {"deck": "((go,9,(wall any,move 1)),)"}),
+        ("pile", {}),
+    ],
+)
+def test_the_levels_play_under_any_rules(client, game, options):
+    sitting = Sitting(client, game, "ladder", "human", **options)
+    assert sitting.frame["seats"][0]["name"] == "Beginner bot"
+    assert sitting.do("advance")["turns"][0]["seat"] == 0
+    assert not any("Forfeited" in (seat["out"] or "") for seat in sitting.frame["seats"])
+
+
+def test_every_level_and_agent_and_option_is_explained(client):
+    offer = client.get("/api/catalogue").json
+    assert all(each["description"] for each in offer["agents"] if each["name"] not in offer["own"])
+    for game in offer["games"][:3]:
+        assert (
+            len(set(game["ladder"])) == len(game["ladder"]) == len(ladders()[game["name"]].levels)
+        )
+        assert all(option["help"] for option in game["options"])
+
+
+def test_each_ending_says_why(client):
+    limited = Sitting(client, "brainy", "human", "human", max_turns=1)
+    limited.do("play", action="wall a1n")
+    assert (
+        limited.do("play", action="move c5")["task"] == "Game over: the limit of 1 turn is reached"
+    )
+
+    crowd = Sitting(client, "brainy", *["human"] * 4).do("resign")
+    assert crowd["task"] == "Game over: Human (seat 0) resigned, so the others share the win"
+    assert crowd["seats"][0]["out"] == "Resigned"
+
+    tasks = set()
+    for seed in range(40):
+        end = list(walk(load_game("brainy:size=3").new_state(), seed))[-1]
+        sitting = Sitting(client, "brainy", "human", "human", size=3)
+        for _, action in end.history:
+            sitting.do("play", action=end.game.action_name(action))
+        task, pawns = sitting.frame["task"], end.position()["pawns"]
+        tasks.add(task)
+        if pawns == ["out", "out"]:
+            assert task == "Game over: one wall trapped the last two pawns"
+        else:
+            assert task.startswith(f"Game over: seat {pawns.index('out')} is out, walled in by")
+    assert len(tasks) > 3
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("bright", {"mosaic": "(RYG,B.R,YGB)"}),
+        ("trapmove", {"width": 4, "height": 4}),
+        ("trapmove", {"width": 3, "height": 3, "hand": 1}),  # where a hand may never have a move
+    ],
+)
+def test_a_seat_that_goes_out_shows_its_hand(client, game, options):
+    for seed in range(8):
+        sitting = Sitting(client, game, "human", "random", "random", "random", seed=seed, **options)
+        while sitting.frame["waits_for"]:
+            sitting.step(random.Random(seed))
+        seen = sitting.record().replay().view(0).information_state()
+        for seat, each in enumerate(sitting.frame["seats"]):
+            names = sorted(card["name"] for card in each["shown_hand"])
+            told = re.findall(rf"(?m)^{seat} shows (.*)", seen)
+            assert names == sorted(ast.literal_eval(told[0]) if told else [])
+
+
+def test_a_hand_can_be_covered_again(client):
+    sitting = Sitting(client, "bright", "human", "human")
+    assert sitting.post("cover").status_code == 409
+    sitting.do("hand-over")
+    assert (sitting.hands_in_sight(), sitting.frame["can_cover"]) == ([0], True)
+    assert (sitting.do("cover")["waits_for"], sitting.hands_in_sight()) == ("hand-over", [])
+
+
+def guide(client, game, **options):
+    body = {"game": game, "options": {key: str(value) for key, value in options.items()}}
+    return client.post("/api/guide", json=body).json
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "words"),
+    [
+        ("brainy", {"edge_counts": False}, "The rim adds no step"),
+        ("brainy", {"double_trap": "mover_loses"}, "whoever placed it loses."),
+        ("brainy", {"max_turns": 30}, "After 30 turns"),
+        ("brainy", {"players": 3}, "For each pawn that you trap"),
+        ("bright", {"hand": 1, "open_hands": True}, "1 card, which everyone sees"),
+        ("bright", {"deck": "((dash,9,(move 7,)),)"}, "Move up to 7 steps."),
+        ("trapmove", {"chip2": "rook"}, "Straight, for any distance"),
+    ],
+)
+def test_the_guide_follows_the_options(client, game, options, words):
+    def text(found):
+        return " ".join(each["text"] for each in found["sections"] + found["items"])
+
+    assert words in text(guide(client, game, **options))
+    assert words not in text(guide(client, game))
+    sitting = Sitting(client, game, *["human"] * options.get("players", 2), **options)
+    assert client.get(f"{sitting.path}/guide").json == guide(client, game, **options)
+
+
+def test_the_guide_has_each_card_and_a_picture_of_each_chips_moves(client):
+    assert [each["name"] for each in guide(client, "bright")["items"]] == [
+        *load_game("bright").items
+    ]
+    marks = [each["picture"].count("#0a8f83") for each in guide(client, "trapmove")["items"]]
+    assert marks == [6, 7, 8, 5, 11]  # from c3 of 5×5, with c4 and d4 blocked and a pawn on e1
+    assert [each["name"] for each in guide(client, "trapmove", chips="(9,0,0,0,0)")["items"]] == [
+        "chip1"
+    ]
+    assert guide(client, "pile")["sections"] == []
+
+
+def test_a_review_marks_the_mistake_and_the_better_action(client):
+    sitting = Sitting(client, "brainy", "human", "human", size=3)
+    for action in ("wall a1n", "move a3", "wall b1e", "move c1"):
+        sitting.do("play", action=action)
+    review = f"{sitting.path}/review"
+    assert client.get(f"{review}/0").status_code == 409  # it would show every hand
+    sitting.do("play", action="wall c1n")
+    (mistake,) = client.get(f"{review}/mistakes").json["mistakes"][-1:]
+    assert (mistake["turn"], mistake["seat"], mistake["after"]) == (2, 1, 0)
+    assert (mistake["step"], mistake["played"]["action"]) == (3, "move c1")
+    assert mistake["better"]["action"] not in ("move c1", None)
+    assert client.get(review).json["steps"] == 6
+    sitting.do("undo")
+    sitting.do("resign")
+    assert client.get(review).json["steps"] == 5
+
+
+def test_every_route_refuses_other_sites(client):
+    sitting = Sitting(client, "brainy", "human", "human")
+    values = {"key": sitting.frame["id"], "step": 0, "name": "undo", "filename": "play.js"}
+    routes = client.application.url_map.bind("localhost")
+    for rule in client.application.url_map.iter_rules():
+        path = routes.build(rule.endpoint, {name: values[name] for name in rule.arguments})
+        for method in rule.methods - {"HEAD", "OPTIONS"}:
+            for status, headers in [
+                (400, {"Host": "other.example"}),
+                (403, {"Origin": "http://other.example"}),
+                (403, {"Sec-Fetch-Site": "cross-site"}),
+            ]:
+                assert client.open(path, method=method, headers=headers).status_code == status
+            if method == "POST":
+                assert client.post(path, data="{}").status_code == 415
+    assert client.get(sitting.path).json == sitting.frame

@@ -2,8 +2,10 @@
 
 import contextlib
 import io
+import itertools
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -58,6 +60,7 @@ def test_filters_find_just_the_games_that_match(run, monkeypatch):
             ({"agent": "b", "result": "loss"}, lambda record: returned(record, "b") == -1),
             ({"result": "forfeit"}, lambda record: record.forfeit),
             ({"id": records[-1].id}, lambda record: record is records[-1]),
+            ({"id_part": records[0].id[1:].upper()}, lambda r: records[0].id[1:] in r.id),
         ]:
             expected = [record.id for record in records if test(record)]
             assert [game["id"] for game in listed(client, **wanted)] == expected != []
@@ -115,6 +118,8 @@ def test_exports(run, cornered, tmp_path):
     for options, message in [
         (f"--id {record.id} --out one.svg", "exists already"),
         (f"--id {record.id} --out two.svg --turn 99", "--turn must be from 0 to"),
+        (f"--id {record.id} --out two.svg --at-turn 0", "--at-turn must be from 1 to"),
+        ("--out two.svg --at-turn 1 --turn 1", "not both"),
         ("--id nothing --out two.svg", "no game with the id 'nothing'"),
         ("--out two.svg", "has several games"),
         ("--out two.png", "must end in .gif or .svg"),
@@ -148,3 +153,49 @@ def test_a_state_draws_itself_in_jupyter_and_a_view_hides_hands():
     assert texts.count("?") == 3
     assert any(text.startswith("<a&b>") for text in texts)
     assert "?" not in ElementTree.fromstring(state._repr_svg_()).itertext()
+
+
+def test_a_random_opening_is_credited_to_no_agent(run):
+    with client_for(run) as client:
+        outline = client.get("/api/records/0").json
+        opening, last = outline["opening"], outline["steps"] - 1
+        frames = [client.get(f"/api/records/0/{step}").json for step in (0, opening, last)]
+        assert (frames[0]["headline"], "random opening" in frames[0]["task"]) == (
+            "Seat 0 to play",
+            True,
+        )
+        assert "random opening" not in frames[1]["task"]
+        assert [turn["number"] for turn in frames[2]["turns"] if turn.get("is_random")] == [2, 1]
+        assert b"random opening" in client.get("/api/records/0/0/svg").data
+        for game in listed(client):
+            found = client.get(f"/api/records/{game['place']}/mistakes").json["mistakes"]
+            assert all(mistake["turn"] > 2 for mistake in found)
+
+
+def test_exports_are_named_and_numbered_as_the_page_is(run, cornered, tmp_path):
+    record = next(read_records(run / "games.jsonl"))
+    with client_for(run) as client:
+        step = client.get("/api/records/0").json["stops"][2]
+        turn = client.get(f"/api/records/0/{step}").json["turn"]
+        svg, gif = client.get(f"/api/records/0/{step}/svg"), client.get("/api/records/0/gif")
+    assert gif.headers["Content-Disposition"].endswith(f"=brainy-{record.id}.gif")
+    assert svg.headers["Content-Disposition"].endswith(f"=brainy-{record.id}-turn-{turn}.svg")
+    assert cornered(f"replay {run} --id {record.id} --at-turn {turn} --out at.svg")[0] == 0
+    assert (tmp_path / "at.svg").read_bytes() == svg.data
+    assert f"turn {turn}" in ElementTree.fromstring(svg.data).itertext()
+
+
+@pytest.mark.slow
+def test_the_chances_of_four_seats_do_not_swing_with_the_seat_to_act(tmp_path):
+    table = ["net:sims=16"] * 4
+    run_tournament("trapmove:players=4", table=table, games=4, out=tmp_path, progress=False)
+    changes = []
+    with client_for(tmp_path) as client:
+        for game in listed(client):
+            path = f"/api/records/{game['place']}/chances?start="
+            chances = [
+                each for at in (0, 12, 24) for each in client.get(f"{path}{at}").json["chances"]
+            ]
+            assert np.sum(chances, axis=1) == pytest.approx(1, abs=1e-4)
+            changes += [np.ptp(pair, axis=0).max() for pair in itertools.pairwise(chances)]
+    assert 0 < np.median(changes) < 0.06
