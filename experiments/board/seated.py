@@ -1,4 +1,4 @@
-"""An agent in one seat of one game. It thinks in the background, and can be dismissed meanwhile."""
+"""An agent in one seat of one game. Behind a server, it can be dismissed while it thinks."""
 
 import contextlib
 import os
@@ -62,6 +62,7 @@ class _Local:
         """A built-in agent's budget ends its search."""
 
     def reap(self) -> None:
+        close_agent(self._agent)
         self._agent = None
 
     def _ask(self, view: View) -> Decision:
@@ -152,7 +153,7 @@ def host(_: str) -> None:
 _Jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
 
 
-class SeatedAgent:
+class BackgroundAgent:
     """It has a thread of its own, so a slow or hung agent holds up nothing else."""
 
     def __init__(self, player: Player, seed: int) -> None:
@@ -172,6 +173,19 @@ class SeatedAgent:
     def _submit(self, job: Callable[[], Any]) -> Future[Any]:
         future: Future[Any] = Future()
         self._jobs.put((future, job))
+        return future
+
+
+class ForegroundAgent:
+    """For a terminal, where Ctrl-C stops an agent, and where it may use the keyboard."""
+
+    def __init__(self, player: Player, seed: int) -> None:
+        self._agent = _Local(player, seed)
+        self.finish, self.dismiss = self._agent.finish, self._agent.reap
+
+    def decide(self, view: View) -> Future[Decision]:
+        future: Future[Decision] = Future()
+        future.set_result(self._agent.decide(view))
         return future
 
 

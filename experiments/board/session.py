@@ -14,7 +14,7 @@ from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.board.advice import Advice, Adviser
 from cornered.experiments.board.catalogue import Player
 from cornered.experiments.board.commentary import RESIGNED, Moment
-from cornered.experiments.board.seated import Decision, SeatedAgent
+from cornered.experiments.board.seated import BackgroundAgent, Decision, ForegroundAgent
 
 
 class NotNowError(CorneredError):
@@ -25,7 +25,13 @@ class Session:
     """A method that raises leaves the game as it was."""
 
     def __init__(
-        self, game: Game, players: Sequence[Player], seed: int | None, *, shuffle: bool
+        self,
+        game: Game,
+        players: Sequence[Player],
+        seed: int | None,
+        *,
+        shuffle: bool,
+        in_foreground: bool = False,
     ) -> None:
         if len(players) != game.num_players:
             raise CorneredError(f"this game has {game.num_players} seats, not {len(players)}")
@@ -38,7 +44,8 @@ class Session:
             random.Random(derive_seed(self._seed, "seats")).shuffle(self.players)
         self.humans = [seat for seat, each in enumerate(self.players) if each.is_human]
         self.forfeit: Forfeit | None = None  # in full, as the record has it
-        self._agents: dict[int, SeatedAgent] = {}
+        self._new_agent = ForegroundAgent if in_foreground else BackgroundAgent
+        self._agents: dict[int, ForegroundAgent | BackgroundAgent] = {}
         self._decision: Future[Decision] | None = None
         self._adviser: Adviser | None = None
         self._holder: int | None = None  # the human to whom the screen was handed
@@ -109,7 +116,7 @@ class Session:
                     f"--agent {shlex.quote(player.own_spec)}"
                 )
             if seat not in self._agents:
-                self._agents[seat] = SeatedAgent(player, derive_seed(self._seed, "agent", seat))
+                self._agents[seat] = self._new_agent(player, derive_seed(self._seed, "agent", seat))
             self._decision = self._agents[seat].decide(self._state.view(seat))
         return self._decision
 

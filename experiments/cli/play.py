@@ -54,7 +54,7 @@ def play(
     if terminal:
         rules = load_game(game or "brainy")
         players = seated(rules, 1 if humans is None else humans, agents or [])
-        Console(Session(rules, players, seed, shuffle=not in_order)).run()
+        Console(Session(rules, players, seed, shuffle=not in_order, in_foreground=True)).run()
     else:
         catalogue = Catalogue(game, agents or [])
         folder = SaveFolder.usual() if saves is None else SaveFolder(saves)

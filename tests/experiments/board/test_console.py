@@ -73,3 +73,11 @@ def test_bad_options(cornered):
 def test_resigning_shows_no_hand(typed):
     output = typed("--game bright --agent random", "resign", "undo")
     assert output.count("seat 1: e3") == output.count("seat 1: e3   ?, ?, ?") == 2
+
+
+def test_a_users_agent_has_the_terminal(typed, tmp_path):
+    (tmp_path / "bot.py").write_text(
+        "class Bot:\n def act(self, view):\n  return view.game.parse_action(input('yours? '))"
+    )
+    output = typed("--game trapmove --agent bot.py::Bot", "a1", "start j9", "quit")
+    assert "yours? bot.py::Bot (seat 1) plays start j9" in output
