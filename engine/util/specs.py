@@ -21,7 +21,8 @@ _TEXT_OPTIONS = ("path", "label")
 _WORDS = {"true": True, "false": False, "none": None}
 _CLOSERS = {"(": ")", "[": "]"}
 _QUOTES = ("'", '"')
-_KEY = r"\s*([A-Za-z_][\w-]*+(?: +[\w-]++)*+)\s*="
+# The group's own repeat is not possessive, because early releases of Python 3.11 get that wrong.
+_KEY = r"\s*([A-Za-z_][\w-]*+(?: ++[\w-]++)*)\s*+="
 # The look-arounds leave the `::` of `bot.py::Bot` alone.
 _OPTIONS_START = re.compile(rf"(?<!:):(?={_KEY})")
 _OPTION = re.compile(rf"{_KEY}(.*)", re.DOTALL)
