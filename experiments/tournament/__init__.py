@@ -1,9 +1,9 @@
 """Tournaments. A run passes through these parts, from top to bottom:
 
-run, sprt, experiment, sweeps   what the user asks for
-plan, entrants/, schedule/      who plays which games
-resume                          how that fits a run that is stored already
-runner, run_state               the main loop, and what is left to play
-workers/, match/                where a game is played, and how
-store/, results/                the run's folder, and its figures
+run, sprt, rate, experiment, sweeps   what the user asks for
+plan, entrants/, schedule/            who plays which games
+resume                                how that fits a run that is stored already
+runner, run_state                     the main loop, and what is left to play
+workers/, match/                      where a game is played, and how
+store/, results/                      the run's folder, and its figures
 """
