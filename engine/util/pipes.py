@@ -1,10 +1,12 @@
 """For a process that runs agents, and takes its orders through its standard input."""
 
+import contextlib
 import ctypes
 import os
 import pickle
 import queue
 import signal
+import subprocess
 import sys
 import threading
 from collections.abc import Callable
@@ -18,6 +20,13 @@ def command_for(function: Callable[[str], None], argument: object) -> list[str]:
     module, name = function.__module__, function.__name__
     code = f"import sys; sys.path[:] = sys.argv[2:]; import {module} as m; m.{name}(sys.argv[1])"
     return [sys.executable, "-c", code, str(argument), *map(str, sys.path)]
+
+
+def kill_group(process: "subprocess.Popen[bytes]") -> None:
+    """End a process that leads a session, and any process that its agents started."""
+    with contextlib.suppress(OSError, AttributeError):  # Windows has no process groups
+        os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
 
 
 def private_pipes() -> tuple[int, int]:

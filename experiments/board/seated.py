@@ -1,10 +1,8 @@
 """An agent in one seat of one game. Behind a server, it can be dismissed while it thinks."""
 
 import contextlib
-import os
 import pickle
 import queue
-import signal
 import subprocess
 import sys
 import threading
@@ -19,7 +17,7 @@ from cornered.engine.players import spawned
 from cornered.engine.players.process_agent import ProcessAgent, ProgramError, close_agent
 from cornered.engine.records import Forfeit
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.pipes import command_for, connect_to_parent, send
+from cornered.engine.util.pipes import command_for, connect_to_parent, kill_group, send
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.view import View
 from cornered.experiments.board.advice import Advice, advice_of
@@ -112,9 +110,7 @@ class _Remote:
         """Any thread may call this."""
         self._is_killed = True
         if (process := self._process) is not None and process.poll() is None:
-            with contextlib.suppress(OSError, AttributeError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
+            kill_group(process)
 
     def reap(self) -> None:
         self.kill()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.pipes import command_for, send
+from cornered.engine.util.pipes import command_for, kill_group, send
 from cornered.experiments.tournament.match.clock import SIZE, Clock
 from cornered.experiments.tournament.match.errors import stack_of
 from cornered.experiments.tournament.workers import worker
@@ -111,9 +111,7 @@ class WorkerProcess:
         """End it, and any process that its agents started. Any thread may call this."""
         if not self._is_killed:
             self._is_killed = True
-            with contextlib.suppress(OSError, AttributeError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
+            kill_group(self._process)
 
     def close(self) -> None:
         self.kill()
