@@ -234,14 +234,12 @@ def _stored_rating(
     """It refuses a folder that holds anything but this agent's matches."""
     levels = range(len(ratings_of(game)))
     begun = [level for level in levels if (folder / f"level-{level}" / SETTINGS).exists()]
-    for level in begun[:1]:
-        match = folder / f"level-{level}"
-        if (settings := stored_settings(match)) and settings.seed != plan_for(
-            level, 1
-        ).settings.seed:
+    if begun:
+        match, plan = folder / f"level-{begun[0]}", plan_for(begun[0], 1)
+        if (settings := stored_settings(match)) and settings.seed != plan.settings.seed:
             raise CorneredError(f"{folder} holds a rating with another seed; choose another folder")
-        resumed_plan(plan_for(level, 1), match)
-    if not begun and holds_a_run(folder, RESULT, "a rating"):
+        resumed_plan(plan, match)
+    elif holds_a_run(folder, RESULT, "a rating"):
         raise CorneredError(f"{folder} holds another rating; choose another folder")
     return read_json(folder / RESULT, LadderRating, FORMAT) if (folder / RESULT).exists() else None
 
