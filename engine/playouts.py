@@ -11,15 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import USES_AVX2, unsigned
+from cornered.engine.jit.bits import USES_LANES, unsigned
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import assign, local_array
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, hash_word, rng_cell
 from cornered.engine.jit.simd_ints import INT_LANES
-from cornered.engine.kernels.interface import (
-    play_in_lanes,
-)
+from cornered.engine.kernels.interface import play_in_lanes
 from cornered.engine.kernels.play import playout
 from cornered.engine.kernels.seats import BaseRules, count_winners
 from cornered.engine.registry import load_game
@@ -105,7 +103,7 @@ def play_slice(rules: BaseRules, games: _Games, number: int, end: int, totals: A
             assign(states[lane], games.start[0])
             rngs[lane].counter = hash_word(games.seed[0].counter, unsigned(number + lane))
             head_starts[lane] = 0
-        if USES_AVX2:
+        if USES_LANES:
             play_in_lanes(rules, states, rngs, head_starts)
         for lane in range(min(INT_LANES, end - number)):
             state = states[lane]

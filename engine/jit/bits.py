@@ -27,14 +27,14 @@ ONE = unsigned(1)
 _WORD = ir.IntType(64)
 
 
-def _has(feature: str, slow_on: tuple[str, ...] = ()) -> bool:
-    _, cpu, features = cpu_target.target_context.codegen().magic_tuple()
-    is_refused = os.environ.get("CORNERED_PORTABLE", "0") not in ("", "0")
-    return f"+{feature}" in features.split(",") and cpu not in slow_on and not is_refused
+_TRIPLE, _CPU, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_IS_PORTABLE = os.environ.get("CORNERED_PORTABLE", "0") not in ("", "0")
+_SLOW_PDEP = "bdver4", "znver1", "znver2"  # there, hundreds of cycles
 
-
-USES_PDEP = _has("bmi2", slow_on=("bdver4", "znver1", "znver2"))  # there, hundreds of cycles
-USES_AVX2 = _has("avx2")
+USES_PDEP = "+bmi2" in _FEATURES.split(",") and _CPU not in _SLOW_PDEP and not _IS_PORTABLE
+USES_AVX2 = "+avx2" in _FEATURES.split(",")
+# Older x86 vectors cannot shift each lane by its own count. Every 64-bit ARM CPU has NEON.
+USES_LANES = USES_AVX2 or _TRIPLE.startswith(("aarch64", "arm64"))
 
 
 def _counter(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:

@@ -1,7 +1,8 @@
 """64-bit integers in SIMD lanes, one for each of as many games.
 
-A `SimdInt` has `& | ^ ~ << >> + -`, with another or with a number that every lane gets. Its `<` and
-`==` give all ones in the lanes where they hold, and it is true if any lane is not zero.
+A `SimdInt` has `& | ^ ~ << >> + -`, with another or with a number that every lane gets. Its `<`,
+`>` and `==` give all ones in the lanes where they hold, and it is true if any lane is not zero.
+These are LLVM's portable vectors, so they become AVX2, AVX-512 or NEON.
 """
 
 import operator
@@ -75,6 +76,7 @@ def _define_operators() -> None:
         for method in (f"__{name}__", f"__i{name}__"):
             _define(getattr(operator, method), instruction)
     _define(operator.lt, lambda build, a, b: build.sext(build.icmp_signed("<", a, b), _WORDS))
+    _define(operator.gt, lambda build, a, b: build.sext(build.icmp_signed(">", a, b), _WORDS))
     _define(operator.eq, lambda build, a, b: build.sext(build.icmp_signed("==", a, b), _WORDS))
 
     def is_any(builder: Any, vector: Any) -> Any:
@@ -147,6 +149,20 @@ def store_ints(typing_context: Any, array: Any, index: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64, simd_int), emit
+
+
+@primitive
+def gather(typing_context: Any, array: Any, indices: Any) -> Any:
+    """`gather(array, indices)` has each lane's own element of an array of 64-bit words."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, result = context.make_array(array)(context, builder, values[0]).data, _WORDS(None)
+        for lane in map(cgutils.int32_t, range(INT_LANES)):
+            word = builder.load(builder.gep(data, [builder.extract_element(values[1], lane)]))
+            result = builder.insert_element(result, word, lane)
+        return result
+
+    return simd_int(array, simd_int), emit
 
 
 @primitive

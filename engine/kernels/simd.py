@@ -1,16 +1,25 @@
 """Random choices in every SIMD lane, with the same results as one game at a time."""
 
+import numpy as np
+
 from cornered.engine.jit.bits import ONE, unsigned
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import local_array
+from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import SALT
 from cornered.engine.jit.simd_ints import (
+    INT_LANES,
     SimdInt,
     byte_counts,
     bytes_at_most,
+    load_ints,
     low_products,
     popcounts,
     repeat_byte,
 )
+from cornered.engine.kernels.seats import MAX_SEATS
+
+SEAT_WORDS = MAX_SEATS * INT_LANES  # for a vector a seat
 
 _LOW_HALF = unsigned(0xFFFFFFFF)
 _PREFIXES = unsigned(0xFF7F3F1F0F070301)  # byte k keeps bits 0 to k
@@ -19,6 +28,16 @@ _PREFIXES = unsigned(0xFF7F3F1F0F070301)  # byte k keeps bits 0 to k
 @kernel
 def either(condition: SimdInt, if_true: SimdInt, if_false: SimdInt) -> SimdInt:
     return if_true & condition | if_false & ~condition
+
+
+@kernel
+def load_dice(rngs: Array) -> SimdInt:
+    """The counters of the lanes' generators."""
+    counters = local_array(INT_LANES, np.uint64)
+    for lane in range(INT_LANES):
+        counters[lane] = rngs[lane].counter
+    dice: SimdInt = load_ints(counters, 0)
+    return dice
 
 
 @kernel
@@ -41,13 +60,18 @@ def _mix(a: SimdInt, b: SimdInt) -> SimdInt:
 
 
 @kernel
-def nth_bits(bits: SimdInt, n: SimdInt) -> SimdInt:
-    """`nth_bit`: find the byte by running totals of the bits, then the bit in the same way."""
+def nth_indices(bits: SimdInt, n: SimdInt) -> SimdInt:
+    """Where set bit number n is: find its byte by running totals, then the bit in the same way."""
     totals = byte_counts(bits)
     for width in (8, 16, 32):
         totals += totals << width
     start = popcounts(bytes_at_most(totals, repeat_byte(n)))
     n -= totals << 8 >> (start & 63)
     totals = byte_counts(repeat_byte(bits >> (start & 63)) & _PREFIXES)
-    found: SimdInt = ONE << (start + (popcounts(bytes_at_most(totals, repeat_byte(n))) >> 3) & 63)
+    found: SimdInt = start + (popcounts(bytes_at_most(totals, repeat_byte(n))) >> 3) & 63
     return found
+
+
+@kernel
+def nth_bits(bits: SimdInt, n: SimdInt) -> SimdInt:
+    return ONE << nth_indices(bits, n)

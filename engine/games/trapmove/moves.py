@@ -11,7 +11,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.jit.bits import ONE, bit_length, unsigned
+from cornered.engine.jit.bits import ONE, Bitboard, bit_length, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Int8, Int32, Record
 from cornered.engine.jit.wide import Halves, Wide, load, low_half, widen
@@ -83,17 +83,22 @@ def up_and_down(squares: Wide) -> Wide:
 
 
 @kernel
+def walk_ends(pawn: Bitboard, free: Bitboard) -> Bitboard:
+    """Where three steps with one turn can end. Only a knight's squares among them count."""
+    beside, above = sideways(pawn) & free, up_and_down(pawn) & free
+    # After two steps along one axis, or one along each, the last step is along the other axis
+    # from the first.
+    began_sideways = (sideways(beside) | up_and_down(beside)) & free
+    began_upright = (up_and_down(above) | sideways(above)) & free
+    return (up_and_down(began_sideways) | sideways(began_upright)) & free
+
+
+@kernel
 def walks(square: Square, cell: int, free: Wide) -> Wide:
     """The knight's squares that can be reached on foot, by either leg first."""
     # The rows within reach fit one word, which halves the work.
     start = max(cell - 2 * STRIDE - 1, 0) & 127
-    nearby, pawn = low_half(free >> start), ONE << (cell - start & 63)
-    beside, above = sideways(pawn) & nearby, up_and_down(pawn) & nearby
-    # After two steps along one axis, or one along each, the last step is along the other axis
-    # from the first.
-    began_sideways = (sideways(beside) | up_and_down(beside)) & nearby
-    began_upright = (up_and_down(above) | sideways(above)) & nearby
-    ends = (up_and_down(began_sideways) | sideways(began_upright)) & nearby
+    ends = walk_ends(ONE << (cell - start & 63), low_half(free >> start))
     reach: Wide = widen(ends) << start & load(square.knight)
     return reach
 
