@@ -27,6 +27,17 @@ class Game(ABC):
     A subclass takes its options as keyword arguments, and supplies the abstract methods.
     """
 
+    # Those that each action reads, since Python finds a slot more quickly.
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_rules",
+        "_steps",
+        "has_secrets",
+        "items",
+        "num_actions",
+    )
+
     name: ClassVar[str]
     _state_type: ClassVar[type[BaseState]]
     _position_keys: ClassVar[tuple[str, ...]]  # that a position must have

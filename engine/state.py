@@ -10,7 +10,7 @@ from cornered.engine.events import FROM_POSITION, Event, Notice, events_of
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
-from cornered.engine.steps import AT_RANDOM, NO_DRAW, REFUSED
+from cornered.engine.steps import AT_RANDOM, NO_DRAW, NUMBERS, REFUSED
 from cornered.engine.util.checks import integer, real, whole
 from cornered.engine.util.errors import CorneredError, IllegalActionError, listed, shown
 from cornered.engine.view import View
@@ -54,7 +54,7 @@ class State(Snapshot):
     def legal_actions(self) -> list[int]:
         """In ascending order; empty when the game is over or a draw is due."""
         list_actions = self._game._steps.list_actions
-        return list_actions(self._game._rules, self._cell)
+        return list_actions(self._game._rules, self._cell, NUMBERS)
 
     def apply(self, action: int, *, draw: bool = True) -> None:
         """Play an action in place, and make the draws that follow unless `draw` is False."""

@@ -25,6 +25,8 @@ Status = tuple[int, int, int, int]
 StepResult = tuple[int, int, int, int, int, int]
 NO_DRAW, REFUSED = -1, -2
 AT_RANDOM = -1
+# For `list_actions`. Python would make each number above 256 anew.
+NUMBERS = np.arange(MAX_ACTIONS).astype(object)
 
 _INT8, _INT32 = struct.Struct("=b").unpack_from, struct.Struct("=i").unpack_from
 
@@ -37,11 +39,10 @@ def list_legal(rules: BaseRules, state: BaseState, actions: Array) -> int:
 
 
 @quick_entry
-def list_actions(rules: Array, state: Array) -> list[int]:
+def list_actions(rules: Array, state: Array, numbers: Array) -> list[int]:
     actions = local_array(MAX_ACTIONS, np.int16)
-    listed: list[int] = python_list(
-        actions, list_legal(record_in(rules), record_in(state), actions)
-    )
+    count = list_legal(record_in(rules), record_in(state), actions)
+    listed: list[int] = python_list(numbers, actions, count)
     return listed
 
 
@@ -125,7 +126,7 @@ def finish_at_random(rules: Array, state: Array, rng: Array) -> None:
 class Steps:
     """The calls for one game. Each is compiled when it is first used."""
 
-    list_actions: Callable[[Array, Array], list[int]]
+    list_actions: Callable[[Array, Array, Array], list[int]]
     apply: Callable[[Array, Array, Array, int, bool], StepResult]
     draw: Callable[[Array, Array, Array, int], StepResult]
     count_items: Callable[[Array, Array, Array], None]
@@ -139,7 +140,7 @@ class Steps:
     def __init__(self, rules: Array, state: Array) -> None:
         rng = Rng.array(1)
         game, direct = (rules, state), [Direct(cell) for cell in (rules, state, rng)]
-        self._defer("list_actions", list_actions, *direct[:2])
+        self._defer("list_actions", list_actions, *direct[:2], Direct(NUMBERS))
         self._defer("apply", apply_action, *direct, 0, True)
         self._defer("draw", draw_item, *direct, 0)
         self._defer("count_items", count_items, *game, np.empty(1, np.int64))

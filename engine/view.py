@@ -9,6 +9,7 @@ from cornered.engine.events import Event, event_lines, events_of, seen_by
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
+from cornered.engine.steps import NUMBERS
 
 if TYPE_CHECKING:
     from cornered.engine.state import State
@@ -70,7 +71,9 @@ class View(Snapshot):
         """In ascending order; empty unless this seat is to act."""
         game = self._game
         return (
-            game._steps.list_actions(game._rules, self._cell) if self._seat == self._player else []
+            game._steps.list_actions(game._rules, self._cell, NUMBERS)
+            if self._seat == self._player
+            else []
         )
 
     def action_mask(self) -> Array:

@@ -17,9 +17,19 @@ from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
-from cornered.engine.jit.record import Array, Bool, Float64, Int8, Int32, Int64, Record, UInt64
+from cornered.engine.jit.record import (
+    Array,
+    Bool,
+    Float64,
+    Int8,
+    Int32,
+    Int64,
+    Record,
+    UInt64,
+    copy_of,
+)
 from cornered.engine.jit.rng import Rng
-from cornered.engine.kernels.bitsets import has_bit, write_mask
+from cornered.engine.kernels.bitsets import has_bit, words_for, write_mask
 from cornered.engine.kernels.interface import MAX_WORDS, apply, mark_legal, observe
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import (
@@ -83,6 +93,25 @@ class Batch(NamedTuple):
     resets_at_once: bool
 
 
+def new_batch(game: Game, size: int, seat: int, opening_turns: int, resets_at_once: bool) -> Batch:
+    """With no opponents yet."""
+    envs = EnvState.array(size)
+    envs["lineup"] = envs["next_lineup"] = NOBODY
+    return Batch(
+        envs=envs,
+        states=game._state_type.array(size),
+        histories=ActionHistory.array(size),
+        legal=np.zeros((size, words_for(game.num_actions)), np.uint64),
+        final_observations=np.zeros((size, game.observation_size), np.uint8),
+        start=copy_of(game._start),
+        stop=np.zeros(1, np.bool_),
+        num_actions=game.num_actions,
+        seat=seat,
+        opening_turns=opening_turns,
+        resets_at_once=resets_at_once,
+    )
+
+
 class Step(NamedTuple):
     """What a step returns, with a row for each environment. The caller owns these arrays."""
 
@@ -96,10 +125,11 @@ class Step(NamedTuple):
     has_returns: Array  # whether a game of self-play has ended
 
 
-def empty_step(game: Game, rows: int) -> Step:
+def empty_step(game: Game, rows: int, reused: Step | None = None) -> Step:
+    """With `reused`, it shares that step's two large arrays."""
     return Step(
-        np.empty((rows, game.observation_size), np.uint8),
-        np.empty((rows, game.num_actions), np.int8),
+        reused.observations if reused else np.empty((rows, game.observation_size), np.uint8),
+        reused.masks if reused else np.empty((rows, game.num_actions), np.int8),
         np.empty(rows, np.int64),
         np.empty(rows),
         np.empty(rows, np.bool_),
@@ -165,16 +195,17 @@ def write_observation(rules: BaseRules, state: BaseState, seat: int, observation
     observe(rules, state, seat, observation)
 
 
-@routine
+@kernel
 def find_legal(rules: BaseRules, state: BaseState, is_ready: bool, words: Array) -> None:
-    for index in range(len(words)):
+    for index in range(MAX_WORDS):
         words[index] = 0
     if is_ready:
         mark_legal(rules, state, words)
 
 
 @routine
-def opening_action(rules: BaseRules, env: EnvState, state: BaseState, words: Array) -> int:
+def opening_action(rules: BaseRules, env: EnvState, state: BaseState) -> int:
+    words = local_array(MAX_WORDS, np.uint64)
     find_legal(rules, state, True, words)
     choices = 0
     for action in range(rules.num_actions):
@@ -219,7 +250,7 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
                 write_observation(rules, state, env.seat, batch.final_observations[index])
                 env.phase = DEALING
         elif env.phase == OPENING and state.turn < batch.opening_turns:
-            extend(history, opening_action(rules, env, state, batch.legal[index]))
+            extend(history, opening_action(rules, env, state))
         elif is_self_play or state.player == env.seat:
             env.phase, env.seat, env.redeals = READY, state.player, 0
         else:
@@ -237,9 +268,12 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
 @kernel
 def show(rules: BaseRules, batch: Batch, index: int, step: Step) -> None:
     env, state, legal = batch.envs[index], batch.states[index], batch.legal[index]
-    find_legal(rules, state, env.phase == READY, legal)
+    words = local_array(MAX_WORDS, np.uint64)  # which is quicker to clear than a row of any length
+    find_legal(rules, state, env.phase == READY, words)
     write_observation(rules, state, env.seat, step.observations[index])
-    write_mask(legal, step.masks[index])
+    write_mask(words, step.masks[index])
+    for word in range(len(legal)):
+        legal[word] = words[word]
     step.seats[index], step.rewards[index] = env.seat, env.reward
     step.ended[index], step.illegal[index] = env.has_ended, env.was_illegal
     step.has_returns[index] = env.has_ended and env.was_self_play

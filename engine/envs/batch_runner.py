@@ -11,11 +11,10 @@ from cornered.engine.envs import deals
 from cornered.engine.envs.batch_kernels import (
     DEALING,
     STUCK,
-    Batch,
-    EnvState,
     Step,
     accept_actions,
     empty_step,
+    new_batch,
     play_envs,
 )
 from cornered.engine.envs.batch_opponents import (
@@ -26,10 +25,8 @@ from cornered.engine.envs.batch_opponents import (
 )
 from cornered.engine.envs.opponents import Opponents, with_places
 from cornered.engine.game import Game
-from cornered.engine.jit.record import Array, copy_of
-from cornered.engine.kernels.bitsets import words_for
+from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import NOBODY
-from cornered.engine.players.compiled import ActionHistory
 from cornered.engine.util.threads import result_of, split_rows
 
 
@@ -44,20 +41,7 @@ class BatchRunner:
         threads: int,
     ) -> None:
         self._game = game
-        self.batch = Batch(
-            envs=EnvState.array(size),
-            states=game._state_type.array(size),
-            histories=ActionHistory.array(size),
-            legal=np.zeros((size, words_for(game.num_actions)), np.uint64),
-            final_observations=np.zeros((size, game.observation_size), np.uint8),
-            start=copy_of(game._start),
-            stop=np.zeros(1, np.bool_),
-            num_actions=game.num_actions,
-            seat=seat,
-            opening_turns=opening_turns,
-            resets_at_once=resets_at_once,
-        )
-        self.batch.envs["lineup"] = self.batch.envs["next_lineup"] = NOBODY
+        self.batch = new_batch(game, size, seat, opening_turns, resets_at_once)
         self._parts = split_rows(size, threads)
         self._nobody = CompiledOpponent(game, None, self._parts)
         self._opponents: dict[int, BatchOpponent] = {}
@@ -105,12 +89,12 @@ class BatchRunner:
         self._accept = self._accept or accept_actions.bind(*arguments)
         return int(self._accept(*arguments))
 
-    def play(self) -> Step:
+    def play(self, reused: Step | None = None) -> Step:
         """Play until each learner is to act or is done, and return the results."""
         if self._has_new_lineups:
             self._dismiss_unused()
         envs = self.batch.envs
-        step = empty_step(self._game, len(envs))
+        step = empty_step(self._game, len(envs), reused)
         number = self._first
         while self._play_compiled(number, step):
             if (envs["phase"] == STUCK).any():

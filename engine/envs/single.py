@@ -1,4 +1,8 @@
-"""The Gymnasium environment: one game, with a learner in one seat or in all of them."""
+"""The Gymnasium environment: one game, with a learner in one seat or in all of them.
+
+Against `random` and in self-play, an episode runs in compiled code, with no `State`. If one is
+needed, the episode is replayed in Python, and goes on there.
+"""
 
 from typing import Any
 
@@ -7,6 +11,8 @@ import numpy as np
 from gymnasium import spaces
 
 from cornered.engine.envs import deals
+from cornered.engine.envs.batch_kernels import READY
+from cornered.engine.envs.compiled_episode import REFUSED, CompiledEpisode
 from cornered.engine.envs.opponents import (
     Copies,
     Opponents,
@@ -27,6 +33,7 @@ from cornered.engine.envs.options import (
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
+from cornered.engine.players.loader import make_agent
 from cornered.engine.players.process_agent import tell_result
 from cornered.engine.records import forfeit_returns
 from cornered.engine.state import State
@@ -41,6 +48,9 @@ class GameEnv(gymnasium.Env[Array, Any]):
     """docs/reference/environments.md explains the options. Any others are the game's."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+    _compiled: CompiledEpisode | None = None
+    _compiled_for: tuple[bool, int] | None = None  # self-play or not, and the opening turns
+    _actions: list[int] | None = None  # the learner's so far, while the episode is compiled
 
     def __init__(
         self,
@@ -74,6 +84,8 @@ class GameEnv(gymnasium.Env[Array, Any]):
     @property
     def state(self) -> State:
         """The game in progress, hidden cards and all."""
+        if self._actions is not None:
+            self._replay(self._actions)
         if self._state is None:
             raise NotResetError("there is no game yet: call reset() first")
         return self._state
@@ -97,17 +109,25 @@ class GameEnv(gymnasium.Env[Array, Any]):
 
     def action_masks(self) -> Array:
         """1 for each legal action, as in `info["action_mask"]`."""
+        if self._compiled and self._actions is not None:
+            mask: Array = self._compiled.mask.copy()
+            return mask
         return mask_of(self.game, self.state.legal_actions() if self._is_running else [])
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         """Deal until the learner gets to act. `options={"opponent": ...}` swaps it first."""
         deal = None if seed is None else deals.first_deal(seed)
         super().reset(seed=None if seed is None else int(seed))
-        if "opponent" in (options := keyed("reset option", options or {}, ["opponent"])):
+        if options and "opponent" in (options := keyed("reset option", options, ["opponent"])):
             self.set_opponent(options["opponent"])
         if deal is None and self._deal is None:
             deal = int(self.np_random.integers(2**63))
-        self._lineup, self._is_running = self._next_lineup, False
+        self._lineup, self._is_running, self._actions = self._next_lineup, False, None
+        if compiled := self._compiled_episode():
+            first = (self._deal or 0) if deal is None else deal
+            self._seat, self._deal = compiled.begin(first, takes_next=deal is None)
+            self._is_running, self._actions = True, []
+            return compiled.observation.copy(), self._info(compiled.mask.copy(), False)
         for _ in range(deals.MOST_REDEALS):
             self._deal = deals.next_deal(self._deal or 0) if deal is None else deal
             self._begin(self._deal)
@@ -117,6 +137,55 @@ class GameEnv(gymnasium.Env[Array, Any]):
         raise deals.never_to_act()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, Info]:
+        compiled, actions = self._compiled, self._actions
+        if compiled is None or actions is None or not self._is_running:
+            return self._step_in_python(action)
+        if type(action) is not int:
+            action = integer("an action", action)
+        if not 0 <= action < self.game.num_actions:
+            return self._step_in_python(action)
+        phase, self._seat, reward, _ = compiled.call(compiled.parts, action, 0)
+        if phase == REFUSED:
+            return self._step_in_python(action)
+        actions.append(action)
+        observation, info = compiled.observation.copy(), self._info(compiled.mask.copy(), False)
+        if phase == READY:
+            return observation, 0.0, False, False, info
+        self._is_running = False
+        if self.fixed_info or not self._lineup:
+            info["returns"] = compiled.returns.copy()
+        return observation, reward, True, False, info
+
+    def render(self) -> Any:
+        """The game as the learner sees it."""
+        return self._renderer.render(self.state.view(self._seat))
+
+    def close(self) -> None:
+        self._renderer.close()
+        for copies in (*self._lineup.values(), *self._next_lineup.values()):
+            copies.close()
+
+    def _compiled_episode(self) -> CompiledEpisode | None:
+        """None if the next episode needs Python."""
+        opponent = self._opponent
+        is_random = isinstance(opponent, str) and opponent == "random"
+        if self.render_mode is not None or not (opponent is None or is_random):
+            return None
+        if self._compiled_for != (is_random, self.opening_turns):
+            agent = make_agent("random") if is_random else None
+            self._compiled = CompiledEpisode(self.game, agent, self._given_seat, self.opening_turns)
+            self._compiled_for = is_random, self.opening_turns
+        return self._compiled
+
+    def _replay(self, actions: list[int]) -> None:
+        self._actions, self._is_running = None, False
+        self._begin(self._deal or 0)
+        for action in actions:
+            self._is_running = False
+            self.state.apply(action)
+            self._play_on()
+
+    def _step_in_python(self, action: Any) -> tuple[Array, float, bool, bool, Info]:
         state = self.state
         if not self._is_running:
             raise NotResetError("the episode is over: call reset() first")
@@ -141,15 +210,6 @@ class GameEnv(gymnasium.Env[Array, Any]):
         if self.fixed_info or not self._lineup:
             info["returns"] = np.array(returns)
         return observation, returns[self._seat], True, False, info
-
-    def render(self) -> Any:
-        """The game as the learner sees it."""
-        return self._renderer.render(self.state.view(self._seat))
-
-    def close(self) -> None:
-        self._renderer.close()
-        for copies in (*self._lineup.values(), *self._next_lineup.values()):
-            copies.close()
 
     def _begin(self, deal: int) -> None:
         state = self._state = self.game.new_state(deal)
@@ -178,13 +238,13 @@ class GameEnv(gymnasium.Env[Array, Any]):
     def _observe(self, *, was_illegal: bool) -> tuple[Array, Info]:
         if self.render_mode == "human":
             self.render()
-        info: Info = {
-            "action_mask": self.action_masks(),
-            "player": self._seat,
-            "illegal_action": was_illegal,
-        }
+        info = self._info(self.action_masks(), was_illegal)
+        return self.state.view(self._seat).observation(), info
+
+    def _info(self, mask: Array, was_illegal: bool) -> Info:
+        info: Info = {"action_mask": mask, "player": self._seat, "illegal_action": was_illegal}
         if self.fixed_info:
             # Gymnasium's vector environments would gather `np.bool_` in an array of objects.
             info["player"], info["illegal_action"] = np.int64(self._seat), np.array(was_illegal)
             info["returns"] = np.zeros(self.game.num_players)
-        return self.state.view(self._seat).observation(), info
+        return info

@@ -42,6 +42,8 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
     """docs/reference/environments.md explains the options. Any others are the game's."""
 
     metadata = GameEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    copy = True
+    _reused: Step | None = None  # without `copy`, the last step
 
     def __init__(
         self,
@@ -57,11 +59,13 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         max_episode_steps: int | None = None,
         opening_turns: int = 0,
         fixed_info: bool = False,
+        copy: bool = True,
         **options: Any,
     ) -> None:
         self.game = game = game_with(game, options)
         self.num_envs = size = whole("num_envs", num_envs, 1, MAX_ENVS)
         self.fixed_info = flag("fixed_info", fixed_info)
+        self.copy = flag("copy", copy)
         self.opening_turns = whole("opening_turns", opening_turns, 0, deals.MOST_OPENING_TURNS)
         self._may_warn = not self.opening_turns
         self.max_episode_steps = (
@@ -135,7 +139,8 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
         self._accept(actions)
-        step, is_same_step = self._play(), self._runner.batch.resets_at_once
+        step, is_same_step = self._play(self._reused), self._runner.batch.resets_at_once
+        self._reused = None if self.copy else step
         truncated, after = self._no_rows.copy(), step
         has_ends = self.fixed_info or np.count_nonzero(step.ended)
         if self.max_episode_steps is not None:
@@ -191,9 +196,9 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         self._runner.close()
         self._renderer.close()
 
-    def _play(self) -> Step:
+    def _play(self, reused: Step | None = None) -> Step:
         self._is_ready = False
-        step = self._runner.play()
+        step = self._runner.play(reused)
         self._is_ready = True
         if self.render_mode == "human":
             self.render()

@@ -388,3 +388,24 @@ def test_an_environment_that_can_be_memorised_warns_once(make, options, count):
         warnings.simplefilter("always")
         make("GotEmBrainy-v0", **options).unwrapped.set_opponent(options["opponent"])
     assert sum("memorised" in str(each.message) for each in caught) == count
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+@pytest.mark.parametrize("options", [{}, {"max_episode_steps": 7}, {"opponent": None}])
+def test_without_copies_a_step_is_the_same_but_reuses_two_arrays(mode, options):
+    options = options | {"autoreset_mode": mode, "width": 4, "height": 4}
+    fresh, reusing = (
+        gymnasium.make_vec("TrapMove-v0", 5, copy=c, **options) for c in (True, False)
+    )
+    info, results = fresh.reset(seed=1)[1], []
+    reusing.reset(seed=1)
+    for _ in range(40):
+        actions = info["action_mask"].argmax(1)
+        results.append((fresh.step(actions), reusing.step(actions)))
+        assert_same(*results[-1])
+        info = results[-1][0][4]
+    for expected, result in results:
+        assert_same(expected[1:4], result[1:4])
+    if "max_episode_steps" not in options:
+        assert len({id(result[0]) for _, result in results}) == 1
+        assert len({id(result[4]["action_mask"]) for _, result in results}) == 1

@@ -300,3 +300,38 @@ def test_fixed_info_has_the_same_numpy_values_at_every_step(opponent):
     assert len({tuple((k, v.dtype, v.shape) for k, v in info.items()) for info in infos}) == 1
     assert [info["returns"].any() for info in infos] == [False] * (len(infos) - 1) + [True]
     assert infos[-1]["returns"][infos[-1]["player"]] == results[-1][1]
+
+
+@pytest.mark.filterwarnings("ignore:The learner seems")
+@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"players": 3, "opening_turns": 4, "fixed_info": True},
+        {"players": 4, "seat": 2},
+        {"players": 3, "opponent": None},
+    ],
+)
+def test_a_compiled_episode_is_the_one_that_python_plays(name, options):
+    """Asking for the state moves an episode to Python, and so does a forfeit."""
+    quick, plain = (gymnasium.make(name, **options).unwrapped for _ in range(2))
+    rng = np.random.default_rng(1)
+    for number in range(12):
+        seed = None if number % 4 else 2**63 + number
+        (_, info), is_over = (first := quick.reset(seed=seed)), False
+        assert_same(first, plain.reset(seed=seed))
+        live, held = plain.state, None
+        while not is_over:
+            is_blunder = rng.random() < 0.004
+            legal = np.flatnonzero(info["action_mask"])
+            action = an_illegal_action(info) if is_blunder else rng.choice(legal)
+            result = quick.step(action)
+            assert_same(result, plain.step(action))
+            assert_same(quick.action_masks(), plain.action_masks())
+            is_over, info = result[2], result[4]
+            if held is None and rng.random() < 0.02:
+                quick = pickle.loads(pickle.dumps(quick))
+                held = quick.state if rng.random() < 0.5 else None
+        state = held or quick.state
+        assert (state.history, state.draws, state.key()) == (live.history, live.draws, live.key())

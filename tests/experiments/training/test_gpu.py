@@ -1,4 +1,4 @@
-"""The trainers and the search with a user's network, on a CUDA GPU. Without one they are skipped."""
+"""The trainers and the search with a user's network, on a CUDA GPU if there is one."""
 
 import numpy as np
 import pytest
