@@ -7,10 +7,12 @@ import numpy as np
 
 from cornered.engine.jit.compiler import entry
 from cornered.engine.jit.memory import assign
-from cornered.engine.jit.record import Array, Int64, Record, copy_of
+from cornered.engine.jit.record import Array, Int64, Record
 from cornered.engine.kernels.interface import (
     MAX_ITEMS,
+    NOT_COUNTED,
     apply,
+    count_sequences,
     draw,
     item_count,
     legal_actions,
@@ -22,7 +24,7 @@ from cornered.engine.util.errors import CorneredError, shown
 
 MAX_PERFT_DEPTH = 200
 
-_SLICE = 1 << 21  # steps in one compiled call
+_SLICE = 1 << 17  # steps in one compiled call
 
 
 class _Level(Record):
@@ -43,21 +45,22 @@ def perft(state: State, depth: int) -> int:
     depth = whole("depth", depth, 0, MAX_PERFT_DEPTH)
     if depth == 0:
         return 1
-    states = copy_of(state._cell)
-    choices = np.empty((1, max(state.game.num_actions, MAX_ITEMS)), np.int16)
-    levels = _Level.array(1)
-    levels[0].actions_left, levels[0].branches = depth, _UNLISTED
+    height = 2 * depth + 1
+    states = np.frombuffer(bytearray(state._cell.tobytes() * height), state._cell.dtype)
+    choices = np.empty((height, max(state.game.num_actions, MAX_ITEMS)), np.int16)
+    levels = _Level.array(height)
+    levels["actions_left"], levels["branches"] = depth, _UNLISTED
     total = top = 0
     while top >= 0:
         if top == len(states) - 1:  # any number of draws may come between two actions
             states, choices, levels = (np.concatenate([a, a]) for a in (states, choices, levels))
-        found, top = count_sequences(state.game.rules, states, choices, levels, top)
+        found, top = walk_tree(state.game.rules, states, choices, levels, top)
         total += found
     return total
 
 
 @entry
-def count_sequences(
+def walk_tree(
     rules: BaseRules, states: Array, choices: Array, levels: Array, top: int
 ) -> tuple[int, int]:
     """Walk a slice of the tree; return the sequences found and the new top of the stack."""
@@ -71,11 +74,11 @@ def count_sequences(
                     choices[top, level.branches] = item
                     level.branches += item_count(rules, state, item) > 0
             elif not is_over(state):
-                count = legal_actions(rules, state, choices[top])
-                if level.actions_left == 1:
-                    found += count
-                else:
-                    level.branches = count
+                count = count_sequences(rules, state, level.actions_left)
+                if count == NOT_COUNTED:
+                    count = legal_actions(rules, state, choices[top])
+                    level.branches = count if level.actions_left > 1 else 0
+                found += 0 if level.branches else count
         if level.branches == 0:
             top -= 1
             if top < 0:

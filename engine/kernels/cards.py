@@ -36,6 +36,15 @@ def deck_count(rules: BaseRules, state: CardState, item: int) -> int:
 
 
 @kernel
+def count_kinds(state: CardState, kinds: int) -> int:
+    """How many different cards the deck has."""
+    found = 0
+    for item in range(kinds):
+        found += state.deck[unsigned(item)] > 0
+    return found
+
+
+@kernel
 def random_card_among(state: CardState, kinds: int, rng: Rng) -> int:
     """A uniformly random card of the deck, which must have one."""
     pick = random_below(rng, state.deck_size)

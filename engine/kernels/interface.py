@@ -20,6 +20,7 @@ from cornered.engine.kernels.seats import BaseRules, BaseState
 MAX_ACTIONS = 1024
 MAX_WORDS = words_for(MAX_ACTIONS)
 MAX_ITEMS = 64
+NOT_COUNTED = -1
 
 
 class Survey(NamedTuple):
@@ -56,6 +57,12 @@ def mark_legal(rules: BaseRules, state: BaseState, words: Array) -> None:
     actions = local_array(MAX_ACTIONS, np.int16)
     for place in range(legal_actions(rules, state, actions)):
         put_bits(words, actions[place], ONE)
+
+
+@kernel
+def count_sequences(rules: BaseRules, state: BaseState, depth: int) -> int:
+    """Perft to a depth of 1 or more, where the game has a quick way; otherwise NOT_COUNTED."""
+    return NOT_COUNTED
 
 
 @kernel

@@ -1,8 +1,8 @@
-"""Random choices in every SIMD lane, with the same results as one game at a time."""
+"""Choices in every SIMD lane, with the same results as one game at a time."""
 
 import numpy as np
 
-from cornered.engine.jit.bits import ONE, unsigned
+from cornered.engine.jit.bits import ONE, signed, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array
@@ -12,6 +12,7 @@ from cornered.engine.jit.simd_ints import (
     SimdInt,
     byte_counts,
     bytes_at_most,
+    extract_lane,
     load_ints,
     low_products,
     popcounts,
@@ -21,6 +22,7 @@ from cornered.engine.kernels.seats import MAX_SEATS
 
 SEAT_WORDS = MAX_SEATS * INT_LANES  # for a vector a seat
 
+_LANE_NUMBERS = np.arange(INT_LANES, dtype=np.uint64)
 _LOW_HALF = unsigned(0xFFFFFFFF)
 _PREFIXES = unsigned(0xFF7F3F1F0F070301)  # byte k keeps bits 0 to k
 
@@ -28,6 +30,20 @@ _PREFIXES = unsigned(0xFF7F3F1F0F070301)  # byte k keeps bits 0 to k
 @kernel
 def either(condition: SimdInt, if_true: SimdInt, if_false: SimdInt) -> SimdInt:
     return if_true & condition | if_false & ~condition
+
+
+@kernel
+def lane_numbers() -> SimdInt:
+    numbers: SimdInt = load_ints(_LANE_NUMBERS, 0)
+    return numbers
+
+
+@kernel
+def sum_lanes(vector: SimdInt) -> int:
+    total = 0
+    for lane in range(INT_LANES):
+        total += signed(extract_lane(vector, lane))
+    return total
 
 
 @kernel

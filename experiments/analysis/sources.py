@@ -1,4 +1,4 @@
-"""Where a position comes from: opening actions, or a recorded game.
+"""Where a position comes from: a file, opening actions, or a recorded game.
 
 Opening a file runs no code: it names its game by a spec, and its agents are only labels.
 """
@@ -7,11 +7,20 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cornered.engine.records import GameRecord, numbered_records, steps_of
+from cornered.engine.registry import load_game
 from cornered.engine.state import State
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, listed, shown
 from cornered.engine.util.textfiles import as_path
+from cornered.experiments.common.position_files import read_position_file
 from cornered.experiments.tournament.store.folder import GAMES
+
+
+def first_state(game: str | None, position_file: str | None, seed: int) -> State:
+    """The position in the file if there is one, and otherwise the start of the game."""
+    if position_file is not None:
+        return read_position_file(position_file, seed)
+    return load_game(game or "").new_state(seed)
 
 
 def play_actions(state: State, texts: Iterable[str]) -> None:

@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 from rich import box
 from rich.console import Group
 from rich.table import Column, Table
+from rich.text import Text
 
-from cornered.experiments.bench.report import NOT_INSTALLED, ROUND_TRIP, BenchReport, Measurement
+from cornered.experiments.bench.report import (
+    NOT_INSTALLED,
+    OWN_PEER,
+    ROUND_TRIP,
+    BenchReport,
+    Measurement,
+)
 from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.tables import plain_text
 from cornered.experiments.common.text import counted
@@ -48,7 +55,7 @@ def table_text(report: BenchReport) -> str:
     columns = (Column(name, justify="left" if name in _WORDS else "right") for name in cells)
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*(str(cell(row) or "-") for cell in cells.values()))
+        table.add_row(*(Text(str(cell(row) or "-")) for cell in cells.values()))
     heading = f"{unit} a second: median (lowest - highest) of "
     heading += counted(len(rows[0].engine.rounds), "round")
     missing = [f"{name} is {why}" for name, why in report.settings.items() if why == NOT_INSTALLED]
@@ -61,8 +68,9 @@ def table_text(report: BenchReport) -> str:
         warnings.append("Warning: play was no faster than play with start-up; time more games")
     trips = [f"{1e6 / r.engine.median:,.0f} in {r.game}" for r in rows if r.task == ROUND_TRIP]
     times = [f"Microseconds for a {ROUND_TRIP}: {', '.join(trips)}"] if trips else []
+    agreed = ["Your generator agrees with Cornered in every position."] * (report.peer == OWN_PEER)
     body = plain_text(Group(table))
-    return "\n".join([heading, body, *times, _machine(report), *missing, *warnings])
+    return "\n".join([*agreed, heading, body, *times, _machine(report), *missing, *warnings])
 
 
 def figure_size(report: BenchReport) -> tuple[float, float]:
@@ -142,7 +150,7 @@ def _plot_rows(
         low, high = ax.get_xlim()
         room = max(10 * low / high, 1) ** 0.5  # a power of ten at least, so that it has ticks
         log_scale(ax, low / room, high * room)
-    ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows])
+    ax.set_yticks(range(len(rows)), [f"{row.game}, {row.task}" for row in rows], parse_math=False)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_xlabel(f"{unit} a second: median, lowest and highest round")
     ax.grid(axis="both" if is_far_apart else "x", color="0.9")

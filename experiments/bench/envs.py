@@ -5,6 +5,7 @@ import time
 from functools import partial
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
 
@@ -15,11 +16,12 @@ from cornered.engine.util.checks import whole
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import Timer, Workload
+from cornered.experiments.bench.timing import Timer, Workload, repeating, timed
 
 _OPPONENTS = {"self-play": None, "against random": "random"}
 _TAPE_LENGTH = 400  # several games in each environment
 _MOST_ENVS = 16_384
+_EPISODES = 100
 
 
 class _Step(NamedTuple):
@@ -56,6 +58,46 @@ def _time_game(name: str, task: str, envs: int, timer: Timer, seed: int) -> Meas
     peer = SyncVectorEnv([partial(GameEnv, game, **options)] * envs)
     ours, theirs = timer.compare([replaying(each, tape, seed) for each in (native, peer)])
     return Measurement(name, task, steps_an_episode(tape), ours, theirs)
+
+
+def single_steps(name: str, seed: int) -> tuple[Workload, float]:
+    """Episodes of `gymnasium.make(name)` with their resets, and the steps in a mean one."""
+    env, episodes = gymnasium.make(name), list[list[Any]]()
+    env.action_space.seed(seed)
+    for number in range(_EPISODES):
+        info, has_ended = env.reset(seed=None if number else seed)[1], False
+        episodes.append([])
+        while not has_ended:
+            episodes[-1].append(env.action_space.sample(info.get("action_mask")))
+            _, _, is_over, is_cut, info = env.step(episodes[-1][-1])
+            has_ended = is_over or is_cut
+
+    def replay() -> int:
+        steps = 0
+        for number, actions in enumerate(episodes):
+            env.reset(seed=None if number else seed)
+            for action in actions:
+                result = env.step(action)
+            steps += len(actions) * (result[2] or result[3])  # only if it ended as before
+        return steps
+
+    workload, steps = repeating(replay)
+    if steps != sum(map(len, episodes)):
+        raise RuntimeError(f"the same actions gave other episodes in {name}")
+    return workload, steps / _EPISODES
+
+
+def writing(envs: GameVectorEnv) -> Workload:
+    """The limit of a batch: only filling arrays as large as its observations and masks."""
+    size = envs.game.observation_size + envs.game.num_actions
+    memory = np.empty(envs.num_envs * size, np.uint8)
+
+    def fill(times: int) -> int:
+        for _ in range(times):
+            memory.fill(1)
+        return times * envs.num_envs
+
+    return timed(fill)
 
 
 def steps_an_episode(tape: list[_Step]) -> float:

@@ -1,7 +1,8 @@
-"""Move generation and trap detection: the kernels beside plain Python."""
+"""Move generation and trap detection: the kernels beside plain Python, or a user's generator."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,18 @@ from cornered.engine.jit.record import Array
 from cornered.engine.kernels import legal_actions
 from cornered.engine.kernels.seats import BaseRules
 from cornered.engine.registry import load_game
+from cornered.engine.state import State
 from cornered.engine.util.checks import integer, whole
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
+from cornered.experiments.bench.own_generator import Generator, OwnGenerator, states_of_random_games
 from cornered.experiments.bench.peers.plain import PlainGotEm, PlainTrapMove
 from cornered.experiments.bench.positions import Case, mid_game_states, movegen_case, trap_case
-from cornered.experiments.bench.report import GAMES, Measurement, new_report
+from cornered.experiments.bench.report import GAMES, OWN_PEER, Measurement, game_names, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import Timer, timed
+from cornered.experiments.bench.timing import Timer, Workload, timed
+from cornered.experiments.common.rule_names import rules_name
 
 MAX_POSITIONS = 100_000
 
@@ -32,6 +37,8 @@ _PEER = "plain Python"
 
 def bench_movegen(
     *,
+    games: str | Iterable[str] = GAMES,
+    mine: Generator | None = None,
     positions: int = 2000,
     rounds: int = 5,
     seconds: float = 0.2,
@@ -40,13 +47,57 @@ def bench_movegen(
 ) -> BenchResults:
     """Time both tasks in each game, after checking that plain Python gives the same answers.
 
-    Each side of each task works for about `seconds` in each round. The folder `out` gets new files.
+    `mine` is your own move generator, or `my_file.py::my_generator`. It takes the place of plain
+    Python, and then `games` may have any rules. Each side of each task works for about `seconds`
+    in each round. The folder `out` gets new files.
     """
     positions, seed = whole("positions", positions, 1, MAX_POSITIONS), integer("seed", seed)
-    timer, folder = Timer(rounds, seconds), prepare_folder(out)
-    rows = [row for name in GAMES for row in movegen_rows(load_game(name), positions, timer, seed)]
+    timer = Timer(rounds, seconds)
     settings = {"positions": positions, "seconds": timer.seconds, "seed": seed}
-    return BenchResults(new_report("movegen", "positions", _PEER, settings, rows), folder)
+    if mine is None:
+        chosen, folder = [load_game(name) for name in game_names(games)], prepare_folder(out)
+        rows = [row for game in chosen for row in movegen_rows(game, positions, timer, seed)]
+        return BenchResults(new_report("movegen", "positions", _PEER, settings, rows), folder)
+    specs = [games] if isinstance(games, str) else list(games) or GAMES
+    checked = []
+    for game in dict.fromkeys(map(load_game, specs)):
+        own, states = OwnGenerator(game, mine), list(mid_game_states(game, positions, seed))
+        own.check(chain(states_of_random_games(game, positions, seed), states))
+        checked.append((game, own, states))
+    folder = prepare_folder(out)
+    rows = [row for each in checked for row in _own_rows(*each, timer)]
+    return BenchResults(new_report("movegen", "positions", OWN_PEER, settings, rows), folder)
+
+
+def _own_rows(
+    game: Game, own: OwnGenerator, states: list[State], timer: Timer
+) -> list[Measurement]:
+    """Their generator is called from Python, so ours is timed in that way too."""
+    records = [state.kernel_state() for state in states]
+    compiled = np.array(records, records[0].dtype), np.empty(game.num_actions, np.int16)
+    found = generate_moves(game.rules, *compiled, 1)
+
+    def calling(generate: Callable[[Any], Iterable[Any]], inputs: list[Any]) -> Workload:
+        def work(passes: int) -> int:
+            for _ in range(passes):
+                if sum(len(tuple(generate(each))) for each in inputs) != found:
+                    raise CorneredError("it gave other answers later; does it change its input?")
+            return passes * len(inputs)
+
+        return timed(work)
+
+    with own.reporting():
+        theirs, from_python, in_kernels = timer.compare(
+            [
+                calling(own.legal_actions, [own.read(state.position()) for state in states]),
+                calling(State.legal_actions, states),
+                timed(lambda n: generate_moves(game.rules, *compiled, n) / found * len(states)),
+            ]
+        )
+    return [
+        Measurement(rules_name(game.spec), task, found / len(states), ours, theirs)
+        for task, ours in (("move generation", in_kernels), ("called from Python", from_python))
+    ]
 
 
 def movegen_rows(game: Game, positions: int, timer: Timer, seed: int) -> list[Measurement]:

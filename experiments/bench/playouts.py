@@ -10,7 +10,12 @@ from cornered.engine.registry import load_game
 from cornered.engine.state import State
 from cornered.engine.util.checks import flag, integer
 from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.bench.peers.yardstick import YARDSTICK_GAMES, Yardstick, built_yardstick
+from cornered.experiments.bench.peers.yardstick import (
+    PEER,
+    YARDSTICK_GAMES,
+    Yardstick,
+    built_yardstick,
+)
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.steps import stepping
@@ -20,7 +25,6 @@ from cornered.experiments.bench.timing import Timer, Workload, on_one_core, time
 _GAMES_COMPARED = 20_000
 _LENGTH_TOLERANCE = 0.03
 _GAMES_BY_HAND, _TOLERANCE_BY_HAND = 400, 0.15
-_PEER = "hand-written C"
 
 
 def bench_playouts(
@@ -42,7 +46,7 @@ def bench_playouts(
         rows = [playouts_row(load_game(name), program, timer, seed) for name in GAMES]
     if program:
         settings["compiler"] = program.compiler
-    peer = _PEER if program else None
+    peer = PEER if program else None
     return BenchResults(new_report("playouts", "steps", peer, settings, rows), folder)
 
 
@@ -63,7 +67,7 @@ def playouts_row(
         raise RuntimeError(f"{name} lasts {length:.1f} steps here, but {in_c:.1f} in C")
     with on_one_core():
         rate, peer = timer.compare([ours, functools.partial(program.play, theirs)])
-    against = _PEER if theirs == name else f"{_PEER}, {theirs}"
+    against = PEER if theirs == name else f"{PEER}, {theirs}"
     return Measurement(name, "playouts", length, rate, peer, unit="steps", against=against)
 
 

@@ -8,17 +8,22 @@ from cornered.engine.game import Game
 from cornered.engine.games.gotem import board
 from cornered.engine.positions import write_position
 from cornered.engine.state import State
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.view import View
 
 # The record for the kernels, and the same moment as a position for plain Python.
 Case = tuple[Any, dict[str, Any]]
 
+_MOST_MISSES = 1000
+
 
 def mid_game_states(game: Game, count: int, seed: int) -> Iterator[State]:
     """From each of so many random games, one moment after its first quarter."""
-    rng = random.Random(derive_seed(seed, "bench"))
+    rng, misses = random.Random(derive_seed(seed, "bench")), 0
     while count:
+        if (misses := misses + 1) > _MOST_MISSES:
+            raise CorneredError("games under these rules are too short to have a middle")
         state = game.new_state(rng.getrandbits(64))
         ending = state.clone()
         while not ending.is_over:
@@ -28,7 +33,7 @@ def mid_game_states(game: Game, count: int, seed: int) -> Iterator[State]:
             for _, action in history[: rng.randrange(quarter, len(history))]:
                 state.apply(action)
             yield state
-            count -= 1
+            count, misses = count - 1, 0
 
 
 def mid_game_views(game: Game, seed: int) -> list[View]:

@@ -1,18 +1,20 @@
 """What a benchmark found, and on what: the layout of its JSON file."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
 import msgspec
 
 from cornered.engine.jit.bits import USES_AVX2, USES_PDEP
+from cornered.engine.util.checks import choice
 from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.machine import cpu_name
 
 FORMAT = 1
 GAMES = ("brainy", "bright", "trapmove")
 ROUND_TRIP = "round trip to a program"  # a task
+OWN_PEER = "your generator"
 NOT_INSTALLED = "not installed"  # in the settings, for a peer's version
 
 
@@ -45,6 +47,12 @@ class BenchReport(msgspec.Struct):
     settings: dict[str, int | float | str]
     measurements: list[Measurement]
     uses_avx2: bool = False
+
+
+def game_names(games: str | Iterable[str]) -> list[str]:
+    """With none, all of them."""
+    names = [choice("game", name, GAMES) for name in ([games] if isinstance(games, str) else games)]
+    return list(dict.fromkeys(names)) or list(GAMES)
 
 
 def new_report(

@@ -7,10 +7,12 @@ from typing import Any
 from cornered.engine.game import Game
 from cornered.engine.perft import perft
 from cornered.engine.state import State
+from cornered.experiments.bench.peers.yardstick import PEER, Yardstick
 from cornered.experiments.bench.positions import mid_game_states
 from cornered.experiments.bench.timing import Workload, repeating
 
-_PERFT_POSITIONS, _PERFT_DEPTH, _CHECKED_DEPTH = 20, 4, 2
+_PERFT_POSITIONS, _CHECKED_DEPTH = 20, 2
+_PERFT_DEPTHS = {"brainy": 5, "bright": 5, "trapmove": 4}
 
 
 def stepping(
@@ -31,14 +33,26 @@ def stepping(
     return workload, steps / games
 
 
-def counting(game: Game, seed: int) -> tuple[Workload, float]:
-    """perft in mid-game positions, and the sequences from a mean one."""
-    states = list(mid_game_states(game, _PERFT_POSITIONS, seed))
+def counting(
+    game: Game, seed: int, program: Yardstick | None
+) -> tuple[Workload, float, dict[str, Workload]]:
+    """perft in mid-game positions, the sequences from a mean one, and the C program's perft."""
+    states, depth = list(mid_game_states(game, _PERFT_POSITIONS, seed)), _PERFT_DEPTHS[game.name]
     for state in states:
         if perft(state, _CHECKED_DEPTH) != _plain_perft(state, _CHECKED_DEPTH):
             raise RuntimeError(f"perft and plain Python disagree on {state.position()}")
-    workload, sequences = repeating(lambda: sum(perft(state, _PERFT_DEPTH) for state in states))
-    return workload, sequences / len(states)
+    workload, sequences = repeating(lambda: sum(perft(state, depth) for state in states))
+    if program is None:
+        return workload, sequences / len(states), {}
+    expected = [perft(state, depth) for state in states]
+
+    def in_c(times: int) -> tuple[float, float]:
+        counts, seconds = program.perft(states, depth, times)
+        if counts != expected:
+            raise RuntimeError(f"in {game.name}, perft gives {expected} here, but {counts} in C")
+        return times * sequences, seconds
+
+    return workload, sequences / len(states), {PEER: in_c}
 
 
 def _plain_perft(state: State, depth: int) -> int:

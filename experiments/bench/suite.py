@@ -7,13 +7,20 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from cornered.engine.envs import GameVectorEnv
+from cornered.engine.envs.ids import GAMES_BY_ID
 from cornered.engine.game import Game
 from cornered.engine.playouts import playouts
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
-from cornered.engine.util.checks import choice, flag, whole
+from cornered.engine.util.checks import flag, whole
 from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.bench.envs import record_tape, replaying, steps_an_episode
+from cornered.experiments.bench.envs import (
+    record_tape,
+    replaying,
+    single_steps,
+    steps_an_episode,
+    writing,
+)
 from cornered.experiments.bench.memory import memory_rows
 from cornered.experiments.bench.movegen import movegen_rows
 from cornered.experiments.bench.peers import libraries
@@ -27,12 +34,13 @@ from cornered.experiments.bench.report import (
     NOT_INSTALLED,
     BenchReport,
     Measurement,
+    game_names,
     new_report,
 )
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.search import searching
 from cornered.experiments.bench.steps import counting, stepping
-from cornered.experiments.bench.timing import Timer, Workload, timed
+from cornered.experiments.bench.timing import Timer, Workload, on_one_core, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.storage import read_json
 from cornered.experiments.common.terminal import progress_bar
@@ -42,6 +50,7 @@ POSITIONS = 2000
 SEARCHES = {"mcts": 1000, "net": 1000, "minimax": 50_000}  # each one's default budget
 
 _SIMS = 1000
+_IDS, _CARTPOLE = {game: name for name, game in GAMES_BY_ID.items()}, "CartPole-v1"
 _PGX_BATCH = 1024
 _THREADS = (2, 4, 8, 16, 32)
 
@@ -63,13 +72,12 @@ def bench_all(
     Args:
         games: Of brainy, bright and trapmove.
         peers: Also time OpenSpiel and Pgx, where they are installed.
-        yardstick: Also build and time the C program.
+        yardstick: Also build and time the C programs.
         compare: The JSON file of an earlier benchmark, to show what has changed.
         rounds: Timings of each side, which takes about `seconds` for each.
         out: A folder, which gets new files.
     """
-    names = [choice("game", name, GAMES) for name in ([games] if isinstance(games, str) else games)]
-    names = list(dict.fromkeys(names)) or list(GAMES)
+    names = game_names(games)
     timer, seed = Timer(rounds, seconds), whole("seed", seed, 0, 2**63)
     earlier = None if compare is None else read_json(as_path(compare), BenchReport, FORMAT)
     found = libraries.installed_peers() if flag("peers", peers) else {}
@@ -103,7 +111,11 @@ class _Suite:
 
     def kernels(self, game: Game) -> Iterator[Measurement]:
         yield from movegen_rows(game, POSITIONS, self.timer, self.seed)
-        yield from self._compare(game, "perft", "sequences", *counting(game, self.seed))
+        with on_one_core():
+            rows = list(
+                self._compare(game, "perft", "sequences", *counting(game, self.seed, self.program))
+            )
+        yield from rows
         ours, length = stepping(game.new_state, State.apply, self.seed)
         peers = {}
         if "open_spiel" in self.peers:
@@ -133,13 +145,19 @@ class _Suite:
             yield from self._compare(game, agent, unit, searching(agent, budget, middle), budget)
 
     def environments(self, game: Game) -> Iterator[Measurement]:
-        for size in BATCHES:
-            envs = GameVectorEnv(game, size, opponent=None, illegal="raise")
+        ours, length = single_steps(_IDS[game.name], self.seed)
+        peers = {_CARTPOLE: single_steps(_CARTPOLE, self.seed)[0]}
+        yield from self._compare(game, "environment against random", "steps", ours, length, peers)
+        for size, copy in [*((size, True) for size in BATCHES), (_PGX_BATCH, False)]:
+            envs = GameVectorEnv(game, size, opponent=None, illegal="raise", copy=copy)
             tape, peers = record_tape(envs, self.seed), {}
             if "pgx" in self.peers and size == _PGX_BATCH:
                 stand_in = libraries.PGX_GAMES[game.name]
                 peers[f"Pgx {stand_in}"] = libraries.pgx_steps(stand_in, size, self.seed)
-            ours, task = replaying(envs, tape, self.seed), f"environment, batch of {size:,}"
+            if not copy:
+                peers["only writing the arrays"] = writing(envs)
+            task = f"environment, batch of {size:,}" + ("" if copy else ", copy=False")
+            ours = replaying(envs, tape, self.seed)
             yield from self._compare(game, task, "steps", ours, steps_an_episode(tape), peers)
 
     def programs(self, game: Game) -> Iterator[Measurement]:

@@ -13,6 +13,7 @@ from cornered.experiments.cli.analyse import analyse
 from cornered.experiments.cli.bench import bench
 from cornered.experiments.cli.dataset import dataset
 from cornered.experiments.cli.exploit import exploit
+from cornered.experiments.cli.perft import perft
 from cornered.experiments.cli.play import play, replay
 from cornered.experiments.cli.programs import check, serve
 from cornered.experiments.cli.rate import rate
@@ -34,6 +35,7 @@ app.command()(report)
 app.command()(sprt)
 app.command()(rate)
 app.command()(analyse)
+app.command()(perft)
 app.command()(play)
 app.command()(replay)
 app.command()(serve)

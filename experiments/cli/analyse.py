@@ -72,12 +72,11 @@ def analyse(
 
     from cornered.agents import make_agent
     from cornered.agents.net.file import trained_weights_beat_mcts
-    from cornered.engine import Game, load_game
+    from cornered.engine import Game
     from cornered.engine.util.checks import real
     from cornered.experiments.analysis import display, sources
     from cornered.experiments.analysis.reviewers import Analyst, Prover
     from cornered.experiments.analysis.swings import review
-    from cornered.experiments.common.position_files import read_position_file
 
     real("--swing", swing, 0.001, 2)
     ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
@@ -104,10 +103,7 @@ def analyse(
             return
         state, played = sources.state_at(recorded, turn, seed)
     else:
-        if position is not None:
-            state = read_position_file(position, seed)
-        else:
-            state = load_game(game or "").new_state(seed)
+        state = sources.first_state(game, position, seed)
         searcher = searcher_for(state.game)
     sources.play_actions(state, actions or ())
     print(display.position_text(state), end="\n\n", flush=True)

@@ -15,7 +15,7 @@ Seconds = Annotated[float, Option(help="About how long one timing takes.")]
 Games = Annotated[int, Option(help="The games of one timing.")]
 Seed = Annotated[int, Option(help="Fixes the positions and the games.")]
 Yardstick = Annotated[
-    bool, Option("--yardstick", help="Build and time the hand-written C program too.")
+    bool, Option("--yardstick", help="Build and time the hand-written C programs too.")
 ]
 Out = Annotated[str, Option(metavar="FOLDER", help="Gets a JSON file and a plot, under new names.")]
 
@@ -63,16 +63,29 @@ def everything(
 
 @bench.command()
 def movegen(
+    games: Annotated[
+        list[str] | None,
+        Option(
+            "--game",
+            metavar="SPEC",
+            help="Only this game; repeat for more. With --mine, any rules.",
+        ),
+    ] = None,
+    mine: Annotated[
+        str | None,
+        Option(metavar="FILE::NAME", help="Check and time your own generator. This runs the file."),
+    ] = None,
     positions: Annotated[int, Option(help="Mid-game positions in each game.")] = 2000,
     rounds: Rounds = 5,
     seconds: Seconds = 0.2,
     seed: Seed = 1,
     out: Out = _FOLDER,
 ) -> None:
-    """Time move generation and trap detection, beside plain Python."""
+    """Time move generation and trap detection, beside plain Python or your own generator."""
+    options = dict(locals(), games=games or ())
     from cornered.experiments import bench_movegen
 
-    _show(bench_movegen(positions=positions, rounds=rounds, seconds=seconds, seed=seed, out=out))
+    _show(bench_movegen(**options))
 
 
 @bench.command()

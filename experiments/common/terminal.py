@@ -35,7 +35,8 @@ def plain_errors() -> Iterator[None]:
         with _insistent_interrupts():
             yield
     except (CorneredError, OSError) as error:
-        print(f"Error: {_one_line(error)}", file=sys.stderr)
+        notes = getattr(error, "__notes__", ())
+        print(f"Error: {_one_line(error)}", *notes, sep="\n", file=sys.stderr)
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         raise SystemExit(_INTERRUPTED) from None

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from cornered.engine import IllegalActionError, load_game, playouts
+from cornered.engine import IllegalActionError, load_game, perft, playouts
 from cornered.engine import kernels as k
 from cornered.engine.jit.bits import _compress_by_runs, unsigned
 from cornered.engine.jit.rng import STRIDE, hash_word, rng_cell
@@ -13,6 +13,21 @@ from cornered.engine.jit.simd_ints import broadcast, extract_lane
 from cornered.engine.kernels.simd import nth_bits, randoms_below
 
 from support.variety import GAMES, games, walk
+
+EXTREMES = {
+    "brainy": [*(f"max_turns={n},players=3" for n in (1, 2, 40)), "size=8"],
+    "bright": [
+        "max_turns=2",
+        *(f"deck=((a,{n},(wall any,ghost 3)),(b,1,(remove)))" for n in (126, 127)),
+    ],
+    "trapmove": [
+        "chip2=jump",
+        "chip2=rook",
+        "chips=(1,1,1,1,2)",
+        "chips=(25,25,25,26,26)",
+        "chips=(0,0,128,1,0)",
+    ],
+}
 
 
 @k.entry
@@ -33,12 +48,37 @@ def one_action_at_a_time(rules, start, seed, count, wins):
 
 @pytest.mark.parametrize("name", GAMES)
 def test_whole_turns_and_vector_lanes_play_the_same_games(name):
-    extremes = [f"brainy:max_turns={n},players=3" for n in (1, 2, 40)] + ["brainy:size=8"]
-    for seed, game in enumerate([*games(name, 40), *map(load_game, extremes * (name == "brainy"))]):
+    for seed, game in enumerate(
+        [*games(name, 40), *(load_game(f"{name}:{x}") for x in EXTREMES[name])]
+    ):
         start, wins = game.new_state(draw=False).kernel_state(), np.zeros(game.num_players)
         steps = one_action_at_a_time(game.rules, start, rng_cell(seed, "playouts")[0], 203, wins)
         totals = playouts(game, 203, seed)
         assert (totals.steps, totals.wins) == (steps, pytest.approx(wins)), game
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_perft_is_the_sum_over_the_first_action_or_draw(name):
+    """So, by induction, its quick counts of the last levels are right."""
+
+    def children(state):
+        for item, _ in state.chance_outcomes():
+            (child := state.clone()).draw(item)
+            yield child, 0
+        for action in state.legal_actions():
+            (child := state.clone()).apply(action, draw=False)
+            yield child, 1
+
+    for seed, game in enumerate(games(name, 40)):
+        states = [state.clone() for state in walk(game.new_state(seed, draw=False), seed)]
+        late = states[4 * game.num_players :] or states[-1:]  # a whole deal has too many branches
+        for state in [*random.Random(seed).choices(late, k=4), *late[-5:]]:
+            for depth in range(1, 5):
+                parts = (perft(child, depth - used) for child, used in children(state))
+                total = perft(state, depth)
+                assert total == sum(parts), (game, state.position(), depth)
+                if total > 5000:
+                    break
 
 
 @k.entry

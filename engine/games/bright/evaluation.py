@@ -3,13 +3,13 @@
 from cornered.engine.games.bright.rules import (
     GHOST,
     INSTRUCTION_BITS,
-    MOVE,
     REMOVE,
     WALL,
     Rules,
     State,
     argument,
     destinations,
+    is_move,
     kind_due,
 )
 from cornered.engine.games.gotem.board import exits, open_grooves, step, walk
@@ -46,7 +46,7 @@ def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, .
         removes += card.has_remove
         wild_walls += card.wall_targets == rules.squares
         distance = max(distance, min(card.distance, 4))
-    is_moving = kind_due(state) == MOVE or kind_due(state) == GHOST
+    is_moving = is_move(kind_due(state))
     if seat == state.player and is_moving:
         reach = destinations(rules, state)
     else:

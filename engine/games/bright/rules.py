@@ -56,6 +56,11 @@ def kind_due(state: State) -> int:
 
 
 @kernel
+def is_move(kind: int) -> bool:
+    return (kind == MOVE) | (kind == GHOST)
+
+
+@kernel
 def argument(instructions: int) -> int:
     return instructions >> 8 & 0xFF
 

@@ -84,18 +84,26 @@ def wall_or_remove(
 
 
 @kernel
-def move(rules: Rules, turn: Turn, to_do: SimdInt, others: SimdInt) -> Turn:
-    """In every lane that has an instruction left."""
-    passable, is_ghost, acts = open_grooves(turn.boards), to_do & 0xFF == GHOST, to_do > 0
-    walked = reach = turn.pawn
+def destinations(
+    rules: Rules, boards: Boards, pawn: SimdInt, to_do: SimdInt, taken: SimdInt
+) -> SimdInt:
+    passable, is_ghost = open_grooves(boards), to_do & 0xFF == GHOST
+    walked = reach = pawn
     steps, has_ghost = argument(to_do), bool(is_ghost)
     while bool(steps > 0):
-        vacant = ~others & (steps > 0)
+        vacant = ~taken & (steps > 0)
         reach |= step(reach, passable) & vacant
         if has_ghost:
             reach |= step(walked & is_ghost, (rules.north_grooves, rules.east_grooves)) & vacant
             walked |= step(walked, passable) & vacant
         steps -= 1
+    return reach
+
+
+@kernel
+def move(rules: Rules, turn: Turn, to_do: SimdInt, others: SimdInt) -> Turn:
+    """In every lane that has an instruction left."""
+    reach, acts = destinations(rules, turn.boards, turn.pawn, to_do, others), to_do > 0
     pawn = random_square(reach, turn.dice + STRIDE)
     return Turn(turn.boards, pawn, turn.dice + (acts & STRIDE), turn.actions - acts)
 

@@ -1,8 +1,14 @@
-"""What both variants need to play random games in SIMD lanes. board.py's steps work there too."""
+"""What both variants need to play in SIMD lanes. The steps of board.py work there too."""
 
 from typing import NamedTuple
 
-from cornered.engine.games.gotem.board import BoardRules, BoardState
+from cornered.engine.games.gotem.board import (
+    BoardRules,
+    BoardState,
+    Grooves,
+    closed_squares,
+    count_grooves,
+)
 from cornered.engine.jit.bits import NOTHING
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
@@ -14,7 +20,7 @@ from cornered.engine.jit.simd_ints import (
     popcounts,
     store_ints,
 )
-from cornered.engine.kernels.simd import either, nth_bits, randoms_below
+from cornered.engine.kernels.simd import either, lane_numbers, nth_bits, randoms_below
 
 
 class Boards(NamedTuple):
@@ -47,6 +53,21 @@ def toggle_nth_groove(
     is_north = n < northern
     bit = nth_bits(either(is_north, grooves[0], grooves[1]), n - (northern & ~is_north)) & lanes
     return Boards(boards.open_north ^ bit & is_north, boards.open_east ^ bit & ~is_north)
+
+
+@kernel
+def toggle_each(
+    state: BoardState, grooves: Grooves, first: int, choices: int
+) -> tuple[Boards, SimdInt, SimdInt]:
+    """A board for each choice from number `first` on; the lanes with no trap; and those with one.
+
+    A choice past the last groove changes nothing.
+    """
+    boards = Boards(broadcast(state.open_north), broadcast(state.open_east))
+    numbers, in_lanes = lane_numbers() + first, (broadcast(grooves[0]), broadcast(grooves[1]))
+    boards = toggle_nth_groove(boards, in_lanes, numbers, numbers < count_grooves(grooves))
+    is_quiet = state.occupied & closed_squares(boards) == 0
+    return boards, is_quiet & (numbers < choices), ~is_quiet
 
 
 @kernel

@@ -10,9 +10,9 @@ from importlib.resources import files
 import pytest
 from matplotlib.figure import Figure
 
-from cornered.engine import CorneredError
+from cornered.engine import CorneredError, load_game, perft
 from cornered.experiments import bench_envs, bench_movegen, bench_playouts
-from cornered.experiments.bench import memory, suite, train
+from cornered.experiments.bench import memory, positions, steps, suite, train
 from cornered.experiments.bench.changes import changes_text
 from cornered.experiments.bench.peers import libraries, plain, yardstick
 from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report
@@ -81,6 +81,16 @@ def test_the_yardstick_runs_beside_the_two_games_that_it_has():
     results = bench_playouts(yardstick=True, **QUICK)
     assert [row["ratio"] is None for row in results.measurements()] == [False, True, False]
     assert "hand-written C" in str(results)
+
+
+@needs_c
+def test_perft_in_c_gives_the_same_counts():
+    with yardstick.built_yardstick() as program:
+        for game in map(load_game, GAMES):
+            states = list(positions.mid_game_states(game, 150, seed=2))
+            for depth in range(1, 5):
+                assert program.perft(states, depth, 1)[0] == [perft(s, depth) for s in states]
+        assert steps.counting(game, 1, program)[2]["hand-written C"](1)[0] > 10**6
 
 
 def test_the_yardstick_is_unchanged():
@@ -222,6 +232,8 @@ def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkey
     )
     for task in ("steps from Python", "uct, first position"):
         assert tasks[task]["against"] == "OpenSpiel quoridor(board_size=7)"
+    assert tasks["environment against random"]["against"] == "CartPole-v1"
+    assert tasks["environment, batch of 1,024, copy=False"]["against"] == "only writing the arrays"
     assert tasks["steps from Python"]["found"] == pytest.approx(tasks["playouts"]["found"], rel=0.2)
     assert sys.platform == "win32" or tasks["2 searches"]["peak_mb"] > 50
     printed = capsys.readouterr().out

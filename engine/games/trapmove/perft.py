@@ -1,0 +1,30 @@
+"""The last two levels of perft: each move, and the next seat's answers to it."""
+
+from cornered.engine.games.trapmove.moves import CHIPS, Rules, destinations
+from cornered.engine.games.trapmove.rules import State, holds, is_starting, own_cell
+from cornered.engine.jit.bits import ONE, popcount, unsigned
+from cornered.engine.jit.wide import load, widen
+from cornered.engine.kernels import interface
+from cornered.engine.kernels.cards import count_kinds
+from cornered.engine.kernels.interface import NOT_COUNTED
+from cornered.engine.kernels.seats import next_seat
+
+
+@interface.count_sequences.register(Rules)
+def count_sequences(rules: Rules, state: State, depth: int) -> int:
+    if depth != 2 or is_starting(state):
+        return NOT_COUNTED
+    free, other, total = load(state.free), next_seat(state, state.player), 0
+    reach, cell = destinations(rules, own_cell(state), free), state.pawns[unsigned(other)]
+    for chip in range(CHIPS):
+        squares = reach[chip]
+        while holds(state, state.player, chip) and bool(squares):
+            later = squares & squares - widen(ONE)
+            ends, answers = destinations(rules, cell, free ^ squares ^ later), 0
+            for theirs in range(CHIPS):
+                if holds(state, other, theirs):  # a branch, which never mispredicts here
+                    answers += popcount(ends[theirs])
+            if answers == 0 and popcount(state.seats_in) > 2:
+                return NOT_COUNTED
+            total, squares = total + answers, later
+    return total * max(count_kinds(state, CHIPS), 1)

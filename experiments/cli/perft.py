@@ -1,0 +1,41 @@
+"""`cornered perft`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def perft(
+    depth: Annotated[int, Option(help="The actions in a sequence.")],
+    actions: Annotated[
+        list[str] | None,
+        Argument(metavar="ACTION", help="Actions to play first, as in: wall a1n, move c4."),
+    ] = None,
+    game: Annotated[
+        str | None,
+        Option(metavar="SPEC", help="Begin at the start of a game: brainy:size=4, or a rule file."),
+    ] = None,
+    position: Annotated[
+        str | None, Option(metavar="FILE", help="Begin at the position in a JSON file.")
+    ] = None,
+    seed: Annotated[int, Option(help="Fixes any draws before the counting begins.")] = 1,
+) -> None:
+    """Count the sequences of legal actions from a position, for each first action."""
+    if (game is None) == (position is None):
+        raise typer.BadParameter("give one of --game and --position")
+
+    from cornered import engine
+    from cornered.engine.perft import MAX_PERFT_DEPTH
+    from cornered.engine.util.checks import whole
+    from cornered.experiments.analysis import sources
+
+    whole("--depth", depth, 1, MAX_PERFT_DEPTH)
+    state, total = sources.first_state(game, position, seed), 0
+    sources.play_actions(state, actions or ())
+    print(state, end="\n\n", flush=True)  # with every hand, since the counts depend on them
+    for action in state.legal_actions():
+        (after := state.clone()).apply(action, draw=False)
+        total += (count := engine.perft(after, depth - 1))
+        print(f"{state.game.action_name(action)}: {count}", flush=True)
+    print(f"\nTotal: {total}")
