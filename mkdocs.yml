@@ -76,6 +76,7 @@ nav:
       - guides/exploit.md
       - guides/analyse.md
       - guides/benchmark.md
+      - guides/movegen.md
       - guides/evaluation.md
       - guides/compiled-agents.md
       - guides/new-game.md

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _NOT_OPTIONS = {
     "n_envs": "it is called num_envs",
     "seed": "give it to the algorithm, or call seed() on the result",
+    "copy": "SB3 reads an observation again after the next step",
     "autoreset_mode": "SB3 always resets in the same step",
 }
 

@@ -57,6 +57,22 @@ def test_whole_turns_and_vector_lanes_play_the_same_games(name):
         assert (totals.steps, totals.wins) == (steps, pytest.approx(wins)), game
 
 
+@pytest.mark.parametrize(
+    ("spec", "steps", "wins"),
+    [
+        ("brainy", 121_588, 497),
+        ("brainy:players=4", 150_105, 244),
+        ("bright", 202_754, 494),
+        ("bright:players=4", 256_364, 216),
+        ("trapmove", 47_783, 487),
+        ("trapmove:players=4", 67_627, 243),
+    ],
+)
+def test_seeded_playouts_are_those_of_the_first_release(spec, steps, wins):
+    totals = playouts(spec, 1000, seed=1)
+    assert (totals.steps, totals.wins[0]) == (steps, wins)
+
+
 @pytest.mark.parametrize("name", GAMES)
 def test_perft_is_the_sum_over_the_first_action_or_draw(name):
     """So, by induction, its quick counts of the last levels are right."""

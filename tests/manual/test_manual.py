@@ -90,6 +90,13 @@ def test_first_commands(page, capsys):
     assert (blocks(page, "text")[0] if page == "guides/sprt.md" else "MyBot:among=2") in printed
 
 
+def test_the_move_generator_is_right_for_two_players_only(cornered):
+    Path("my_generator.py").write_text(blocks("guides/movegen.md", "python")[0])
+    command = blocks("guides/movegen.md", "sh")[0].removeprefix("cornered")
+    assert cornered(f"{command} --positions 200 --rounds 1 --seconds 0.001")[0] == 0
+    assert "your generator fails" in cornered(f"{command} --game brainy:players=3")[2]
+
+
 def test_the_rule_file_example():
     Path("my.toml").write_text(blocks("reference/engine.md", "toml")[0])
     spec = "bright:mosaic=(RYG,B.R,YGB),deck=((dash,9,(wall any,move 3)))"
