@@ -49,7 +49,7 @@ class GameEnv(gymnasium.Env[Array, Any]):
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
     _compiled: CompiledEpisode | None = None
-    _compiled_for: tuple[bool, int] | None = None  # self-play or not, and the opening turns
+    _compiled_for: tuple[bool, int] | None = None  # whether against `random`; the opening turns
     _actions: list[int] | None = None  # the learner's so far, while the episode is compiled
 
     def __init__(

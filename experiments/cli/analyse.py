@@ -12,19 +12,23 @@ DEFAULT_MB = 256
 DEFAULT_TOP = 5
 DEFAULT_SWING = 0.3
 
+Actions = Annotated[
+    list[str] | None,
+    Argument(metavar="ACTION", help="Actions to play first, as in: wall a1n, move c4."),
+]
+StartOfGame = Annotated[
+    str | None,
+    Option(metavar="SPEC", help="Begin at the start of a game: brainy:size=4, or a rule file."),
+]
+PositionFile = Annotated[
+    str | None, Option(metavar="FILE", help="Begin at the position in a JSON file.")
+]
+
 
 def analyse(
-    actions: Annotated[
-        list[str] | None,
-        Argument(metavar="ACTION", help="Actions to play first, as in: wall a1n, move c4."),
-    ] = None,
-    game: Annotated[
-        str | None,
-        Option(metavar="SPEC", help="Begin at the start of a game: brainy:size=4, or a rule file."),
-    ] = None,
-    position: Annotated[
-        str | None, Option(metavar="FILE", help="Begin at the position in a JSON file.")
-    ] = None,
+    actions: Actions = None,
+    game: StartOfGame = None,
+    position: PositionFile = None,
     record: Annotated[
         str | None, Option(metavar="PATH", help="Open a games.jsonl file, or a run's folder.")
     ] = None,

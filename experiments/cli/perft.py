@@ -3,22 +3,16 @@
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
+
+from cornered.experiments.cli.analyse import Actions, PositionFile, StartOfGame
 
 
 def perft(
     depth: Annotated[int, Option(help="The actions in a sequence.")],
-    actions: Annotated[
-        list[str] | None,
-        Argument(metavar="ACTION", help="Actions to play first, as in: wall a1n, move c4."),
-    ] = None,
-    game: Annotated[
-        str | None,
-        Option(metavar="SPEC", help="Begin at the start of a game: brainy:size=4, or a rule file."),
-    ] = None,
-    position: Annotated[
-        str | None, Option(metavar="FILE", help="Begin at the position in a JSON file.")
-    ] = None,
+    actions: Actions = None,
+    game: StartOfGame = None,
+    position: PositionFile = None,
     seed: Annotated[int, Option(help="Fixes any draws before the counting begins.")] = 1,
 ) -> None:
     """Count the sequences of legal actions from a position, for each first action."""
