@@ -61,6 +61,8 @@ def _advance(parts: Array, action: int, deal: UInt64) -> Status:
 class CompiledEpisode:
     """`observation`, `mask` and `returns` are its own arrays, which each call overwrites."""
 
+    _parts: _Parts
+
     def __init__(self, game: Game, opponent: Agent | None, seat: int, opening_turns: int) -> None:
         batch = new_batch(game, 1, seat, opening_turns, resets_at_once=False)
         batch.envs["next_lineup"] = NOBODY if opponent is None else 0

@@ -41,8 +41,9 @@ class OwnGenerator:
                 "a move generator's class takes (game), and has the methods read(position) and "
                 "legal_actions(what_read_returned)"
             )
+        make: Callable[[Game], Any] = found
         with self.reporting():
-            generator = found(game)
+            generator = make(game)
         self.read, self.legal_actions = generator.read, generator.legal_actions
 
     def check(self, states: Iterable[State]) -> None:

@@ -82,10 +82,18 @@ def movegen(
     out: Out = _FOLDER,
 ) -> None:
     """Time move generation and trap detection, beside plain Python or your own generator."""
-    options = dict(locals(), games=games or ())
     from cornered.experiments import bench_movegen
 
-    _show(bench_movegen(**options))
+    results = bench_movegen(
+        games=games or (),
+        mine=mine,
+        positions=positions,
+        rounds=rounds,
+        seconds=seconds,
+        seed=seed,
+        out=out,
+    )
+    _show(results)
 
 
 @bench.command()
