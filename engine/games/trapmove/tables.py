@@ -1,7 +1,10 @@
 """Fills in the tables of moves for a board of a given shape."""
 
+import functools
 from collections.abc import Iterable
 from itertools import product
+
+import numpy as np
 
 from cornered.engine.games.trapmove.moves import CELLS, MAX_SIDE, ROOK, STRIDE, Rules
 from cornered.engine.jit.wide import set_halves
@@ -15,6 +18,12 @@ _KNIGHT = [(x, y) for x, y in product(range(-2, 3), repeat=2) if abs(x * y) == 2
 
 
 def make_rules(width: int, height: int, chip2: int) -> Rules:
+    rules: Rules = np.frombuffer(bytearray(_filled(width, height, chip2)), Rules.dtype)[0]
+    return rules
+
+
+@functools.cache  # filling takes a twentieth of a second
+def _filled(width: int, height: int, chip2: int) -> bytes:
     rules = Rules.new(width=width, height=height, area=width * height, chip2=chip2)
     for cell in range(CELLS):
         set_halves(rules.squares[cell].onward, -1 << cell & (1 << CELLS) - 1)
@@ -23,7 +32,7 @@ def make_rules(width: int, height: int, chip2: int) -> Rules:
         rules.cells[number] = row * STRIDE + column
         rules.numbers[row * STRIDE + column] = number
         _fill_square(rules, column, row, width, height)
-    return rules
+    return np.array(rules).tobytes()
 
 
 def _fill_square(rules: Rules, column: int, row: int, width: int, height: int) -> None:
