@@ -15,7 +15,13 @@ from cornered.agents.minimax.search import (
     search_to_leaf,
     search_with,
 )
-from cornered.agents.minimax.stack import DECISIVE, MAX_DETERMINIZATIONS, MinimaxSearch, new_search
+from cornered.agents.minimax.stack import (
+    DECISIVE,
+    MAX_DETERMINIZATIONS,
+    MinimaxSearch,
+    new_search,
+    with_score_cache,
+)
 from cornered.agents.search.analysis import Analysis, Candidate
 from cornered.agents.search.budget import (
     UNLIMITED,
@@ -196,6 +202,9 @@ class Greedy(Minimax):
 
     def __init__(self) -> None:
         super().__init__(depth=1, mb=1, deals=_DETERMINIZATIONS)
+
+    def _new_search(self, game: Game, size: int) -> MinimaxSearch:
+        return with_score_cache(game, super()._new_search(game, size))
 
     def _node_limit(self, game: Game) -> int | None:
         """A card with four instructions can be played in hundreds of millions of ways."""

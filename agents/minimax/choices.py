@@ -1,8 +1,11 @@
 """Frames in which a seat chooses: ordering its actions, and alpha-beta's bookkeeping."""
 
-from cornered.agents.minimax.stack import MAX_LINE, Frame, Line, MinimaxSearch
+from cornered.agents.minimax.stack import BELOW_ALL, CHOICE, MAX_LINE, Frame, Line, MinimaxSearch
+from cornered.engine.jit.bits import select
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.kernels.seats import MAX_SEATS
+from cornered.engine.kernels.interface import score_last_actions
+from cornered.engine.kernels.play import softmax
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules
 
 _FIRST = 1 << 60
 _FINE = 1 << 40
@@ -59,6 +62,39 @@ def take_reply(search: MinimaxSearch, top: int, child: Frame) -> bool:
         frame.killer = action
         return True
     return bool(frame.tried == frame.branches)
+
+
+@kernel
+def take_best_leaf(rules: BaseRules, search: MinimaxSearch, last_node: int) -> bool:
+    """Put the best of its siblings in place of a first leaf, if the game scores them all at once.
+
+    Nothing is cut off in a search of one turn, so this is what trying each in order would give.
+    """
+    control = search.control[0]
+    top = control.top - 1
+    frame, actions, leaf = search.frames[top], search.actions[top], search.states[top + 1]
+    if not len(search.cache) or top == 0 or frame.kind != CHOICE or frame.tried > 1:
+        return False
+    if control.nodes + frame.branches - 1 > last_node:
+        return False
+    if not score_last_actions(rules, search.states[top], leaf, search.cache, search.leaves):
+        return False
+    best, highest, is_tied = 0, BELOW_ALL, False
+    for place in range(frame.branches):
+        softmax(rules, leaf, search.leaves[actions[place]])
+        value = search.leaves[actions[place], control.seat]
+        is_tied = value == highest or (is_tied and value < highest)
+        best, highest = select(value > highest, place, best), max(value, highest)
+    action = actions[best]
+    if is_tied and best:
+        action = next_action(search, top)
+        while search.leaves[action, control.seat] < highest:
+            action = next_action(search, top)
+    control.nodes += frame.branches - 1
+    actions[0], frame.branches, frame.tried = action, 1, 1
+    for seat in range(rules.players):
+        search.frames[top + 1].values[seat] = search.leaves[action, seat]
+    return True
 
 
 @kernel

@@ -15,7 +15,7 @@ from cornered.agents.minimax.chance import (
     open_draw,
     take_outcome,
 )
-from cornered.agents.minimax.choices import next_action, note_root_reply, take_reply
+from cornered.agents.minimax.choices import next_action, note_root_reply, take_best_leaf, take_reply
 from cornered.agents.minimax.stack import (
     ABOVE_ALL,
     BELOW_ALL,
@@ -231,8 +231,9 @@ def search_with(
             status = advance(rules, search, last_node)
             if status != NEEDS_VALUES:
                 return status == FINISHED
-            evaluate(rules, search.states[control.top], search.values)
-            take_values(rules, search, are_shares)
+            if not take_best_leaf(rules, search, last_node):
+                evaluate(rules, search.states[control.top], search.values)
+                take_values(rules, search, are_shares)
 
     return entry(run_minimax)
 

@@ -22,13 +22,14 @@ from cornered.engine.jit.record import (
     UInt64,
 )
 from cornered.engine.jit.rng import Rng
-from cornered.engine.kernels.interface import MAX_ITEMS
+from cornered.engine.kernels.interface import MAX_ITEMS, CachedScore
 from cornered.engine.kernels.seats import MAX_SEATS
 
 MAX_PLY = 256
 MAX_DETERMINIZATIONS = MAX_ITEMS
 MAX_LINE = 24
 NO_ACTION = -1
+_CACHED_SCORES = 1 << 14
 
 # Values are shares of the win, from 0 to 1. Each turn moves a result this much toward a draw, so
 # that faster wins and slower losses score higher; an evaluation is never as sure as DECISIVE.
@@ -123,6 +124,9 @@ class MinimaxSearch(NamedTuple):
     completed_roots: Array  # (actions,) if `in_full`, the roots after the last complete iteration
     table: Array
     values: Array  # (MAX_SEATS,) what the evaluation says of the top frame
+    # Only `greedy` has these two, which `with_score_cache` adds.
+    cache: Array  # CachedScore
+    leaves: Array  # (actions, seats) what the evaluation says after each of a frame's actions
 
 
 def new_search(game: Game, determinizations: int, size: int) -> MinimaxSearch:
@@ -141,6 +145,14 @@ def new_search(game: Game, determinizations: int, size: int) -> MinimaxSearch:
         completed_roots=RootAction.array(game.num_actions),
         table=TableEntry.array(0),
         values=np.zeros(game.num_players),
+        cache=CachedScore.array(0),
+        leaves=np.zeros((0, game.num_players)),
     )
     slots = (size - sum(array.nbytes for array in search)) // TableEntry.dtype.itemsize
     return search._replace(table=TableEntry.array(max(slots // 2, 1) * 2))
+
+
+def with_score_cache(game: Game, search: MinimaxSearch) -> MinimaxSearch:
+    """For a search of one turn with the game's own evaluation. The table keeps its size."""
+    leaves = np.zeros((game.num_actions, game.num_players))
+    return search._replace(cache=CachedScore.array(_CACHED_SCORES), leaves=leaves)

@@ -39,6 +39,14 @@ def write_features(values: tuple[float, ...], out: Array) -> None:
         out[place] = value
 
 
+@kernel
+def add_weighted(total: float, weights: Array, first: int, values: tuple[float, ...]) -> float:
+    """The total with these features added, which begin at place `first` in a row of weights."""
+    for place, value in enumerate(values):
+        total += weights[first + place] * value
+    return total
+
+
 def weighted_score(
     features: Callable[[Any, Any, int], tuple[int, tuple[float, ...]]], weights: Array
 ) -> Callable[[BaseRules, BaseState, Array], None]:
@@ -48,9 +56,6 @@ def weighted_score(
         for seat in range(rules.players):
             if is_in(state, seat):
                 row, values = features(rules, state, seat)
-                total = 0.0
-                for place, value in enumerate(values):
-                    total += weights[row, place] * value
-                scores[seat] = total
+                scores[seat] = add_weighted(0.0, weights[row], 0, values)
 
     return score

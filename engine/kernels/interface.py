@@ -12,7 +12,7 @@ import numpy as np
 from cornered.engine.jit.bits import NOTHING, ONE
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_array, words
-from cornered.engine.jit.record import Array, UInt64
+from cornered.engine.jit.record import Array, Float64, Record, UInt64
 from cornered.engine.jit.rng import Rng, hash_word, random_below
 from cornered.engine.kernels.bitsets import put_bits, words_for
 from cornered.engine.kernels.seats import BaseRules, BaseState
@@ -28,6 +28,11 @@ class Survey(NamedTuple):
 
     marks: int  # planes, after the pawn's own
     measures: int
+
+
+class CachedScore(Record):
+    key: UInt64
+    score: Float64
 
 
 @kernel
@@ -135,6 +140,19 @@ def score(rules: BaseRules, state: BaseState, scores: Array) -> None:
     """Write a guess at the log-odds of winning of each seat still in, in an unfinished game."""
     for seat in range(rules.players):
         scores[seat] = 0.0
+
+
+@kernel
+def score_last_actions(
+    rules: BaseRules, state: BaseState, after: BaseState, cache: Array, scores: Array
+) -> bool:
+    """Write exactly what `score` would after each legal action, in the row of `scores` for it.
+
+    `after` follows one of the actions, and the draws that end its turn; all get the same draws.
+    `cache` is an array of `CachedScore`, as long as a power of two. Where the game has no quick
+    way, or some action does not end the turn with the same seats in, it returns False.
+    """
+    return False
 
 
 @kernel

@@ -44,14 +44,9 @@ def playout(rules: BaseRules, state: BaseState, rng: Rng) -> int:
     return steps
 
 
-@routine
-def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
-    """Write each seat's share of the win if the game is over, and otherwise a guess at it."""
-    if is_over(state):
-        for seat in range(rules.players):
-            shares[seat] = share_of(state, seat)
-        return
-    score(rules, state, shares)
+@kernel
+def softmax(rules: BaseRules, state: BaseState, shares: Array) -> None:
+    """Turn each seat's `score` into its share of the win."""
     total, base = 0.0, shares[state.player]
     for seat in range(rules.players):
         if not is_in(state, seat):
@@ -64,6 +59,17 @@ def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
     scale, floor = (1 - SMOOTHING) / total, SMOOTHING / popcount(state.seats_in)
     for seat in range(rules.players):
         shares[seat] = shares[seat] * scale + floor * is_in(state, seat)
+
+
+@routine
+def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
+    """Write each seat's share of the win if the game is over, and otherwise a guess at it."""
+    if is_over(state):
+        for seat in range(rules.players):
+            shares[seat] = share_of(state, seat)
+        return
+    score(rules, state, shares)
+    softmax(rules, state, shares)
 
 
 @kernel

@@ -17,9 +17,11 @@ from support.searching import (
     play_turn,
     positions,
     random_game,
+    thoughts,
     to_act,
     turn_endings,
 )
+from support.variety import games
 
 TINY = "brainy:size=3"
 
@@ -182,6 +184,25 @@ def test_greedy_wins_in_one_turn_with_cards():
             wins += 1
             assert play_turn(agent, state).returns()[state.player] == 1
     assert wins
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        load_game("bright:mosaic=(RYGB,B.RY,YGB.,GBRY),players=4"),
+        *games("bright", 12),
+    ],
+    ids=lambda game: f"{game.num_players} players",
+)
+def test_greedy_scores_all_last_moves_at_once_and_yet_searches_as_minimax_does(game):
+    greedy, plain = make_agent("greedy"), make_agent("minimax:depth=1,deals=8,mb=1,nodes=1000000")
+    state, nodes = game.new_state(1), 0
+    while not state.is_over and nodes < 300_000:
+        action = greedy.act(to_act(state))
+        assert action == plain.act(to_act(state))
+        assert thoughts(greedy.analysis) == thoughts(plain.analysis)
+        nodes += plain.analysis.nodes if plain.analysis else 0
+        state.apply(action)
 
 
 def likes_c3(state):

@@ -12,16 +12,29 @@ from cornered.engine.games.bright.rules import (
     is_move,
     kind_due,
 )
-from cornered.engine.games.gotem.board import exits, open_grooves, step, walk
+from cornered.engine.games.gotem.board import closed_squares, open_grooves, own_pawn, step, walk
 from cornered.engine.games.gotem.evaluation import BOARD_FEATURES, board_features, role_row
-from cornered.engine.games.weights import indicator, read_weights, weighted_score
-from cornered.engine.jit.bits import NOTHING, Bitboard
+from cornered.engine.games.weights import add_weighted, indicator, read_weights, weighted_score
+from cornered.engine.jit.bits import (
+    NOTHING,
+    ONE,
+    Bitboard,
+    bits_below,
+    popcount,
+    trailing_zeros,
+    unsigned,
+)
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import local_copy
+from cornered.engine.jit.record import Array
+from cornered.engine.jit.rng import hash_word
 from cornered.engine.kernels import interface
 from cornered.engine.kernels.cards import MAX_HAND, NO_CARD
+from cornered.engine.kernels.seats import is_in
 
 FEATURES = (*BOARD_FEATURES, "at_mercy", "ghosts", "removes", "wild_walls", "longest_move")
 WEIGHTS = read_weights(__file__, FEATURES)
+_AT_MERCY = FEATURES.index("at_mercy")
 
 
 @kernel
@@ -36,9 +49,23 @@ def wall_targets(rules: Rules, state: State, seat: int) -> Bitboard:
 
 
 @kernel
-def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, ...]]:
-    """The row of weights for this seat, and the values of `FEATURES`."""
-    pawn = state.pawns[seat]
+def others_wall_targets(rules: Rules, state: State, seat: int) -> Bitboard:
+    squares = NOTHING
+    for other in range(rules.players):
+        if other != seat:
+            squares |= wall_targets(rules, state, other)
+    return squares
+
+
+@kernel
+def is_at_mercy(state: State, pawn: Bitboard, targets: Bitboard) -> bool:
+    """Whether one wall beside a target would close the pawn in."""
+    beyond = step(pawn, open_grooves(state))
+    return (popcount(beyond) == 1) & (targets & (pawn | beyond) != NOTHING)
+
+
+@kernel
+def hand_features(rules: Rules, state: State, seat: int) -> tuple[float, float, float, float]:
     ghosts = removes = wild_walls = distance = 0
     for place in range(MAX_HAND):
         card = rules.summaries[state.hands[seat][place]]
@@ -46,20 +73,54 @@ def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, .
         removes += card.has_remove
         wild_walls += card.wall_targets == rules.squares
         distance = max(distance, min(card.distance, 4))
+    return float(ghosts), float(removes), float(wild_walls), float(distance)
+
+
+@kernel
+def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, ...]]:
+    """The row of weights for this seat, and the values of `FEATURES`."""
+    pawn, hand = state.pawns[seat], hand_features(rules, state, seat)
     is_moving = is_move(kind_due(state))
     if seat == state.player and is_moving:
         reach = destinations(rules, state)
     else:
-        reach = walk(state, pawn, distance)
-    is_at_mercy = False
-    if exits(state, pawn) == 1:
-        beside_exit = pawn | step(pawn, open_grooves(state))
-        for other in range(rules.players):
-            is_at_mercy |= (
-                other != seat and wall_targets(rules, state, other) & beside_exit != NOTHING
-            )
-    hand = indicator(is_at_mercy), float(ghosts), float(removes), float(wild_walls), float(distance)
-    return role_row(state, seat, not is_moving), board_features(state, pawn, reach) + hand
+        reach = walk(state, pawn, int(hand[-1]))
+    at_mercy = indicator(is_at_mercy(state, pawn, others_wall_targets(rules, state, seat)))
+    values = board_features(state, pawn, reach) + (at_mercy,) + hand  # noqa: RUF005
+    return role_row(state, seat, not is_moving), values
+
+
+@interface.score_last_actions.register(Rules, inline=False)
+def score_last_moves(rules: Rules, state: State, after: State, cache: Array, scores: Array) -> bool:
+    """The moves leave the same hands, and other cards and deals lead to the same boards."""
+    if not is_move(kind_due(state)) or state.to_do >> INSTRUCTION_BITS:
+        return False
+    squares = destinations(rules, state)
+    if squares & closed_squares(state):
+        return False
+    leaf, others = local_copy(after), state.occupied ^ own_pawn(state)
+    board = hash_word(hash_word(hash_word(NOTHING, state.open_north), state.open_east), others)
+    for seat in range(rules.players):
+        if not is_in(after, seat):
+            continue
+        hand, targets = hand_features(rules, after, seat), others_wall_targets(rules, after, seat)
+        row, distance = role_row(after, seat, True), int(hand[-1])
+        own = NOTHING if seat == state.player else after.pawns[seat]
+        first_key = hash_word(hash_word(board, own), unsigned(8 * row + distance))
+        left = squares
+        while left:
+            number = trailing_zeros(left)
+            square, left = ONE << number, left & left - ONE
+            pawn, leaf.occupied = own or square, others | square
+            key = first_key + unsigned(number)
+            cached = cache[key & unsigned(len(cache) - 1)]
+            if cached.key != key:
+                values = board_features(leaf, pawn, walk(leaf, pawn, distance))
+                cached.key, cached.score = key, add_weighted(0.0, WEIGHTS[row], 0, values)
+            rest = (indicator(is_at_mercy(leaf, pawn, targets)),) + hand
+            action = rules.first_move + bits_below(rules.squares, square)
+            scores[action, seat] = add_weighted(cached.score, WEIGHTS[row], _AT_MERCY, rest)
+    return True
 
 
 def summarise(rules: Rules, card: int) -> None:
