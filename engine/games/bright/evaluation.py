@@ -86,7 +86,7 @@ def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, .
     else:
         reach = walk(state, pawn, int(hand[-1]))
     at_mercy = indicator(is_at_mercy(state, pawn, others_wall_targets(rules, state, seat)))
-    values = board_features(state, pawn, reach) + (at_mercy,) + hand  # noqa: RUF005
+    values = *board_features(state, pawn, reach), at_mercy, *hand
     return role_row(state, seat, not is_moving), values
 
 
@@ -117,7 +117,7 @@ def score_last_moves(rules: Rules, state: State, after: State, cache: Array, sco
             if cached.key != key:
                 values = board_features(leaf, pawn, walk(leaf, pawn, distance))
                 cached.key, cached.score = key, add_weighted(0.0, WEIGHTS[row], 0, values)
-            rest = (indicator(is_at_mercy(leaf, pawn, targets)),) + hand
+            rest = indicator(is_at_mercy(leaf, pawn, targets)), *hand
             action = rules.first_move + bits_below(rules.squares, square)
             scores[action, seat] = add_weighted(cached.score, WEIGHTS[row], _AT_MERCY, rest)
     return True

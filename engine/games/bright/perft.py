@@ -12,7 +12,13 @@ from cornered.engine.games.bright.rules import (
     is_move,
     is_new_card,
 )
-from cornered.engine.games.gotem.board import closed_squares, count_grooves, own_pawn, walls
+from cornered.engine.games.gotem.board import (
+    Grooves,
+    closed_squares,
+    count_grooves,
+    own_pawn,
+    walls,
+)
 from cornered.engine.games.gotem.simd import toggle_each
 from cornered.engine.jit.bits import NOTHING, popcount, unsigned
 from cornered.engine.jit.compiler import kernel, routine
@@ -33,7 +39,7 @@ def count_next_cards(rules: Rules, state: State) -> int:
     return count_kinds(state, rules.num_items) * (1 + is_new_card(hand, 1) + is_new_card(hand, 2))
 
 
-@routine
+@kernel
 def count_from(rules: Rules, state: State, to_do: int, depth: int) -> int:
     """For instructions that begin with a wall or a remove."""
     kind, after = to_do & 0xFF, to_do >> INSTRUCTION_BITS
@@ -46,6 +52,14 @@ def count_from(rules: Rules, state: State, to_do: int, depth: int) -> int:
     is_last = after >> INSTRUCTION_BITS == 0
     if not is_move(after & 0xFF) or depth > 2 + is_last:
         return NOT_COUNTED
+    return count_with_move(rules, state, grooves, choices, after, depth)
+
+
+@routine
+def count_with_move(
+    rules: Rules, state: State, grooves: Grooves, choices: int, after: int, depth: int
+) -> int:
+    """Each choice of groove with the moves `after` it, and at depth 3 the next cards too."""
     pawn, taken, moves = broadcast(own_pawn(state)), broadcast(state.occupied), broadcast(NOTHING)
     for first in range(0, choices, INT_LANES):
         boards, is_quiet, traps = toggle_each(state, grooves, first, choices)
