@@ -148,14 +148,17 @@ def observe_cards(rules: BaseRules, state: CardState, seat: int, out: Array, at:
     deck_size = state.deck_size
     for places in range(rules.players):
         hand = state.hands[unsigned(seat_after(rules, seat, places))]
-        size = 0
+        size = copies = 0
+        before = NO_CARD
         for place in range(MAX_HAND):
             card = hand[place]
             size += card != NO_CARD
             deck_size -= card == HIDDEN
-            if places < hands_in_sight:  # an empty place adds nothing, without a branch
-                item = select(card == NO_CARD, 0, card)
-                out[unsigned(at + places * rules.num_items + item)] += card != NO_CARD
+            # Reading `out` would wait for the memory. An empty place writes where the size will go.
+            if places < hands_in_sight:
+                copies, before = select(card == before, copies + 1, 1), card
+                index = at + places * rules.num_items + card
+                out[unsigned(select(card == NO_CARD, sizes_at + places, index))] = copies
         out[unsigned(sizes_at + places)] = size
     write_discards(state, rules.num_items, out, discards_at)
     out[sizes_at + rules.players] = min(deck_size, 255)
