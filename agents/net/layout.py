@@ -11,6 +11,7 @@ that is learnt in one corner is known all over the board.
 The spots are the squares, and after them one for each action that names no square.
 """
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +111,8 @@ def shapes_of(layout: Layout, width: int) -> dict[str, tuple[int, int]]:
 def _heads_of(game: Game, cells: int, marks: int) -> Array:
     """The outputs come family by family, so that a choice needs only one stretch of them."""
     _, rows, columns = planes_shape(game)
-    area, targets, heads = rows * columns, targets_of(game), Head.array(game.num_actions)
+    area, targets = rows * columns, targets_of(game)
+    heads = [SimpleNamespace() for _ in targets]  # a record's fields are slow to set one by one
     families: dict[str | None, dict[int, Target]] = {}
     for action, target in enumerate(targets):
         family = families.setdefault(_family_of(target), {})
@@ -122,13 +124,17 @@ def _heads_of(game: Game, cells: int, marks: int) -> Array:
         stride = mark_sets + (1 if name is None else len(sides) * cells)
         end = first + len(verbs) + game.num_players * stride
         for action, target in family.items():
-            head, beyond = heads[action], target.square + {"": 0, "n": columns, "e": 1}[target.side]
+            head = heads[action]
+            beyond = target.square + {"": 0, "n": columns, "e": 1}[target.side]
             head.spot, head.beyond = target.square, beyond if beyond < area else target.square
             head.verb, head.marks = first + verbs.index(target.verb), first + len(verbs)
             head.cells = head.marks + mark_sets + sides.index(target.side) * cells
             head.stride, head.first, head.end = stride, first, end
         first = end
-    return heads
+    records = Head.array(len(heads))
+    for field in vars(heads[0]):
+        records[field] = [getattr(head, field) for head in heads]
+    return records
 
 
 def _family_of(target: Target | None) -> str | None:

@@ -18,7 +18,9 @@ _PR_SET_PDEATHSIG = 1
 def command_for(function: Callable[[str], None], argument: object) -> list[str]:
     """Calls the function in a fresh interpreter, which never imports the user's script."""
     module, name = function.__module__, function.__name__
-    code = f"import sys; sys.path[:] = sys.argv[2:]; import {module} as m; m.{name}(sys.argv[1])"
+    # Collecting garbage would add a fifth to the imports.
+    imports = f"gc.disable(); import {module} as m; gc.freeze(); gc.enable()"
+    code = f"import gc, sys; sys.path[:] = sys.argv[2:]; {imports}; m.{name}(sys.argv[1])"
     return [sys.executable, "-c", code, str(argument), *map(str, sys.path)]
 
 
