@@ -61,8 +61,9 @@ def _time_game(name: str, spec: str, sims: int, timer: Timer, seed: int) -> Meas
     return Measurement(name, spec, actions, ours, theirs)
 
 
-def searching(spec: str, budget: int, views: list[View]) -> Workload:
-    agent: Any = make_agent(spec, **{"nodes" if spec == "minimax" else "sims": budget})
+def searching(spec: str, budget: int | None, views: list[View]) -> Workload:
+    limit = {} if budget is None else {"nodes" if spec == "minimax" else "sims": budget}
+    agent: Any = make_agent(spec, **limit)
     agent.prepare(views[0].game)
     upcoming = itertools.cycle(views)
 

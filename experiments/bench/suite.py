@@ -50,6 +50,7 @@ POSITIONS = 2000
 SEARCHES = {"mcts": 1000, "net": 1000, "minimax": 50_000}  # each one's default budget
 
 _SIMS = 1000
+_PLAIN_GREEDY = "minimax:depth=1,deals=8,mb=1"  # the same tree, one leaf at a time
 _IDS, _CARTPOLE = {game: name for name, game in GAMES_BY_ID.items()}, "CartPole-v1"
 _PGX_BATCH = 1024
 _THREADS = (2, 4, 8, 16, 32)
@@ -143,6 +144,9 @@ class _Suite:
         for agent, budget in SEARCHES.items():
             unit = "nodes" if agent == "minimax" else "simulations"
             yield from self._compare(game, agent, unit, searching(agent, budget, middle), budget)
+        if game.name == "bright":
+            ours, plain = (searching(spec, None, middle) for spec in ("greedy", _PLAIN_GREEDY))
+            yield from self._compare(game, "greedy", "nodes", ours, 1, {"minimax:depth=1": plain})
 
     def environments(self, game: Game) -> Iterator[Measurement]:
         ours, length = single_steps(_IDS[game.name], self.seed)

@@ -272,6 +272,16 @@ def test_work_that_changes_its_count_stops_the_benchmark():
         workload(2)
 
 
+def test_greedy_in_bright_is_timed_beside_the_plain_search(monkeypatch):
+    from cornered.experiments import bench_all
+
+    for part in ("kernels", "playouts", "environments", "programs", "memory"):
+        monkeypatch.setattr(suite._Suite, part, lambda self, game: [])
+    monkeypatch.setattr(suite, "SEARCHES", {})
+    row = bench_all(games="bright", rounds=1, seconds=0.001, progress=False).measurements()[-1]
+    assert (row["task"], row["against"], row["unit"]) == ("greedy", "minimax:depth=1", "nodes")
+
+
 def test_the_whole_benchmark_divides_a_subplot_and_fits_any_other_axes():
     from matplotlib.figure import Figure
 
