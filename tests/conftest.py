@@ -7,6 +7,7 @@ import pytest
 from cornered.engine.jit import compiler
 from cornered.engine.jit.fingerprint import UnknownValueError
 from cornered.experiments.cli import main
+from cornered.experiments.common import plotting
 
 # The tests already run on every core, where the spare threads of NumPy and PyTorch only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -72,6 +73,17 @@ def cornered(capsys, tmp_path, monkeypatch):
 @pytest.fixture(autouse=True, scope="session")
 def _no_game_is_saved_among_the_users_own(tmp_path_factory):
     os.environ["CORNERED_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(autouse=True)
+def _plots_are_small_outside_the_tests_of_reports(request, monkeypatch):
+    """Hundreds of runs save a plot, and most of that time goes on its pixels."""
+    if request.path.parent.name != "report":
+        monkeypatch.setattr(
+            plotting,
+            "as_image",
+            lambda figure, kind="png", dpi=None, save=plotting.as_image: save(figure, kind, 30),
+        )
 
 
 @pytest.fixture(autouse=True)
