@@ -11,7 +11,6 @@ that is learnt in one corner is known all over the board.
 The spots are the squares, and after them one for each action that names no square.
 """
 
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +111,7 @@ def _heads_of(game: Game, cells: int, marks: int) -> Array:
     """The outputs come family by family, so that a choice needs only one stretch of them."""
     _, rows, columns = planes_shape(game)
     area, targets = rows * columns, targets_of(game)
-    heads = [SimpleNamespace() for _ in targets]  # a record's fields are slow to set one by one
+    heads = Head.array(len(targets))
     families: dict[str | None, dict[int, Target]] = {}
     for action, target in enumerate(targets):
         family = families.setdefault(_family_of(target), {})
@@ -123,18 +122,18 @@ def _heads_of(game: Game, cells: int, marks: int) -> Array:
         sides = sorted({target.side for target in family.values()})
         stride = mark_sets + (1 if name is None else len(sides) * cells)
         end = first + len(verbs) + game.num_players * stride
+        first_mark = first + len(verbs)
         for action, target in family.items():
-            head = heads[action]
             beyond = target.square + {"": 0, "n": columns, "e": 1}[target.side]
-            head.spot, head.beyond = target.square, beyond if beyond < area else target.square
-            head.verb, head.marks = first + verbs.index(target.verb), first + len(verbs)
-            head.cells = head.marks + mark_sets + sides.index(target.side) * cells
-            head.stride, head.first, head.end = stride, first, end
+            heads["spot"][action] = target.square
+            heads["beyond"][action] = beyond if beyond < area else target.square
+            heads["verb"][action] = first + verbs.index(target.verb)
+            heads["cells"][action] = first_mark + mark_sets + sides.index(target.side) * cells
+        actions = list(family)
+        heads["marks"][actions], heads["stride"][actions] = first_mark, stride
+        heads["first"][actions], heads["end"][actions] = first, end
         first = end
-    records = Head.array(len(heads))
-    for field in vars(heads[0]):
-        records[field] = [getattr(head, field) for head in heads]
-    return records
+    return heads
 
 
 def _family_of(target: Target | None) -> str | None:

@@ -38,7 +38,7 @@ def _run_job(job: str, name: str, count: str, seed: str) -> Peaks:
         envs = GameVectorEnv(game, _ENVS, opponent=None, illegal="raise")
         work, times = replaying(envs, record_tape(envs, int(seed)), int(seed)), times // _ENVS + 1
     else:
-        work = searching("mcts", _SIMS, mid_game_views(game, int(seed)))
+        work = searching("mcts", mid_game_views(game, int(seed)), sims=_SIMS)
     return peaks_of(work, times)
 
 

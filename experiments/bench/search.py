@@ -56,14 +56,13 @@ def bench_net(
 
 def _time_game(name: str, spec: str, sims: int, timer: Timer, seed: int) -> Measurement:
     views = mid_game_views(load_game(name), seed)
-    ours, theirs = timer.compare([searching(agent, sims, views) for agent in (spec, "mcts")])
+    ours, theirs = timer.compare([searching(agent, views, sims=sims) for agent in (spec, "mcts")])
     actions = sum(len(view.legal_actions()) for view in views) / len(views)
     return Measurement(name, spec, actions, ours, theirs)
 
 
-def searching(spec: str, budget: int | None, views: list[View]) -> Workload:
-    limit = {} if budget is None else {"nodes" if spec == "minimax" else "sims": budget}
-    agent: Any = make_agent(spec, **limit)
+def searching(spec: str, views: list[View], **budget: int) -> Workload:
+    agent: Any = make_agent(spec, **budget)
     agent.prepare(views[0].game)
     upcoming = itertools.cycle(views)
 

@@ -134,18 +134,18 @@ class _Suite:
     def searches(self, game: Game) -> Iterator[Measurement]:
         first, middle = [game.new_state(self.seed).view(0)], mid_game_views(game, self.seed)
         peers = {"our playouts, in games": timed(lambda n: playouts(game, n, self.seed).games)}
-        yield from self._compare(
-            game, "uct, mid-game", "simulations", searching("uct", _SIMS, middle), _SIMS, peers
-        )
+        ours = searching("uct", middle, sims=_SIMS)
+        yield from self._compare(game, "uct, mid-game", "simulations", ours, _SIMS, peers)
         if "open_spiel" in self.peers and game.name == "brainy":
             peers[f"OpenSpiel {libraries.QUORIDOR}"] = libraries.spiel_search(_SIMS, self.seed)
-        ours = searching("uct", _SIMS, first)
+        ours = searching("uct", first, sims=_SIMS)
         yield from self._compare(game, "uct, first position", "simulations", ours, _SIMS, peers)
         for agent, budget in SEARCHES.items():
-            unit = "nodes" if agent == "minimax" else "simulations"
-            yield from self._compare(game, agent, unit, searching(agent, budget, middle), budget)
+            option, unit = ("nodes", "nodes") if agent == "minimax" else ("sims", "simulations")
+            ours = searching(agent, middle, **{option: budget})
+            yield from self._compare(game, agent, unit, ours, budget)
         if game.name == "bright":
-            ours, plain = (searching(spec, None, middle) for spec in ("greedy", _PLAIN_GREEDY))
+            ours, plain = (searching(spec, middle) for spec in ("greedy", _PLAIN_GREEDY))
             yield from self._compare(game, "greedy", "nodes", ours, 1, {"minimax:depth=1": plain})
 
     def environments(self, game: Game) -> Iterator[Measurement]:
