@@ -12,6 +12,9 @@ from cornered.experiments.common import plotting
 # The tests already run on every core, where the spare threads of NumPy and PyTorch only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Numba raises and catches thousands of errors as it compiles, and would colour each one.
+os.environ.setdefault("NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING", "1")
+
 # Imported libraries leave millions of objects, which makes the usual collections slow.
 gc.set_threshold(100_000)
 
@@ -76,14 +79,21 @@ def _no_game_is_saved_among_the_users_own(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _plots_are_small_outside_the_tests_of_reports(request, monkeypatch):
-    """Hundreds of runs save a plot, and most of that time goes on its pixels."""
-    if request.path.parent.name != "report":
-        monkeypatch.setattr(
-            plotting,
-            "as_image",
-            lambda figure, kind="png", dpi=None, save=plotting.as_image: save(figure, kind, 30),
-        )
+def _plots_are_rough_unless_they_are_tested(request, monkeypatch):
+    """Hundreds of runs save a plot. Each is drawn, but once, with no layout and few pixels."""
+
+    def without_layout(draw, size, drawn=plotting.drawn):
+        figure = drawn(draw, size)
+        figure.set_layout_engine("none")
+        figure.draw_without_rendering = lambda: None
+        return figure
+
+    def small(figure, kind="png", dpi=None, save=plotting.as_image):
+        return save(figure, kind, 30)
+
+    if not any(word in request.node.nodeid for word in ("report", "plot")):
+        monkeypatch.setattr(plotting, "drawn", without_layout)
+        monkeypatch.setattr(plotting, "as_image", small)
 
 
 @pytest.fixture(autouse=True)

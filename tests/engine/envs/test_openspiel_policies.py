@@ -6,7 +6,7 @@ import pickle
 import pyspiel
 import pytest
 from open_spiel.python import policy as policies
-from open_spiel.python.algorithms import best_response, cfr, expected_game_score, exploitability
+from open_spiel.python.algorithms import best_response, cfr, expected_game_score
 
 from cornered.engine import CorneredError, load_game
 from cornered.engine.envs import openspiel_agent, openspiel_game, openspiel_policy
@@ -68,9 +68,11 @@ def test_random_and_a_policys_own_agent_are_exact():
         ("random", policies.UniformRandomPolicy(game)),
         (openspiel_agent(policy), policy),
     ]:
-        assert exploitability.nash_conv(game, openspiel_policy(game, agent)) == pytest.approx(
-            exploitability.nash_conv(game, same)
-        )
+        ours = openspiel_policy(game, agent)
+        for state in policy.states:  # one for each information state
+            assert ours.action_probabilities(state) == pytest.approx(
+                same.action_probabilities(state)
+            )
 
 
 def first_choice():

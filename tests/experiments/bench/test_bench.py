@@ -19,6 +19,7 @@ from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, 
 from cornered.experiments.bench.timing import Timer, repeating, speed_of
 from cornered.experiments.cli import main
 from cornered.experiments.common.storage import read_json
+from cornered.experiments.training.ppo.defaults import BY_NETWORK
 
 from support.fresh_python import run_python
 from support.paths import SAMPLES
@@ -192,6 +193,8 @@ def test_the_search_of_net_is_timed_beside_mcts(tmp_path, capsys):
 def test_training_is_timed_beside_conv_and_split_into_its_parts(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(train, "GAMES", ["brainy:size=3"])
     monkeypatch.setattr(train, "_MEMORY_UPDATES", 1)
+    for defaults in BY_NETWORK.values():
+        monkeypatch.setitem(defaults, "envs", 32)
     assert cornered("train", "--rounds", 1, "--seconds", 0.001, "--out", tmp_path) == 0
     (row,) = json.loads((tmp_path / "train.json").read_text())["measurements"]
     assert row["ratio"] == row["engine"]["median"] / row["peer"]["median"]

@@ -14,6 +14,8 @@ from cornered.engine import CorneredError, load_game
 from cornered.experiments import read_results, run_tournament
 from cornered.experiments.stats.rates import win_rate
 
+from support.small_agents import Faulty, First
+
 SMALL = "brainy:size=4"
 
 
@@ -27,29 +29,6 @@ def play(game=SMALL, agents=("random:label=a", "random:label=b"), **options):
 
 def rows(results):
     return {row["agent"]: row for row in results.standings()}
-
-
-class First:
-    def act(self, view):
-        return view.legal_actions()[0]
-
-
-class Faulty:
-    def __init__(self, fault):
-        self.fault = fault
-
-    def reset(self, seed):
-        if self.fault == "reset":
-            raise KeyError("no memory")
-
-    def act(self, view):
-        if self.fault == "raise":
-            raise RuntimeError(f"lost\n\x1b[31m\ud800 {self!r}")
-        if self.fault == "exit":
-            raise SystemExit(3)
-        if self.fault == "interrupt":
-            raise SystemError from KeyboardInterrupt()
-        return {"none": None, "huge": 10**30, "float": 1.0, "name": "wall a1n"}[self.fault]
 
 
 @pytest.mark.parametrize("game", ["brainy", "bright:players=3", "trapmove:players=4"])

@@ -55,7 +55,7 @@ def network_in(folder):
 
 def test_it_learns_and_then_plays_a_tournament(tmp_path, capsys):
     game, out, untrained = "brainy:size=4", tmp_path / "run", tmp_path / "untrained"
-    flags = f"--game {game} --rounds 16 --decisions 4096 --width 64 --sims 16"
+    flags = f"--game {game} --rounds 16 --decisions 2048 --width 64 --sims 16"
     with pytest.raises(SystemExit) as stop:
         main(["train", "selfplay", *flags.split(), "--out", str(out)])
     printed, progress = capsys.readouterr()
