@@ -210,8 +210,12 @@ def test_a_wrapped_environment_plays_whole_episodes():
     assert np.mean(rewards) > 0.5
 
 
-def test_no_views_and_an_outside_game():
+def test_no_views():
     assert searched(BRAINY, []).policy.shape == (0, load_game(BRAINY).num_actions)
+
+
+@pytest.mark.long
+def test_an_outside_game():
     game = Pile(heaps=[2])
     assert searched(game, [to_act(game.new_state())], indifferent(game)).actions.tolist() == [1]
 

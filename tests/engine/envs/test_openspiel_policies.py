@@ -37,7 +37,10 @@ def open_value(state):
 
 @pytest.mark.parametrize(
     ("name", "hidden", "shown"),
-    [("tiny_trapmove", 1 / 3, 2 / 3), ("tiny_bright", -7 / 30, -2 / 15)],
+    [
+        ("tiny_trapmove", 1 / 3, 2 / 3),
+        pytest.param("tiny_bright", -7 / 30, -2 / 15, marks=pytest.mark.long),
+    ],
 )
 def test_seeing_the_other_hand_is_worth_something(name, hidden, shown):
     game = openspiel_game(name)

@@ -374,19 +374,22 @@ def test_the_engine_neither_uses_nor_moves_numbas_generator():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "variables",
-    [{"CORNERED_PORTABLE": "1"}, {"NUMBA_CPU_NAME": "generic"}],
-    ids=["no pdep", "generic CPU"],
+    ("variables", "specs"),
+    [
+        ({"NUMBA_CPU_NAME": "generic"}, ["brainy:size=8,players=3", "bright", "trapmove"]),
+        ({"CORNERED_PORTABLE": "1"}, ["brainy:size=8,players=3"]),
+        pytest.param({"CORNERED_PORTABLE": "1"}, ["bright", "trapmove"], marks=pytest.mark.long),
+    ],
+    ids=["generic CPU", "no pdep", "no pdep with chance"],
 )
-def test_the_portable_path_plays_the_same_games(variables):
-    code = """
+def test_the_portable_path_plays_the_same_games(variables, specs):
+    code = f"""
         from cornered.engine import load_game, perft, playouts
         from cornered.engine.jit.bits import USES_PDEP
         print(USES_PDEP, perft(load_game("brainy:size=8").new_state(), 3))
-        for spec in ("brainy:size=8,players=3", "bright", "trapmove"):
+        for spec in {specs}:
             print(playouts(spec, 300, seed=1))
     """
-    specs = ("brainy:size=8,players=3", "bright", "trapmove")
     assert run_python(code, **variables).splitlines() == [
         f"False {perft(load_game('brainy:size=8').new_state(), 3)}",
         *(str(playouts(spec, 300, seed=1)) for spec in specs),
