@@ -40,19 +40,21 @@ Init = Annotated[
 ]
 
 
+def _in_words(default: object) -> str:
+    return " and ".join(default) if isinstance(default, tuple) else str(default)
+
+
 def _setting(name: str, text: str, **more: Any) -> Any:
     """An option whose default depends on the network."""
     values = {
-        network: " and ".join(own[name]) if isinstance(own[name], tuple) else own[name]
-        for network, own in defaults.BY_NETWORK.items()
-        if name in own
+        network: _in_words(own[name]) for network, own in defaults.BY_NETWORK.items() if name in own
     }
     if len(values) == 1:
         text += f" Only for {next(iter(values))}."
     for game, own in defaults.NET_BY_GAME.items():
-        text += f" In {game}, net has {own[name]}." if name in own else ""
-    first, *others = dict.fromkeys(values.values())
-    return Option(help=f"{text}  [default: {'; conv: '.join(map(str, [first, *others]))}]", **more)
+        text += f" In {game}, net has {_in_words(own[name])}." if name in own else ""
+    shown = "; conv: ".join(dict.fromkeys(values.values()))
+    return Option(help=f"{text}  [default: {shown}]", **more)
 
 
 @train.command()

@@ -45,8 +45,10 @@ BY_NETWORK: dict[str, dict[str, Any]] = {
     },
 }
 
-# In Bright, more decay gives a policy that does well in self-play but loses early to `greedy`.
-NET_BY_GAME: dict[str, dict[str, Any]] = {"bright": {"weight_decay": 0.05}}
+# In Bright, the usual settings give a policy that does well in self-play but loses to `greedy`.
+NET_BY_GAME: dict[str, dict[str, Any]] = {
+    "bright": {"opponents": ("current", "self"), "weight_decay": 0.05}
+}
 
 # For `train_exploiter`. Its opponent may be slow, so its updates are smaller and come sooner.
 EXPLOIT_MINUTES = 5

@@ -115,6 +115,8 @@ def checked_settings(
     usual = BY_NETWORK[network] | (NET_BY_GAME.get(game.name, {}) if network == "net" else {})
     values: dict[str, Any] = usual | {"evaluate": EVALUATE, "evaluation_games": EVALUATION_GAMES}
     values["opening_turns"] = 0 if is_old else usual_opening_turns(game)
+    if network == "net" and stored and stored.opponents == (CURRENT,):
+        values["opponents"] = stored.opponents  # which earlier releases gave Bright by default
     for name in given:
         if name not in values and (network == "conv" or name != "init"):
             raise CorneredError(f"{name} is not a setting of the network {network!r}")

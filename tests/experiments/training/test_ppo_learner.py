@@ -1,6 +1,7 @@
 """PPO with the network of `net`: its targets, its gradients, and what it learns."""
 
 import itertools
+import json
 import shutil
 from contextlib import closing
 
@@ -149,9 +150,9 @@ def test_lambda_and_gamma_blend_the_next_value_and_a_draw():
     ("game", "options", "least"),
     [
         (SMALL, {}, 0.85),
-        (SMALL, {"inputs": "observation"}, 0.75),
+        pytest.param(SMALL, {"inputs": "observation"}, 0.75, marks=pytest.mark.long),
         (SMALL, {"opponents": ["random", "self"]}, 0.85),
-        ("brainy:size=5,players=3", {}, 0.75),
+        pytest.param("brainy:size=5,players=3", {}, 0.75, marks=pytest.mark.long),
         ("bright:max_turns=60", {}, 0.75),
         ("trapmove:players=4,width=6,height=6", {}, 0.35),
     ],
@@ -166,6 +167,7 @@ def test_it_learns_and_plays_with_or_without_search(game, options, least, tmp_pa
             assert (best["agent"][:3], best["low"] > least) == (spec[:3], True)
 
 
+@pytest.mark.long
 def test_an_outside_game_is_learnt(tmp_path):
     options = {"envs": 64, "batch_size": 256, "advantage_filter": 0, "steps": 100_000}
     assert train_ppo(Pile(), out=tmp_path, **options, **QUIET).curve()[-1]["low"] > 0.7
@@ -262,3 +264,14 @@ def test_a_run_of_format_3_goes_on(tmp_path):
     shutil.copy(SAMPLES / "training-format-3.json", tmp_path / "training.json")
     train_ppo("tiny_trapmove", out=tmp_path, **TINY)
     assert Weights.read(tmp_path).header.survey == 2
+
+
+def test_bright_also_meets_past_selves_and_a_run_without_them_goes_on(tmp_path):
+    def opponents(folder, **options):
+        train_ppo("tiny_bright", out=tmp_path / folder, **TINY | options)
+        return json.loads((tmp_path / folder / "training.json").read_text())["opponents"]
+
+    assert opponents("new") == ["current", "self"]
+    assert opponents("old", opponents="current") == opponents("old", steps=2000) == ["current"]
+    with pytest.raises(CorneredError, match="opponents was"):
+        opponents("old", opponents=["current", "self"])
