@@ -28,7 +28,7 @@ from support.variety import walk
 SAMPLE = SAMPLES / "training-1"
 SMALL = "trapmove:width=4,height=4"
 PPO = f"ppo:path={SAMPLE}"
-PPO_NET = f"ppo:path={SAMPLES / 'training-2'}"
+PPO_NET = f"ppo:path={SAMPLES / 'training-3'}"
 
 
 def random_policy(game, path):

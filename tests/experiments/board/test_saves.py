@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cornered.engine import CorneredError
+from cornered.engine import CorneredError, GameRecord
 from cornered.experiments.board import saves
 from cornered.experiments.board.catalogue import Catalogue
 from cornered.experiments.board.play_routes import play_app
@@ -207,10 +207,34 @@ def test_an_agent_that_hangs_stops_only_its_own_game(server, tmp_path, way_out):
         time.sleep(0.01)
 
 
-def test_format_1_opens(server, tmp_path):
+def with_sample(server, tmp_path, name):
     client = server()
-    shutil.copy(SAMPLES / "board-game-format-1.json", Path(tmp_path, "games", "sample.json"))
+    shutil.copy(SAMPLES / f"{name}-format-1.json", Path(tmp_path, "games", "sample.json"))
+    return client
+
+
+def test_a_stored_resignation_at_three_seats_keeps_its_result(server, tmp_path):
+    client = with_sample(server, tmp_path, "board-game-resigned")
+    seats = client.get("/api/games/sample").json["seats"]
+    assert [seat["has_won"] for seat in seats] == [False, True, True]
+    record = GameRecord.from_json(client.get("/api/games/sample/record").data)
+    record.verify()
+    assert (len(record.actions), record.returns) == (6, [-0.5, 0.25, 0.25])
+
+
+def test_a_stored_game_goes_on_against_its_agents_at_their_strengths(server, tmp_path):
+    client = with_sample(server, tmp_path, "board-game-strengths")
     frame = client.get("/api/games/sample").json
+    assert [seat["name"] for seat in frame["seats"]] == ["Human", "uct:sims=300", "random"]
+    for _ in range(4):  # the turns of both agents, each after a restart
+        frame = server().post("/api/games/sample/advance", json={"version": frame["version"]}).json
+    assert (frame["turn"], frame["waits_for"]) == (7, "human")
+    saved = json.loads(Path(tmp_path, "games", "sample.json").read_text("utf-8"))
+    assert [(seat["player"], seat["level"]) for seat in saved["seats"]][1] == ("uct", 2)
+
+
+def test_format_1_opens(server, tmp_path):
+    frame = with_sample(server, tmp_path, "board-game").get("/api/games/sample").json
     assert (frame["turn"], [seat["name"] for seat in frame["seats"]]) == (
         5,
         ["Åsa", "Beginner bot"],

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 from contextlib import closing
 
 import numpy as np
@@ -258,12 +257,6 @@ def test_a_run_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatch):
             train_ppo(SMALL, **options | {"steps": 9000})
     assert train_ppo(SMALL, **options).curve() == curve
     assert (tmp_path / "policy.safetensors").read_bytes() == policy
-
-
-def test_a_run_of_format_3_goes_on(tmp_path):
-    shutil.copy(SAMPLES / "training-format-3.json", tmp_path / "training.json")
-    train_ppo("tiny_trapmove", out=tmp_path, **TINY)
-    assert Weights.read(tmp_path).header.survey == 2
 
 
 def test_bright_also_meets_past_selves_and_a_run_without_them_goes_on(tmp_path):

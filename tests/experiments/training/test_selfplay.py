@@ -270,10 +270,13 @@ def test_a_users_own_precision_is_taken_and_kept(sample):
         matmul.fp32_precision = before
 
 
-def test_a_run_of_format_2_goes_on(tmp_path):
-    shutil.copy(SAMPLES / "selfplay-format-2.json", tmp_path / "selfplay.json")
-    train_selfplay("tiny_trapmove", out=tmp_path, rounds=2, **TINY)
-    assert Weights.read(tmp_path).header.survey == 2
+def test_a_run_of_format_2_is_left_alone_or_extended(tmp_path):
+    sample = shutil.copytree(SAMPLES / "selfplay-2", tmp_path / "run")
+    finished = train_selfplay("tiny_bright", out=sample, rounds=2, **TINY).curve()
+    assert [(row["rounds"], round(row["elo"])) for row in finished] == [(0, -18), (2, 68)]
+    assert network_in(sample) == network_in(SAMPLES / "selfplay-2")
+    assert train_selfplay("tiny_bright", out=sample, rounds=3, **TINY).curve()[-1]["rounds"] == 3
+    assert Weights.read(sample).header.rounds == 3
 
 
 @pytest.mark.parametrize("init", [None, "shipped"])

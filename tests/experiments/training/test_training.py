@@ -39,7 +39,7 @@ TINY = {
     "threads": 1,
     "progress": False,
 }
-# Those of tests/samples/training-2.
+# Those of tests/samples/training-3.
 TINY_NET = TINY | {"channels": None, "layers": None, "opponents": ["current", "self", "random"]}
 TINY_NET |= {"batch_size": 256, "gae_lambda": 0.8, "weight_decay": 0.05, "threads": 2}
 
@@ -152,11 +152,12 @@ def test_a_run_of_format_1_is_left_alone_or_extended(sample):
     assert (extended[:3], extended[3]["steps"]) == (finished, 9216)
 
 
-def test_a_run_of_format_2_is_left_alone_or_extended(tmp_path):
-    sample = Path(shutil.copytree(ROOT / "tests" / "samples" / "training-2", tmp_path / "run"))
+def test_a_run_of_format_3_is_left_alone_or_extended(tmp_path):
+    sample = Path(shutil.copytree(ROOT / "tests" / "samples" / "training-3", tmp_path / "run"))
     policy = (sample / "policy.safetensors").read_bytes()
     (sample / "policy.safetensors").unlink()
     finished = train_ppo(SMALL, out=sample, steps=4096, **TINY_NET).curve()
+    assert [(row["steps"], row["win_rate"]) for row in finished] == [(0, 0.47), (4096, 0.72)]
     assert (sample / "policy.safetensors").read_bytes() == policy
     extended = train_ppo(SMALL, out=sample, steps=5000, **TINY_NET).curve()
     assert (extended[:2], extended[2]["steps"]) == (finished, 5120)
