@@ -101,7 +101,6 @@ nav:
       - reference/analysis.md
       - reference/board.md
       - reference/benchmarks.md
-      - reference/scripts.md
       - reference/security.md
       - API:
           - reference/api/engine.md
@@ -118,3 +117,4 @@ nav:
   - Internals:
       - internals/architecture.md
       - internals/contributing.md
+      - internals/scripts.md

@@ -79,7 +79,7 @@ def action_names(game: Game) -> tuple[str, ...]:
 
 def turn_time_left(view: View) -> float | None:
     """Of the turn limit alone."""
-    return seconds_until(view._deadline)
+    return seconds_until(view._deadlines.turn)
 
 
 def state_as_seen(

@@ -13,7 +13,7 @@ from cornered.engine.snapshot import Snapshot
 from cornered.engine.steps import AT_RANDOM, NO_DRAW, NUMBERS, REFUSED
 from cornered.engine.util.checks import integer, real, whole
 from cornered.engine.util.errors import CorneredError, IllegalActionError, listed, shown
-from cornered.engine.view import View
+from cornered.engine.view import NO_DEADLINES, Deadlines, View
 
 if TYPE_CHECKING:
     from cornered.engine.game import Game
@@ -147,11 +147,15 @@ class State(Snapshot):
         game = self._game
         if type(seat) is not int or not 0 <= seat < game.num_players:
             seat = whole("seat", seat, 0, game.num_players - 1)
-        deadline = None if time_limit is None else _deadline("time_limit", time_limit)
-        if bank is None:
-            return View(self, seat, deadline)
-        clock = _deadline("bank", bank), real("increment", increment, 0, _LONGEST_TIME)
-        return View(self, seat, deadline, clock)
+        if time_limit is None and bank is None:
+            return View(self, seat, NO_DEADLINES)
+        now = time.monotonic()
+        deadlines = Deadlines(
+            None if time_limit is None else now + _seconds("time_limit", time_limit),
+            None if bank is None else now + _seconds("bank", bank),
+            0.0 if bank is None else _seconds("increment", increment),
+        )
+        return View(self, seat, deadlines)
 
     def _copy_position(self, source: "State", seed: int | None = None) -> None:
         self._game, self._cell = source._game, copy_of(source._cell)
@@ -257,8 +261,8 @@ class _LazyClone(State):
         return State.clone, (self.clone(),)
 
 
-def _deadline(name: str, seconds: float) -> float:
-    return time.monotonic() + real(name, seconds, 0, _LONGEST_TIME)
+def _seconds(name: str, value: float) -> float:
+    return real(name, value, 0, _LONGEST_TIME)
 
 
 def _logs_of(state: State) -> list[list[Any]]:

@@ -1,7 +1,7 @@
 """What one seat may know of a game. A view holds no other hand, no generator and no seed."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,26 @@ if TYPE_CHECKING:
     from cornered.engine.state import State
 
 
+class Deadlines(NamedTuple):
+    """In the time of `time.monotonic`."""
+
+    turn: float | None
+    bank: float | None
+    increment: float
+
+
 def seconds_until(deadline: float | None) -> float | None:
     return None if deadline is None else max(0.0, deadline - time.monotonic())
+
+
+NO_DEADLINES = Deadlines(None, None, 0.0)
 
 
 class View(Snapshot):
     """Get one from `state.view(seat)`. It stays as it is when the state moves on."""
 
     __slots__ = (
-        "_clock",
-        "_deadline",
+        "_deadlines",
         "_draws",
         "_draws_seen",
         "_history",
@@ -34,21 +44,14 @@ class View(Snapshot):
         "_seat",
     )
 
-    def __init__(
-        self,
-        state: "State",
-        seat: int,
-        deadline: float | None,
-        clock: tuple[float | None, float] = (None, 0.0),
-    ) -> None:
+    def __init__(self, state: "State", seat: int, deadlines: Deadlines) -> None:
         game = self._game = state._game
         self._cell = copy_of(state._cell)
         if game.has_secrets:
             game._steps.hide(game._rules, self._cell, seat)
         self._player, self._turn, self._draws_due = state._player, state._turn, state._draws_due
         self._seat = seat
-        self._deadline = deadline  # of the turn limit, by `time.monotonic`
-        self._clock = clock  # the deadline of the bank, and the increment
+        self._deadlines = deadlines
         self._history, self._draws = state._history, state._draws_by_seat[seat]
         self._history_seen, self._draws_seen = len(self._history), len(self._draws)
         self._notices, self._notices_seen = state._notices, len(state._notices)
@@ -95,16 +98,16 @@ class View(Snapshot):
 
     def time_left(self) -> float | None:
         """Seconds in which the turn must end, by the turn limit or the bank; None with neither."""
-        turn, bank = self._deadline, self._clock[0]
+        turn, bank, _ = self._deadlines
         return seconds_until(turn if bank is None else bank if turn is None else min(turn, bank))
 
     def bank(self) -> float | None:
         """Seconds on this seat's clock for the rest of the game, or None if there is no clock."""
-        return seconds_until(self._clock[0])
+        return seconds_until(self._deadlines.bank)
 
     def increment(self) -> float:
         """Seconds that the bank gains after each of this seat's turns."""
-        return self._clock[1]
+        return self._deadlines.increment
 
     def sample(self, seed: int | None = None) -> "State":
         """A full state that agrees with `position()`, with the unseen dealt afresh, uniformly.

@@ -100,8 +100,7 @@ def skill(study: Study) -> Iterator[Finding]:
         gains = {}
         for sims in LADDER:
             table = f"net:sims={2 * sims}", f"net:sims={sims}"
-            stats = pair_stats(_pentanomial(study.play(game, table, 300), table[0]))
-            gains[f"{sims} to {2 * sims}"] = Estimate(stats.elo, stats.elo_error95)
+            gains[f"{sims} to {2 * sims}"] = _elo(study.play(game, table, 300), table[0])
         values, errors = zip(*gains.values(), strict=True)
         gains["mean"] = Estimate(sum(values) / len(values), math.hypot(*errors) / len(errors))
         yield Finding(title, "Elo for twice the simulations", gains, 0)
@@ -156,8 +155,7 @@ def traps(study: Study) -> Iterator[Finding]:
     for game, reading in itertools.product(sorted(GAMES.keys() - {"trapmove"}), DOUBLE_TRAPS):
         name, spec = f"{GAMES[game]}, {reading}", f"{game}:double_trap={reading}"
         found[name] = estimates(study.play(spec, TRAP_PEERS, 600), observe)
-        stats = pair_stats(_pentanomial(study.play(spec, TRAP_LADDER, 600), TRAP_LADDER[0]))
-        gains[name] = Estimate(stats.elo, stats.elo_error95)
+        gains[name] = _elo(study.play(spec, TRAP_LADDER, 600), TRAP_LADDER[0])
     for title, unit, key, even in (
         ("Ended by a double trap", "Games (%)", "both", None),
         ("Draws", "Games (%)", "drawn", None),
@@ -167,11 +165,12 @@ def traps(study: Study) -> Iterator[Finding]:
     yield Finding("Twice the search", "Elo", gains, 0)
 
 
-def _pentanomial(records: list[GameRecord], agent: str) -> list[int]:
+def _elo(records: list[GameRecord], agent: str) -> Estimate:
     half_points = dict.fromkeys((record.deal for record in records), 0)
     for record in records:
         half_points[record.deal] += round(2 * shares_in(record.returns)[record.agents.index(agent)])
-    return [list(half_points.values()).count(score) for score in range(5)]
+    _, low, high, _ = stats = pair_stats(list(half_points.values()).count(n) for n in range(5))
+    return Estimate(stats.elo, (high - low) / 2 if math.isfinite(high - low) else math.nan)
 
 
 def _points(records: list[GameRecord], kind_of: Callable[[str], str]) -> dict[str, Estimate]:

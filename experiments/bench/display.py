@@ -10,6 +10,7 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
+from cornered.engine.util.errors import CorneredError
 from cornered.experiments.bench.report import (
     NOT_INSTALLED,
     OWN_PEER,
@@ -81,8 +82,10 @@ def figure_size(report: BenchReport) -> tuple[float, float]:
 
 def plot_rates(report: BenchReport, ax: "Axes") -> None:
     """The whole benchmark divides a subplot into a panel for each kind of work."""
-    if not _is_mixed(report) or (place := ax.get_subplotspec()) is None:
+    if not _is_mixed(report):
         _plot_rows(report, report.measurements, *_unit(report), ax)
+    elif (place := ax.get_subplotspec()) is None:
+        raise CorneredError("this plot has several panels, so ax must be a subplot")
     else:
         panels = _panels(report)
         heights = [len(rows) + 0.3 for rows in panels.values()]

@@ -15,7 +15,7 @@ from cornered.experiments.analysis.reviewers import ActionReview, Analyst
 from cornered.experiments.board.catalogue import Player, built_in, strongest
 from cornered.experiments.stats.scales import shares_in
 
-_ADVISER_LEVEL = 4
+_SIMS = 2000
 _TEMPERATURE = 0.1  # a return this much worse is e times less warm
 
 
@@ -64,7 +64,7 @@ class Adviser:
 
     @classmethod
     def usual(cls, game: Game) -> Self:
-        return cls(built_in(strongest(game), _ADVISER_LEVEL, game))
+        return cls(built_in(f"{strongest(game)}:sims={_SIMS}", game))
 
     def review_action(self, state: State, action: int) -> ActionReview | None:
         with self._lock, self._player.import_scope():

@@ -11,34 +11,18 @@ from cornered.agents.net.file import has_trained_weights, trained_weights_beat_m
 from cornered.engine.game import Game
 from cornered.engine.players.import_isolation import import_scope_of
 from cornered.engine.players.loader import Agent, build_agent
-from cornered.engine.registry import game_names, load_game, short_spec
+from cornered.engine.registry import game_names, load_game
 from cornered.engine.util.checks import choice, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.board.guide import options_of, sample_board, title_of
 from cornered.experiments.tournament.entrants.entrant import Entrant, entrants_of
 from cornered.experiments.tournament.entrants.labels import enrol
 
 HUMAN, LADDER = "human", "ladder"
-LEVELS = ("beginner", "easy", "medium", "hard", "expert")  # of the agents in `_BUDGETS`
-DEFAULT_LEVEL = 3
-DEFAULT_LADDER_LEVEL = 2
+DEFAULT_LEVEL = 2
 
 _MB = 32
-_BUDGETS = {
-    "net": ("sims", (0, 20, 200, 2000, 20_000)),
-    "mcts": ("sims", (5, 30, 200, 2000, 20_000)),
-    "minimax": ("nodes", (200, 2000, 20_000, 200_000, 2_000_000)),
-    "uct": ("sims", (30, 300, 2000, 20_000, 200_000)),
-}
-_DESCRIPTIONS = {
-    "net": "A neural network guides its search. It is the strongest, and strong at every budget.",
-    "mcts": "A tree search that is guided by a fitted evaluation of positions.",
-    "minimax": "It looks a few turns ahead, and expects the best replies.",
-    "uct": "A tree search by random games. It is weak in Got 'Em!, and fair in TrapMove.",
-    "greedy": "It plays the turn that looks best now, and thinks of no reply.",
-    "random": "It plays any legal action.",
-}
 # A game's levels get the first two, and an even sample of the rest.
 _LADDER_NAMES = (
     *("Novice", "Beginner", "Learner", "Casual", "Amateur", "Regular", "Competent", "Skilled"),
@@ -54,7 +38,7 @@ _WITHOUT_NETWORK = (
 class Player(NamedTuple):
     label: str
     name: str = HUMAN  # in the catalogue
-    level: int = DEFAULT_LEVEL
+    level: int = 0  # of the ladder
     entrant: Entrant | None = None  # None for a human, and for an agent that is not on offer
     own_spec: str = ""  # of an agent from the command line
 
@@ -76,7 +60,7 @@ class Player(NamedTuple):
         return import_scope_of(Path(file)) if file else nullcontext()
 
 
-def player_of(spec: str, label: str | None = None, level: int = DEFAULT_LEVEL) -> Player:
+def player_of(spec: str, label: str | None = None, level: int = 0) -> Player:
     entrant = next(entrants_of(spec, label))
     return Player(entrant.label, entrant.head, level, entrant)
 
@@ -85,14 +69,11 @@ def strongest(game: Game) -> str:
     return "net" if trained_weights_beat_mcts(game) else "mcts"
 
 
-def built_in(name: str, level: int, game: Game) -> Player:
-    if name not in _BUDGETS:
-        return player_of(name)
-    option, budgets = _BUDGETS[name]
-    spec = f"{name}:{option}={budgets[whole('level', level, 1, len(LEVELS)) - 1]}"
-    if name == "net" and not has_trained_weights(game):
+def built_in(spec: str, game: Game) -> Player:
+    """A search agent with the board's limit on memory. `net` plays other rules too."""
+    if spec.startswith("net:") and not has_trained_weights(game):
         spec += ",transfer=true"
-    return player_of(f"{spec},mb={_MB}", spec, level)
+    return player_of(f"{spec},mb={_MB}", spec)
 
 
 def level_names(game: Game) -> list[str]:
@@ -143,7 +124,7 @@ def seated(game: Game, humans: int, specs: Sequence[str]) -> list[Player]:
             f"ask for more, as in --game {game.name}:players=4"
         )
     people = [Player("Human" if humans == 1 else f"Human {'ABCD'[n]}") for n in range(humans)]
-    opponents = cycle(agents or [ladder_player(DEFAULT_LADDER_LEVEL, game)])
+    opponents = cycle(agents or [ladder_player(DEFAULT_LEVEL, game)])
     return [*people, *islice(opponents, game.num_players - humans)]
 
 
@@ -156,7 +137,6 @@ class Catalogue:
         self._own = {player.label: player for player in own_players(agents)}
         if HUMAN in self._own:
             raise CorneredError(f"an agent cannot have the label {HUMAN!r}")
-        self._agents = [*dict.fromkeys([*self._own, *_DESCRIPTIONS])]
 
     def game(self, name: str, options: Mapping[str, str]) -> Game:
         """The options are as a user types them."""
@@ -164,17 +144,8 @@ class Catalogue:
         return load_game(self._games[choice("game", name, self._games)], **values)
 
     def agent(self, name: str, level: int, game: Game) -> Player:
-        if name in self._own:
-            return self._own[name]
-        name = choice("agent", name, [*self._agents, LADDER])
-        return self._own.get(name) or self.built_in_agent(name, level, game)
-
-    def built_in_agent(self, name: str, level: int, game: Game) -> Player:
-        if (name := choice("agent", name, [*_DESCRIPTIONS, LADDER])) == LADDER:
-            return ladder_player(level, game)
-        if name == "net" and not has_trained_weights(game, transfer=True):
-            raise CorneredError(f"net has no network for {shown(short_spec(game))}; choose mcts")
-        return built_in(name, level, game)
+        name = name if name in self._own else choice("agent", name, [*self._own, LADDER])
+        return self._own.get(name) or ladder_player(level, game)
 
     def own_agent(self, label: str, spec: str) -> Player:
         """That of a saved game. It can play only if the command line names it again."""
@@ -184,18 +155,8 @@ class Catalogue:
     def as_json(self) -> dict[str, Any]:
         return {
             "games": [_form_of(game) for game in self._games.values()],
-            "agents": [
-                {
-                    "name": name,
-                    "has_levels": name in _BUDGETS and name not in self._own,
-                    "description": _DESCRIPTIONS[name] if name not in self._own else "",
-                }
-                for name in self._agents
-            ],
             "own": list(self._own),
-            "levels": LEVELS,
             "level": DEFAULT_LEVEL,
-            "ladder_level": DEFAULT_LADDER_LEVEL,
         }
 
 
@@ -206,6 +167,5 @@ def _form_of(game: Game) -> dict[str, Any]:
         "board": sample_board(game),
         "players": game.num_players,
         "options": options_of(game),
-        "agent": strongest(game),
         "ladder": level_names(game),
     }

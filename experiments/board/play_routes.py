@@ -11,15 +11,7 @@ from msgspec import Meta, Struct
 
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.experiments.board.catalogue import (
-    DEFAULT_LADDER_LEVEL,
-    DEFAULT_LEVEL,
-    HUMAN,
-    LADDER,
-    Catalogue,
-    Player,
-    strongest,
-)
+from cornered.experiments.board.catalogue import DEFAULT_LEVEL, HUMAN, Catalogue, Player
 from cornered.experiments.board.frames import advice_frame, listing_of, session_frame
 from cornered.experiments.board.guide import Json, guide_of
 from cornered.experiments.board.replay_routes import add_replay_routes
@@ -40,7 +32,7 @@ _COMMANDS: dict[str, Callable[[Session], None]] = {
 
 class _Seat(Struct, forbid_unknown_fields=True):
     player: str  # "human", or an agent of the catalogue
-    level: int | None = None
+    level: int = DEFAULT_LEVEL
     name: Annotated[str, Meta(max_length=40)] = ""
 
 
@@ -77,8 +69,7 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
     def player_in(seat: _Seat, game: Game) -> Player:
         if seat.player == HUMAN:
             return Player(checked_label(seat.name.strip() or "Human"))
-        usual = DEFAULT_LADDER_LEVEL if seat.player == LADDER else DEFAULT_LEVEL
-        return catalogue.agent(seat.player, usual if seat.level is None else seat.level, game)
+        return catalogue.agent(seat.player, seat.level, game)
 
     def record_of(key: str) -> GameRecord:
         with games.using(key) as session:
@@ -101,11 +92,6 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
     @app.get("/api/catalogue")
     def offer() -> Json:
         return catalogue.as_json()
-
-    @app.post("/api/strongest")
-    def strongest_agent() -> Json:
-        rules = body_as(_Rules)
-        return {"agent": strongest(catalogue.game(rules.game, rules.options))}
 
     @app.post("/api/guide")
     def guide() -> Json:

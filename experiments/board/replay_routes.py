@@ -31,7 +31,8 @@ def replay_app(archive: Archive, player: Player | None = None) -> Flask:
 
     @app.get("/api/records")
     def records() -> Json:
-        wanted = Filter(*(request.args.get(field, "").strip() for field in Filter._fields))
+        fields = "agent", "result", "id_part"
+        wanted = Filter(**{field: request.args.get(field, "").strip() for field in fields})
         page = archive.page(wanted, _start())
         games = [
             {

@@ -72,11 +72,6 @@ class Replay:
     def at(self, step: int) -> Moment:
         return self.moments[whole("step", step, 0, len(self.moments) - 1)]
 
-    def after_turn(self, turn: int | None) -> int:
-        """The step at which so many turns are complete; by default the end."""
-        last = len(self.stops) - 1
-        return self.stops[last if turn is None else whole("--turn", turn, 0, last)]
-
     def at_turn(self, turn: int) -> int:
         """The first step at which the page shows this turn's number."""
         numbers = [moment.turn_number for moment in self.moments]

@@ -18,11 +18,21 @@ import msgspec
 import platformdirs
 from filelock import FileLock
 
+from cornered.engine.game import Game
 from cornered.engine.records import Forfeit
 from cornered.engine.registry import game_from_spec
+from cornered.engine.util.checks import choice, whole
 from cornered.engine.util.errors import CorneredError, damaged
 from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.board.catalogue import HUMAN, Catalogue, Player
+from cornered.experiments.board.catalogue import (
+    HUMAN,
+    LADDER,
+    Catalogue,
+    Player,
+    built_in,
+    ladder_player,
+    player_of,
+)
 from cornered.experiments.board.session import NotNowError, Session
 from cornered.experiments.common.storage import LOCK, read_json, write_json
 from cornered.experiments.common.text import checked_label
@@ -91,6 +101,21 @@ def _saved(session: Session, before: SavedGame | None) -> SavedGame:
     )
 
 
+def _named_agent(seat: SavedSeat, game: Game) -> Player:
+    """Up to 0.1.0, a seat could name a built-in agent, and one of five strengths."""
+    budgets = {
+        "net": ("sims", (0, 20, 200, 2000, 20_000)),
+        "mcts": ("sims", (5, 30, 200, 2000, 20_000)),
+        "minimax": ("nodes", (200, 2000, 20_000, 200_000, 2_000_000)),
+        "uct": ("sims", (30, 300, 2000, 20_000, 200_000)),
+    }
+    if (name := choice("agent", seat.player, [*budgets, "greedy", "random"])) not in budgets:
+        return player_of(name)
+    option, values = budgets[name]
+    spec = f"{name}:{option}={values[whole('level', seat.level, 1, len(values)) - 1]}"
+    return built_in(spec, game)._replace(level=seat.level)
+
+
 def _restored(key: str, saved: SavedGame, catalogue: Catalogue) -> Session:
     game = game_from_spec(saved.game)
 
@@ -100,7 +125,9 @@ def _restored(key: str, saved: SavedGame, catalogue: Catalogue) -> Session:
             return catalogue.own_agent(label, seat.spec)
         if seat.player == HUMAN:
             return Player(label)
-        return catalogue.built_in_agent(seat.player, seat.level, game)._replace(label=label)
+        is_ladder = seat.player == LADDER
+        player = ladder_player(seat.level, game) if is_ladder else _named_agent(seat, game)
+        return player._replace(label=label)
 
     session = Session(game, [player_in(seat) for seat in saved.seats], saved.seed, shuffle=False)
     session.restart([game.parse_action(name) for name in saved.actions], saved.forfeit)

@@ -79,7 +79,6 @@ def replay(
         int | None,
         Option(help="For an SVG: the turn to show, as the page numbers it.  [default: the end]"),
     ] = None,
-    turn: Annotated[int | None, Option(help="For an SVG: after so many turns.")] = None,
     port: Port = None,
     no_browser: NoBrowser = False,
 ) -> None:
@@ -87,10 +86,8 @@ def replay(
     kind = out and out.lower().rpartition(".")[2]
     if out is not None and kind not in ("gif", "svg"):
         raise typer.BadParameter("--out must end in .gif or .svg")
-    if turn is not None and at_turn is not None:
-        raise typer.BadParameter("give --at-turn or --turn, not both")
-    if (turn, at_turn) != (None, None) and kind != "svg":
-        raise typer.BadParameter("--at-turn and --turn go with --out FILE.svg")
+    if at_turn is not None and kind != "svg":
+        raise typer.BadParameter("--at-turn goes with --out FILE.svg")
 
     from cornered.engine.util.textfiles import as_path
     from cornered.experiments.board.archive import Archive
@@ -107,6 +104,6 @@ def replay(
             serve(app, port, opens_browser=not no_browser, fragment=fragment)
         else:
             game = Replay(archive.record(archive.find(record_id)))
-            step = game.after_turn(turn) if at_turn is None else game.at_turn(at_turn)
+            step = game.stops[-1] if at_turn is None else game.at_turn(at_turn)
             write_new(as_path(out), game.gif() if kind == "gif" else game.svg(step))
             print(f"Saved {out}")

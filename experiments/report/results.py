@@ -24,30 +24,18 @@ if TYPE_CHECKING:
 Rows = list[dict[str, Any]]
 
 
-class _Rules(dict[str, str]):
-    """A rule set is also found by just the options that tell it from the others."""
-
-    def __init__(self, sections: Sequence[Section]) -> None:
-        super().__init__({section.name: section.summary.game for section in sections})
-        self._by_brief_name = {section.names.brief: section.summary.game for section in sections}
-
-    def __missing__(self, name: str) -> str:
-        return self._by_brief_name[name]
-
-
 class Report:
     """Get one from `read_report`. Each table is a list of dicts, with the rule set in `rules`."""
 
-    def __init__(
-        self, sections: Sequence[Section], warnings: Sequence[str], names: AgentNames | None = None
-    ) -> None:
-        self._sections, self._warnings, self._names = sections, warnings, names or AgentNames([])
+    def __init__(self, sections: Sequence[Section], names: AgentNames) -> None:
+        self._sections, self._names = sections, names
+        self._warnings = [escaped(warning) for warning in names.warnings()]
         self._sweeps, self._grids = find_sweeps(sections), find_grids(sections)
 
     @property
     def rules(self) -> dict[str, str]:
         """The spec of each rule set, by its short name."""
-        return _Rules(self._sections)
+        return {section.name: section.summary.game for section in self._sections}
 
     @property
     def warnings(self) -> list[str]:
@@ -168,7 +156,7 @@ def read_report(
         merge(name, by_rules[spec], names, anchor)
         for spec, name in rule_set_names(by_rules).items()
     ]
-    return Report(sections, [escaped(warning) for warning in names.warnings()], names)
+    return Report(sections, names)
 
 
 def _paired_row(section: Section, agent: str, other: str, found: Difference) -> dict[str, Any]:

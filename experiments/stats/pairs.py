@@ -1,7 +1,7 @@
 """The Elo difference of two agents, from pairs of games that swap the seats of one deal.
 
-This is Fishtest's pentanomial model, with the error that fastchess reports. A mean score s is
-400 log10(s / (1 - s)) Elo. The interval is that of the win rate, on this scale.
+This is Fishtest's pentanomial model. A mean score s is 400 log10(s / (1 - s)) Elo. The interval is
+that of the win rate, on this scale.
 """
 
 import math
@@ -12,24 +12,19 @@ from typing import NamedTuple
 from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.experiments.stats.rates import range_for_elo, win_rate
-from cornered.experiments.stats.scales import Z95, elo_of
+from cornered.experiments.stats.scales import elo_of
 
 SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)  # a pair's share of its two points
 MAX_PAIRS = 10**12
 
 
-class _Unpacked(NamedTuple):
+class PairStats(NamedTuple):
+    """`elo_low` and `elo_high` are the ends of the 95% interval, and may be infinite."""
+
     elo: float
-    elo_error95: float  # fastchess's half-width, which is too small in a lopsided match
+    elo_low: float
+    elo_high: float
     los: float  # the likelihood of superiority, from 0 to 1
-
-
-class PairStats(_Unpacked):
-    """It unpacks into `elo`, `elo_error95` and `los`. `elo_low` and `elo_high` are the ends of the
-    95% interval, and may be infinite."""
-
-    elo_low: float = -math.inf
-    elo_high: float = math.inf
 
 
 def pair_stats(pentanomial: Iterable[int]) -> PairStats:
@@ -46,16 +41,11 @@ def stats_of(counts: Sequence[float]) -> PairStats:
     if max(counts) == pairs:
         variance = 0.5 / (pairs + 1)  # equal pairs are not certainty: the next may differ
     error = math.sqrt(variance / pairs)
-
-    def elo(share: float) -> float:
-        margin = 1 / (8 * pairs)  # a sweep counts as a quarter of a point short, to stay finite
-        return elo_of(min(max(share, margin), 1 - margin))
-
-    width = elo(score + Z95 * error) - elo(score - Z95 * error)
-    stats = PairStats(elo(score), width / 2, NormalDist().cdf((score - 0.5) / error))
+    margin = 1 / (8 * pairs)  # a sweep counts as a quarter of a point short, to stay finite
+    elo = elo_of(min(max(score, margin), 1 - margin))
     rate = win_rate({(2, 2 * each): n for each, n in zip(SCORES, counts, strict=True) if n})
-    stats.elo_low, stats.elo_high = map(elo_of, range_for_elo(*rate))
-    return stats
+    low, high = map(elo_of, range_for_elo(*rate))
+    return PairStats(elo, low, high, NormalDist().cdf((score - 0.5) / error))
 
 
 def moments(chances: Sequence[float]) -> tuple[float, float]:

@@ -47,7 +47,6 @@ class SprtStatus(msgspec.Struct, frozen=True, kw_only=True):
     lower: float
     upper: float
     elo: float | None = None  # logistic, whatever the model
-    elo_error95: float | None = None
     elo_low: float | None = None  # an infinite end is null in the file
     elo_high: float | None = None
     los: float | None = None

@@ -2,9 +2,7 @@
 
 import random
 import re
-import sys
 import tomllib
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,13 +10,11 @@ import pytest
 from scipy.special import expit
 
 from cornered.agents import make_agent
-from cornered.engine import load_game, read_records
+from cornered.engine import load_game
 from cornered.engine.games.brainy import evaluation
 from cornered.experiments import (
-    against_release,
     fit_evaluation,
     rules_study,
-    run_tournament,
     strength,
     turn_times,
 )
@@ -97,20 +93,3 @@ def test_the_study_saves_a_plot_for_each_question(tmp_path, monkeypatch, capsys)
         "mover_wins",
     ):
         assert re.search(rf"{figure} +-?\d+\.\d \+- ", output)
-
-
-@pytest.mark.parametrize("game", ["brainy:size=4", "bright:max_turns=8,players=3"])
-def test_an_agent_of_another_python_plays_as_it_does_here(game, tmp_path):
-    spec, seats = "mcts:sims=30,mb=1", load_game(game).num_players
-    against_release.main(Path(sys.executable), game, "random", spec, games=6, out=tmp_path)
-    here = run_tournament(
-        game,
-        {"new": "random", "released": spec},
-        table=["new", *["released"] * (seats - 1)],
-        games=6,
-        seed=2002,
-        opening_turns=2,
-        progress=False,
-    )
-    there = read_records(tmp_path / "games.jsonl")
-    assert [each.actions for each in there] == [each.actions for each in here.records()]

@@ -45,7 +45,6 @@ function drawForm() {
 }
 
 function seatRow(seat) {
-  const byName = catalogue.agents.filter(({ name }) => !catalogue.own.includes(name));
   const player = make(
     "select",
     { ariaLabel: `Seat ${seat}` },
@@ -53,26 +52,20 @@ function seatRow(seat) {
     option("human", "Human"),
     option("ladder", "Computer"),
     catalogue.own.length > 0 && make("optgroup", { label: "Your agents" }, ...catalogue.own.map((name) => option(name))),
-    make("optgroup", { label: "Advanced: agents by name" }, ...byName.map(({ name }) => option(name))),
   );
   const level = make("select", { ariaLabel: `Strength in seat ${seat}` });
   const name = make("input", { ariaLabel: `Name in seat ${seat}`, placeholder: "name", maxLength: 40 });
-  const description = make("p", { className: "faint" });
   const refresh = () => {
-    const agent = catalogue.agents.find((each) => each.name === player.value);
-    const ladder = chosenGame().ladder.map((words, place) => `${place + 1}. ${words}`);
-    const budgets = agent?.has_levels ? catalogue.levels : [];
-    const [levels, usual] = player.value === "ladder" ? [ladder, catalogue.ladder_level] : [budgets, catalogue.level];
+    const levels = chosenGame().ladder.map((words, place) => `${place + 1}. ${words}`);
     if (level.offered !== String(levels)) {
       level.offered = String(levels);
       level.replaceChildren(...levels.map((words, place) => option(place + 1, words)));
-      level.value = usual;
+      level.value = catalogue.level;
     }
-    level.hidden = levels.length === 0;
+    level.hidden = player.value !== "ladder";
     name.hidden = player.value !== "human";
-    description.textContent = agent?.description ?? "";
   };
-  const row = make("div", { className: "seat-row" }, `Seat ${seat}`, player, level, name, description);
+  const row = make("div", { className: "seat-row" }, `Seat ${seat}`, player, level, name);
   player.onchange = () => {
     row.isChosen = true;
     refresh();
@@ -144,7 +137,7 @@ async function start(event) {
   try {
     const frame = await ask("games", {
       game: chosenGame().name,
-      seats: takenRows().map((row) => ({ player: row.player.value, level: Number(row.level.value) || null, name: row.nameField.value })),
+      seats: takenRows().map((row) => ({ player: row.player.value, level: Number(row.level.value), name: row.nameField.value })),
       options: typedOptions(),
       shuffle: byId("shuffle").checked,
       seed: typedSeed(),

@@ -294,5 +294,6 @@ def test_the_whole_benchmark_divides_a_subplot_and_fits_any_other_axes():
         Measurement("brainy", task, 1, speed_of([5]), unit="steps") for task in ("perft", "net")
     ]
     results = BenchResults(new_report("all", "units", None, {}, rows), None)
-    places = Figure().subplots(), Figure().add_axes((0.1, 0.1, 0.8, 0.8))
-    assert [len(results.plot(ax).figure.axes) for ax in places] == [2, 1]
+    assert len(results.plot(Figure().subplots()).figure.axes) == 2
+    with pytest.raises(CorneredError, match="ax must be a subplot"):
+        results.plot(Figure().add_axes((0.1, 0.1, 0.8, 0.8)))

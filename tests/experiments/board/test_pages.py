@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def address():
-    with serving("play") as address:
+    with serving("play", "--agent", "random") as address:
         yield address
 
 
@@ -105,7 +105,7 @@ def test_the_keyboard_reaches_every_groove_and_plays(browser, address):
 
 def test_hint_thinking_undo_reload_and_a_second_tab(browser, address):
     with window(browser, address) as page:
-        start(page, "brainy", "human", "net")
+        start(page, "brainy", "human", "ladder")
         page.check("#overlay")
         page.click("#hint")
         hinted = page.locator(".is-hinted").get_attribute("title")
@@ -191,8 +191,8 @@ def test_the_list_keeps_its_filters_and_place(browser, tmp_path):
         expect(page.locator("#records li", has_not_text=part)).to_have_count(0)
 
 
-def test_a_newcomer_is_taught_the_rules_and_meets_an_easy_opponent(browser, address):
-    with window(browser, address) as page:
+def test_a_newcomer_is_taught_the_rules_and_meets_an_easy_opponent(browser):
+    with serving("play") as address, window(browser, address) as page:
         expect(page.locator("#guide")).to_contain_text("c3n lies between c3 and c4")
         page.check("[value=trapmove]")
         page.click("summary")
@@ -276,7 +276,7 @@ def test_start_close_and_resign_act_once_and_nothing_is_lost_to_a_kill(browser, 
     with serving("play", "--saves", tmp_path) as address, window(browser, address) as page:
         for begin in (
             lambda: page.dblclick("#start"),
-            lambda: start(page, "bright", "human", "random", "random", hand=2),
+            lambda: start(page, "bright", "human", "ladder", "ladder", hand=2),
         ):
             begin()
             expect(page.locator("#game")).to_be_visible()

@@ -42,7 +42,7 @@ def client(tmp_path):
     own = [
         f"{tmp_path}/bots.py::{name}:label={name}" for name in ("First", "Raises", "Cheats", "Dies")
     ]
-    return play_app(Catalogue(None, own)).test_client()
+    return play_app(Catalogue(None, [*own, "random"])).test_client()
 
 
 @pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
@@ -108,8 +108,9 @@ def test_the_story_of_a_trap(client):
     assert {"action": "keep", "item": None, "spot": None} in frame["choices"]
 
 
-@pytest.mark.parametrize("agent", ["net", "minimax"])
-def test_an_agent_plays_what_it_was_seen_to_think(client, agent):
+@pytest.mark.parametrize("agent", ["net:sims=20", "minimax:nodes=2000"])
+def test_an_agent_plays_what_it_was_seen_to_think(agent):
+    client = play_app(Catalogue(None, [agent])).test_client()
     sitting = Sitting(client, "brainy", agent, "human", "human")
     thought = sitting.post("think").json["thought"]
     assert sum(each["heat"] for each in thought["heat"]) == pytest.approx(1, abs=0.01)
@@ -151,9 +152,9 @@ def test_a_rule_file_of_the_command_line_is_offered_first(tmp_path):
     (tmp_path / "my.toml").write_text('game = "trapmove"\nwidth = 5\n')
     client = play_app(Catalogue(str(tmp_path / "my.toml"), [])).test_client()
     offer = client.get("/api/catalogue").json["games"][0]
-    assert (offer["name"], offer["agent"]) == ("trapmove", "mcts")
+    assert offer["name"] == "trapmove"
     options = {option["name"]: option["value"] for option in offer["options"]}
-    sitting = Sitting(client, "trapmove", "human", "random", **options)
+    sitting = Sitting(client, "trapmove", "human", "human", **options)
     sitting.do("resign")
     assert sitting.record().game == load_game("trapmove:width=5").spec
 
@@ -167,18 +168,9 @@ def test_a_rule_file_of_the_command_line_is_offered_first(tmp_path):
         ({"options": {"size": "(" * 50 + ")" * 50}}, "nested"),
         ({"options": {"colour": "red"}}, "unknown brainy option"),
         ({"options": {"players": "3"}}, "has 3 seats, not 2"),
-        (
-            {
-                "game": "bright",
-                "options": {"deck": "((go,9,(move 1,)),)"},
-                "seats": [{"player": "net"}] * 2,
-            },
-            "choose mcts",
-        ),
         ({"seats": [{"player": "bots.py::First"}] * 2}, "unknown agent"),
         ({"seats": [{"player": "mcts:sims=2000000000"}] * 2}, "unknown agent"),
         ({"seats": [{"player": "net", "path": "x"}] * 2}, "unknown field"),
-        ({"seats": [{"player": "mcts", "level": 6}] * 2}, "level must be from 1 to 5"),
         ({"seats": [{"player": "ladder", "level": 0}] * 2}, "level must be from 1 to"),
         ({"seats": [{"player": "human", "name": "a\nb"}] * 2}, "printable"),
         ({"seats": [{"player": "human"}] * 5}, "length <= 4"),
@@ -250,11 +242,11 @@ def test_a_double_trap_can_decide_a_game_and_the_result_says_so(client):
 
 @pytest.mark.parametrize(
     ("options", "agent"),
-    [({}, "net"), ({"size": "8", "max_turns": "400"}, "net"), ({"size": "3"}, "mcts")],
+    [({}, "net"), ({"size": 8, "max_turns": 400}, "net"), ({"size": 3}, "mcts")],
 )
-def test_the_usual_opponent_is_the_strongest_for_the_rules(client, options, agent):
-    answer = client.post("/api/strongest", json={"game": "brainy", "options": options})
-    assert answer.json == {"agent": agent}
+def test_hints_come_from_the_strongest_agent_for_the_rules(client, options, agent):
+    thought = Sitting(client, "brainy", "human", "human", **options).post("think").json["thought"]
+    assert thought["agent"].startswith(f"{agent}:sims=2000")
 
 
 @pytest.mark.parametrize(
@@ -273,9 +265,8 @@ def test_the_levels_play_under_any_rules(client, game, options):
     assert not any("Forfeited" in (seat["out"] or "") for seat in sitting.frame["seats"])
 
 
-def test_every_level_and_agent_and_option_is_explained(client):
+def test_every_level_and_option_is_explained(client):
     offer = client.get("/api/catalogue").json
-    assert all(each["description"] for each in offer["agents"] if each["name"] not in offer["own"])
     for game in offer["games"][:3]:
         assert (
             len(set(game["ladder"])) == len(game["ladder"]) == len(ladders()[game["name"]].levels)

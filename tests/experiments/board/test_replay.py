@@ -59,7 +59,6 @@ def test_filters_find_just_the_games_that_match(run, monkeypatch):
             ({"agent": LABEL, "result": "Win"}, lambda record: returned(record, LABEL) == 1),
             ({"agent": "b", "result": "loss"}, lambda record: returned(record, "b") == -1),
             ({"result": "forfeit"}, lambda record: record.forfeit),
-            ({"id": records[-1].id}, lambda record: record is records[-1]),
             ({"id_part": records[0].id[1:].upper()}, lambda r: records[0].id[1:] in r.id),
         ]:
             expected = [record.id for record in records if test(record)]
@@ -110,16 +109,15 @@ def test_exports(run, cornered, tmp_path):
     assert cornered(f"replay {run} --id {record.id} --out game.GIF")[0] == 0
     gif = Image.open(io.BytesIO((tmp_path / "game.GIF").read_bytes()))
     assert (gif.size, gif.n_frames) == ((864, 512), record.replay().turn + 1)
-    assert cornered(f"replay {run} --id {record.id} --turn 1 --out one.svg")[0] == 0
+    assert cornered(f"replay {run} --id {record.id} --at-turn 2 --out one.svg")[0] == 0
     assert {LABEL, "Seat 1 to play"} <= set(
         ElementTree.parse(tmp_path / "one.svg").getroot().itertext()
     )
     before = (tmp_path / "one.svg").read_bytes()
     for options, message in [
         (f"--id {record.id} --out one.svg", "exists already"),
-        (f"--id {record.id} --out two.svg --turn 99", "--turn must be from 0 to"),
         (f"--id {record.id} --out two.svg --at-turn 0", "--at-turn must be from 1 to"),
-        ("--out two.svg --at-turn 1 --turn 1", "not both"),
+        ("--out two.gif --at-turn 1", "goes with --out FILE.svg"),
         ("--id nothing --out two.svg", "no game with the id 'nothing'"),
         ("--out two.svg", "has several games"),
         ("--out two.png", "must end in .gif or .svg"),

@@ -42,7 +42,9 @@ def server(tmp_path):
 
     def start(*own):
         specs = [f"{tmp_path}/bots.py::{name}:label={name}" for name in own]
-        return play_app(Catalogue(None, specs), SaveFolder(tmp_path / "games")).test_client()
+        return play_app(
+            Catalogue(None, [*specs, "random"]), SaveFolder(tmp_path / "games")
+        ).test_client()
 
     return start
 

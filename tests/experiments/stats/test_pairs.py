@@ -19,7 +19,8 @@ quick = settings(max_examples=150, deadline=None, derandomize=True, database=Non
 
 def test_published_figures():
     # From Disservin/fastchess: app/tests/elo_test.cpp and app/tests/sprt_test.cpp.
-    assert pair_stats([332, 433, 498, 333, 334]) == pytest.approx((-8.64, 10.33, 0.0505), rel=0.01)
+    elo, low, high, los = pair_stats([332, 433, 498, 333, 334])
+    assert (elo, (high - low) / 2, los) == pytest.approx((-8.64, 10.33, 0.0505), rel=0.01)
     assert sprt_llr([365, 16618, 36229, 16974, 390], 0, 2) == pytest.approx(2.25, abs=0.01)
     logistic = sprt_llr([223, 9863, 21279, 10037, 246], 0.5, 2.5, model="logistic")
     assert logistic == pytest.approx(-3.07, abs=0.01)
@@ -52,9 +53,10 @@ def test_the_ratio_is_that_of_a_general_optimiser(counts, model):
 @given(pentanomials.filter(any))
 def test_swapping_the_agents_mirrors_finite_figures(counts):
     ours, theirs = pair_stats(counts), pair_stats(counts[::-1])
-    assert all(map(math.isfinite, ours))
-    assert ours.elo_error95 > 0
-    assert ours == pytest.approx((-theirs.elo, theirs.elo_error95, 1 - theirs.los), 1e-3, 1e-5)
+    assert math.isfinite(ours.elo)
+    assert ours.elo_low < ours.elo_high
+    mirrored = -theirs.elo, -theirs.elo_high, -theirs.elo_low, 1 - theirs.los
+    assert ours == pytest.approx(mirrored, 1e-3, 1e-5)
 
 
 @quick
@@ -68,7 +70,8 @@ def test_swapping_the_agents_and_hypotheses_keeps_a_finite_ratio(counts, elo0, e
 
 @pytest.mark.parametrize("counts", [[0, 0, 0, 0, 1], [0, 0, 9, 0, 0], [50, 0, 0, 0, 0]])
 def test_equal_pairs_are_not_certainty(counts):
-    assert pair_stats(counts).elo_error95 > 50
+    _, low, high, _ = pair_stats(counts)
+    assert high - low > 100
 
 
 def test_bounds():
