@@ -83,6 +83,15 @@ def digest_of(tensors: Mapping[str, Array]) -> str:
     return digest.hexdigest()
 
 
+def has_same_tensors(path: Path, content: bytes) -> bool:
+    """Whether the file is there, and differs from this encoded one at most in its header."""
+    try:
+        stored = _read_file(path, MAX_FILE_BYTES)[1]
+    except (CorneredError, SafetensorError):
+        return False
+    return digest_of(stored) == digest_of(safetensors.numpy.load(content))
+
+
 def _read_file(path: Path, limit: int) -> tuple[dict[str, str], dict[str, Array]]:
     """Its metadata and its tensors."""
     try:

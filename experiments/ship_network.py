@@ -17,9 +17,10 @@ from cornered.engine import Game, load_game
 from cornered.engine.registry import short_spec
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError
-from cornered.experiments.common.storage import read_json, write_json
+from cornered.experiments.common.storage import write_json
 from cornered.experiments.common.terminal import plain_errors
 from cornered.experiments.strength import Match, MatchScore, play
+from cornered.experiments.training.migrations import read_settings
 from cornered.experiments.training.results import spec_of
 from cornered.experiments.training.resuming import CHECKPOINT
 from cornered.experiments.training.selfplay import defaults
@@ -62,7 +63,7 @@ def main(
     out: Path = Path("runs/net"),
 ) -> None:
     settings, weights = (
-        read_json(run / SETTINGS, SelfplaySettings, FORMAT, oldest=1),
+        read_settings(run / SETTINGS, SelfplaySettings, FORMAT),
         Weights.read(run),
     )
     game, strength = load_game(settings.game), []
@@ -98,6 +99,8 @@ def command_of(game: Game, settings: SelfplaySettings, rounds: int) -> str:
     for name in ("sims", "width", "decisions", "learning_rate", "evaluation_games"):
         if (value := getattr(settings, name)) != getattr(defaults, name.upper()):
             words += [f"--{name.replace('_', '-')}", str(value)]
+    if settings.mcts_games != defaults.MCTS_GAMES.get(game.name, 0):
+        words += ["--mcts-games", str(settings.mcts_games)]
     return shlex.join(words)
 
 

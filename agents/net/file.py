@@ -39,7 +39,7 @@ _TRANSFERS_WELL: dict[str, Callable[[Any], bool]] = {
 }
 
 
-class NetHeader(Header, frozen=True, kw_only=True, omit_defaults=True):
+class NetHeader(Header, frozen=True, kw_only=True):
     latest_format: ClassVar[int] = FORMAT
 
     width: Annotated[int, Meta(ge=LANES, le=MAX_WIDTH, multiple_of=LANES)]
@@ -61,9 +61,8 @@ class Weights(NamedTuple):
     @classmethod
     def of(cls, game: Game, survey: int, rounds: int, tensors: Mapping[str, Array]) -> Self:
         width = tensors["trunk"].shape[1]
-        oldest = 1 if survey == 1 else FORMAT  # that can hold it, so that more releases read it
         header = NetHeader(
-            format=oldest, kind=KIND, game=game.spec, width=width, rounds=rounds, survey=survey
+            format=FORMAT, kind=KIND, game=game.spec, width=width, rounds=rounds, survey=survey
         )
         halved = {name: each.astype(np.float16) for name, each in tensors.items()}
         return cls(Path(NET_FILE), header, halved)

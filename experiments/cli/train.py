@@ -165,6 +165,10 @@ def selfplay(
     learning_rate: Annotated[
         float, Option(help="At first. It falls slowly, round by round.")
     ] = usual.LEARNING_RATE,
+    mcts_games: Annotated[
+        float | None,
+        Option(help="The share of games with an mcts seat.  [default: 0; in Bright 0.5]"),
+    ] = None,
     evaluation_games: Annotated[
         int, Option(help="Against each baseline, for each rating.")
     ] = usual.EVALUATION_GAMES,

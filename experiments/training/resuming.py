@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 from msgspec.structs import replace
 
-from cornered.agents.weights import Header, other_rules, read_weights
+from cornered.agents.weights import Header, has_same_tensors, other_rules, read_weights
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.util.atomic import write_whole
@@ -18,11 +18,11 @@ from cornered.experiments.common.plotting import images
 from cornered.experiments.common.storage import (
     holds_a_run,
     locked,
-    read_json,
     write_json,
     write_optional,
 )
 from cornered.experiments.common.tables import csv_bytes
+from cornered.experiments.training.migrations import read_settings
 from cornered.experiments.training.results import PLOT_INCHES, RunResults
 
 CHECKPOINT = "checkpoint/state.safetensors"
@@ -44,7 +44,7 @@ def read_checkpoint_file(
 def stored_settings(folder: Path, name: str, kind: type[S], version: int) -> S | None:
     """Those of the run in the folder, if it has one."""
     is_there = os.path.isfile(folder / name)  # noqa: PTH113 (which never raises)
-    return read_json(folder / name, kind, version, oldest=1) if is_there else None
+    return read_settings(folder / name, kind, version) if is_there else None
 
 
 def has_checkpoint(folder: Path) -> bool:
@@ -69,9 +69,12 @@ class ResumableFolder:
         path, given = self.path, self._settings
         if not holds_a_run(path, self._settings_file, self._kind):
             return
-        stored = read_json(path / self._settings_file, type(given), given.format, oldest=1)
+        stored = read_settings(path / self._settings_file, type(given), given.format)
         if changes := listed(self._differences(stored)):
-            raise CorneredError(f"{path} holds a different run: {changes}; choose another folder")
+            raise CorneredError(
+                f"{path} holds a different run: {changes}; "
+                "give its settings, or choose another folder"
+            )
         if (path / self._weights_file).exists() and not (path / CHECKPOINT).exists():
             raise CorneredError(
                 f"{path} has no {CHECKPOINT} to go on from, and a new start would overwrite its "
@@ -95,7 +98,9 @@ class ResumableFolder:
         write_whole(self.path / CHECKPOINT, content)
 
     def _write_results(self, weights: bytes, results: RunResults[Any]) -> None:
-        write_whole(self.path / self._weights_file, weights)
+        # Tournaments know an agent by its file's bytes, so a new header alone is not written.
+        if not has_same_tensors(self.path / self._weights_file, weights):
+            write_whole(self.path / self._weights_file, weights)
         curve = self.path / self._curve_name
         write_optional(curve.with_suffix(".csv"), lambda: csv_bytes(results.curve()))
         write_optional(

@@ -74,7 +74,7 @@ def train_ppo(
         minutes: For the whole run, resumed or not: 10 if `steps` is not given either.
         steps: The learner's actions, rounded up to whole updates. Alone, it makes a run repeatable.
         seed: Fixes the first weights and the games.
-        network: "net", or "conv", which `channels`, `layers` or such a run in `out` imply.
+        network: "net", or "conv", which `channels` or `layers` implies.
         init: A network to start from: a run of either trainer, its weights, or "shipped".
         width: Of the layers of "net": a multiple of 64.
         inputs: "survey" includes hand-made features, and "observation" does not.
@@ -129,7 +129,7 @@ def run_ppo(
     threads = None if threads is None else whole("threads", threads, 1, MAX_THREADS)
     stored = stored_settings(path, SETTINGS, PpoSettings, FORMAT)
     settings, start = checked_settings(
-        game, seed, network_of(network, given, stored), given, stored, has_checkpoint(path)
+        game, seed, network_of(network, given), given, stored, has_checkpoint(path)
     )
     folder = TrainingFolder(path, game, settings)
     folder.check()

@@ -55,28 +55,26 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 class PpoSettings(msgspec.Struct, frozen=True, kw_only=True):
-    """A key that an older format lacks has a default here, which is what its runs used."""
-
     format: int = FORMAT
     game: str
     seed: int
-    network: str = "conv"
+    network: str
     opponents: tuple[str, ...]  # which share the environments equally
     evaluate: tuple[str, ...]
     digests: dict[str, str]  # of the code or weights of those that have files
     evaluation_games: int
-    evaluation_interval: int = 32  # in updates, at most
+    evaluation_interval: int  # in updates, at most
     envs: int
-    opening_turns: int = 0
+    opening_turns: int
     learning_rate: float  # at first; it falls to nearly nothing as the budget runs out
     entropy: float  # the weight of the bonus for keeping choices open
-    rollout_steps: int = 32  # in each environment, between updates
-    batch_size: int = 512
-    epochs: int = 1
-    gamma: float = 1.0
-    gae_lambda: float = 0.9
-    clip: float = 0.2
-    value_weight: float = 0.5
+    rollout_steps: int  # in each environment, between updates
+    batch_size: int
+    epochs: int
+    gamma: float
+    gae_lambda: float
+    clip: float
+    value_weight: float
     # Only for `conv`.
     channels: int | None = None
     layers: int | None = None
@@ -93,13 +91,11 @@ class PpoSettings(msgspec.Struct, frozen=True, kw_only=True):
     machine: dict[str, str] = {}
 
 
-def network_of(network: object, given: Mapping[str, object], stored: PpoSettings | None) -> str:
-    """The one that is named or implied, or else the one of the run that is to go on."""
+def network_of(network: object, given: Mapping[str, object]) -> str:
+    """The one that is named or implied."""
     if network is not None:
         return choice("network", network, BY_NETWORK)
-    if "channels" in given or "layers" in given:
-        return "conv"
-    return "conv" if stored and stored.network == "conv" else "net"
+    return "conv" if "channels" in given or "layers" in given else "net"
 
 
 def checked_settings(
@@ -111,12 +107,9 @@ def checked_settings(
     has_checkpoint: bool = False,
 ) -> tuple[PpoSettings, Start | None]:
     """`given` has the options that the user has set. Only `net` has a start."""
-    is_old = stored is not None and stored.format == 1
     usual = BY_NETWORK[network] | (NET_BY_GAME.get(game.name, {}) if network == "net" else {})
     values: dict[str, Any] = usual | {"evaluate": EVALUATE, "evaluation_games": EVALUATION_GAMES}
-    values["opening_turns"] = 0 if is_old else usual_opening_turns(game)
-    if network == "net" and stored and stored.opponents == (CURRENT,):
-        values["opponents"] = stored.opponents  # which earlier releases gave Bright by default
+    values["opening_turns"] = usual_opening_turns(game)
     for name in given:
         if name not in values and (network == "conv" or name != "init"):
             raise CorneredError(f"{name} is not a setting of the network {network!r}")

@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 
 from cornered.agents.weights import Header, read_weights
 from cornered.engine.util.errors import CorneredError, damaged
-from cornered.experiments.common.storage import read_json
 from cornered.experiments.common.text import counted, escaped
 from cornered.experiments.stats.seeds import ENOUGH_SEEDS
+from cornered.experiments.training.migrations import read_settings
 from cornered.experiments.training.ppo import checkpoint as ppo
 from cornered.experiments.training.ppo import settings as ppo_settings
 from cornered.experiments.training.resuming import CHECKPOINT, MAX_CHECKPOINT_BYTES
@@ -121,7 +121,7 @@ def _read_run(folder: Path) -> TrainingRun:
     header: Header
     if (folder / selfplay.SETTINGS).exists():
         trainer, kind = "selfplay", selfplay_settings.SelfplaySettings
-        settings = read_json(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT, oldest=1)
+        settings = read_settings(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT)
         header = progress = selfplay.read_progress(path)
         if not all(
             m.shares and m.fits(len(m.shares[0])) for p in progress.curve for m in p.matches
@@ -130,7 +130,7 @@ def _read_run(folder: Path) -> TrainingRun:
         points = [(p.rounds * settings.decisions, p.seconds, p.win_rates()) for p in progress.curve]
     else:
         trainer, file = "ppo", folder / ppo_settings.SETTINGS
-        settings = read_json(file, ppo_settings.PpoSettings, ppo_settings.FORMAT, oldest=1)
+        settings = read_settings(file, ppo_settings.PpoSettings, ppo_settings.FORMAT)
         header = stored = read_weights(path, {ppo.KIND: ppo.PpoCheckpoint}, MAX_CHECKPOINT_BYTES)[0]
         points = [
             (p.steps, p.seconds, {name: score.win_rate for name, score in p.scores.items()})

@@ -37,6 +37,7 @@ def train_selfplay(
     init: PathLike | None = None,
     decisions: int = defaults.DECISIONS,
     learning_rate: float = defaults.LEARNING_RATE,
+    mcts_games: float | None = None,
     evaluation_games: int = defaults.EVALUATION_GAMES,
     ladder: bool = False,
     workers: int | None = None,
@@ -58,6 +59,8 @@ def train_selfplay(
         init: A network to start from: a run of either trainer, its weights, or "shipped".
         decisions: In each round: a multiple of 1,024.
         learning_rate: At first. It falls slowly, round by round.
+        mcts_games: The share of games in which `mcts` plays one seat's first turns. By default
+            0.5 in Bright, and otherwise 0.
         evaluation_games: Against each baseline, for each rating.
         ladder: Whether to rate the network on the ladder too, and plot the curve on its scale.
         workers: Threads that play; by default one for each core. The games do not depend on it.
@@ -72,6 +75,8 @@ def train_selfplay(
     cores = min(usable_cores(), MAX_WORKERS)
     options = RunOptions.checked(cores if workers is None else workers, cluster, out, progress)
     threads = whole("threads", threads, 1, MAX_THREADS)
+    if mcts_games is None:
+        mcts_games = defaults.MCTS_GAMES.get(game.name, 0.0)
     stored = stored_settings(path, SETTINGS, SelfplaySettings, FORMAT)
     start = Start.of(game, init, width, defaults.WIDTH, stored, has_checkpoint(path))
     settings = SelfplaySettings(
@@ -81,7 +86,7 @@ def train_selfplay(
         width=start.width,
         survey=start.survey,
         init=start.digest,
-        mcts_games=stored.mcts_games if stored else defaults.MCTS_GAMES.get(game.name, 0.0),
+        mcts_games=real("mcts_games", mcts_games, 0, 1),
         decisions=multiple("decisions", decisions, CHUNK, _MOST_DECISIONS),
         learning_rate=real("learning_rate", learning_rate, 1e-7, 0.1),
         evaluation_games=whole("evaluation_games", evaluation_games, 1, _MOST_EVALUATION_GAMES),

@@ -12,7 +12,7 @@ class SelfplaySettings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     sims: int  # for each decision
     width: int
-    survey: int = 1  # the version that the network reads; format 1 has no such key
+    survey: int  # the version that the network reads
     decisions: int  # in a round
     learning_rate: float
     evaluation_games: int

@@ -259,12 +259,6 @@ def test_a_run_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatch):
     assert (tmp_path / "policy.safetensors").read_bytes() == policy
 
 
-def test_bright_also_meets_past_selves_and_a_run_without_them_goes_on(tmp_path):
-    def opponents(folder, **options):
-        train_ppo("tiny_bright", out=tmp_path / folder, **TINY | options)
-        return json.loads((tmp_path / folder / "training.json").read_text())["opponents"]
-
-    assert opponents("new") == ["current", "self"]
-    assert opponents("old", opponents="current") == opponents("old", steps=2000) == ["current"]
-    with pytest.raises(CorneredError, match="opponents was"):
-        opponents("old", opponents=["current", "self"])
+def test_bright_also_meets_past_selves(tmp_path):
+    train_ppo("tiny_bright", out=tmp_path, **TINY)
+    assert json.loads((tmp_path / "training.json").read_text())["opponents"] == ["current", "self"]

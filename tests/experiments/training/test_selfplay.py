@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from cornered.agents import make_agent
 from cornered.agents.net.file import Weights
-from cornered.agents.weights import encode_weights, read_weights
+from cornered.agents.weights import digest_of, encode_weights, read_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import against_truth, run_tournament, ship_network, train_selfplay
 from cornered.experiments.cli import main
@@ -156,14 +156,14 @@ def test_a_cluster_that_loses_a_worker_trains_the_same_network(tmp_path):
 
 
 def test_a_run_of_format_1_is_left_alone_or_extended(sample):
-    network = network_in(sample)
+    digest = digest_of(Weights.read(sample).tensors)
     (sample / "net.safetensors").unlink()
     path = sample / "selfplay.json"
     path.write_text(path.read_text() + "\n", encoding="utf-8-sig", newline="\r\n")
     assert [
         row["rounds"] for row in train_selfplay(SMALL, out=sample, rounds=2, **TINY).curve()
     ] == [0, 2]
-    assert network_in(sample) == network
+    assert Weights.read(sample).header.sha256 == digest
     assert train_selfplay(SMALL, out=sample, rounds=3, **TINY).curve()[-1]["rounds"] == 3
     assert Weights.read(sample).header.rounds == 3
 
@@ -294,7 +294,7 @@ def test_a_run_keeps_its_network_through_an_upgrade(init, tmp_path, monkeypatch)
     (tmp_path / "selfplay.json").write_text(json.dumps(settings))
     train_selfplay(game, out=tmp_path, rounds=3, init=init, **TINY)
     header = Weights.read(tmp_path).header
-    assert (header.rounds, header.survey, header.format) == (3, 1, 1)
+    assert (header.rounds, header.survey, header.format) == (3, 1, 2)
 
 
 def test_moments_with_no_gradient_reach_zero_before_they_are_denormal():
@@ -312,13 +312,12 @@ def test_moments_with_no_gradient_reach_zero_before_they_are_denormal():
     assert not any(each.any() for group in groups for key, each in group.items() if key != "step")
 
 
-def test_a_new_run_of_bright_meets_mcts_and_an_older_one_goes_on_without(tmp_path):
-    def mcts_games(rounds):
-        train_selfplay("tiny_bright", out=tmp_path, rounds=rounds, **TINY)
-        return json.loads((tmp_path / "selfplay.json").read_text()).get("mcts_games")
-
-    assert mcts_games(2) == 0.5
-    settings = json.loads((tmp_path / "selfplay.json").read_text())
-    older = {key: value for key, value in settings.items() if not key.startswith("mcts")}
-    (tmp_path / "selfplay.json").write_text(json.dumps(older))
-    assert mcts_games(3) is None
+def test_a_bright_run_of_format_1_goes_on_without_mcts(tmp_path):
+    train_selfplay("tiny_bright", out=tmp_path, rounds=2, mcts_games=0, **TINY)
+    stored = json.loads((tmp_path / "selfplay.json").read_text()) | {"format": 1}
+    keys = json.loads((SAMPLES / "selfplay-1" / "selfplay.json").read_text())
+    (tmp_path / "selfplay.json").write_text(json.dumps({key: stored[key] for key in keys}))
+    with pytest.raises(CorneredError, match=r"mcts_games was 0\.0 and is now 0\.5"):
+        train_selfplay("tiny_bright", out=tmp_path, rounds=3, **TINY)
+    results = train_selfplay("tiny_bright", out=tmp_path, rounds=3, mcts_games=0, **TINY)
+    assert results.curve()[-1]["rounds"] == 3

@@ -163,14 +163,28 @@ def test_a_run_of_format_3_is_left_alone_or_extended(tmp_path):
     assert (extended[:2], extended[2]["steps"]) == (finished, 5120)
 
 
-def test_a_released_command_with_no_network_flags_resumes_its_run(tmp_path):
+def test_a_run_of_format_1_resumes_with_the_settings_that_it_had(tmp_path):
     options = {"envs": 16, "evaluate": "random", "evaluation_games": 4, "progress": False}
     train_ppo("brainy:size=4", out=tmp_path, steps=1, network="conv", opening_turns=0, **options)
     released = json.loads((ROOT / "tests/samples/training-1/training.json").read_text())
     stored = json.loads((tmp_path / "training.json").read_text()) | {"format": 1}
     (tmp_path / "training.json").write_text(json.dumps({key: stored[key] for key in released}))
+    for setting in {"network": "conv"}, {"opening_turns": 0}:
+        with pytest.raises(CorneredError, match=f"{next(iter(setting))} was"):
+            train_ppo("brainy:size=4", out=tmp_path, steps=1024, **options)
+        options |= setting
     results = train_ppo("brainy:size=4", out=tmp_path, steps=1024, **options)
     assert [row["steps"] for row in results.curve()] == [0, 512, 1024]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"format": 2}, "has format 2"), ({"envs": "many"}, "damaged")]
+)
+def test_settings_that_no_release_wrote_are_refused(sample, change, message):
+    path = sample / "training.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(CorneredError, match=message):
+        train_ppo(SMALL, out=sample, steps=1, **TINY)
 
 
 def test_its_settings_may_be_saved_by_windows(sample):
