@@ -1,6 +1,6 @@
 """A MkDocs hook for links that leave docs/, which work on a code host but not in the site.
 
-A linked Python or TOML file becomes a page under files/. Any other such link becomes plain text.
+A linked Python, TOML or Markdown file becomes a page under files/. Other such links become text.
 """
 
 import logging
@@ -12,7 +12,7 @@ from mkdocs.structure.files import File
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 LINK = re.compile(r"\[([^\]]+)\]\((\.\./[^)#]+)[^)]*\)")
-LANGUAGES = {".py": "python", ".toml": "toml"}
+LANGUAGES = {".md": "markdown", ".py": "python", ".toml": "toml"}
 
 log = logging.getLogger("mkdocs.hooks.outside_links")
 

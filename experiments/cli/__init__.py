@@ -6,6 +6,8 @@ Those modules import the engine inside their functions, so that `--help` does no
 import io
 import sys
 from collections.abc import Sequence
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -46,8 +48,18 @@ app.add_typer(train, name="train")
 app.add_typer(bench, name="bench")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"cornered {metadata.version('cornered')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _cornered() -> None:
+def _cornered(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Engines, agents and tournaments for three trap games."""
 
 

@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,15 @@ def test_help_and_usage_errors_do_not_import_numba(command, status):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"numba", "matplotlib"})
+
+
+def test_the_version_is_the_same_everywhere_and_needs_no_numba():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    python = [sys.executable, "-X", "importtime", "-m", "cornered.experiments.cli"]
+    done = subprocess.run([*python, "--version"], capture_output=True, text=True, check=True)
+    assert (done.stdout, " numba\n" in done.stderr) == (f"cornered {version}\n", False)
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def test_a_tournament_prints_and_saves(cornered):
