@@ -1,22 +1,26 @@
-"""The examples in the README and the manual run, and their links lead somewhere."""
+"""The manual is the contract: its Python runs, its commands parse, and its links lead somewhere."""
 
+import functools
 import importlib
 import os
 import re
 import shlex
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
+import typer.main
 
 from cornered.engine import load_game
 from cornered.experiments import run_tournament
-from cornered.experiments.cli import main
+from cornered.experiments.cli import app, main
 
 from support.paths import ROOT
 
 DOCS = ROOT / "docs"
 PAGES = [
     "../README.md",
+    "../CHANGELOG.md",
     *sorted(page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md")),
 ]
 PUBLIC_PACKAGES = [
@@ -34,6 +38,9 @@ SLOW_WORDS = re.compile(
     r"train_ppo|train_selfplay|MaskablePPO|tianshou|torchrl|bench_|@k\.entry|read_report|\"net"
     r"|import torch|my_net|cfr"
 )
+NOT_RUN = re.compile(r"<!-- not run: ([^\n]+) -->\n```python\n(.*?)```", re.DOTALL)
+# It may follow an operator or variables. `cornered 1` is a line of the programs' protocol.
+COMMAND = re.compile(r"(?:^|[&|;]) *(?:\w+=\S* +)*cornered +(?=([a-z-].*))", re.MULTILINE)
 
 
 def read(page):
@@ -46,11 +53,47 @@ def blocks(page, language):
 
 def python_examples():
     for page in PAGES:
-        if page.startswith("internals/"):  # their code is excerpts
-            continue
+        not_run = {code: why for why, code in NOT_RUN.findall(read(page))}
         for number, code in enumerate(blocks(page, "python"), 1):
             marks = [pytest.mark.slow] if SLOW_WORDS.search(code) else []
+            marks += [pytest.mark.skip(f"{page}: {not_run[code]}")] if code in not_run else []
             yield pytest.param(page, code, id=f"{page}-{number}", marks=marks)
+
+
+def commands(text):
+    """The arguments of each `cornered` command, and whether it is whole, as in an sh block."""
+    for script in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
+        for found in COMMAND.finditer(script.replace("\\\n", " ")):
+            words = shlex.shlex(found[1], posix=True, punctuation_chars=True)
+            words.whitespace_split = True
+            yield list(takewhile(lambda word: word.strip("&|;<>"), words)), True
+    for span in re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
+        if found := COMMAND.match(span.replace("\n", " ")):
+            yield shlex.split(found[1]), False
+
+
+@functools.cache
+def parser():
+    """The real command line, whose commands do nothing."""
+
+    def without_callbacks(command):
+        command.callback = None
+        for each in getattr(command, "commands", {}).values():
+            without_callbacks(each)
+        return command
+
+    return without_callbacks(typer.main.get_command(app))
+
+
+def refused_commands(text, capsys):
+    refused = []
+    for arguments, is_whole in commands(text):
+        with pytest.raises(SystemExit) as stop:
+            parser().main(arguments, "cornered")
+        error = capsys.readouterr().err
+        if stop.value.code and (is_whole or "Error: Missing" not in error):
+            refused.append((arguments, error))
+    return refused
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +120,31 @@ def test_the_python_examples_are_found():
         *(f"reference/{name}.md" for name in ("agents", "engine", "statistics")),
     }
     assert expected <= {example.values[0] for example in python_examples()}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_block_escapes_by_the_name_of_its_language(page):
+    languages = re.findall(r"^ *```(.*)\n(?s:.*?)```", read(page), re.MULTILINE)
+    assert set(languages) <= {"python", "sh", "text", "toml", "json", "c", "js"}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_parse(page, capsys):
+    assert refused_commands(read(page), capsys) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Run `cornered trian ppo`.",
+        "Run `cornered train ppo\n--gaem brainy`.",
+        "```sh\ncornered train ppo --game brainy\n```",
+        "```sh\nA=1 cornered perft --game brainy \\\n    --depth deep\n```",
+        "```sh\ncornered play > log && cornered bench playouts --fast  # a comment\n```",
+    ],
+)
+def test_a_wrong_command_is_noticed(text, capsys):
+    assert len(refused_commands(text, capsys)) == 1
 
 
 @pytest.mark.parametrize(
