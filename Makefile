@@ -10,7 +10,7 @@ INSTALLED := $(VENV)/.installed
 SOURCES := $(sort $(shell find engine agents experiments -type f -not -path '*/__pycache__/*'))
 $(shell for list in $(BASIC) $(INSTALLED); do echo '$(SOURCES)' | cmp -s - $$list || rm -f $$list; done)
 
-.PHONY: install demo test test-slow test-long lint format docs
+.PHONY: install demo test test-slow lint format docs
 
 install: $(INSTALLED)
 
@@ -28,10 +28,7 @@ test: install
 	$(PYTEST) -m "not slow"
 
 test-slow: install
-	$(PYTEST) -m "slow and not long"
-
-test-long: install
-	$(PYTEST) -m long
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -214,7 +214,6 @@ def test_no_views():
     assert searched(BRAINY, []).policy.shape == (0, load_game(BRAINY).num_actions)
 
 
-@pytest.mark.long
 def test_an_outside_game():
     game = Pile(heaps=[2])
     assert searched(game, [to_act(game.new_state())], indifferent(game)).actions.tolist() == [1]

@@ -89,9 +89,7 @@ def test_every_kind_of_opponent_can_share_a_table(name, mode):
         ("GotEmBrainy-v0", {"size": 4, "opponent": "mcts:sims=50,sample=1", "opening_turns": 1}),
         ("GotEmBrainy-v0", {"size": 4, "opponent": "uct:sims=50,sample=0.5"}),
         ("GotEmBrainy-v0", {"opponent": "net:sims=0,sample=1"}),
-        pytest.param(
-            "GotEmBright-v0", {"players": 3, "opponent": "mcts:sims=40"}, marks=pytest.mark.long
-        ),
+        ("GotEmBright-v0", {"players": 3, "opponent": "mcts:sims=40"}),
         ("GotEmBrainy-v0", {"opponent": "net:sims=30"}),
         ("GotEmBrainy-v0", {"players": 4, "opponent": "net:sims=0", "threads": 2}),
         ("GotEmBright-v0", {"players": 3, "opponent": "net:sims=30"}),

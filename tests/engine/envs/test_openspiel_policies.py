@@ -39,7 +39,7 @@ def open_value(state):
     ("name", "hidden", "shown"),
     [
         ("tiny_trapmove", 1 / 3, 2 / 3),
-        pytest.param("tiny_bright", -7 / 30, -2 / 15, marks=pytest.mark.long),
+        ("tiny_bright", -7 / 30, -2 / 15),
     ],
 )
 def test_seeing_the_other_hand_is_worth_something(name, hidden, shown):

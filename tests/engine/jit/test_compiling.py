@@ -374,15 +374,12 @@ def test_the_engine_neither_uses_nor_moves_numbas_generator():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("variables", "specs"),
-    [
-        ({"NUMBA_CPU_NAME": "generic"}, ["brainy:size=8,players=3", "bright", "trapmove"]),
-        ({"CORNERED_PORTABLE": "1"}, ["brainy:size=8,players=3"]),
-        pytest.param({"CORNERED_PORTABLE": "1"}, ["bright", "trapmove"], marks=pytest.mark.long),
-    ],
-    ids=["generic CPU", "no pdep", "no pdep with chance"],
+    "variables",
+    [{"NUMBA_CPU_NAME": "generic"}, {"CORNERED_PORTABLE": "1"}],
+    ids=["generic CPU", "no pdep"],
 )
-def test_the_portable_path_plays_the_same_games(variables, specs):
+def test_the_portable_path_plays_the_same_games(variables):
+    specs = ["brainy:size=8,players=3", "bright", "trapmove"]
     code = f"""
         from cornered.engine import load_game, perft, playouts
         from cornered.engine.jit.bits import USES_PDEP

@@ -337,9 +337,7 @@ def test_a_finished_game_can_be_reviewed(browser, address):
         expect(page.locator("#review")).to_be_visible()
 
 
-@pytest.mark.parametrize(
-    "game", [pytest.param("brainy", marks=pytest.mark.long), "bright", "trapmove"]
-)
+@pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
 def test_a_phone_shows_the_board_the_hand_and_the_commands_together(browser, address, game):
     with window(browser, address, viewport={"width": 390, "height": 720}) as page:
         start(page, game, "random", "random", "random", "human")

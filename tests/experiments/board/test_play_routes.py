@@ -154,7 +154,7 @@ def test_a_rule_file_of_the_command_line_is_offered_first(tmp_path):
     offer = client.get("/api/catalogue").json["games"][0]
     assert offer["name"] == "trapmove"
     options = {option["name"]: option["value"] for option in offer["options"]}
-    sitting = Sitting(client, "trapmove", "human", "human", **options)
+    sitting = Sitting(client, "trapmove", "human", "ladder", **options)
     sitting.do("resign")
     assert sitting.record().game == load_game("trapmove:width=5").spec
 

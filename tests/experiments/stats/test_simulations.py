@@ -21,14 +21,8 @@ def slack(runs):
     "scenario",
     [
         Scenario(2, (0, 300, 600), 100, "agent"),
-        pytest.param(
-            Scenario(3, (0, 50, 100, 200), 100, "seat", is_across_tables=True),
-            marks=pytest.mark.long,
-        ),
-        pytest.param(
-            Scenario(4, (0, 50, 100, 150, 200), 50, "agent", is_across_tables=True),
-            marks=pytest.mark.long,
-        ),
+        Scenario(3, (0, 50, 100, 200), 100, "seat", is_across_tables=True),
+        Scenario(4, (0, 50, 100, 150, 200), 50, "agent", is_across_tables=True),
     ],
     ids=str,
 )

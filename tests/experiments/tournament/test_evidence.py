@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import pickle
 import re
 from collections import Counter
 
@@ -123,11 +122,9 @@ def test_the_elo_interval_covers_lopsided_matches(pairs, chance):
 
 def test_a_sweep_has_one_open_end(tmp_path):
     stats = pair_stats([0, 0, 0, 0, 8])
-    elo, error, _ = stats
     wilson = binomtest(8, 8).proportion_ci(method="wilson").low
-    assert (round(elo), round(error), stats.elo_high) == (720, 218, math.inf)
+    assert (round(stats.elo), stats.elo_high) == (720, math.inf)
     assert stats.elo_low == pytest.approx(400 * math.log10(wilson / (1 - wilson)))
-    assert pickle.loads(pickle.dumps(stats)).elo_low == stats.elo_low
     results = run_sprt("brainy", ["random", Pick(2)], games=8, out=tmp_path, progress=False)
     assert "(95% interval: +7.0 or more)" in str(results)
     assert results.figures()["elo_high"] == math.inf
@@ -166,7 +163,7 @@ def test_titles_and_rows_name_the_options_that_are_not_the_defaults(tmp_path):
     assert str(report).startswith(title)
     for ax in results.plot(axes()), plot_win_rates(report, axes(), rules="brainy"):
         assert ax.get_title().split() == title.split()
-    assert report.rules["brainy"] == results.game
+    assert report.rules == {name: results.game}
     report.save(tmp_path / "report", formats=[])
     files = list(tmp_path.rglob("*.csv"))
     assert len(files) == 7

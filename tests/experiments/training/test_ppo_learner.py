@@ -149,9 +149,9 @@ def test_lambda_and_gamma_blend_the_next_value_and_a_draw():
     ("game", "options", "least"),
     [
         (SMALL, {}, 0.85),
-        pytest.param(SMALL, {"inputs": "observation"}, 0.75, marks=pytest.mark.long),
+        (SMALL, {"inputs": "observation"}, 0.75),
         (SMALL, {"opponents": ["random", "self"]}, 0.85),
-        pytest.param("brainy:size=5,players=3", {}, 0.75, marks=pytest.mark.long),
+        ("brainy:size=5,players=3", {}, 0.75),
         ("bright:max_turns=60", {}, 0.75),
         ("trapmove:players=4,width=6,height=6", {}, 0.35),
     ],
@@ -166,7 +166,6 @@ def test_it_learns_and_plays_with_or_without_search(game, options, least, tmp_pa
             assert (best["agent"][:3], best["low"] > least) == (spec[:3], True)
 
 
-@pytest.mark.long
 def test_an_outside_game_is_learnt(tmp_path):
     options = {"envs": 64, "batch_size": 256, "advantage_filter": 0, "steps": 100_000}
     assert train_ppo(Pile(), out=tmp_path, **options, **QUIET).curve()[-1]["low"] > 0.7

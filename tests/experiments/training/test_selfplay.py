@@ -79,9 +79,9 @@ def test_it_learns_and_then_plays_a_tournament(tmp_path, capsys):
 @pytest.mark.parametrize(
     "game",
     [
-        pytest.param("bright:players=3,max_turns=6", marks=pytest.mark.long),
+        "bright:players=3,max_turns=6",
         "trapmove:players=4,width=5,height=3",
-        pytest.param(Pile(), marks=pytest.mark.long),
+        Pile(),
     ],
     ids=str,
 )
@@ -132,7 +132,6 @@ def test_the_seed_matters(tmp_path):
     assert network_in(tmp_path / "1") != network_in(tmp_path / "2")
 
 
-@pytest.mark.long
 def test_a_cluster_that_loses_a_worker_trains_the_same_network(tmp_path):
     options, away = TINY | {"rounds": 12, "decisions": 2048}, tmp_path / "away"
     train_selfplay(SMALL, out=tmp_path / "here", **options)

@@ -60,9 +60,7 @@ def logged(folder, tag):
     return [(event.step, event.value) for event in events.Scalars(tag)]
 
 
-@pytest.mark.parametrize(
-    "network", [pytest.param("conv", marks=pytest.mark.long), "net --batch-size 128"]
-)
+@pytest.mark.parametrize("network", ["conv", "net --batch-size 128"])
 def test_it_learns_and_then_plays_a_tournament(network, tmp_path, capsys):
     game, out = "brainy:size=4", tmp_path / "run"
     flags = f"--game {game} --steps 100000 --envs 128 --evaluate random --evaluate random:label=$x_"
@@ -91,7 +89,7 @@ def test_it_learns_and_then_plays_a_tournament(network, tmp_path, capsys):
     "game",
     [
         "bright:players=3,max_turns=30",
-        pytest.param("trapmove:players=4,width=5,height=3", marks=pytest.mark.long),
+        "trapmove:players=4,width=5,height=3",
     ],
 )
 @either_network
@@ -108,9 +106,7 @@ def test_minutes_end_a_run(tmp_path):
     assert 0 < last["steps"] < 10**9
 
 
-@pytest.mark.parametrize(
-    "tiny", [pytest.param(TINY, marks=pytest.mark.long), TINY_NET], ids=["conv", "net"]
-)
+@pytest.mark.parametrize("tiny", [TINY, TINY_NET], ids=["conv", "net"])
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tiny, tmp_path):
     killed, whole, updates = tmp_path / "killed", tmp_path / "whole", 20 if tiny is TINY else 60
     options = tiny | {"steps": updates * 1024}
