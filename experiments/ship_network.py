@@ -89,7 +89,7 @@ def main(
         versions=settings.versions,
         strength=strength,
     )
-    write_whole(trained_path(game), weights.encode())
+    write_whole(trained_path(game), weights.path.read_bytes())
     write_json(trained_path(game).with_suffix(".json"), provenance)
 
 

@@ -88,7 +88,7 @@ def _checked(report: object) -> Report:
 
 def _section(report: Report, rules: str | None) -> Section:
     sections = _checked(report)._sections
-    return _chosen("rules", rules, [((s.name, s.names.brief, s.summary.game), s) for s in sections])
+    return _chosen("rules", rules, [((s.name, s.summary.game), s) for s in sections])
 
 
 def _chosen(what: str, given: str | None, choices: Sequence[tuple[tuple[str, ...], T]]) -> T:

@@ -285,7 +285,7 @@ def test_greedy_in_bright_is_timed_beside_the_plain_search(monkeypatch):
     assert (row["task"], row["against"], row["unit"]) == ("greedy", "minimax:depth=1", "nodes")
 
 
-def test_the_whole_benchmark_divides_a_subplot_and_fits_any_other_axes():
+def test_the_whole_benchmark_divides_a_subplot():
     from matplotlib.figure import Figure
 
     from cornered.experiments import BenchResults

@@ -158,12 +158,13 @@ def test_titles_and_rows_name_the_options_that_are_not_the_defaults(tmp_path):
     name = "brainy:size=4,double_trap=mover_wins"
     play(["random"], f"{name},players=3", against="random:label=b", games=3, out=tmp_path)
     results, report = read_results(tmp_path), read_report(tmp_path)
+    rules = "brainy:players=3,size=4,double_trap=mover_wins"
     title = f"{name}, 3 players, 3 games"
     assert str(results).startswith(title)
     assert str(report).startswith(title)
-    for ax in results.plot(axes()), plot_win_rates(report, axes(), rules="brainy"):
+    for ax in results.plot(axes()), plot_win_rates(report, axes(), rules=rules):
         assert ax.get_title().split() == title.split()
-    assert report.rules == {name: results.game}
+    assert report.rules == {rules: results.game}
     report.save(tmp_path / "report", formats=[])
     files = list(tmp_path.rglob("*.csv"))
     assert len(files) == 7
