@@ -8,14 +8,13 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.kernels.interface import hide, score
+from cornered.engine.kernels.interface import hide, resign, score
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
     NOBODY,
     BaseRules,
     BaseState,
-    is_decided,
-    next_seat,
+    end_turn,
     put_out,
 )
 from cornered.engine.positions import OUT, Position, seats_in
@@ -30,15 +29,9 @@ __all__ = [
     "end_game",
     "end_turn",
     "hide",
+    "resign",
     "score",
 ]
-
-
-@kernel
-def end_turn(state: BaseState) -> None:
-    """Pass the turn to the next seat that is in, or end the game if fewer than two are."""
-    state.turn += 1
-    state.player = NOBODY if is_decided(state) else next_seat(state, state.player)
 
 
 @kernel

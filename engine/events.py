@@ -10,20 +10,30 @@ from cornered.engine.util.errors import CorneredError
 if TYPE_CHECKING:
     from cornered.engine.game import Game
 
-UNSEEN = -1
+UNSEEN, RESIGNS = -1, -2
 
 # What every seat sees happen between actions: the number of actions before it, a seat, and
 # - for a draw, the item, or None if hands are hidden;
-# - for a seat that goes out, all that it ever drew, sorted.
-Notice = tuple[int, int, str | tuple[str, ...] | None]
+# - for a seat that resigns or forfeits, RESIGNS;
+# - for a seat that goes out in any way and shows its hand, all that it ever drew, sorted.
+Shown = str | int | tuple[str, ...] | None
+Notice = tuple[int, int, Shown]
 FROM_POSITION: Notice = 0, NOBODY, ()  # the first notice of a state that has no earlier history
 
 
 class Event(NamedTuple):
     seat: int
-    kind: Literal["acts", "draws", "shows"]  # a seat shows its hand as it goes out
+    kind: Literal["acts", "draws", "resigns", "shows"]  # a seat shows its hand as it goes out
     number: int  # of the action or the drawn item, as in OpenSpiel's history; else UNSEEN
     spent: tuple[int, ...] = ()  # the items that leave the hand, for all to see
+
+
+def is_draw(shown: Shown) -> bool:
+    return shown is None or type(shown) is str
+
+
+def resignations_in(notices: Iterable[Notice]) -> list[tuple[int, int]]:
+    return [(seat, time) for time, seat, shown in notices if shown == RESIGNS]
 
 
 def events_of(
@@ -42,10 +52,14 @@ def events_of(
     actions = [Event(seat, "acts", action, game._spent_by(action)) for seat, action in history]
     events: list[Event] = []
     done = 0
-    for time, seat, shown in notices if game.has_chance else ():
+    for time, seat, shown in notices:
         events += actions[done:time]
         done = time
-        if isinstance(shown, tuple):
+        if isinstance(shown, int):
+            events.append(Event(seat, "resigns", UNSEEN))
+        elif not game.has_chance:
+            continue
+        elif isinstance(shown, tuple):
             hand = Counter(numbers[name] for name in shown)
             hand.subtract(item for each in actions if each.seat == seat for item in each.spent)
             events.append(Event(seat, "shows", UNSEEN, tuple(sorted(hand.elements()))))
@@ -59,6 +73,8 @@ def event_lines(game: "Game", events: Iterable[Event]) -> Iterator[str]:
     for seat, kind, number, spent in events:
         if kind == "acts":
             yield f"{seat} {game._action_names[number]}"
+        elif kind == "resigns":
+            yield f"{seat} resigns"
         elif kind == "shows":
             yield f"{seat} shows {[game.items[item] for item in spent]}"
         else:

@@ -6,6 +6,7 @@ It is no promise to users. Records come as arrays of one, which enter compiled c
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from cornered.engine.events import RESIGNS, is_draw
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import Survey
@@ -83,11 +84,17 @@ def turn_time_left(view: View) -> float | None:
 
 
 def state_as_seen(
-    game: Game, position: Position, seat: int, history: list[tuple[int, int]], draws: list[str]
+    game: Game,
+    position: Position,
+    seat: int,
+    history: list[tuple[int, int]],
+    draws: list[str],
+    resignations: list[tuple[int, int]],
 ) -> State:
-    """One whose view for the seat has this position, history and draws. The lists are shared."""
+    """One whose view for the seat has this position and past. It shares the history and draws."""
     state = game.from_position(game._with_any_hidden(position), 0)
     state._history, state._draws_by_seat[seat] = history, draws
+    state._notices += [(time, other, RESIGNS) for other, time in resignations]
     return state
 
 
@@ -121,16 +128,19 @@ def is_later_view(earlier: View, later: View) -> bool:
 
 
 def what_happened(earlier: View | None, later: View) -> Iterator[tuple[int, int] | str]:
-    """In order: each seat and its action, and each item that the later view's own seat drew."""
+    """In order: each seat and its action or RESIGNS, and each item that the view's seat drew."""
     done, drawn, noticed = (
         (earlier._history_seen, earlier._draws_seen, earlier._notices_seen)
         if earlier
         else (0, 0, 0)
     )
     for time, seat, shown in later._notices[noticed : later._notices_seen]:
-        if seat == later.seat and not isinstance(shown, tuple):
-            yield from later._history[done:time]
+        yield from later._history[done:time]
+        done = time
+        if shown == RESIGNS:
+            yield seat, RESIGNS
+        elif seat == later.seat and is_draw(shown):
             yield later._draws[drawn]
-            done, drawn = time, drawn + 1
+            drawn += 1
     yield from later._history[done : later._history_seen]
     yield from later._draws[drawn : later._draws_seen]  # whose times `state_as_seen` does not know

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import msgspec
 
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import sequence
+from cornered.engine.util.checks import sequence, whole
 from cornered.engine.util.errors import CorneredError, RecordError, shown
 from cornered.engine.util.textfiles import PathLike, read_lines
 
@@ -18,19 +18,23 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 FORMAT_WITH_START = 2  # which an older release must refuse, or it would replay another game
+FORMAT_WITH_FORFEITS = 3  # of three or four seats, of which the others played on
 MAX_LINE_LENGTH = 32_000_000
 ON_TIME = "time"  # the kind of forfeit in which a bank runs out
+RESIGNED = "resigned"  # the reason of a forfeit by choice
 
 _load_game = functools.lru_cache(maxsize=32)(game_from_spec)
 
 
 class Forfeit(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Why a game ended early. The other seats still in share the win."""
+    """Why a seat resigned, or was put out for a fault."""
 
     seat: int
     reason: str
     traceback: str = ""  # where the agent raised, hung or crashed, or a program's last lines
     kind: str = ""
+    # The number of actions before it. Without one it came last, and ended the game for all.
+    after: int | None = None
 
 
 _Share = Annotated[float, msgspec.Meta(ge=1e-9, le=1)]
@@ -56,8 +60,14 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     deal: int | None = None  # in a tournament, the games of one deal share their luck
     start_position: dict[str, Any] | None = None  # if it did not begin at the game's start
     opening: int = 0  # how many of the first actions were random, not the agents' own
-    forfeit: Forfeit | None = None
+    forfeit: Forfeit | None = None  # the first
+    later_forfeits: tuple[Forfeit, ...] = ()
     search: list[SearchRecord | None] | None = None  # for each action, if it was asked for
+
+    @property
+    def forfeits(self) -> list[Forfeit]:
+        """All of them, in order."""
+        return [*([self.forfeit] if self.forfeit else []), *self.later_forfeits]
 
     @classmethod
     def from_state(cls, state: "State", *, agents: Sequence[str], id: str = "") -> Self:
@@ -65,7 +75,8 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         labels = sequence("agents", agents)
         if not all(isinstance(text, str) for text in (id, *labels)):
             raise RecordError(f"the id and the agents' labels must be text: {shown([id, *labels])}")
-        record = cls(**msgspec.structs.asdict(unchecked_record(state, id, labels)))
+        forfeits = [Forfeit(seat, RESIGNED) for seat, _ in state.resignations]
+        record = cls(**msgspec.structs.asdict(unchecked_record(state, id, labels, forfeits)))
         record.verify()
         return record
 
@@ -73,21 +84,22 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def from_json(cls, line: str | bytes) -> Self:
         try:
             version = msgspec.json.decode(line, type=_Versioned).format
-            if version in (FORMAT, FORMAT_WITH_START):
+            if FORMAT <= version <= FORMAT_WITH_FORFEITS:
                 return msgspec.json.decode(line, type=cls)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise RecordError(f"not a game record: {error}") from None
         raise RecordError(
-            f"it has format {version}, and this version of Cornered reads {FORMAT} and "
-            f"{FORMAT_WITH_START}"
+            f"it has format {version}, and this version of Cornered reads {FORMAT} to "
+            f"{FORMAT_WITH_FORFEITS}"
         )
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 
     def states(self) -> Iterator["State"]:
-        """The state after the deal, then after each action and its draws."""
-        return (state._lazy_clone() for state, step in steps_of(self) if not isinstance(step, str))
+        """The state before each action, and the last."""
+        steps = steps_of(self)
+        return (state._lazy_clone() for state, step in steps if not isinstance(step, str | Forfeit))
 
     def replay(self) -> "State":
         """The state in which the record ends."""
@@ -102,13 +114,10 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise self._error(f"it names {len(self.agents)} agents for {players} seats")
         if not 0 <= self.opening <= len(self.actions):
             raise self._error(f"opening must be from 0 to {len(self.actions)}, its actions' number")
-        if self.forfeit is not None:
-            still_in = [seat for seat, rank in enumerate(state.ranks()) if rank == 1]
-            if state.is_over or self.forfeit.seat not in still_in:
-                raise self._error(f"seat {self.forfeit.seat} cannot forfeit where it ends")
-            expected = forfeit_returns(state, self.forfeit.seat)
-        elif state.is_over:
+        if state.is_over:
             expected = state.returns()
+        elif self.forfeit is not None and self.forfeit.after is None:
+            expected = forfeit_returns(state, self.forfeit.seat)
         else:
             raise self._error("its actions stop before the game is over")
         is_close = functools.partial(math.isclose, abs_tol=1e-6)
@@ -143,25 +152,68 @@ def format_for(start: object) -> int:
 
 
 def unchecked_record(
-    state: "State", id: str, agents: list[str], forfeit: Forfeit | None = None, **origin: Any
+    state: "State", id: str, agents: list[str], forfeits: Sequence[Forfeit] = (), **origin: Any
 ) -> GameRecord:
-    """The record of a game that was refereed here. `origin` has its deal and its opening."""
-    names = state.game._action_names
+    """The record of a game that was refereed here. `origin` has its deal and its opening.
+
+    `forfeits` has one for each `state.resign()`, in order.
+    """
+    names, version = state.game._action_names, format_for(origin.get("start_position"))
+    returns = state.returns()
+    if forfeits and not state.is_over:  # as in a saved game whose forfeit ended it for all
+        returns = forfeit_returns(state, forfeits[0].seat)
+    elif forfeits:
+        has_played_on = state.game.num_players > 2
+        version = FORMAT_WITH_FORFEITS if has_played_on else version
+        forfeits = [
+            msgspec.structs.replace(forfeit, after=after if has_played_on else None)
+            for forfeit, (_, after) in zip(forfeits, state.resignations, strict=True)
+        ]
     return GameRecord(
-        format=format_for(origin.get("start_position")),
+        format=version,
         id=id,
         game=state.game.spec,
         agents=agents,
         actions=[names[action] for _, action in state._history],
         draws=state.draws,
-        returns=state.returns() if forfeit is None else forfeit_returns(state, forfeit.seat),
-        forfeit=forfeit,
+        returns=returns,
+        forfeit=forfeits[0] if forfeits else None,
+        later_forfeits=tuple(forfeits[1:]),
         **origin,
     )
 
 
-def steps_of(record: GameRecord) -> Iterator[tuple["State", int | str | None]]:
-    """One state as it moves on, with what comes next: an action, a drawn item, or at last None."""
+def in_order(actions: Sequence[str], forfeits: Sequence[Forfeit]) -> Iterator[str | Forfeit]:
+    """The actions, with each forfeit in its place among them."""
+    done, last = 0, len(actions)
+    for forfeit in forfeits:
+        after = last if forfeit.after is None and len(forfeits) == 1 else forfeit.after
+        after = whole(f"`after`, in the forfeit of seat {forfeit.seat},", after, done, last)
+        yield from actions[done:after]
+        yield forfeit
+        done = after
+    yield from actions[done:]
+
+
+def is_resignation(state: "State", forfeit: Forfeit) -> bool:
+    """Whether a stored forfeit is `state.resign()`. If not, the game stops at this state.
+
+    In formats 1 and 2, any seat that was in could forfeit, and the others shared the win.
+    """
+    seat, players = forfeit.seat, state.game.num_players
+    if seat == state.player and (forfeit.after is not None or players == 2):
+        return True
+    is_in = not state.is_over and seat in range(players) and state.ranks()[seat] == 1
+    if forfeit.after is not None or not is_in:
+        raise CorneredError(f"seat {seat} cannot forfeit there")
+    return False
+
+
+def steps_of(record: GameRecord) -> Iterator[tuple["State", int | str | Forfeit | None]]:
+    """One state as it moves on, with what comes next: an action, item or forfeit, or at last None.
+
+    A forfeit that ended the game for all is no step, and the last state is then not over.
+    """
     place = "game"
     try:
         game = _load_game(record.game)
@@ -170,11 +222,18 @@ def steps_of(record: GameRecord) -> Iterator[tuple["State", int | str | None]]:
         draws = iter(record.draws)
         place = "deal"
         yield from _draws_due(state, draws)
-        for number, name in enumerate(record.actions, start=1):
-            place = f"action {number}"
-            action = game.parse_action(name)
-            yield state, action
-            state.apply(action, draw=False)
+        place, steps = "forfeit", list(in_order(record.actions, record.forfeits))
+        for step in steps:
+            if isinstance(step, str):
+                place = f"action {len(state._history) + 1}"
+                action = game.parse_action(step)
+                yield state, action
+                state.apply(action, draw=False)
+            else:
+                place = f"forfeit after action {len(state._history)}"
+                if is_resignation(state, step):
+                    yield state, step
+                    state.resign(draw=False)
             yield from _draws_due(state, draws)
     except CorneredError as error:
         raise record._error(f"{place}: {error}") from None
@@ -193,7 +252,7 @@ def _draws_due(state: "State", draws: Iterator[str]) -> Iterator[tuple["State", 
 
 
 def forfeit_returns(state: "State", seat: int) -> list[float]:
-    """The returns if this seat forfeits now."""
+    """The returns if the game stops here, and the other seats still in share the win."""
     wins = [rank == 1 and other != seat for other, rank in enumerate(state.ranks())]
     return [(len(wins) * win / sum(wins) - 1) / (len(wins) - 1) for win in wins]
 

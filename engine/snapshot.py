@@ -46,6 +46,19 @@ class Snapshot:
         """Whether `player` must draw before anyone acts."""
         return self._draws_due > 0
 
+    def returns(self) -> list[float]:
+        """Each seat's result, from -1 / (players - 1) to 1; all zero until the game is over."""
+        players = self._game.num_players
+        if not self.is_over:
+            return [0.0] * players
+        ranks = self.ranks()
+        return [(players * (rank == 1) / ranks.count(1) - 1) / (players - 1) for rank in ranks]
+
+    def ranks(self) -> list[int]:
+        """For each seat, 1 plus the number of seats that outlasted it. Those still in have 1."""
+        ranks: list[int] = self._cell["ranks"][0, : self._game.num_players].tolist()
+        return ranks
+
     def position(self) -> dict[str, Any]:
         """A JSON-ready description, in which a card that a view cannot see is None."""
         game, cell = self._game, self._cell

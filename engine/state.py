@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cornered.engine.events import FROM_POSITION, Event, Notice, events_of
+from cornered.engine.events import (
+    FROM_POSITION,
+    RESIGNS,
+    Event,
+    Notice,
+    events_of,
+    is_draw,
+    resignations_in,
+)
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
@@ -49,7 +57,12 @@ class State(Snapshot):
     def draws(self) -> list[str]:
         """Every seat's draws so far, in order."""
         items = [iter(draws) for draws in self._draws_by_seat]
-        return [next(items[seat]) for _, seat, shown in self._notices if type(shown) is not tuple]
+        return [next(items[seat]) for _, seat, shown in self._notices if is_draw(shown)]
+
+    @property
+    def resignations(self) -> list[tuple[int, int]]:
+        """A (seat, number of actions before it) pair for each resignation or forfeit so far."""
+        return resignations_in(self._notices)
 
     def legal_actions(self) -> list[int]:
         """In ascending order; empty when the game is over or a draw is due."""
@@ -77,6 +90,18 @@ class State(Snapshot):
         elif seats_in != self._seats_in:
             self._note_seats(seats_in)
 
+    def resign(self, *, draw: bool = True) -> None:
+        """The seat to act goes out, and the others play on. `draw` is as for `apply`."""
+        if self.is_over or self._draws_due:
+            raise IllegalActionError(self._why_none_acts())
+        steps = self._game._steps
+        steps.resign(self._game._rules, self._cell)
+        self._notices.append((len(self._history), self._player, RESIGNS))
+        self._player, self._turn, self._draws_due, seats_in = steps.status_of(self._cell)
+        self._note_seats(seats_in)
+        while draw and self._draws_due:
+            self._draw(AT_RANDOM)
+
     def chance_outcomes(self) -> list[tuple[str, float]]:
         """The (item, probability) pairs of the draw that is due; empty if none is."""
         counts = self._item_counts()
@@ -95,19 +120,6 @@ class State(Snapshot):
             left = listed(name for name, _ in self.chance_outcomes())
             raise IllegalActionError(f"no {shown(item)} is left to draw; choose from {left}")
         self._draw(number)
-
-    def returns(self) -> list[float]:
-        """Each seat's result, from -1 / (players - 1) to 1; all zero until the game is over."""
-        players = self._game.num_players
-        if not self.is_over:
-            return [0.0] * players
-        ranks = self.ranks()
-        return [(players * (rank == 1) / ranks.count(1) - 1) / (players - 1) for rank in ranks]
-
-    def ranks(self) -> list[int]:
-        """For each seat, 1 plus the number of seats that outlasted it. Those still in have 1."""
-        ranks: list[int] = self._cell["ranks"][0, : self._game.num_players].tolist()
-        return ranks
 
     def evaluate(self) -> list[float]:
         """The game's guess at each seat's return; the true returns once it is over."""
@@ -201,11 +213,14 @@ class State(Snapshot):
             raise CorneredError(f"an action is a number: use game.parse_action({shown(action)})")
         return integer("an action", action)
 
-    def _why_illegal(self, action: int) -> str:
+    def _why_none_acts(self) -> str:
         if self.is_over:
             return "the game is over"
-        if self._draws_due:
-            return f"seat {self._player} must draw first; see chance_outcomes()"
+        return f"seat {self._player} must draw first; see chance_outcomes()"
+
+    def _why_illegal(self, action: int) -> str:
+        if self.is_over or self._draws_due:
+            return self._why_none_acts()
         game = self._game
         legal = listed(map(game.action_name, self.legal_actions()))
         if 0 <= action < game.num_actions:

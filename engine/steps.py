@@ -88,6 +88,11 @@ def draw_item(rules: Array, state: Array, rng: Array, item: int) -> StepResult:
 
 
 @entry
+def resign_seat(rules: Array, state: Array) -> None:
+    interface.resign(rules[0], state[0])
+
+
+@entry
 def count_items(rules: Array, state: Array, counts: Array) -> None:
     for item in range(rules[0].num_items):
         counts[item] = interface.item_count(rules[0], state[0], item)
@@ -129,6 +134,7 @@ class Steps:
     list_actions: Callable[[Array, Array, Array], list[int]]
     apply: Callable[[Array, Array, Array, int, bool], StepResult]
     draw: Callable[[Array, Array, Array, int], StepResult]
+    resign: Callable[[Array, Array], None]
     count_items: Callable[[Array, Array, Array], None]
     hide: Callable[[Array, Array, int], None]
     resample: Callable[[Array, Array, Array], None]
@@ -143,6 +149,7 @@ class Steps:
         self._defer("list_actions", list_actions, *direct[:2], Direct(NUMBERS))
         self._defer("apply", apply_action, *direct, 0, True)
         self._defer("draw", draw_item, *direct, 0)
+        self._defer("resign", resign_seat, *game)
         self._defer("count_items", count_items, *game, np.empty(1, np.int64))
         self._defer("hide", hide_from, *game, 0)
         self._defer("resample", resample_hidden, *game, rng)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cornered.engine.events import Event, event_lines, events_of, seen_by
+from cornered.engine.events import Event, event_lines, events_of, resignations_in, seen_by
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
@@ -66,6 +66,11 @@ class View(Snapshot):
     def draws(self) -> list[str]:
         """This seat's own draws so far."""
         return self._draws[: self._draws_seen]
+
+    @property
+    def resignations(self) -> list[tuple[int, int]]:
+        """A (seat, number of actions before it) pair for each resignation or forfeit so far."""
+        return resignations_in(self._notices[: self._notices_seen])
 
     def legal_actions(self) -> list[int]:
         """In ascending order; empty unless this seat is to act."""

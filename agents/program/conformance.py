@@ -50,6 +50,11 @@ def check_program(
             check = f"plays {short_spec(game)} in every seat, with no restart"
             yield (found := _tried(check, partial(_play_every_seat, program, game)))
             playable += [] if found.problem else [game]
+        if crowd := next((game for game in playable if game.num_players > 2), None):
+            state = crowd.new_state(1)
+            state.resign()
+            play = partial(_play, program, state, 1, _MOST_ACTIONS, {})
+            yield _tried("plays on after another seat resigns", play)
         if playable:
             yield from _further_checks(program, playable[0])
     finally:

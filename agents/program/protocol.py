@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from cornered.engine.events import RESIGNS
 from cornered.engine.internal import action_names, turn_time_left, what_happened
 from cornered.engine.view import View
 
@@ -20,6 +21,8 @@ def news(earlier: View | None, view: View, seed: int) -> Iterator[str]:
     for event in what_happened(earlier, view):
         if isinstance(event, str):
             yield f"drew {event}\n"
+        elif event[1] == RESIGNS:
+            yield f"resigned {event[0]}\n"
         else:
             yield f"played {event[0]} {names[event[1]]}\n"
 

@@ -60,6 +60,7 @@ class _Server:
         self._position: dict[str, Any] | None = None
         self._history: list[tuple[int, int]] = []
         self._draws: list[str] = []
+        self._resignations: list[tuple[int, int]] = []
         self._prepare(game)
         if hasattr(self._agent, "reset"):
             self._agent.reset(whole("seed", given.get("seed", 0), 0, 2**64 - 1))
@@ -68,6 +69,10 @@ class _Server:
         game, (seat, name, *_) = self._current(), (*text.split(maxsplit=1), "", "")
         played = whole("seat", parse_value(seat), 0, game.num_players - 1), game.parse_action(name)
         self._history.append(played)
+
+    def on_resigned(self, text: str) -> None:
+        seat = whole("seat", parse_value(text), 0, self._current().num_players - 1)
+        self._resignations.append((seat, len(self._history)))
 
     def on_drew(self, item: str) -> None:
         self._current()
@@ -89,7 +94,8 @@ class _Server:
             for word, name in _TIMES.items()
             if word in given
         }
-        state = state_as_seen(game, self._position, self._seat, self._history, self._draws)
+        past = self._history, self._draws, self._resignations
+        state = state_as_seen(game, self._position, self._seat, *past)
         return f"action {game.action_name(self._agent.act(state.view(self._seat, **times)))}"
 
     def _current(self) -> Game:

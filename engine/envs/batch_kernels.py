@@ -16,7 +16,7 @@ from cornered.engine.envs import deals
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
-from cornered.engine.jit.memory import assign, local_array, local_copy
+from cornered.engine.jit.memory import assign, local_array
 from cornered.engine.jit.record import (
     Array,
     Bool,
@@ -30,7 +30,7 @@ from cornered.engine.jit.record import (
 )
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels.bitsets import has_bit, words_for, write_mask
-from cornered.engine.kernels.interface import MAX_WORDS, apply, mark_legal, observe
+from cornered.engine.kernels.interface import MAX_WORDS, apply, mark_legal, observe, resign
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
@@ -39,7 +39,6 @@ from cornered.engine.kernels.seats import (
     BaseState,
     is_in,
     is_over,
-    put_out,
     returns,
 )
 from cornered.engine.players.compiled import (
@@ -217,12 +216,16 @@ def opening_action(rules: BaseRules, env: EnvState, state: BaseState) -> int:
     return action
 
 
+@routine
+def forfeit(rules: BaseRules, env: EnvState, state: BaseState) -> None:
+    """No history needs it: it ends the episode, unless there are no opponents to tell."""
+    resign(rules, state)
+    draw_all(rules, state, env.rng)
+
+
 @kernel
 def end_episode(rules: BaseRules, env: EnvState, state: BaseState) -> None:
-    final = local_copy(state)
-    if env.was_illegal:
-        put_out(final, 1 << env.seat)
-    returns(rules, final, env.returns)
+    returns(rules, state, env.returns)
     env.reward, env.final_seat = env.returns[env.seat], env.seat
     env.phase, env.has_ended, env.was_self_play = ENDED, True, env.lineup[0] == NOBODY
 
@@ -232,6 +235,8 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
     """Play on, with `agent` as opponent `number`. Returns the opponent waited for, or NOBODY."""
     rules = agent.agent_view.rules[0]
     env, state, history = batch.envs[index], batch.states[index], batch.histories[index]
+    if env.was_illegal and env.phase == PLAYING:
+        forfeit(rules, env, state)
     while env.phase in (PLAYING, DEALING, OPENING):
         if env.phase == DEALING:
             deal(rules, batch, env, state, history)
@@ -244,7 +249,7 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
         if env.phase == OPENING and is_finished:
             env.redeals += 1
             env.phase = DEALING if env.redeals < deals.MOST_REDEALS else STUCK
-        elif env.phase == PLAYING and (is_finished or env.was_illegal):
+        elif env.phase == PLAYING and is_finished:
             end_episode(rules, env, state)
             if batch.resets_at_once:
                 write_observation(rules, state, env.seat, batch.final_observations[index])

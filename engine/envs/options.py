@@ -79,7 +79,7 @@ class IllegalActions:
         if before < _FORFEITS_BEFORE_WARNING <= self._forfeits:
             warnings.warn(
                 f"The learner seems to ignore the action mask: it has forfeited {self._forfeits} "
-                'episodes by illegal actions. Choose among info["action_mask"], as '
+                'times by illegal actions. Choose among info["action_mask"], as '
                 "action_space.sample(mask) and sb3-contrib's MaskablePPO do.",
                 stacklevel=3,
             )

@@ -12,7 +12,6 @@ from cornered.engine.envs.options import observation_space
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.records import forfeit_returns
 from cornered.engine.state import State
 from cornered.engine.util.checks import choice, whole
 from cornered.engine.util.errors import CorneredError, IllegalActionError
@@ -33,7 +32,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         self.render_mode = self._renderer.mode
         self._may_forfeit = choice("illegal= setting", illegal, ("forfeit", "raise")) == "forfeit"
         self._ends_when_out = choice("terminate= setting", terminate, _ENDINGS) == "when_out"
-        self._has_warned = self._is_forfeited = False
+        self._has_warned = False
         self._next_seed: int | None = None
         self.metadata = {
             "name": f"cornered_{game.name}_v0",
@@ -65,7 +64,6 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         seed = self._next_seed if seed is None else seed
         self.game_state = self.game.new_state(seed)
         self._next_seed = derive_seed(seed, "next")
-        self._is_forfeited = False
         self.agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -79,7 +77,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         if agent not in self._seats:
             agent = choice("agent", agent, self._seats)
         view = self.game_state.view(self._seats[agent])
-        mask = mask_of(self.game, [] if self._is_forfeited else view.legal_actions())
+        mask = mask_of(self.game, view.legal_actions())
         return {"observation": view.observation(), "action_mask": mask}
 
     def state(self) -> Array:
@@ -101,8 +99,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
             if not self._may_forfeit:
                 raise
             self._forfeit(agent, str(error))
-        else:
-            self._move_on()
+        self._move_on()
 
     def render(self) -> str | Array | None:
         return self._renderer.render(self.game_state)
@@ -113,7 +110,8 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
     def _move_on(self) -> None:
         state = self.game_state
         if state.player is None:
-            self._finish(state.returns())
+            returns = state.returns()
+            self._pay(dict(enumerate(returns)), {"returns": tuple(returns)})
         else:
             self.agent_selection: str = self.possible_agents[state.player]
             # Whoever goes out before the end can have no share of the win.
@@ -130,13 +128,10 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
                 f'{agent} forfeits the game: {reason}. Choose among observation["action_mask"]',
                 stacklevel=5,  # past `step` and the two levels of PettingZoo's wrapper
             )
-        self._is_forfeited = True
-        seat = self._seats[agent]
-        self._finish(forfeit_returns(self.game_state, seat), forfeit=seat)
+        self.game_state.resign()
+        first = {"forfeit": self.game_state.resignations[0][0]}
+        self.infos = {each: info | first for each, info in self.infos.items()}
         self.infos[agent]["illegal_action"] = True
-
-    def _finish(self, returns: list[float], **info: Any) -> None:
-        self._pay(dict(enumerate(returns)), info | {"returns": tuple(returns)})
 
     def _pay(self, returns: dict[int, float], info: dict[str, Any]) -> None:
         """Terminate these seats, and let them take their last step before play goes on."""
@@ -144,6 +139,6 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         for agent in self.agents:
             if self._seats[agent] in returns:
                 self.terminations[agent] = True
-                self.infos[agent] = info.copy()
+                self.infos[agent] = self.infos[agent] | info
         self._accumulate_rewards()
         self._deads_step_first()

@@ -172,9 +172,10 @@ class SingleEnv:
 def _by_env(info: Info, is_fixed: bool) -> list[Info]:
     if is_fixed:
         return [_row(info, index, is_fixed) for index in range(len(info["player"]))]
+    rows = info["action_mask"], info["player"].tolist(), info["illegal_action"].tolist()
     return [
-        {"action_mask": mask, "player": player, "illegal_action": False}
-        for mask, player in zip(info["action_mask"], info["player"].tolist(), strict=True)
+        {"action_mask": mask, "player": player, "illegal_action": was_illegal}
+        for mask, player, was_illegal in zip(*rows, strict=True)
     ]
 
 

@@ -196,15 +196,15 @@ class GameEnv(gymnasium.Env[Array, Any]):
         self._is_running = False
         if is_illegal:
             self._illegal.count_forfeits(1)
+            state.resign()
         else:
             state.apply(action)
-            self._play_on()
+        self._play_on()
         observation, info = self._observe(was_illegal=is_illegal)
         if self._is_running:
             return observation, 0.0, False, False, info
         # A learner that is out has the same return whether or not the others play on.
-        is_finished = state.is_over and not is_illegal
-        returns = state.returns() if is_finished else forfeit_returns(state, self._seat)
+        returns = state.returns() if state.is_over else forfeit_returns(state, self._seat)
         for place, copies in self._lineup.items():
             tell_result(copies[place], state, place + (place >= self._seat), returns)
         if self.fixed_info or not self._lineup:

@@ -146,10 +146,13 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         if self.max_episode_steps is not None:
             truncated, after = self._truncate(step, self.max_episode_steps)
             has_ends = has_ends or np.count_nonzero(truncated)
-        illegal = self._no_rows.copy() if is_same_step else step.illegal
+        if forfeits := np.count_nonzero(step.illegal):
+            self._illegal.count_forfeits(int(forfeits))
+        illegal = step.illegal
+        if is_same_step and has_ends:  # those rows now show the next episode
+            illegal = illegal & ~(step.ended | truncated)
         info = self._info(after.masks, after.seats, illegal, self._all_rows)
         if has_ends:
-            self._illegal.count_forfeits(int(np.count_nonzero(step.illegal)))
             if is_same_step:
                 info |= self._finals(step, truncated)
             else:
@@ -277,10 +280,11 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         masks = np.zeros(step.masks.shape, np.int8)
         seats = batch.envs["final_seat"].astype(np.int64) * step.ended
         masks[cut], seats[cut] = step.masks[cut], step.seats[cut]
+        info = self._info(masks, seats, step.illegal & over, over)
         return {
             "final_obs": observations,
             "_final_obs": over.copy(),
-            "final_info": self._info(masks, seats, step.illegal, over) | self._returns(step, over),
+            "final_info": info | self._returns(step, over),
             "_final_info": over.copy(),
         }
 

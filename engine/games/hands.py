@@ -118,9 +118,10 @@ class Pack:
             raise CorneredError("drawing needs a player with room in its hand")
         record.dealing = kind == "deal"
         record.draws_due = self.hand - sizes[player] if record.dealing else 1
+        still_in = seats_in(record, self._players)
         if record.dealing:
-            is_in_order = sizes[:player] == [self.hand] * player and not any(sizes[player + 1 :])
-            if not is_in_order or len(seats_in(record, self._players)) < self._players:
+            is_dealt = all(sizes[seat] == self.hand for seat in still_in if seat < player)
+            if not is_dealt or any(sizes[player + 1 :]):
                 raise CorneredError("the deal fills every seat's hand in turn, from seat 0")
-        if record.deck_size < (self.hand * self._players - sum(sizes) if record.dealing else 1):
+        if record.deck_size < (self.hand * len(still_in) - sum(sizes) if record.dealing else 1):
             raise CorneredError(f"too few {self._noun}s are left for the draws that are due")

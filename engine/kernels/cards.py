@@ -12,7 +12,7 @@ from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array, Bool, Int32
 from cornered.engine.jit.rng import Rng, random_below
-from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, seat_after
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, next_seat, seat_after
 
 MAX_HAND = 3  # places in a hand; a smaller one leaves the last ones empty
 # Both sort after every item.
@@ -95,8 +95,8 @@ def draw_card(rules: BaseRules, state: CardState, card: int) -> None:
     """Make one draw that is due. In the first deal, a full hand passes the deal on."""
     take_card(state, state.player, card)
     state.draws_due -= 1
-    if state.dealing and state.draws_due == 0 and state.player + 1 < rules.players:
-        state.player += 1
+    if state.dealing and state.draws_due == 0 and state.seats_in >> (state.player + 1):
+        state.player = next_seat(state, state.player)
         state.draws_due = rules.hand_size
 
 

@@ -15,7 +15,7 @@ from cornered.engine.jit.memory import local_array, words
 from cornered.engine.jit.record import Array, Float64, Record, UInt64
 from cornered.engine.jit.rng import Rng, hash_word, random_below
 from cornered.engine.kernels.bitsets import put_bits, words_for
-from cornered.engine.kernels.seats import BaseRules, BaseState
+from cornered.engine.kernels.seats import BaseRules, BaseState, end_turn, put_out
 
 MAX_ACTIONS = 1024
 MAX_WORDS = words_for(MAX_ACTIONS)
@@ -54,6 +54,13 @@ def apply(rules: BaseRules, state: BaseState, action: int) -> None:
 def observe(rules: BaseRules, state: BaseState, seat: int, observation: Array) -> None:
     """Write what the seat may know into a uint8 array that is all zero."""
     raise NotImplementedError("this game has no observe kernel")
+
+
+@kernel
+def resign(rules: BaseRules, state: BaseState) -> None:
+    """The seat to act goes out, and its turn ends. Any draws that follow are left due."""
+    put_out(state, 1 << state.player)
+    end_turn(state)
 
 
 @kernel

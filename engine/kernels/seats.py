@@ -72,6 +72,13 @@ def is_decided(state: BaseState) -> bool:
 
 
 @kernel
+def end_turn(state: BaseState) -> None:
+    """Pass the turn to the next seat that is in, or end the game if fewer than two are."""
+    state.turn += 1
+    state.player = NOBODY if is_decided(state) else next_seat(state, state.player)
+
+
+@kernel
 def count_winners(state: BaseState) -> int:
     """How many seats share the first rank."""
     winners = 0

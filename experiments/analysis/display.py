@@ -54,7 +54,7 @@ def solution_text(state: State, solution: Solution) -> str:
 def record_text(record: GameRecord) -> str:
     lines = [f"Game {escaped(record.id)}"]
     for seat, (label, result) in enumerate(zip(record.agents, record.returns, strict=True)):
-        forfeit = ", by forfeit" if record.forfeit and record.forfeit.seat == seat else ""
+        forfeit = ", by forfeit" if any(each.seat == seat for each in record.forfeits) else ""
         lines.append(f"seat {seat}: {escaped(label)} ({_value(result)}{forfeit})")
     return "\n".join(lines)
 

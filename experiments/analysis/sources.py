@@ -75,14 +75,11 @@ def actions_of(record: GameRecord) -> Iterator[tuple[State, int]]:
 def state_at(record: GameRecord, turn: int, seed: int) -> tuple[State, list[int]]:
     """The start of a turn, counted from 1, and the actions that were played in it."""
     start, played = None, []
-    for state, action in actions_of(record):
-        if state.turn + 1 == turn:
+    for state, step in steps_of(record):
+        if state.turn + 1 == turn and not (state.is_over or state.is_chance):
             start = start or state.clone(seed)
-            played.append(action)
+            played += [step] if isinstance(step, int) else []  # not a forfeit
     if start is not None:
         return start, played
-    end = record.replay()
-    if not end.is_over and turn == end.turn + 1:  # where a seat forfeited
-        return end.clone(seed), []
-    last = end.turn + (not end.is_over)
+    last = state.turn + (not state.is_over)
     raise CorneredError(f"--turn must be from 1 to {last} in this game, not {shown(turn)}")

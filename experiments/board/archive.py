@@ -34,6 +34,11 @@ class Heading(msgspec.Struct):
     agents: list[str]
     returns: list[float]
     forfeit: _Forfeit | None = None
+    later_forfeits: tuple[_Forfeit, ...] = ()
+
+    @property
+    def forfeited(self) -> list[int]:
+        return [each.seat for each in (self.forfeit, *self.later_forfeits) if each]
 
     def result_of(self, seat: int) -> str:
         if self.returns[seat] < max(self.returns):
@@ -54,7 +59,7 @@ class Filter(NamedTuple):
             return False
         seats = [seat for seat, label in enumerate(game.agents) if self.agent in ("", label)]
         if self.result == "forfeit":
-            return game.forfeit is not None and game.forfeit.seat in seats
+            return any(seat in seats for seat in game.forfeited)
         return any(self.result in ("", game.result_of(seat)) for seat in seats)
 
 

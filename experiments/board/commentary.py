@@ -6,13 +6,11 @@ from typing import NamedTuple
 from cornered.engine.game import Game
 from cornered.engine.internal import look_of
 from cornered.engine.positions import OUT, Position
-from cornered.engine.records import Forfeit, forfeit_returns
+from cornered.engine.records import RESIGNED, Forfeit, forfeit_returns
 from cornered.engine.render.look import Notes
 from cornered.engine.render.text import steps_left
 from cornered.engine.state import State
 from cornered.experiments.common.text import counted
-
-RESIGNED = "resigned"  # the reason of a human's forfeit
 
 _RANDOM = "A random opening turn, which no agent chose"
 
@@ -34,6 +32,7 @@ class Exit(NamedTuple):
     culprit: int  # the seat that acted last
     square: str | None
     hand: Sequence[str]  # which it showed
+    forfeit: Forfeit | None
 
 
 class Moment(NamedTuple):
@@ -44,28 +43,39 @@ class Moment(NamedTuple):
     position: Position
     turn: Turn | None = None  # that of the last action
     exits: tuple[Exit, ...] = ()
-    forfeit: Forfeit | None = None
+    stopped_by: Forfeit | None = None  # in a stored game whose forfeit ended it for all
     opening: int = 0  # how many of the next actions are random
 
-    def after(self, action: int, state: State) -> "Moment":
-        """The state is the one that the action and its draws have led to."""
-        seat, number, last = self.position["player"], self.position["turn"] + 1, self.turn
-        name, position = self.game.action_name(action), state.position()
-        if last is not None and (last.number, last.seat) == (number, seat):
-            turn = last._replace(actions=(*last.actions, name))
-        else:
-            turn = Turn(number, seat, (name,), self.position, last, self.opening > 0)
-        squares = list(self.position["pawns"])
-        if name.startswith("move "):  # a ghost can walk into a closed square
-            squares[seat] = name.removeprefix("move ")
+    def after(self, step: int | Forfeit, state: State) -> "Moment":
+        """The state is the one that the action or forfeit, and its draws, have led to."""
+        seat, number, turn = self.position["player"], self.position["turn"] + 1, self.turn
+        position, squares = state.position(), list(self.position["pawns"])
+        forfeits = {seat: step} if isinstance(step, Forfeit) else {}
+        if isinstance(step, int):
+            name = self.game.action_name(step)
+            if turn is not None and (turn.number, turn.seat) == (number, seat):
+                turn = turn._replace(actions=(*turn.actions, name))
+            else:
+                turn = Turn(number, seat, (name,), self.position, turn, self.opening > 0)
+            if name.startswith("move "):  # a ghost can walk into a closed square
+                squares[seat] = name.removeprefix("move ")
         is_drawn = look_of(self.game) is not None
-        exits = tuple(
-            Exit(other, number, seat, square if is_drawn else None, self._hand_of(other, state))
+        exits = (
+            Exit(
+                other,
+                number,
+                seat,
+                square if is_drawn else None,
+                self._hand_of(other, state),
+                forfeits.get(other),
+            )
             for other, square in enumerate(squares)
             if square != OUT and position["pawns"][other] == OUT
         )
+        # A seat that forfeits is out before any that then has no move.
+        ordered = self.exits + tuple(sorted(exits, key=lambda each: each.forfeit is None))
         return self._replace(
-            position=position, turn=turn, exits=self.exits + exits, opening=max(self.opening - 1, 0)
+            position=position, turn=turn, exits=ordered, opening=max(self.opening - 1, 0)
         )
 
     def _hand_of(self, seat: int, after: State) -> Sequence[str]:
@@ -77,7 +87,7 @@ class Moment(NamedTuple):
 
     @property
     def player(self) -> int | None:
-        seat: int | None = None if self.forfeit else self.position["player"]
+        seat: int | None = None if self.stopped_by else self.position["player"]
         return seat
 
     @property
@@ -104,20 +114,22 @@ class Moment(NamedTuple):
         if turn is not None and turn.number > self.position["turn"] and self.player is not None:
             turn = turn.previous or turn
         fallen = {each.seat: each.square for each in self.exits if each.square}
-        ending = self.result() if self.forfeit else None
+        ending = self.result() if self.stopped_by else None
         detail = self.ending() if self.player is None else _RANDOM if self.opening else None
         return Notes(turn and turn.start, fallen, self.names, ending, detail)
 
     def who(self, seat: int) -> str:
         return f"{self.names[seat]} (seat {seat})"
 
+    @property
+    def forfeits(self) -> dict[int, Forfeit]:
+        """By seat."""
+        found = (*(each.forfeit for each in self.exits), self.stopped_by)
+        return {each.seat: each for each in found if each}
+
     def why_out(self, seat: int) -> str | None:
-        if self.forfeit is not None and self.forfeit.seat == seat:
-            return (
-                "Resigned"
-                if self.forfeit.reason == RESIGNED
-                else f"Forfeited: {self.forfeit.reason}"
-            )
+        if forfeit := self.forfeits.get(seat):
+            return "Resigned" if forfeit.reason == RESIGNED else f"Forfeited: {forfeit.reason}"
         look = look_of(self.game)
         for _, turn, culprit, *_ in (each for each in self.exits if each.seat == seat):
             blamed = "its own action" if culprit == seat else self.who(culprit)
@@ -129,8 +141,8 @@ class Moment(NamedTuple):
         return next((each.hand for each in self.exits if each.seat == seat), ())
 
     def returns(self) -> list[float]:
-        state = self.state()
-        return forfeit_returns(state, self.forfeit.seat) if self.forfeit else state.returns()
+        state, forfeit = self.state(), self.stopped_by
+        return forfeit_returns(state, forfeit.seat) if forfeit else state.returns()
 
     def winners(self) -> list[int]:
         returns = self.returns() if self.player is None else []
@@ -148,10 +160,11 @@ class Moment(NamedTuple):
     def ending(self) -> str:
         """Why the game is over."""
         look, still_in = look_of(self.game), sum(pawn != OUT for pawn in self.position["pawns"])
-        if self.forfeit is not None:
-            verb = "resigned" if self.forfeit.reason == RESIGNED else "forfeited"
+        last = self.exits[-1] if self.exits else None
+        if forfeit := self.stopped_by or (last.forfeit if last and still_in == 1 else None):
+            verb = "resigned" if forfeit.reason == RESIGNED else "forfeited"
             shared = ", so the others share the win" * (len(self.winners()) > 1)
-            return f"Game over: {self.who(self.forfeit.seat)} {verb}{shared}"
+            return f"Game over: {self.who(forfeit.seat)} {verb}{shared}"
         if look is None:
             return "Game over"
         if still_in > 1:
@@ -161,9 +174,8 @@ class Moment(NamedTuple):
             return "Game over: " + (
                 "one wall trapped the last two pawns" if is_draw else "a double trap"
             )
-        if not self.exits:
+        if last is None:
             return "Game over"
-        last = self.exits[-1]
         blamed = "its own action" if last.culprit == last.seat else f"seat {last.culprit}"
         return f"Game over: seat {last.seat} is out, {look.way_out.format(culprit=blamed)}"
 

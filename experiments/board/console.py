@@ -49,7 +49,8 @@ class Console:
         if session.waits_for == "agent":
             session.advance()
             moment = session.moment
-            if moment.turn and not moment.forfeit and moment.position["turn"] >= moment.turn.number:
+            has_played = seat not in moment.forfeits
+            if moment.turn and has_played and moment.position["turn"] >= moment.turn.number:
                 _say(f"{moment.who(moment.turn.seat)} plays {', '.join(moment.turn.actions)}")
             return True
         if session.waits_for == "hand-over" and seat is not None:
@@ -89,7 +90,6 @@ class Console:
     def _tell_exits(self) -> None:
         moment = self._session.moment
         exits = {(each.seat, each.turn) for each in moment.exits}
-        exits |= {(moment.forfeit.seat, 0)} if moment.forfeit else set()
         for seat, _ in sorted(exits - self._told):
             _say(f"{moment.who(seat)}: {moment.why_out(seat)}")
             if hand := moment.shown_hand(seat):

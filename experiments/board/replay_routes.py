@@ -39,7 +39,7 @@ def replay_app(archive: Archive, player: Player | None = None) -> Flask:
                 "id": game.id,
                 "agents": game.agents,
                 "results": [game.result_of(seat) for seat in range(len(game.agents))],
-                "forfeit": game.forfeit and game.forfeit.seat,
+                "forfeited": game.forfeited,
             }
             for place, game in page.games.items()
         ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from cornered.engine.records import GameRecord, steps_of
+from cornered.engine.records import Forfeit, GameRecord, steps_of
 from cornered.engine.render.painting import paint
 from cornered.engine.render.scene import scene_of
 from cornered.engine.render.shapes import Scene
@@ -46,20 +46,21 @@ class Replay:
             raise CorneredError(f"a game may have {MAX_ACTIONS:,} actions to be replayed here")
         record.verify()
         self.record = record
-        self.moments: list[Moment] = []  # before each action, and at the end
-        self._actions: list[int] = []
+        self.moments: list[Moment] = []  # before each action or forfeit, and at the end
+        self._steps: list[int | Forfeit] = []
         for state, step in steps_of(record):
             if isinstance(step, str):
                 continue
             if self.moments:
-                self.moments.append(self.moments[-1].after(self._actions[-1], state))
+                self.moments.append(self.moments[-1].after(self._steps[-1], state))
             else:
                 self.moments.append(
                     Moment(state.game, record.agents, state.position(), opening=record.opening)
                 )
             if step is not None:
-                self._actions.append(step)
-        self.moments[-1] = self.moments[-1]._replace(forfeit=record.forfeit)
+                self._steps.append(step)
+        if not state.is_over:
+            self.moments[-1] = self.moments[-1]._replace(stopped_by=record.forfeit)
         self.game = self.moments[0].game
         turns = [moment.position["turn"] for moment in self.moments]
         # The steps at which a turn begins, and the last.
@@ -93,7 +94,8 @@ class Replay:
         mistakes = []
         for first, end in pairwise(stops):
             steps = range(max(first, self.record.opening), end)
-            played = ((self.moments[step].state(), self._actions[step]) for step in steps)
+            chosen = ((self.moments[step].state(), self._steps[step]) for step in steps)
+            played = ((state, action) for state, action in chosen if isinstance(action, int))
             for turn in review(played, 0, adviser.review_action):
                 if (worst := turn.worst) is None:
                     continue

@@ -18,7 +18,7 @@ import msgspec
 import platformdirs
 from filelock import FileLock
 
-from cornered.engine.records import Forfeit
+from cornered.engine.records import Forfeit, in_order
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.errors import CorneredError, damaged
 from cornered.engine.util.textfiles import PathLike, as_path
@@ -27,7 +27,7 @@ from cornered.experiments.board.session import NotNowError, Session
 from cornered.experiments.common.storage import LOCK, read_json, write_json
 from cornered.experiments.common.text import checked_label
 
-FORMAT = 1
+FORMAT = 2
 MAX_GAMES = 1000
 
 _GAMES_IN_MEMORY = 32
@@ -57,13 +57,14 @@ class SavedSeat(msgspec.Struct, frozen=True, omit_defaults=True):
     spec: str = ""  # of an agent from the command line. It is only compared, and never run
 
 
-class SavedGame(msgspec.Struct, frozen=True, kw_only=True):
+class SavedGame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     game: str
     seed: int  # which fixes the draws
     seats: Annotated[list[SavedSeat], msgspec.Meta(min_length=2, max_length=4)]
     actions: list[str]
-    forfeit: Forfeit | None
+    forfeits: list[Forfeit] = []
+    forfeit: Forfeit | None = None  # in their place, in format 1
     version: int  # counts every change
     # So that the list of games needs no replaying:
     turns: int
@@ -82,7 +83,7 @@ def _saved(session: Session, before: SavedGame | None) -> SavedGame:
             SavedSeat(each.label, each.name, each.level, each.own_spec) for each in session.players
         ],
         actions=[session.game.action_name(action) for action in session.actions],
-        forfeit=session.forfeit,
+        forfeits=session.forfeits,
         version=session.version,
         turns=session.moment.position["turn"],
         is_over=session.waits_for is None,
@@ -103,7 +104,8 @@ def _restored(key: str, saved: SavedGame, catalogue: Catalogue) -> Session:
         return catalogue.built_in_agent(seat.player, seat.level, game)._replace(label=label)
 
     session = Session(game, [player_in(seat) for seat in saved.seats], saved.seed, shuffle=False)
-    session.restart([game.parse_action(name) for name in saved.actions], saved.forfeit)
+    steps = in_order(saved.actions, [saved.forfeit] if saved.forfeit else saved.forfeits)
+    session.restart([game.parse_action(s) if isinstance(s, str) else s for s in steps])
     session.id, session.version = key, saved.version
     return session
 
@@ -138,7 +140,7 @@ class SaveFolder:
         return file
 
     def read(self, key: str) -> SavedGame:
-        return read_json(self.file_of(key), SavedGame, FORMAT)
+        return read_json(self.file_of(key), SavedGame, FORMAT, oldest=1)
 
     def write(self, key: str, saved: SavedGame, before: SavedGame | None) -> None:
         """Only if the file still holds `before`: another server may have played meanwhile."""

@@ -6,14 +6,16 @@ import shlex
 from collections.abc import Sequence
 from concurrent.futures import Future
 
+from msgspec.structs import replace
+
 from cornered.engine.game import Game
 from cornered.engine.positions import OUT
-from cornered.engine.records import Forfeit, GameRecord, forfeit_returns, unchecked_record
+from cornered.engine.records import RESIGNED, Forfeit, GameRecord, is_resignation, unchecked_record
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.board.advice import Advice, Adviser
 from cornered.experiments.board.catalogue import Player
-from cornered.experiments.board.commentary import RESIGNED, Moment
+from cornered.experiments.board.commentary import Moment
 from cornered.experiments.board.seated import BackgroundAgent, Decision, ForegroundAgent
 
 
@@ -43,18 +45,22 @@ class Session:
         if shuffle:
             random.Random(derive_seed(self._seed, "seats")).shuffle(self.players)
         self.humans = [seat for seat, each in enumerate(self.players) if each.is_human]
-        self.forfeit: Forfeit | None = None  # in full, as the record has it
         self._new_agent = ForegroundAgent if in_foreground else BackgroundAgent
         self._agents: dict[int, ForegroundAgent | BackgroundAgent] = {}
         self._decision: Future[Decision] | None = None
         self._adviser: Adviser | None = None
         self._holder: int | None = None  # the human to whom the screen was handed
-        self._last_human_action: int | None = None
+        self._last_human_step: int | None = None
         self.restart([])
 
     @property
     def actions(self) -> list[int]:
         return [action for _, action in self._state.history]
+
+    @property
+    def forfeits(self) -> list[Forfeit]:
+        """In full, as the record has them."""
+        return [step for step in self._steps if isinstance(step, Forfeit)]
 
     @property
     def viewer(self) -> int | None:
@@ -76,7 +82,7 @@ class Session:
 
     @property
     def can_undo(self) -> bool:
-        return self._last_human_action is not None or self._has_resigned
+        return self._last_human_step is not None
 
     @property
     def can_cover(self) -> bool:
@@ -122,24 +128,18 @@ class Session:
 
     def advance(self) -> None:
         """Let the agent that is to act play one action."""
-        if isinstance(action := self.decision().result().action, Forfeit):
-            self._end(action)
-        else:
-            self._apply(action)
+        self._play(self.decision().result().action)
 
     def resign(self) -> None:
-        self._end(Forfeit(self._seat_due("human"), RESIGNED))
+        self._play(Forfeit(self._seat_due("human"), RESIGNED))
 
     def undo(self) -> None:
-        """Take back a human's last action, and all that followed it."""
-        if self._has_resigned:
-            self._end(None)
-        elif self._last_human_action is None:
+        """Take back a human's last action or resignation, and all that followed it."""
+        if self._last_human_step is None:
             raise NotNowError("there is nothing to undo")
-        else:
-            holder = self._holder
-            self.restart(self.actions[: self._last_human_action])
-            self._holder = holder if holder == self.moment.player else None
+        holder = self._holder
+        self.restart(self._steps[: self._last_human_step])
+        self._holder = holder if holder == self.moment.player else None
 
     def think(self) -> Advice | None:
         """Advice for a human, or the analysis behind an agent's next action, if it has any."""
@@ -153,23 +153,20 @@ class Session:
 
     def record(self) -> GameRecord:
         if self.moment.player is not None:
-            raise NotNowError("a record holds a whole game and shows every hand: finish or resign")
+            raise NotNowError("a record holds a whole game and shows every hand: finish it first")
         labels = [player.label for player in self.players]
-        return unchecked_record(self._state, self.id, labels, self.forfeit)
+        return unchecked_record(self._state, self.id, labels, self.forfeits)
 
-    def restart(self, actions: Sequence[int], forfeit: Forfeit | None = None) -> None:
+    def restart(self, steps: Sequence[int | Forfeit]) -> None:
         """The seed brings the same draws again. Agents start afresh, as at a new game."""
         self.dismiss_agents()
         self._state = self.game.new_state(derive_seed(self._seed, "draws"))
         self.moment = Moment(self.game, [p.label for p in self.players], self._state.position())
-        self._holder = self.forfeit = self._last_human_action = None
+        self._steps: list[int | Forfeit] = []
+        self._holder = self._last_human_step = None
         self.version += 1
-        for action in actions:
-            self._apply(action)
-        if forfeit is not None:
-            if forfeit.seat != self._state.player:
-                raise CorneredError(f"seat {forfeit.seat} forfeits, but is not to act")
-            self._end(forfeit)
+        for step in steps:
+            self._apply(step)
 
     def dismiss_agents(self) -> None:
         """Even one that is thinking. They are built again if they are needed."""
@@ -177,10 +174,6 @@ class Session:
             agent.dismiss()
         self._agents = {}
         self._decision = None
-
-    @property
-    def _has_resigned(self) -> bool:
-        return self.moment.forfeit is not None and self.moment.forfeit.seat in self.humans
 
     def _seat_due(self, kind: str) -> int:
         if self.moment.player is None:
@@ -190,30 +183,34 @@ class Session:
             raise NotNowError(f"the game waits for {wait.get(self.waits_for or '', 'a hand-over')}")
         return self.moment.player
 
-    def _apply(self, action: int) -> None:
-        seat, number = self._state.player, len(self._state.history)
-        self._state.apply(action)
-        self.moment = self.moment.after(action, self._state)
+    def _play(self, step: int | Forfeit) -> None:
+        after = len(self._state.history)
+        self._apply(replace(step, after=after) if isinstance(step, Forfeit) else step)
+
+    def _apply(self, step: int | Forfeit) -> None:
+        state, seat = self._state, self._state.player
+        if not isinstance(step, Forfeit):
+            state.apply(step)
+            self.moment = self.moment.after(step, state)
+        elif is_resignation(state, step):
+            state.resign()
+            self.moment = self.moment.after(self._public(step), state)
+        else:
+            self.moment = self.moment._replace(stopped_by=self._public(step))
         if seat in self.humans:
-            self._last_human_action = number
+            self._last_human_step = len(self._steps)
+        self._steps.append(step)
         if self.viewer is None:
             self._holder = None
-        if self._state.is_over:
-            self._tell_result(self._state.returns())
+        if state.is_over:
+            for seat, agent in self._agents.items():
+                agent.finish(state.view(seat), state.returns())
+            self._agents, self._adviser = {}, None
         self._decision = None
         self.version += 1
 
-    def _end(self, forfeit: Forfeit | None) -> None:
-        self.forfeit = forfeit
-        if forfeit:
-            self._tell_result(forfeit_returns(self._state, forfeit.seat))
-        if forfeit and forfeit.seat not in self.humans and self.game.has_secrets:
-            # The reason may name its cards, and an undo may follow.
-            forfeit = Forfeit(forfeit.seat, "the agent failed, and the record says how")
-        self.moment = self.moment._replace(forfeit=forfeit)
-        self.version += 1
-
-    def _tell_result(self, returns: list[float]) -> None:
-        for seat, agent in self._agents.items():
-            agent.finish(self._state.view(seat), returns)
-        self._agents, self._adviser = {}, None
+    def _public(self, forfeit: Forfeit) -> Forfeit:
+        if forfeit.seat in self.humans or not self.game.has_secrets:
+            return forfeit
+        # The reason may name its cards, and an undo may follow.
+        return Forfeit(forfeit.seat, "the agent failed, and the record says how")

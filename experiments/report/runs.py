@@ -186,6 +186,7 @@ def _problem(record: GameRecord, settings: RunSettings) -> str | None:
         return f"it has {seats} agents and {len(returns)} returns"
     if abs(sum(returns)) > 1e-5 or min(returns) < -1 / (seats - 1) - 1e-5:
         return f"no game ends with the returns {shown(returns)}"
-    if record.forfeit is not None and not 0 <= record.forfeit.seat < seats:
-        return f"it has no seat {record.forfeit.seat} to forfeit"
+    for forfeit in record.forfeits:
+        if not 0 <= forfeit.seat < seats:
+            return f"it has no seat {forfeit.seat} to forfeit"
     return None

@@ -63,6 +63,9 @@ class OpenSpielAgent:
     def _ask(self, view: View, events: list[Event]) -> Probabilities:
         game = view.game
         self.prepare(game)
+        if view.resignations:  # which OpenSpiel's game lacks, so no policy knows this state
+            legal = view.legal_actions()
+            return dict.fromkeys(legal, 1 / len(legal))
         if game.has_secrets:
             history = redealt(game, events, view.seat, random.Random(0))
         else:

@@ -77,6 +77,12 @@ def apply(rules: Rules, state: State, action: int) -> None:
         end_turn(rules, state)
 
 
+@interface.resign.register(Rules)
+def resign(rules: Rules, state: State) -> None:
+    board.put_player_out(state)
+    end_turn(rules, state)
+
+
 @interface.play_random.register(Rules)
 def play_random(rules: Rules, state: State, rng: Rng) -> int:
     if not state.has_walled:

@@ -18,7 +18,7 @@ from cornered.engine.kernels import cards, interface
 from cornered.engine.kernels.bitsets import put_bits
 from cornered.engine.kernels.cards import MAX_HAND, NO_CARD, CardState
 from cornered.engine.kernels.interface import MAX_ITEMS
-from cornered.engine.kernels.seats import is_in
+from cornered.engine.kernels.seats import is_in, next_seat
 
 CHOOSE_CARD, WALL, MOVE, GHOST, REMOVE = range(5)
 INSTRUCTION_BITS = 16
@@ -199,6 +199,15 @@ def apply(rules: Rules, state: State, action: int) -> None:
     after_action(rules, state)
 
 
+@interface.resign.register(Rules)
+def resign(rules: Rules, state: State) -> None:
+    board.put_player_out(state)
+    cards.discard_hand(state, state.player)
+    if state.playing != NO_CARD:
+        discard_played(state)
+    board.end_turn(rules, state)
+
+
 @interface.draw.register(Rules)
 def draw(rules: Rules, state: State, card: int) -> None:
     cards.draw_card(rules, state, card)
@@ -206,7 +215,7 @@ def draw(rules: Rules, state: State, card: int) -> None:
         board.end_turn(rules, state)
     elif state.draws_due == 0:
         state.dealing = False
-        state.player = 0
+        state.player = next_seat(state, state.player)
 
 
 @interface.actions_left.register(Rules)

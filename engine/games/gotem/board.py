@@ -194,6 +194,12 @@ def trap(rules: BoardRules, state: BoardState) -> bool:
 
 
 @kernel
+def put_player_out(state: BoardState) -> None:
+    move_pawn(state, NOTHING)
+    put_out(state, 1 << state.player)
+
+
+@kernel
 def is_turn_cut_short(state: BoardState) -> bool:
     """Whether a trap has ended the game, or caught the player itself."""
     return is_decided(state) or not is_in(state, state.player)

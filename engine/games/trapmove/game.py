@@ -104,23 +104,23 @@ class TrapMove(Game):
         self._lay_out(record, pawns, blocked)
         sizes = self._pack.restore(position, record)
         still_in = seats_in(record, self.num_players)
-        if len(pawns) < len(still_in):
-            self._check_start(record, list(pawns), sizes)
-        elif record.player == NOBODY:
+        if record.player == NOBODY:
             if len(still_in) != 1:
                 raise CorneredError("player is null, but a finished game has exactly one seat in")
+        elif len(pawns) < len(still_in):
+            self._check_start(record, list(pawns), sizes)
         elif not record.draws_due:
             begin_turn(self.rules, record)
 
     def _check_start(self, record: State, placed: list[int], hand_sizes: list[int]) -> None:
-        players = self.num_players
-        if placed != list(range(len(placed))) or record.player != len(placed):
+        still_in = seats_in(record, self.num_players)
+        if [*placed, record.player] != still_in[: len(placed) + 1]:
             raise CorneredError("pieces are placed in seat order, and player is the next to place")
-        if any(hand_sizes) or record.draws_due or len(seats_in(record, players)) < players:
-            raise CorneredError("nobody draws a chip or goes out until every piece is placed")
-        if get_halves(record.free).bit_count() < players - len(placed):
+        if any(hand_sizes) or record.draws_due:
+            raise CorneredError("nobody draws a chip until every piece is placed")
+        if get_halves(record.free).bit_count() < len(still_in) - len(placed):
             raise CorneredError("too few squares are free for the pieces still to be placed")
-        if record.deck_size < self._pack.hand * players:
+        if record.deck_size < self._pack.hand * len(still_in):
             raise CorneredError("too few chips are left in the bag for the deal")
 
     def _diagram(self, record: State) -> list[str]:

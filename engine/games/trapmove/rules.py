@@ -85,16 +85,21 @@ def has_move(rules: Rules, state: State) -> bool:
 
 
 @kernel
+def go_out(state: State) -> None:
+    """The player is out, and the turn passes on. Its square stays blocked."""
+    cards.discard_hand(state, state.player)
+    state.pawns[state.player] = NOWHERE
+    put_out(state, 1 << state.player)
+    state.player = NOBODY if is_decided(state) else next_seat(state, state.player)
+
+
+@kernel
 def begin_turn(rules: Rules, state: State) -> None:
     """Put out each seat in turn that cannot move, until one can or only one is left."""
     while not has_move(rules, state):
-        cards.discard_hand(state, state.player)
-        state.pawns[state.player] = NOWHERE
-        put_out(state, 1 << state.player)
-        if is_decided(state):
-            state.player = NOBODY
+        go_out(state)
+        if is_over(state):
             return
-        state.player = next_seat(state, state.player)
 
 
 @kernel
@@ -111,13 +116,18 @@ def occupy(rules: Rules, state: State, cell: int) -> None:
 
 
 @kernel
+def deal_if_all_placed(rules: Rules, state: State) -> None:
+    if not is_starting(state):
+        state.dealing = True
+        state.draws_due = rules.hand_size
+
+
+@kernel
 def start_on(rules: Rules, state: State, cell: int) -> None:
     occupy(rules, state, cell)
     state.turn += 1
     state.player = next_seat(state, state.player)
-    if state.player == 0:
-        state.dealing = True
-        state.draws_due = rules.hand_size
+    deal_if_all_placed(rules, state)
 
 
 @kernel
@@ -159,6 +169,19 @@ def apply(rules: Rules, state: State, action: int) -> None:
         start_on(rules, state, cell)
     else:
         move_to(rules, state, action // rules.area - 1, cell)
+
+
+@interface.resign.register(Rules)
+def resign(rules: Rules, state: State) -> None:
+    was_starting = is_starting(state)
+    state.turn += 1
+    go_out(state)
+    if is_over(state):
+        return
+    if was_starting:
+        deal_if_all_placed(rules, state)
+    else:
+        begin_turn(rules, state)
 
 
 @kernel
@@ -212,7 +235,7 @@ def draw(rules: Rules, state: State, chip: int) -> None:
         end_turn(rules, state)
     elif state.draws_due == 0:
         state.dealing = False
-        state.player = 0
+        state.player = next_seat(state, state.player)
         begin_turn(rules, state)
 
 

@@ -161,7 +161,7 @@ for (const command of ["undo", "hand-over", "cover"]) byId(command).onclick = gu
 byId("resign").onclick = guarded(async () => {
   const asked = frame;
   const others = asked.seats.filter((seat, number) => !seat.out && number !== asked.player).map(({ name }) => name);
-  const outcome = others.length > 1 ? `This ends the game for everyone, as a draw among the other ${others.length} seats.` : `${others[0]} then wins.`;
+  const outcome = others.length > 1 ? `The other ${others.length} seats then play on.` : `${others[0]} then wins.`;
   const question = `Resign for ${asked.seats[asked.player].name} (seat ${asked.player})? ${outcome}`;
   if ((await confirmed(question, "Resign the game")) && frame === asked) await request("resign", {}, show);
 });

@@ -70,9 +70,9 @@ async function extend(own) {
   byId("more").hidden = page.next === null;
 }
 
-function row({ place, id, agents, results, forfeit }) {
+function row({ place, id, agents, results, forfeited }) {
   const seats = agents.map((label, seat) =>
-    make("span", { className: results[seat] }, `${label} ${seat === forfeit ? "forfeited" : WORDS[results[seat]]}`),
+    make("span", { className: results[seat] }, `${label} ${forfeited.includes(seat) ? "forfeited" : WORDS[results[seat]]}`),
   );
   return make("li", {}, make("a", { href: `#${place}` }, ...seats, make("span", { className: "faint" }, id)));
 }

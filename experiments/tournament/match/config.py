@@ -73,7 +73,7 @@ class MatchConfig:
             state,
             fixture.id,
             list(fixture.labels),
-            forfeit,
+            [forfeit] if forfeit else [],
             deal=fixture.deal,
             start_position=self.deals.start_position(fixture.deal),
             opening=opening,

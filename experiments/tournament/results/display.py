@@ -62,7 +62,10 @@ def notes(summary: Summary) -> list[str]:
     is_any_set_aside = any(row.agent in summary.withdrawn for row in summary.standings)
     if forfeits:
         ending = "" if is_any_set_aside else "; the win rates include them"
-        lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
+        if summary.players == 2:
+            lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
+        else:  # a game may have several
+            lines.append(f"Forfeits: {forfeits:,} in {counted(games, 'game')}{ending}")
     if late := listed(f"{count:,} by {label}" for label, count in summary.losses_on_time.items()):
         lines.append(f"Lost on time: {late}")
     if is_any_set_aside:

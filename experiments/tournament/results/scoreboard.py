@@ -66,11 +66,11 @@ class Scoreboard:
     def add(self, record: GameRecord) -> None:
         self.games += 1
         self.log.add(record)
-        if record.forfeit is not None:
-            label = record.agents[record.forfeit.seat]
+        for forfeit in record.forfeits:
+            label = record.agents[forfeit.seat]
             self._forfeits[tuple(sorted(record.agents)), label] += 1
-            self._first_forfeits.setdefault(label, record.forfeit.reason)
-            self._losses_on_time[label] += record.forfeit.kind == ON_TIME
+            self._first_forfeits.setdefault(label, forfeit.reason)
+            self._losses_on_time[label] += forfeit.kind == ON_TIME
 
     def add_time(self, label: str, seconds: float, turns: int) -> None:
         self._seconds[label] += seconds
