@@ -37,6 +37,21 @@ def test_whole_games_are_legal(spec, game):
         assert play_game(agent, load_game(game, players=players), players).is_over
 
 
+@pytest.mark.parametrize("game", SMALL_GAMES)
+@pytest.mark.parametrize("spec", [*SEARCHERS, "net:sims=20,transfer=true"])
+def test_they_play_on_after_resignations(spec, game):
+    """A tree that was kept across a resignation would offer another seat's actions."""
+    agents = [make_agent(spec) for _ in range(4)]
+    for first in range(8):
+        state = load_game(game, players=4).new_state(first)
+        for step in range(first + 14):
+            if step in (first, first + 3) and not state.is_over:
+                state.resign()
+            if not state.is_over:
+                state.apply(agents[state.player].act(to_act(state)))
+        assert state.resignations
+
+
 @pytest.mark.parametrize("spec", AGENTS)
 def test_an_outside_game(spec):
     assert play_game(make_agent(spec), Pile(), 0).is_over

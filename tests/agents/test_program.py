@@ -111,6 +111,34 @@ def test_go_has_the_times_that_apply(times, words):
     assert all(0 < ms < 100_000 for ms in given.values())
 
 
+def test_it_is_told_of_resignations_and_serve_passes_them_on():
+    program, state = (
+        make_agent(write_program("bot", each=LOGS)),
+        load_game("bright:players=4").new_state(1),
+    )
+    state.resign()
+    while state.player != 2:
+        state.apply(program.act(state.view(1)))
+    state.apply(state.legal_actions()[0])
+    state.resign()
+    while state.player != 1:
+        state.apply(state.legal_actions()[0])
+    program.act(state.view(1))
+    told = [line for line in heard_by("bot") if line.startswith(("played", "resigned"))]
+    assert (told[0], told[4][:13], told[5]) == ("resigned 0", "played 2 card", "resigned 2")
+
+    views = []
+
+    class Served(FirstLegal):
+        def act(self, view):
+            views.append(view)
+            return super().act(view)
+
+    list(answers(Served(), heard_by("bot"), None))
+    assert (views[0].resignations, views[-1].resignations) == ([(0, 0)], [(0, 0), (2, 4)])
+    assert views[-1].position() == state.view(1).position()
+
+
 def test_a_view_of_another_game_or_seat_begins_a_new_game():
     agent, state = make_agent(write_program("bot", each=LOGS)), load_game("brainy").new_state()
     for _ in range(3):

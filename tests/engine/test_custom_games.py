@@ -44,6 +44,13 @@ def test_searches_agree_with_brute_force(snails):
                 assert make_agent("mcts:mb=1").analyse(state.view(state.player)).value == value
 
 
+def test_the_others_play_on_after_a_resignation(snails):
+    state = snails(players=3).new_state()
+    state.resign()
+    assert {moment.player for moment in walk(state, 1)} == {1, 2, None}
+    assert state.ranks()[0] == 3
+
+
 def test_it_has_environments(snails):
     check_env(GameEnv(snails(players=3)), skip_render_check=True)
     batch = GameVectorEnv("snails", 8)

@@ -39,6 +39,20 @@ RULINGS = {
         "winner is stuck",
     ],
 }
+RESIGNATIONS = {
+    "brainy": ["resigns in mid-game", "resigns before a remove"],
+    "bright": [
+        "resigns in mid-game",
+        "resigns before a remove",
+        "resigns with a card on the table",
+        "resigns without a card on the table",
+    ],
+    "trapmove": [
+        "resigns while others have to place",
+        "resigns as the last to place",
+        "resigns before a stuck seat",
+    ],
+}
 
 
 def choose(state, rng):
@@ -69,7 +83,7 @@ def crowd(referee, rng):
             referee.walls.add(groove_between(square, there))
 
 
-def play_in_lockstep(name, options, seed):
+def play_in_lockstep(name, options, seed, resign_rate=0):
     rng = random.Random(seed)
     game, referee = load_game(name, **options), REFEREES[name](**options)
     state = game.new_state(seed, draw=False)
@@ -79,6 +93,7 @@ def play_in_lockstep(name, options, seed):
     while True:
         expected, position = referee.position(), state.position()
         assert {key: position[key] for key in expected} == expected, game.spec
+        assert not resign_rate or game.from_position(position).key() == state.key()
         assert legal_names(state) == referee.legal(), (game.spec, position)
         assert (state.is_over, state.is_chance) == (referee.is_over, bool(referee.drawing))
         if state.is_over:
@@ -89,6 +104,9 @@ def play_in_lockstep(name, options, seed):
             assert dict(state.chance_outcomes()) == pytest.approx(referee.chances())
             state.draw()
             referee.draw(state.draws[-1])
+        elif resign_rate and rng.random() < resign_rate:
+            state.resign(draw=False)
+            referee.resign()
         else:
             action = choose(state, rng)
             state.apply(action, draw=False)
@@ -101,3 +119,12 @@ def test_the_engine_agrees_with_the_referee_on_every_ruling(name):
     for seed, options in enumerate(option_sets(name, 300)):
         seen += play_in_lockstep(name, options, seed)
     assert [ruling for ruling in RULINGS[name] if not seen[ruling]] == []
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_they_agree_when_seats_resign(name):
+    seen = Counter()
+    for seed, options in enumerate(option_sets(name, 300)):
+        seen += play_in_lockstep(name, options, seed, resign_rate=0.12)
+    rulings = ["resigns at the end", *RESIGNATIONS[name]]
+    assert [ruling for ruling in rulings if not seen[ruling]] == []

@@ -120,7 +120,8 @@ def check_safe(state, seed):
 def check_mutated_positions(name):
     rng, accepted, refused = random.Random(1), 0, 0
     for seed, game in enumerate(games(name, 60)):
-        moments = [state.position() for state in walk(game.new_state(seed, draw=False), seed)]
+        start, resign_rate = game.new_state(seed, draw=False), 0.2 * (seed % 2)
+        moments = [state.position() for state in walk(start, seed, resign_rate)]
         for _ in range(40):
             position = copy.deepcopy(rng.choice([*moments, *moments[-3:] * 5]))
             for _ in range(rng.randint(1, 3)):

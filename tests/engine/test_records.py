@@ -22,6 +22,7 @@ from support.variety import GAMES, games, walk
 SAMPLE = SAMPLES / "records-format-1.jsonl"
 TEXT = SAMPLE.read_text(encoding="utf-8")
 LINES = {line["id"]: line for line in map(json.loads, TEXT.splitlines())}
+PLAYED_ON = SAMPLES / "records-format-3.jsonl"
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -34,6 +35,66 @@ def test_a_record_replays_without_the_generator(name):
         assert record == written
         assert [moment.key() for moment in list(record.states())] == keys
         assert (record.replay().history, record.returns) == (state.history, state.returns())
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_record_has_every_resignation(name):
+    counts = set()
+    for seed, game in enumerate(games(name, 40)):
+        *_, state = walk(game.new_state(seed), seed, resign_rate=0.1)
+        line = GameRecord.from_state(state, agents=list("wxyz"[: game.num_players])).to_json()
+        record, seats = GameRecord.from_json(line), [seat for seat, _ in state.resignations]
+        assert [each.seat for each in record.forfeits] == seats
+        assert not seats or json.loads(line)["forfeit"]["seat"] == seats[0]
+        assert record.format == (3 if seats and game.num_players > 2 else 1)
+        assert (record.replay().key(), record.returns) == (state.key(), state.returns())
+        players = [moment.player for moment in record.states()]
+        assert players == [*(seat for seat, _ in state.history), None]
+        counts.add(len(seats))
+    assert counts == {0, 1, 2, 3}
+
+
+def test_a_forfeit_between_two_seats_is_stored_in_format_1():
+    state = load_game("brainy").new_state()
+    state.resign()
+    line = GameRecord.from_state(state, agents=["a", "b"]).to_json()
+    assert line.startswith('{"format":1,')
+    assert line.endswith('"returns":[-1.0,1.0],"forfeit":{"seat":0,"reason":"resigned"}}')
+
+
+def test_stored_forfeits_keep_their_results():
+    ended_for_all = SAMPLES / "records-format-1-forfeits.jsonl"
+    for path, returns, are_over in (
+        (ended_for_all, [[-0.5, 0.25, 0.25]] * 3 + [[-1, 1]], [False] * 3 + [True]),
+        (
+            PLAYED_ON,
+            [[1, -1 / 3, -1 / 3, -1 / 3], [1, -1 / 3, -1 / 3, -1 / 3], [-1 / 3, -1 / 3, 1, -1 / 3]],
+            [True] * 3,
+        ),
+    ):
+        records = list(read_records(path))
+        for record in records:
+            record.verify()
+        assert [record.returns for record in records] == returns
+        assert [record.replay().is_over for record in records] == are_over
+        assert [record.to_json() for record in records] == path.read_text("utf-8").splitlines()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seat": 3}, "seat 3 cannot forfeit"),
+        ({"after": 0}, "seat 1 cannot forfeit"),
+        ({"after": -1}, "must be from 0 to"),
+        ({"after": 9999}, "must be from 0 to"),
+        ({"after": None}, "must be a whole number"),
+    ],
+)
+def test_tampering_with_a_forfeit_in_mid_game(change, message):
+    line = json.loads(PLAYED_ON.read_text("utf-8").splitlines()[0])
+    record = GameRecord.from_json(json.dumps(line | {"forfeit": line["forfeit"] | change}))
+    with pytest.raises(RecordError, match=message):
+        record.verify()
 
 
 def test_stored_records_still_verify():
@@ -107,7 +168,7 @@ def test_tampering(id, key, change, message):
         (TEXT[:100], "not a game record"),
         ("[]", "not a game record"),
         ('{"format": 1}', "missing required field"),
-        ('{"format": 3}', "it has format 3"),
+        ('{"format": 4}', "it has format 4"),
         (json.dumps(LINES["brainy"] | {"actions": [3]}), r"\$.actions\[0\]"),
         ('{"format": 1, "x": ' + "[" * 200_000, "not a game record"),
     ],

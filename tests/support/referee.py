@@ -83,7 +83,7 @@ class Referee:
         self.seat = (later or self.seats_in())[0]
 
     def deal(self):
-        self.drawing = [seat for seat in range(self.players) for _ in range(self.hand)]
+        self.drawing = [seat for seat in self.seats_in() for _ in range(self.hand)]
 
     def put_out(self, seats):
         self.gone.append(seats)
@@ -210,6 +210,14 @@ class GotEm(Referee):
             self.seen[f"bonus of {len(trapped)}"] += 1
             self.todo = ["remove"] * len(trapped) + self.todo
 
+    def resign(self):
+        self.put_out([self.seat])
+        self.seen[f"resigns {'at the end' if self.is_over else 'in mid-game'}"] += 1
+        self.seen["resigns before a remove"] += self.todo[:1] == ["remove"]
+        self.todo = []
+        if not self.is_over:
+            self.finish_turn()
+
     def carry_on(self):
         while self.todo and not self.choices(self.todo[0]):
             self.seen[f"skipped {self.todo.pop(0).split()[0]}"] += 1
@@ -286,12 +294,20 @@ class Bright(GotEm):
             self.carry_on()
         else:
             super().apply(action)
-        if self.is_over and self.card:
-            self.discard.append(self.card)
+        if self.is_over:
+            self.discard_card()
+
+    def resign(self):
+        self.seen[f"resigns {'with' if self.card else 'without'} a card on the table"] += 1
+        self.discard_card()
+        super().resign()
+
+    def discard_card(self):
+        self.discard += [self.card] if self.card else []
+        self.card = None
 
     def finish_turn(self):
-        self.discard.append(self.card)
-        self.card = None
+        self.discard_card()
         if self.pawns[self.seat] == OUT:
             return self.next_turn()
         if not self.pool:
@@ -374,6 +390,24 @@ class TrapMove(Referee):
         else:
             self.seen["empty bag"] += 1
             self.after_draws()
+
+    def resign(self):
+        square = self.pawns[self.seat]
+        self.put_out([self.seat])
+        if square is not None:
+            self.blocked.add(square)
+        if self.is_over:
+            self.seen["resigns at the end"] += 1
+        elif None in self.pawns:
+            self.seen["resigns while others have to place"] += 1
+            self.pass_turn()
+        elif square is None:
+            self.seen["resigns as the last to place"] += 1
+            self.deal()
+        else:
+            seats = len(self.seats_in())
+            self.after_draws()
+            self.seen["resigns before a stuck seat"] += len(self.seats_in()) < seats
 
     def after_draws(self):
         self.pass_turn()

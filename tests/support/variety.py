@@ -64,13 +64,15 @@ def games(name, count):
     return (load_game(name, **options) for options in option_sets(name, count))
 
 
-def walk(state, seed):
-    """Play at random, yielding the one state before each action and each draw, and at the end."""
+def walk(state, seed, resign_rate=0):
+    """Play at random, yielding the one state before each step, and at the end."""
     rng = random.Random(seed)
     yield state
     while not state.is_over:
         if state.is_chance:
             state.draw()
+        elif resign_rate and rng.random() < resign_rate:
+            state.resign(draw=False)
         else:
             state.apply(rng.choice(state.legal_actions()), draw=False)
         yield state

@@ -113,22 +113,31 @@ def test_the_turn_limit_is_a_draw_and_not_a_truncation():
     assert [step[2:4] for step in steps] == [(0, False)] * 2 + [(0, True)] * 3
 
 
-def test_an_illegal_action_forfeits_to_the_seats_still_in_and_warns_once():
+def test_an_illegal_action_puts_its_seat_out_and_warns_once():
     env = with_three_left_of_four()
     env.step(None)
     with pytest.warns(UserWarning, match="player_0 forfeits.*'move a1' is not legal") as caught:
         play(env, "move a1")
     assert caught[0].filename == __file__
-    returns = (-1 / 3, -1 / 3, 1 / 3, 1 / 3)
-    info = {"forfeit": 0, "returns": returns}
-    infos = {0: info | {"illegal_action": True}, 2: info, 3: info}
-    assert [(agent, *rest) for agent, _, *rest in finish(env, 1)] == [
-        (f"player_{seat}", returns[seat], True, infos[seat]) for seat in infos
-    ]
+    assert env.agent_selection == "player_0"
+    assert env.last()[1:] == (-1 / 3, True, False, {"forfeit": 0, "illegal_action": True})
+    *steps, last = finish(env, 1)
+    assert {"player_2", "player_3"} == {agent for agent, _, _, ended, _ in steps if not ended}
+    assert last[-1] == {"forfeit": 0, "returns": tuple(env.game_state.returns())}
     env.reset()
     assert env.last()[0]["action_mask"].any()
     play(env, "keep")
-    assert all(env.terminations.values())
+    assert list(env.terminations.values()) == [True, False, False, False]
+
+
+@pytest.mark.filterwarnings("ignore:player_0 forfeits")
+def test_seats_that_forfeit_can_be_terminated_together_with_the_winner():
+    env = started("brainy", players=3, terminate="together")
+    play(env, "keep")
+    assert not any(env.terminations.values())
+    play(env, "keep")
+    assert env.rewards == {"player_0": -0.5, "player_1": -0.5, "player_2": 1}
+    assert ["illegal_action" in info for info in env.infos.values()] == [True, True, False]
 
 
 def test_an_illegal_action_can_raise_instead():

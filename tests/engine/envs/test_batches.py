@@ -69,6 +69,20 @@ def test_it_matches_sync(name, mode, opponent, players):
 
 @pytest.mark.parametrize("name", IDS)
 @pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"opponent": None},
+        {"opponent": None, "max_episode_steps": 6},
+        {"opponent": by_checksum},
+    ],
+)
+def test_it_matches_sync_when_seats_often_forfeit(name, mode, options):
+    assert lockstep(*pair(name, mode, players=4, **options), steps=40, blunders=0.25) >= 5
+
+
+@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize("mode", AutoresetMode)
 def test_every_kind_of_opponent_can_share_a_table(name, mode):
     opponents = [
         by_checksum,

@@ -153,17 +153,22 @@ def test_a_learner_that_can_never_act_is_told_so():
         env.reset(seed=1)
 
 
-@pytest.mark.parametrize("opponent", ["random", None])
-def test_an_illegal_action_forfeits(opponent):
-    env = gymnasium.make("TrapMove-v0", players=3, seat=0, opponent=opponent)
-    before, info = env.reset(seed=1)
+def test_an_illegal_action_forfeits():
+    env = gymnasium.make("TrapMove-v0", players=3, seat=0)
+    _, info = env.reset(seed=1)
     assert info["illegal_action"] is False
-    after, reward, ended, _, info = env.step(an_illegal_action(info))
+    _, reward, ended, _, info = env.step(an_illegal_action(info))
     assert (reward, ended, info["illegal_action"]) == (-0.5, True, True)
-    assert_same(before, after)
-    assert opponent or info["returns"].tolist() == [-0.5, 0.25, 0.25]
     with pytest.raises(gymnasium.error.ResetNeeded, match="over"):
         env.step(0)
+
+
+def test_in_self_play_the_others_play_on_after_a_forfeit():
+    env = gymnasium.make("TrapMove-v0", players=3, opponent=None)
+    _, reward, ended, _, info = env.step(an_illegal_action(env.reset(seed=1)[1]))
+    assert (reward, ended, info["illegal_action"], info["player"]) == (0, False, True, 1)
+    _, reward, ended, _, info = env.step(an_illegal_action(info))
+    assert (reward, ended, info["returns"].tolist()) == (-0.5, True, [-0.5, -0.5, 1])
 
 
 def test_an_illegal_action_can_raise_and_change_nothing():

@@ -145,3 +145,13 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(CorneredError, match=message):
             mistake()
+
+
+def test_a_policy_plays_on_after_a_resignation():
+    game = load_game("bright", players=3)
+    agent, state = (
+        openspiel_agent(policies.UniformRandomPolicy(openspiel_game(game))),
+        game.new_state(1),
+    )
+    state.resign()
+    assert agent.act(state.view(1)) in state.legal_actions()

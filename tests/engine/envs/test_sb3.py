@@ -115,3 +115,10 @@ def test_single_environments_answer_as_sb3s_own_do():
     assert_same(answers(ours), answers(theirs))
     with pytest.raises(ValueError, match="game cannot be changed for one environment"):
         ours.set_attr("game", None)
+
+
+def test_a_forfeit_is_reported_while_the_others_play_on():
+    envs = sb3_env("cornered.engine.envs:TrapMove-v0", 2, players=3, opponent=None)
+    envs.reset()
+    _, _, over, infos = envs.step(np.array([0, 599]))
+    assert (over.any(), [info["illegal_action"] for info in infos]) == (False, [False, True])

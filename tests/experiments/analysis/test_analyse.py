@@ -112,6 +112,14 @@ def test_a_turn_of_a_record(analyse):
             assert out == analyse(f"--record games.jsonl --id '{record.id}' --turn 3 {QUICK}")
 
 
+def test_a_record_in_which_the_others_played_on(analyse):
+    shutil.copy(SAMPLES / "records-format-3.jsonl", "games.jsonl")
+    out = analyse(f"--record . --id trapmove --turn 2 {QUICK}")  # which has only the forfeit
+    assert (out.count("by forfeit"), "Played" in out) == (2, False)
+    assert "turn 2, seat 1 to play" in out
+    assert "Played: start" in analyse(f"--record . --id trapmove --turn 3 {QUICK}")
+
+
 def test_trying_another_action_in_a_record(analyse):
     out = analyse(f"--record . --line 1 --turn 2 {QUICK} wall g6n")
     assert "turn 2, seat 1 to play: move" in out

@@ -22,7 +22,7 @@ def typed(cornered, monkeypatch):
 def test_a_game_typed_loosely_is_saved_once(typed, tmp_path):
     lines = ["WALL A1N\r", "save early", "  a3", "", "b2e", "undo", "b1 E", "moveC1", "hint", "c1n"]
     output = typed("--game brainy:size=3 --humans 2", *lines, "Save my game", "save my game")
-    for words in ("finish or resign", "would play wall c1n", "Human A (seat 0) wins", "exists al"):
+    for words in ("finish it first", "would play wall c1n", "Human A (seat 0) wins", "exists al"):
         assert words in output
     assert "Human B (seat 1): Out after turn 3: walled in by Human A (seat 0)" in output
     (record,) = read_records(tmp_path / "my game")

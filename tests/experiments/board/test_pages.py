@@ -288,7 +288,7 @@ def test_start_close_and_resign_act_once_and_nothing_is_lost_to_a_kill(browser, 
         page.locator("button.card").first.click()
         expect(page.locator(".is-played")).to_be_visible()
         page.click("#resign")
-        expect(page.locator("#question")).to_contain_text("ends the game for everyone")
+        expect(page.locator("#question")).to_contain_text("The other 2 seats then play on")
         page.keyboard.press("Enter")
         expect(page.locator("#confirm")).to_be_hidden()
         before = page.inner_text("#game")

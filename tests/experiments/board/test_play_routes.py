@@ -135,6 +135,26 @@ def test_an_agent_that_fails_forfeits(client, agent, why):
     assert sitting.record().returns == [-1, 1]
 
 
+@pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
+def test_the_others_play_on_after_a_forfeit_and_a_resignation(client, game):
+    sitting, rng = Sitting(client, game, "Cheats", "human", "random", "random"), random.Random(1)
+    assert sitting.do("advance")["seats"][0]["out"].startswith("Forfeited")
+    while sitting.frame["turn"] < 3 or sitting.frame["waits_for"] != "human":
+        sitting.step(rng)
+    before = sitting.frame | {"version": 0}
+    assert sitting.do("resign")["player"] == 2
+    while sitting.frame["waits_for"]:
+        sitting.step(rng)
+    record = sitting.record()
+    assert [each.seat for each in record.forfeits] == [0, 1]
+    assert max(record.returns) == 1
+    steps = client.get(f"{sitting.path}/review").json["steps"]
+    assert steps == len(record.actions) + 3
+    end = client.get(f"{sitting.path}/review/{steps - 1}").json
+    assert (end["seats"][1]["out"], end["headline"]) == ("Resigned", sitting.frame["headline"])
+    assert sitting.do("undo") | {"version": 0} == before
+
+
 def test_a_game_of_ones_own_has_plain_buttons(client):
     sitting = Sitting(client, "pile", "human", "First", heaps="(1,1)")
     assert [choice["spot"] for choice in sitting.frame["choices"]] == [None, None]
@@ -290,9 +310,9 @@ def test_each_ending_says_why(client):
         limited.do("play", action="move c5")["task"] == "Game over: the limit of 1 turn is reached"
     )
 
-    crowd = Sitting(client, "brainy", *["human"] * 4).do("resign")
-    assert crowd["task"] == "Game over: Human (seat 0) resigned, so the others share the win"
-    assert crowd["seats"][0]["out"] == "Resigned"
+    duel = Sitting(client, "brainy", "human", "human").do("resign")
+    assert duel["task"] == "Game over: Human (seat 0) resigned"
+    assert duel["seats"][0]["out"] == "Resigned"
 
     tasks = set()
     for seed in range(40):
@@ -390,7 +410,7 @@ def test_a_review_marks_the_mistake_and_the_better_action(client):
     assert client.get(review).json["steps"] == 6
     sitting.do("undo")
     sitting.do("resign")
-    assert client.get(review).json["steps"] == 5
+    assert client.get(review).json["steps"] == 6  # the resignation is a step too
 
 
 def test_every_route_refuses_other_sites(client):

@@ -73,7 +73,7 @@ def test_a_game_has_a_frame_for_each_action_and_chances_for_each_turn(run):
         record = next(each for each in read_records(run / "games.jsonl") if each.id == entry["id"])
         path = f"/api/records/{entry['place']}"
         game = client.get(path).json
-        assert game["steps"] == len(record.actions) + 1
+        assert game["steps"] == len(record.actions) + 2  # the forfeit, and the end
         end = client.get(f"{path}/{game['steps'] - 1}").json
         assert end["seats"][record.forfeit.seat]["out"].startswith("Forfeited: illegal action")
         assert [name for turn in end["turns"][::-1] for name in turn["actions"]] == record.actions

@@ -67,6 +67,8 @@ def test_a_restart_at_every_turn_changes_nothing(server, game):
         while sitting.frame["waits_for"] == "agent":
             sitting.do("advance")
         sitting.do("resign")
+        while sitting.frame["waits_for"]:
+            sitting.do("advance")
         sitting.client = server()
         records.append(sitting.record())
     assert (records[0].actions, records[0].draws) == (records[1].actions, records[1].draws)
@@ -103,11 +105,11 @@ def changed(**keys):
     [
         (lambda text: text[:99], "is damaged"),
         (lambda text: "", "is damaged"),
-        (changed(format=2), "has format 2"),
+        (changed(format=3), "has format 3"),
         (changed(game="chess"), "unknown game"),
         (changed(game="rules.toml"), "unknown game"),
         (changed(actions=["move a1"]), "not legal"),
-        (changed(forfeit={"seat": 7, "reason": ""}), "is not to act"),
+        (changed(forfeit={"seat": 7, "reason": ""}), "seat 7 cannot forfeit"),
         (
             changed(seats=[{"label": "a", "player": "bots.py::First", "level": 1}] * 2),
             "unknown agent",
@@ -216,3 +218,21 @@ def test_format_1_opens(server, tmp_path):
         ["Åsa", "Beginner bot"],
     )
     assert [card["name"] for card in frame["seats"][0]["hand"]] == ["chip3", "chip3", "chip4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "player", "task"),
+    [
+        ("1-resigned", None, "Game over: Bo (seat 1) resigned, so the others share the win"),
+        ("2", 2, "Place a wall, then move your pawn, or stay"),
+    ],
+)
+def test_a_stored_resignation_keeps_its_result(server, tmp_path, name, player, task):
+    client, path = server(), "/api/games/sample"
+    shutil.copy(SAMPLES / f"board-game-format-{name}.json", tmp_path / "games" / "sample.json")
+    frame = client.get(path).json
+    assert (frame["player"], frame["task"], frame["seats"][1]["out"]) == (player, task, "Resigned")
+    if player is None:
+        assert json.loads(client.get(f"{path}/record").data)["returns"] == [0.25, -0.5, 0.25]
+        assert client.get(f"{path}/review/3").json["task"] == task
+    assert client.post(f"{path}/undo", json={"version": frame["version"]}).json["player"] == 1

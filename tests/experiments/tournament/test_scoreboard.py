@@ -3,10 +3,12 @@
 import msgspec
 from matplotlib.figure import Figure
 
-from cornered.engine.records import Forfeit, GameRecord
+from cornered.engine.records import Forfeit, GameRecord, read_records
 from cornered.experiments import TournamentResults, read_results
 from cornered.experiments.tournament.results.scoreboard import Scoreboard
 from cornered.experiments.tournament.store.schema import RunSettings
+
+from support.paths import SAMPLES
 
 SETTINGS = RunSettings(
     format=1, version="0", game="brainy", agents={}, table=None, seed=1, opening_turns=0
@@ -46,6 +48,14 @@ def test_forfeits_are_counted_apart():
     assert [row["forfeits"] for row in results.standings()] == [0, 1]
     assert "Forfeited games: 1 of 4" in str(results)
     assert "First forfeit of b: it hung" in str(results)
+
+
+def test_every_forfeit_of_a_game_counts():
+    tally = Scoreboard(SETTINGS, 4)
+    tally.add(next(read_records(SAMPLES / "records-format-3.jsonl")))
+    results = TournamentResults(tally.summary(), [])
+    assert {row["agent"] for row in results.standings() if row["forfeits"]} == {"b", "d"}
+    assert "Forfeits: 2 in 1 game" in str(results)
 
 
 def test_a_run_in_which_all_were_withdrawn_is_stored_and_shown(tmp_path):
