@@ -4,11 +4,18 @@ import contextlib
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from cornered.agents.program import protocol
-from cornered.agents.program.process import Process
+from cornered.agents.program.process import (
+    Process,
+    ProgramActionError,
+    ProgramExitError,
+    ProgramStartError,
+)
 from cornered.agents.search.searcher import choices_in
 from cornered.engine.game import Game
 from cornered.engine.internal import action_names, is_later_view
@@ -24,6 +31,7 @@ NAME = "program"
 
 _TIMEOUT, _MOST_SECONDS = 60, 1_000_000
 _SECONDS_TO_READ = 1.0  # the last lines of a game
+_FIRST_LINE_BYTES = 512
 _GRACE = 0.01  # so that whoever keeps the time sees that it has run out
 
 
@@ -42,6 +50,10 @@ def words_of(command: object) -> list[str]:
 def _text(value: object) -> str:
     """A spec reads a word such as `3` or `true` as a value."""
     return os.fspath(value) if isinstance(value, str | os.PathLike) else format_value(value)
+
+
+def _print_log(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 class Program(ProcessAgent):
@@ -67,36 +79,39 @@ class Program(ProcessAgent):
         self.options |= {"files": names} if names else {}
         self.options |= {"timeout": timeout} if timeout != _TIMEOUT else {}
         self._process: Process | None = None
-        self.reset(0)
+        self.log: Callable[[str], None] = _print_log  # gets each printed line that is no answer
+        self.reset()
+
+    @property
+    def pid(self) -> int | None:
+        """The id of its process and of that process's group, or None if it has none."""
+        return self._process.pid if self._process and self._process.is_running else None
 
     def prepare(self, game: Game) -> None:
-        """Start the process, unless it is running."""
+        """Start the process and wait for `ready`, unless it is running."""
         self._started(game)
 
     def reset(self, seed: int | None = None) -> None:
-        is_plain = isinstance(seed, int) and 0 <= seed < AGENT_SEEDS
-        self._seed = seed if seed is not None and is_plain else derive_seed(seed) % AGENT_SEEDS
+        is_plain = seed is None or (isinstance(seed, int) and 0 <= seed < AGENT_SEEDS)
+        self._seed = seed if is_plain else derive_seed(seed) % AGENT_SEEDS
         self._told: View | None = None  # all that the process knows of this game
 
     def act(self, view: View) -> int:
         legal, process = choices_in(view), self._started(view.game)
         lines, left = self._news(process, view) + self._question(view, legal), view.time_left()
         try:
-            answer = process.ask(lines, self._timeout if left is None else left + _GRACE)
+            name = process.ask(lines, self._timeout if left is None else left + _GRACE)
         except BaseException:
             process.kill()  # or after Ctrl-C a late answer would pass for the next
             raise
-        word, name, *_ = *answer.split(maxsplit=1), ""
-        if word.lower() != "action":
-            raise process.failure(
-                f"answered {shown(answer)} to go; expected 'action' and a name, or 'info'"
-            )
         try:
             action = view.game.parse_action(name)
         except CorneredError:
-            raise process.failure(f"chose {shown(name)}, which is no action's name") from None
+            what = f"chose {shown(name)}, which is no action's name"
+            raise process.failure(ProgramActionError, what) from None
         if action not in legal:
-            raise process.failure(f"chose {shown(name)}, which is not legal now")
+            what = f"chose {shown(name)}, which is not legal now"
+            raise process.failure(ProgramActionError, what)
         return action
 
     def finish(self, view: View, returns: Sequence[float]) -> None:
@@ -106,6 +121,7 @@ class Program(ProcessAgent):
             self._told = None
 
     def close(self) -> None:
+        """Send `quit`, wait up to a second, and kill the process group."""
         if self._process is not None:
             self._process.end(protocol.QUIT)
 
@@ -113,19 +129,24 @@ class Program(ProcessAgent):
         if self._process is None or not self._process.is_running:
             if any("," in name or "\n" in name for name in action_names(game)):
                 raise CorneredError("a program cannot play a game whose actions' names have commas")
-            process = Process(self._words, {protocol.RULES_VARIABLE: game.spec})
-            answer = process.ask(protocol.GREETING, self._timeout)
-            if answer.lower() != "ready":
-                raise process.failure(
-                    f"answered {shown(answer)} to 'cornered 1'; expected 'ready', or 'info'"
-                )
+            try:
+                process = Process(self._words, {protocol.RULES_VARIABLE: game.spec}, self.log)
+                process.ask(protocol.GREETING, self._timeout)
+            except (ProgramStartError, ProgramExitError) as error:  # `#!/usr/bin/env` exits
+                if fault := _fault_in_first_line(self._words[0]):
+                    reason = f"cannot start {shown(self._words[0])}: its first line {fault}"
+                    raise ProgramStartError(reason, error.last_lines) from None
+                raise
             self._process, self._told = process, None
+        self._process.log = self.log
         return self._process
 
     def _news(self, process: Process, view: View) -> str:
         earlier = self._told if self._told and is_later_view(self._told, view) else None
         if earlier is None:
             process.last_lines.clear()  # so that a record does not depend on earlier games
+        if self._seed is None:
+            self._seed = derive_seed(None) % AGENT_SEEDS
         self._told = view
         return "".join(protocol.news(earlier, view, self._seed))
 
@@ -133,7 +154,7 @@ class Program(ProcessAgent):
         return protocol.question(view, legal)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_process": None, "_told": None}
+        return vars(self) | {"_process": None, "_told": None, "log": _print_log}
 
 
 def _check_runnable(name: str) -> None:
@@ -143,3 +164,25 @@ def _check_runnable(name: str) -> None:
         raise CorneredError(f"there is no program {shown(name)}")
     how = f"run chmod +x {shlex.quote(name)}" if "/" in name else f"write ./{name}"
     raise CorneredError(f"cannot run {shown(name)}; {how}, or put its interpreter first")
+
+
+def _fault_in_first_line(name: str) -> str | None:
+    """Why the system cannot run this script. Its own errors blame the script's name."""
+    try:
+        with Path(shutil.which(name) or name).open("rb") as file:
+            line = os.fsdecode(file.readline(_FIRST_LINE_BYTES))
+    except OSError:
+        return None
+    if "\0" in line:  # a compiled program
+        return None
+    if line.startswith("\ufeff#!"):
+        return "begins with a byte order mark; save the file as UTF-8 without one"
+    if not line.startswith("#!") or not (words := line[2:].split()):
+        return "must name its interpreter, as #!/usr/bin/env python3 does"
+    if line.endswith("\r\n"):
+        return "has a Windows line ending (CRLF); save the file with LF"
+    is_through_env = words[0].endswith("/env") and len(words) == 2 and words[1][0] != "-"
+    interpreter = words[1] if is_through_env else words[0]
+    if shutil.which(interpreter) is None:
+        return f"names the interpreter {shown(interpreter)}, which is not installed"
+    return None

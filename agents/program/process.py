@@ -3,42 +3,61 @@
 import contextlib
 import math
 import os
+import re
 import select
 import signal
 import subprocess
-import sys
 import weakref
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from time import monotonic
 from typing import Any
 
 from cornered.engine.players.process_agent import ProgramError
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import shown
 from cornered.engine.util.printing import as_log
 
 MOST_OUTPUT = 1_000_000  # bytes for one answer, on standard output and standard error together
-MOST_RUNNING = 200
 
 _LAST_LINES, _LAST_LINE_LENGTH = 20, 200
 _CHUNK = 1 << 16
 _POLL_SECONDS = 0.1  # between looks at the process, whose children may keep its pipes open
 _SECONDS_TO_QUIT = 1.0
 _SECONDS_TO_DIE = 0.1
-# Its input ends when we do, even by `kill -9`. It then kills the process group that it was sent.
-_WATCHDOG = "/bin/sh", "-c", "read group && { read _; kill -9 -$group; }"
+# Its input ends when we do, even by `kill -9`. It then kills the process group that it was given.
+_WATCHDOG = "/bin/sh", "-c", "read _; kill -9 -$0"
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")  # a progress bar erases itself with these
 
-_running: "weakref.WeakSet[Process]" = weakref.WeakSet()
+
+class ProgramStartError(ProgramError):
+    """The system cannot run the command."""
+
+
+class ProgramTimeoutError(ProgramError):
+    """It did not answer, or did not read its input, in time."""
+
+
+class ProgramExitError(ProgramError):
+    """It ended, crashed, or closed its input or output."""
+
+
+class ProgramOutputError(ProgramError):
+    """It printed too much, or answered when it was not asked."""
+
+
+class ProgramActionError(ProgramError):
+    """It chose an action that is unknown or illegal."""
 
 
 class Process:
-    def __init__(self, words: Sequence[str], variables: Mapping[str, str]) -> None:
-        if sum(each.is_running for each in _running) >= MOST_RUNNING:
-            raise CorneredError(f"one process may run at most {MOST_RUNNING} programs at once")
+    def __init__(
+        self, words: Sequence[str], variables: Mapping[str, str], log: Callable[[str], None]
+    ) -> None:
         self._child, watchdog = _start(words, variables)
-        self._owner = os.getpid()
-        self._kill = weakref.finalize(self, _kill, self._child, watchdog, self._owner)
-        _running.add(self)
+        self.pid: int = self._child.pid
+        self.log, self._owner = log, os.getpid()
+        self._kill = weakref.finalize(self, _kill, self._owner, self._child, watchdog)
         self._input, self._output = self._child.stdin.fileno(), self._child.stdout.fileno()
         self._unfinished = dict.fromkeys([self._output, self._child.stderr.fileno()], b"")
         self._poll = select.poll()
@@ -46,7 +65,8 @@ class Process:
             self._poll.register(pipe, select.POLLIN)
         os.set_blocking(self._input, False)
         self._answers: deque[str] = deque()
-        self._printed, self._has_been_told = 0, False
+        self._printed, self._is_ready = 0, False
+        self._ignored: str | None = None  # the last output since the question that was no answer
         self.last_lines: deque[str] = deque(maxlen=_LAST_LINES)
 
     @property
@@ -55,46 +75,56 @@ class Process:
         return self._kill.alive and self._owner == os.getpid()
 
     def ask(self, lines: str, seconds: float) -> str:
-        """Send the lines, and return the next line that is neither blank nor `info`."""
-        deadline = monotonic() + seconds
+        """Send the lines, and wait for `ready`, or later `action`. Returns the action's name."""
+        deadline, awaited = monotonic() + seconds, "'action NAME'" if self._is_ready else "'ready'"
         self.tell(lines, seconds)
         while not self._answers:
-            self._wait(deadline, f"did not answer in {seconds:.3g} s (is its output flushed?)")
+            if not self._wait(deadline):
+                hint = f"it printed {shown(self._ignored)}" if self._ignored else "is it flushed?"
+                raise self.failure(
+                    ProgramTimeoutError, f"did not answer {awaited} in {seconds:.3g} s ({hint})"
+                )
         return self._answers.popleft()
 
     def tell(self, lines: str, seconds: float) -> None:
         deadline, unsent = monotonic() + seconds, memoryview(lines.encode())
-        self._printed = sum(map(len, self._unfinished.values()))
-        if self._has_been_told:  # an early `ready` is no fault
+        self._printed = 0
+        if self._is_ready:  # an early `ready` is no fault
             self._read(0)
-        self._has_been_told = True
+        self._log_unfinished()
+        self._ignored = None
         if self._answers:
-            raise self.failure(f"printed {shown(self._answers[0])} without being asked")
+            raise self.failure(
+                ProgramOutputError, f"chose {shown(self._answers[0])} without being asked"
+            )
         while unsent := unsent[self._write(unsent) :]:
             self._poll.register(self._input, select.POLLOUT)
-            self._wait(deadline, f"did not read its input for {seconds:.3g} s")
+            if not self._wait(deadline):
+                raise self.failure(
+                    ProgramTimeoutError, f"did not read its input for {seconds:.3g} s"
+                )
             self._poll.unregister(self._input)
 
-    def failure(self, what: str) -> ProgramError:
+    def failure(self, kind: type[ProgramError], what: str) -> ProgramError:
         """Kill it, and say why."""
-        for rest in filter(None, self._unfinished.values()):
-            self._take(rest, is_output=False)
         self._kill()
-        return ProgramError(f"the program {what}", as_log("\n".join(self.last_lines)))
+        self._log_unfinished()
+        return kind(f"the program {what}", "\n".join(self.last_lines))
 
     def end(self, last_lines: str | None) -> bool:
         """Send these lines, or with None end its input. Says whether it then ended by itself."""
         if not self.is_running:
             return False
-        with contextlib.suppress(ProgramError, subprocess.TimeoutExpired):
+        try:
             if last_lines is None:
                 self._child.stdin.close()
             else:
                 self.tell(last_lines, _SECONDS_TO_QUIT)
-            self._drain(_SECONDS_TO_QUIT)
-        has_ended = self._kill.alive and self._child.poll() is not None
-        self._kill()
-        return has_ended
+            return self._drain(_SECONDS_TO_QUIT)
+        except ProgramError:
+            return False
+        finally:
+            self._kill()
 
     def kill(self) -> None:
         self._kill()
@@ -107,15 +137,17 @@ class Process:
         except BrokenPipeError:
             raise self._death() from None
 
-    def _wait(self, deadline: float, lateness: str) -> None:
+    def _wait(self, deadline: float) -> bool:
+        """Wait a little for it to print or read. False if the time is up."""
         if self._output not in self._unfinished:
             raise self._death()
         if (left := deadline - monotonic()) <= 0:
-            raise self.failure(lateness)
+            return False
         if not self._read(min(left, _POLL_SECONDS)) and self._child.poll() is not None:
             self._read(0)  # it may have answered just before it ended
             if not self._answers:
                 raise self._death()
+        return True
 
     def _read(self, seconds: float) -> bool:
         """Take what it has printed, as soon as there is anything. Says whether there was."""
@@ -126,11 +158,12 @@ class Process:
             chunk = os.read(pipe, _CHUNK)
             self._printed += len(chunk)
             if self._printed > MOST_OUTPUT:
-                raise self.failure(f"printed over {MOST_OUTPUT:,} bytes without an answer")
-            if chunk:
-                lines, _, self._unfinished[pipe] = (self._unfinished[pipe] + chunk).rpartition(
-                    b"\n"
+                raise self.failure(
+                    ProgramOutputError, f"printed over {MOST_OUTPUT:,} bytes without an answer"
                 )
+            if chunk:
+                text = self._unfinished[pipe] + chunk.replace(b"\r", b"\n")
+                lines, _, self._unfinished[pipe] = text.rpartition(b"\n")
             else:
                 lines = self._unfinished.pop(pipe)
                 self._poll.unregister(pipe)
@@ -138,56 +171,77 @@ class Process:
         return bool(events)
 
     def _take(self, content: bytes, is_output: bool) -> None:
-        logged = []
-        for line in content.decode("utf-8-sig", "backslashreplace").splitlines():
-            if words := line.split(maxsplit=1):
-                self.last_lines.append(line[:_LAST_LINE_LENGTH])
-                if is_output and words[0].lower() != "info":
-                    self._answers.append(line.strip())
-                else:
-                    logged.append(line)
-        if logged:
-            print(as_log("\n".join(logged)), file=sys.stderr)
+        text = _TERMINAL_CODES.sub("", content.decode("utf-8-sig", "backslashreplace"))
+        for line in filter(str.strip, text.splitlines()):
+            self.last_lines.append(as_log(line[:_LAST_LINE_LENGTH]))
+            word, rest, *_ = *line.split(maxsplit=1), ""
+            is_answer = (
+                word.lower() == "action" if self._is_ready else word.lower() == "ready" and not rest
+            )
+            if is_output and is_answer:
+                self._answers.append(rest.strip())
+                self._is_ready = True
+                continue
+            if is_output and not word.lower().startswith("info"):
+                self._ignored = line
+            self.log(as_log(line))
 
-    def _drain(self, seconds: float) -> None:
-        """Read until it ends, or raise `TimeoutExpired`."""
+    def _log_unfinished(self) -> None:
+        """Such as a row of dots, which would otherwise grow from one question to the next."""
+        for pipe, rest in self._unfinished.items():
+            if rest:
+                self._unfinished[pipe] = b""
+                self._take(rest, is_output=False)
+
+    def _drain(self, seconds: float) -> bool:
+        """Read until it ends. Says whether it did in time."""
         deadline = monotonic() + seconds
         while self._unfinished and (left := deadline - monotonic()) > 0:
             if not self._read(min(left, _POLL_SECONDS)) and self._child.poll() is not None:
                 break
-        self._child.wait(max(deadline - monotonic(), 0))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(max(deadline - monotonic(), 0))
+        return self._child.returncode is not None
 
     def _death(self) -> ProgramError:
-        try:
-            self._drain(_SECONDS_TO_DIE)
-        except subprocess.TimeoutExpired:
-            return self.failure("closed its input or output")
+        if not self._drain(_SECONDS_TO_DIE):
+            return self.failure(ProgramExitError, "closed its input or output")
         status = self._child.returncode
         if -status in signal.Signals.__members__.values():
-            return self.failure(f"was killed by {signal.Signals(-status).name}")
-        return self.failure(f"ended with exit status {status}")
+            return self.failure(ProgramExitError, f"was killed by {signal.Signals(-status).name}")
+        return self.failure(ProgramExitError, f"ended with exit status {status}")
 
 
-def _start(words: Sequence[str], variables: Mapping[str, str]) -> tuple[Any, Any]:
+def _start(words: Sequence[str], variables: Mapping[str, str]) -> list[Any]:
     """The program and its watchdog. In sessions of their own, they hear no Ctrl-C."""
-    pipe, null = subprocess.PIPE, subprocess.DEVNULL
-    common: dict[str, Any] = {"stdin": pipe, "bufsize": 0, "start_new_session": True}
-    watchdog = subprocess.Popen(_WATCHDOG, stdout=null, stderr=null, **common)
-    try:
+    started: list[Any] = []
+
+    def start(command: Sequence[str], stdin: int, output: int) -> None:
+        streams: dict[str, Any] = {"stdin": stdin, "stdout": output, "stderr": output}
         environment = os.environ | dict(variables)
-        child = subprocess.Popen(words, stdout=pipe, stderr=pipe, env=environment, **common)
+        started.append(
+            subprocess.Popen(command, bufsize=0, env=environment, start_new_session=True, **streams)
+        )
+
+    try:
+        start(words, subprocess.PIPE, subprocess.PIPE)
+        start([*_WATCHDOG, str(started[0].pid)], _watchdog_input(os.getpid()), subprocess.DEVNULL)
     except OSError as error:
-        watchdog.communicate()
-        raise ProgramError(f"cannot start {shown(words[0])}: {error.strerror}") from None
-    assert watchdog.stdin is not None
-    watchdog.stdin.write(b"%d\n" % child.pid)
-    return child, watchdog
+        _kill(os.getpid(), *started)
+        raise ProgramStartError(f"cannot start {shown(words[0])}: {error.strerror}") from None
+    return started
 
 
-def _kill(child: Any, watchdog: Any, owner: int) -> None:
-    if os.getpid() != owner:
-        return
-    with contextlib.suppress(OSError):  # the group may be empty
-        os.killpg(child.pid, signal.SIGKILL)
-    with child, watchdog:  # which close their pipes, and wait
-        watchdog.kill()
+@cache
+def _watchdog_input(owner: int) -> int:
+    """One pipe for all the watchdogs of a process. A fork must not keep it open."""
+    reading, writing = os.pipe()
+    os.register_at_fork(after_in_child=os.fdopen(writing, "wb", buffering=0).close)
+    return reading
+
+
+def _kill(owner: int, *processes: Any) -> None:
+    if os.getpid() == owner:
+        for process in processes:
+            with process, contextlib.suppress(OSError):  # the group may be empty
+                os.killpg(process.pid, signal.SIGKILL)

@@ -23,9 +23,12 @@ from cornered.engine.players.compiled import (
     is_built_in_agent,
     new_compiled_agent,
 )
+from cornered.engine.players.loader import Agent
 from cornered.engine.players.policy import Policy, ask_policy, is_policy
+from cornered.engine.players.process_agent import ProcessAgent
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 
 
 class CompiledOpponent:
@@ -88,8 +91,9 @@ class PythonOpponent:
             env, history = batch.envs[index], batch.histories[index]
             seat, learner = int(batch.states[index]["player"]), int(env["seat"])
             number = index * (self._game.num_players - 1) + seat - (seat > learner)
-            state = self._replay(number, seat, env, history)
-            play_agent(self._copies[number], state, seat, learner)
+            agent = self._agent(number, seat, env, history)
+            state = self._replay(number, env, history)
+            play_agent(agent, state, seat, learner)
             for _, action in state._history[history["length"] :]:
                 history["actions"][history["length"] % HISTORY_LENGTH] = action
                 history["length"] += 1
@@ -97,11 +101,17 @@ class PythonOpponent:
     def close(self) -> None:
         self._copies.close()
 
-    def _replay(self, number: int, seat: int, env: Any, history: Any) -> State:
-        episode, deal = int(env["episodes"]), int(env["deal"])
-        if number not in self._replays or self._replays[number][0] != episode:
-            self._replays[number] = episode, self._game.new_state(deal)
-            reset_agent(self._copies[number], deals.agent_seed(deal, seat))
+    def _agent(self, number: int, seat: int, env: Any, history: Any) -> Agent:
+        if self._is_new_episode(number, env):
+            reset_agent(self._copies[number], deals.agent_seed(int(env["deal"]), seat))
+        return self._copies[number]
+
+    def _is_new_episode(self, number: int, env: Any) -> bool:
+        return number not in self._replays or self._replays[number][0] != env["episodes"]
+
+    def _replay(self, number: int, env: Any, history: Any) -> State:
+        if self._is_new_episode(number, env):
+            self._replays[number] = int(env["episodes"]), self._game.new_state(int(env["deal"]))
         state = self._replays[number][1]
         missed = range(len(state._history), int(history["length"]))
         if len(missed) > HISTORY_LENGTH:
@@ -109,6 +119,29 @@ class PythonOpponent:
         for place in missed:
             state.apply(int(history["actions"][place % HISTORY_LENGTH]))
         return state
+
+
+class ProgramOpponent(PythonOpponent):
+    """One process for each place plays all the environments, so none sees two hands of a game.
+
+    To go back to a game, it is reset, and so is told that game from its beginning.
+    """
+
+    def __init__(self, game: Game, source: object, places: list[int]) -> None:
+        super().__init__(game, Copies(game, source, places, in_batch=True))
+        self.source, self.places = source, places
+        self._latest: dict[int, int] = {}  # for each place, the copy that it last stood for
+
+    def _agent(self, number: int, seat: int, env: Any, history: Any) -> Agent:
+        place = number % (self._game.num_players - 1)
+        agent, seed = self._copies[place], deals.agent_seed(int(env["deal"]), seat)
+        if self._is_new_episode(number, env):
+            reset_agent(agent, seed)
+        elif self._latest[place] != number:
+            # With the same seed again, it would draw the same random numbers in every turn.
+            reset_agent(agent, derive_seed(seed, int(history["length"])) % AGENT_SEEDS)
+        self._latest[place] = number
+        return agent
 
 
 BatchOpponent = CompiledOpponent | PolicyOpponent | PythonOpponent
@@ -125,12 +158,17 @@ def batch_opponent(
 
     One that is `present` already is used again, so that it has one memory and gets one call.
     """
+    places = sorted({number % (game.num_players - 1) for number in copies})
     for each in present:
         if isinstance(each, CompiledOpponent) and each.source == opponent:
+            return each
+        if isinstance(each, ProgramOpponent) and (each.source, each.places) == (opponent, places):
             return each
     policy = opponent if is_policy(opponent) else None
     if policy is None:
         agent = original_of(opponent)
+        if isinstance(agent, ProcessAgent):
+            return ProgramOpponent(game, opponent, places)
         if (
             is_built_in_agent(agent)
             and (compiled := CompiledOpponent(game, agent, parts)).compiled_agents

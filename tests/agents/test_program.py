@@ -1,12 +1,16 @@
 """The agent `program`, `cornered serve`, `cornered check` and the examples."""
 
 import copy
+import gc
 import json
 import os
+import pickle
 import random
+import re
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import gymnasium
@@ -15,13 +19,20 @@ import pytest
 import cornered.engine.envs  # noqa: F401
 from cornered.agents import make_agent
 from cornered.agents.program import protocol
+from cornered.agents.program.process import (
+    ProgramActionError,
+    ProgramExitError,
+    ProgramOutputError,
+    ProgramStartError,
+    ProgramTimeoutError,
+)
 from cornered.agents.program.server import answers
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
 from cornered.experiments.board.catalogue import Catalogue
 from cornered.experiments.board.play_routes import play_app
 
-from support.fresh_python import start_python
+from support.fresh_python import run_python, start_python
 from support.paths import ROOT
 from support.programs import (
     ANSWER,
@@ -122,35 +133,61 @@ def test_a_view_of_another_game_or_seat_begins_a_new_game():
 
 
 def test_answers_may_be_as_people_print_them(capsys):
-    go = r"""printf '\r\ninfo thinking\033[2J\r\n ACTION  %s \r\n' "$(echo $first | tr a-z A-Z)" """
+    go = r"""printf '\r\ninfo thinking\033c\r\n ACTION  %s \r\n' "$(echo $first | tr a-z A-Z)" """
     spec = write_program("bot", go, r"printf '\357\273\277Ready\r\n'", start="echo hello >&2")
     assert make_agent(spec).act(first_view()) == first_view().legal_actions()[0]
-    assert sorted(capsys.readouterr().err.splitlines()) == ["hello", "info thinking?[2J"]
+    assert sorted(capsys.readouterr().err.splitlines()) == ["hello", "info thinking?c"]
 
 
 @pytest.mark.parametrize(
-    ("go", "reason"),
+    ("printed", "logged"),
     [
-        ("echo oops >&2; exit 3", "ended with exit status 3; its last lines:\noops"),
-        ("kill -SEGV $$", "was killed by SIGSEGV"),
-        ("sleep 100 & exit 4", "ended with exit status 4"),
-        ("exec >&-; sleep 100", "closed its input or output"),
-        ("printf unflushed; sleep 100", r"did not answer in 1 s .*\nunflushed"),
-        ("yes info", "printed over 1,000,000 bytes"),
-        ("yes >&2", "printed over 1,000,000 bytes"),
-        ("cat /dev/zero", "printed over 1,000,000 bytes"),
-        ("echo bestmove e2e4", "answered 'bestmove e2e4' to go"),
-        (r"printf 'action \377\n'", "no action's name"),
-        ("echo action", "no action's name"),
-        ("echo action move a1", "not legal now"),
-        (r'printf "action $first\naction $first\n"', "without being asked"),
+        (r"Ready when you are\nready?\n", ["Ready when you are", "ready?"]),
+        (r"INFO:root:loaded\nWARNING:root:slow\n", ["INFO:root:loaded", "WARNING:root:slow"]),
+        (r"\r1/2\r2/2\r   \r", ["1/2", "2/2"]),
+        (r"\033[1m1/2\033[0m\r\033[2K", ["1/2"]),
     ],
 )
-def test_a_program_that_fails_is_killed_and_started_afresh(go, reason):
+def test_what_comes_before_an_answer_goes_to_the_log_line_by_line(printed, logged, capsys):
+    go, ready = rf'printf "{printed}action $first\r"', rf'printf "{printed}ready\r"'
+    agent, lines = make_agent(write_program("bot", go, ready)), []
+    agent.log = lines.append
+    assert agent.act(first_view()) == first_view().legal_actions()[0]
+    assert (lines, capsys.readouterr().err) == (logged * 2, "")
+
+
+def test_a_line_that_never_ends_does_not_add_up_to_the_limit():
+    agent, lines = make_agent(write_program("bot", f"printf %0400000d 0 >&2; {ANSWER}")), []
+    agent.log = lines.append
+    assert [agent.act(first_view()) for _ in range(4)] == first_view().legal_actions()[:1] * 4
+    assert sum(map(len, lines)) >= 1_200_000
+
+
+@pytest.mark.parametrize(
+    ("go", "kind", "reason"),
+    [
+        ("echo oops >&2; exit 3", ProgramExitError, "exit status 3; its last lines:\noops"),
+        ("kill -SEGV $$", ProgramExitError, "was killed by SIGSEGV"),
+        ("sleep 100 & exit 4", ProgramExitError, "ended with exit status 4"),
+        ("exec >&-; sleep 100", ProgramExitError, "closed its input or output"),
+        ("printf half; sleep 100", ProgramTimeoutError, r"in 1 s \(is it flushed.*\nhalf"),
+        ("echo bestmove e2; echo info", ProgramTimeoutError, "NAME' in 1 s .*'bestmove e2'"),
+        ("yes info $(seq 99)", ProgramOutputError, "printed over 1,000,000 bytes"),
+        ("yes $(seq 99) >&2", ProgramOutputError, "printed over 1,000,000 bytes"),
+        (r"yes $(seq 99) | tr '\n' '\r'", ProgramOutputError, "printed over 1,000,000 bytes"),
+        ("cat /dev/zero", ProgramOutputError, "printed over 1,000,000 bytes"),
+        (r'printf "action $first\naction $first\n"', ProgramOutputError, "without being asked"),
+        (r"printf 'action \377\n'", ProgramActionError, "no action's name"),
+        ("echo action", ProgramActionError, "no action's name"),
+        ("echo action move a1", ProgramActionError, "not legal now"),
+    ],
+)
+def test_a_program_that_fails_is_killed_and_started_afresh(go, kind, reason):
     once = f"if [ -e failed ]; then {ANSWER}; else echo $$ > failed; {go}; fi"
-    agent = make_agent(write_program("bot", once), timeout=1 if "unflushed" in go else 60)
-    with pytest.raises(CorneredError, match=reason):
+    agent = make_agent(write_program("bot", once), timeout=1 if kind is ProgramTimeoutError else 60)
+    with pytest.raises(kind, match=reason):
         [agent.act(first_view()) for _ in range(2)]
+    assert agent.pid is None
     assert not is_running(int(Path("failed").read_text()))
     assert agent.act(first_view()) == first_view().legal_actions()[0]
 
@@ -182,6 +219,51 @@ def test_bad_commands(command, message):
     Path("plain").touch()
     with pytest.raises(CorneredError, match=message):
         make_agent("program", command=command)
+
+
+@pytest.mark.parametrize(
+    ("first_line", "message"),
+    [
+        ("#!/bin/sh\r\n", "first line has a Windows line ending"),
+        ("#!/usr/bin/env sh\r\n", "first line has a Windows line ending"),
+        ("\ufeff#!/bin/sh\n", "first line begins with a byte order mark"),
+        ("\n#!/bin/sh\n", "first line must name its interpreter"),
+        ("#!\n", "first line must name its interpreter"),
+        ("#!/absent/sh -e\n", "first line names the interpreter '/absent/sh'"),
+        ("#!/usr/bin/env absent-sh\n", "first line names the interpreter 'absent-sh'"),
+        ("\x7fELF\0\0", "cannot start './bot': Exec format error"),
+    ],
+)
+def test_a_fault_in_the_first_line_is_named(first_line, message):
+    spec = write_program("bot")
+    Path("bot").write_bytes(f"{first_line}echo ready\n".encode())
+    with pytest.raises(ProgramStartError, match=message):
+        make_agent(spec).prepare(load_game("brainy"))
+
+
+def test_prepare_only_greets_and_close_ends_the_whole_group():
+    agent = make_agent(write_program("bot", start="sleep 100 & echo $$ $! > pids", each=LOGS))
+    assert agent.pid is None
+    agent.prepare(load_game("brainy"))
+    own, child = map(int, Path("pids").read_text().split())
+    assert (agent.pid, is_running(child)) == (own, True)
+    agent.close()
+    agent.close()
+    assert (agent.pid, heard_by("bot")) == (None, ["cornered 1", "quit"])
+    assert wait_until(lambda: not is_running(own) and not is_running(child))
+
+
+def test_each_takes_three_open_files_and_no_thread():
+    def used():
+        gc.collect()  # earlier tests' programs
+        return len(list(Path("/dev/fd").iterdir())), threading.active_count()
+
+    first, *others = [make_agent(write_program("bot")) for _ in range(4)]
+    first.act(first_view())
+    files, threads = used()
+    for agent in others:
+        agent.act(first_view())
+    assert used() == (files + 9, threads)
 
 
 def test_no_shell_reads_the_command():
@@ -235,7 +317,80 @@ def test_it_is_an_opponent_in_environments():
     found, _kept = rewards(write_program("bot", each=LOGS, start="echo $$ >> pids"))
     assert found == rewards(FirstLegal())[0]
     assert sum(line.startswith("result") for line in heard_by("bot")) == 3
-    assert [is_running(int(pid)) for pid in Path("pids").read_text().split()] == [False] * 4
+    assert [is_running(int(pid)) for pid in Path("pids").read_text().split()] == [False] * 2
+
+
+# It chooses by all that it has been told since `newgame`, and never looks at `position`.
+REMEMBERS = """
+import os, sys, zlib
+log = open(f"heard-{os.getpid()}", "w", buffering=1)
+for line in sys.stdin:
+    log.write(line)
+    word, _, rest = line.strip().partition(" ")
+    if word == "cornered": print("ready", flush=True)
+    if word == "newgame": memory = [rest.split()[1]]
+    if word in ("played", "drew"): memory.append(rest)
+    if word == "legal": legal = rest.split(",")
+    if word == "go":
+        print("action", legal[zlib.crc32(str(memory).encode()) % len(legal)], flush=True)
+    if word == "quit": break
+"""
+
+
+def remembering_program():
+    Path("bot.py").write_text(REMEMBERS)
+    return f"program:command={sys.executable} bot.py"
+
+
+def observations_in(envs, steps):
+    found = [envs.reset(seed=1)]
+    for _ in range(steps):
+        found.append(envs.step(found[-1][-1]["action_mask"].argmax(axis=1)))
+    envs.close()
+    return [step[0].tolist() for step in found]
+
+
+def test_a_batch_has_one_process_for_each_other_seat_and_plays_as_single_environments_do():
+    options = {"num_envs": 4, "players": 3, "opponent": remembering_program()}
+    batch = gymnasium.make_vec("TrapMove-v0", **options)
+    for index in range(4):  # as Stable-Baselines3 does
+        batch.set_opponent(options["opponent"], [index])
+    found = observations_in(pickle.loads(pickle.dumps(batch)), 40)
+    batch.close()
+    heard = [path.read_text() for path in Path().glob("heard-*")]
+    seats = [set(re.findall(r"newgame seat (\d)", text)) for text in heard]
+    # Whichever seat the learner has, the two others are different processes.
+    assert sorted(map(sorted, seats)) == [[], [], ["0", "1"], ["1", "2"]]
+    singles = gymnasium.make_vec("TrapMove-v0", vectorization_mode="sync", **options)
+    assert found == observations_in(singles, 40)
+
+
+def test_a_batch_never_repeats_a_seed_and_repeats_as_a_whole():
+    def seeds():
+        envs = gymnasium.make_vec("GotEmBrainy-v0", 2, opponent=write_program("bot", each=LOGS))
+        observations_in(envs, 12)
+        found = [line.split()[4] for line in heard_by("bot") if line.startswith("newgame")]
+        Path("bot.log").unlink()
+        return found
+
+    found = seeds()
+    assert len(set(found)) == len(found) > 4
+    assert seeds() == found
+
+
+@pytest.mark.slow
+def test_exploit_with_its_defaults_needs_few_processes_and_files(tmp_path):
+    spec = write_program("bot", start="echo >> started")
+    code = f"""
+        import resource
+        from cornered.experiments import train_exploiter
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        train_exploiter(
+            "brainy:size=4", {spec!r}, out="run", steps=512, games=10, threads=1, progress=False
+        )
+    """
+    run_python(code, cwd=tmp_path)
+    assert len(Path("started").read_text()) < 10
 
 
 def test_the_board_plays_one_from_the_command_line_and_no_other():
@@ -318,10 +473,10 @@ def test_serve_reads_lines_as_people_type_them():
     ("changes", "status", "words"),
     [
         ({"each": '[ "$word" = quit ] && exit'}, 0, "It follows the protocol"),
-        ({"ready": "echo hello"}, 1, "FAILED  answers 'cornered 1'"),
-        ({"each": '[ "$word" = weather ] && echo what'}, 1, "FAILED  ignores lines"),
+        ({"ready": "echo hello; exit"}, 1, "FAILED  answers 'cornered 1'"),
+        ({"each": '[ "$word" = weather ] && exit'}, 1, "FAILED  ignores lines"),
         ({"each": '[ "$word" = result ] && exit'}, 1, "FAILED  plays brainy"),
-        ({"go": f'[ -n "$rest" ] && echo $rest; {ANSWER}'}, 1, "FAILED  keeps to a clock"),
+        ({"go": f'[ -n "$rest" ] && echo action $rest; {ANSWER}'}, 1, "FAILED  keeps to a clock"),
         ({}, 0, "note    ends after 'quit'"),
     ],
 )
