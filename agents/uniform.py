@@ -1,5 +1,6 @@
 """The agent `random`: every legal action is equally likely. It never changes between releases."""
 
+from functools import cached_property
 from typing import Any
 
 from cornered.agents.search.searcher import choices_in
@@ -43,8 +44,9 @@ def choose_at_random(
 class RandomAgent(BuiltInAgent):
     _is_slow = False
 
-    def __init__(self) -> None:
-        self.reset(0)
+    @cached_property
+    def _rng(self) -> Array:
+        return rng_cell(None)
 
     def reset(self, seed: int | None = None) -> None:
         self._rng = rng_cell(seed)

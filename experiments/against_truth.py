@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import typer
 
@@ -62,7 +63,8 @@ def main(run: Path, positions: int = 500, first_turn: int = 4, seed: int = 1001)
         for sims in BUDGETS:
             cells = []
             for path in (run, untrained):
-                agent = make_agent("net", path=path, sims=sims, mb=16)
+                agent: Any = make_agent("net", path=path, sims=sims, mb=16)
+                agent.reset(0)
                 kept = (keeps_the_win(s, agent.act(s.view(s.player or 0))) for s in states)
                 rate, low, high = win_rate(Counter((1, float(each)) for each in kept))
                 cells.append(f"{rate:.1%} ({100 * low:.1f}–{100 * high:.1f})")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,11 +52,17 @@ class Ppo(RemembersOptions, BuiltInAgent):
         self._temperature, self._file = float(temperature), file
         self._game: Game | None = None
         self._lock = threading.Lock()  # the kernels release the GIL, and there is one workspace
-        self.reset(0)
 
     def reset(self, seed: int | None = None) -> None:
+        self._rng = self._new_rng(seed)
+
+    @cached_property
+    def _rng(self) -> Any:
+        return self._new_rng(None)
+
+    def _new_rng(self, seed: int | None) -> Any:
         is_conv = isinstance(self._file, PolicyFile)
-        self._rng: Any = np.random.default_rng(derive_seed(seed)) if is_conv else rng_cell(seed)
+        return np.random.default_rng(derive_seed(seed)) if is_conv else rng_cell(seed)
 
     def prepare(self, game: Game) -> None:
         if game is self._game or game == self._game:
@@ -96,7 +103,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
         self.prepare(game)
         copy = object.__new__(type(self))
         vars(copy).update(vars(self))
-        copy.reset(0)
+        copy.reset()
         return copy
 
     def _is_deterministic(self, game: Game) -> bool:

@@ -2,6 +2,7 @@
 
 import threading
 from abc import abstractmethod
+from functools import cached_property
 from time import perf_counter
 from typing import Any, Self, TypeVar
 
@@ -58,6 +59,12 @@ class Searcher(RemembersOptions, BuiltInAgent):
         self._game: Game | None = None
         self._lock = threading.RLock()  # searches release the GIL, and there is one memory
         self.reset(0)
+        del self._seed  # no seed means a fresh one
+
+    @cached_property
+    def _seed(self) -> int:
+        """Drawn at its first use, so that unused agents with equal options pickle equally."""
+        return derive_seed(None)
 
     def reset(self, seed: int | None = None) -> None:
         """Forget all earlier play, and take a new seed."""

@@ -23,6 +23,7 @@ from support.searching import (
     play_game,
     positions,
     random_game,
+    seeded_agent,
     thoughts,
     to_act,
 )
@@ -283,7 +284,7 @@ def test_a_bad_answer_is_an_error_that_leaves_the_search_whole(spoil, message):
     assert is_same(search.run(views), searched(BRAINY, views))
 
     network.calls.clear()
-    agent, fresh = (make_agent("net:sims=50,mb=1", evaluate=each) for each in (evaluate, network))
+    agent, fresh = (seeded_agent("net:sims=50,mb=1", evaluate=each) for each in (evaluate, network))
     with pytest.raises(CorneredError, match=message):
         agent.act(views[0])
     assert thoughts(agent.analyse(views[0])) == thoughts(fresh.analyse(views[0]))
@@ -325,7 +326,7 @@ def test_bad_positions():
 
 
 def test_with_one_leaf_the_agent_is_the_batchs_puct():
-    agent, views = make_agent("net:sims=80,leaves=1", evaluate=Guesser(BRAINY)), views_of(BRAINY)
+    agent, views = seeded_agent("net:sims=80,leaves=1", evaluate=Guesser(BRAINY)), views_of(BRAINY)
     found = searched(BRAINY, views, algorithm="puct", sims=80)
     for view, action, visits in zip(views, found.actions, found.visits, strict=True):
         agent.reset(0)
@@ -336,7 +337,7 @@ def test_with_one_leaf_the_agent_is_the_batchs_puct():
 @pytest.mark.parametrize("spec", ["brainy", "bright", "trapmove"])
 def test_the_agent_gathers_leaves_and_takes_back_its_virtual_losses(spec):
     network = Guesser(spec, values=np.zeros(2))
-    agent = make_agent("net:sims=200,leaves=16,mb=8", evaluate=network)
+    agent = seeded_agent("net:sims=200,leaves=16,mb=8", evaluate=network)
     report = agent.analyse(to_act(random_game(spec, 1)[2]))
     assert report.nodes == sum(report.visits.values()) == 200
     assert {len(masks) for _, masks in network.calls} == {16}
@@ -349,7 +350,7 @@ def test_the_agent_gathers_leaves_and_takes_back_its_virtual_losses(spec):
 def test_the_agent_plays_whole_games(spec, budget):
     for players in (2, 3):
         game = load_game(spec, players=players)
-        agent = make_agent(f"net:{budget}", evaluate=Guesser(game, keeps_calls=False), mb=1)
+        agent = seeded_agent(f"net:{budget}", evaluate=Guesser(game, keeps_calls=False), mb=1)
         first = play_game(agent, game, 1)
         assert first.is_over
         if "ms=" not in budget.replace("sims=", ""):
@@ -389,7 +390,7 @@ def test_the_alphazero_example_gains():
 
     def win_rate(rounds):
         settings.rounds = rounds
-        agents = {"mine": make_agent("net:sims=0", evaluate=example["train"](settings).evaluate)}
+        agents = {"mine": seeded_agent("net:sims=0", evaluate=example["train"](settings).evaluate)}
         results = run_tournament(settings.game, agents, against="random", games=200, progress=False)
         return next(row for row in results.standings() if row["agent"] == "mine")
 

@@ -10,7 +10,7 @@ from cornered.agents import make_agent, solve
 from cornered.agents.search import budget
 from cornered.engine import load_game
 
-from support.searching import SMALL_GAMES, play_game, play_turn, thoughts, to_act
+from support.searching import SMALL_GAMES, play_game, play_turn, seeded_agent, thoughts, to_act
 
 STEP = 20e-6
 TIMED = ["uct", "mcts", "minimax"]
@@ -48,7 +48,7 @@ def clock(monkeypatch):
 @pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
 @pytest.mark.parametrize("name", TIMED)
 def test_ms_is_for_a_whole_turn(clock, name, game):
-    agent, state, spent = make_agent(name, ms=20), load_game(game).new_state(1), []
+    agent, state, spent = seeded_agent(name, ms=20), load_game(game).new_state(1), []
     while not state.is_over and len(spent) < 30:
         before = clock.now
         state = play_turn(agent, state)
@@ -59,7 +59,7 @@ def test_ms_is_for_a_whole_turn(clock, name, game):
 
 @pytest.mark.parametrize("name", TIMED)
 def test_a_tournaments_limit_cuts_the_time_short(clock, name):
-    make_agent(name, ms=5000).act(load_game("brainy").new_state().view(0, time_limit=0.05))
+    seeded_agent(name, ms=5000).act(load_game("brainy").new_state().view(0, time_limit=0.05))
     assert clock.now < 0.05
 
 
@@ -68,7 +68,7 @@ def test_a_tournaments_limit_cuts_the_time_short(clock, name):
 def test_a_counted_budget_ignores_the_machines_speed(clock, spec, game):
     view, reports = to_act(load_game(game).new_state(1)), []
     for clock.step in (1e-7, 0.01):
-        reports.append(thoughts(make_agent(spec).analyse(view)))
+        reports.append(thoughts(seeded_agent(spec).analyse(view)))
     assert reports[0] == reports[1]
 
 
@@ -78,14 +78,14 @@ def test_a_counted_budget_ignores_the_machines_speed(clock, spec, game):
 )
 def test_counts_are_kept(spec, count):
     view = to_act(load_game("brainy").new_state())
-    assert make_agent(f"{spec}={count}").analyse(view).nodes == count
+    assert seeded_agent(f"{spec}={count}").analyse(view).nodes == count
 
 
 @pytest.mark.parametrize(
     "spec", ["uct:sims=99999", "mcts:sims=99999", "mcts:sims=99999,threads=2", "minimax:depth=9"]
 )
 def test_ctrl_c_is_heard_and_the_agent_plays_on(clock, spec):
-    agent, threads = make_agent(spec), threading.active_count()
+    agent, threads = seeded_agent(spec), threading.active_count()
     clock.step, clock.interrupt_at = 1e-3, 3
     with pytest.raises(KeyboardInterrupt):
         agent.act(to_act(load_game("brainy").new_state()))
@@ -116,13 +116,13 @@ def test_the_solver_hears_ctrl_c_and_its_time_limit(clock):
 @pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
 @pytest.mark.parametrize("spec", ["uct:sims=4000", "mcts:sims=8000", "minimax:nodes=100000"])
 def test_full_memory_keeps_playing(spec, game):
-    agent = make_agent(spec, mb=1)
+    agent = seeded_agent(spec, mb=1)
     assert len(play_game(agent, game, 1, most_actions=6).history) == 6
 
 
 @pytest.mark.parametrize("name", ["uct", "mcts"])
 def test_a_full_tree_stops_growing_but_not_counting(name):
     view = to_act(load_game("brainy").new_state())
-    small, large = (make_agent(name, sims=20_000, mb=mb).analyse(view) for mb in (1, 64))
+    small, large = (seeded_agent(name, sims=20_000, mb=mb).analyse(view) for mb in (1, 64))
     assert sum(small.visits.values()) == sum(large.visits.values()) == 20_000
     assert small.visits != large.visits

@@ -11,13 +11,14 @@ from cornered.engine import CorneredError, load_game
 
 from support.networks import Guesser
 from support.outside_game import Pile
-from support.paths import ROOT
+from support.paths import ROOT, SAMPLES
 from support.searching import (
     SMALL_GAMES,
     after,
     play_game,
     positions,
     random_game,
+    seeded_agent,
     thoughts,
     to_act,
 )
@@ -25,6 +26,7 @@ from support.searching import (
 MY_UCT = ROOT / "examples" / "my_uct.py"
 SEARCHERS = ["greedy", "uct:sims=60", "mcts:sims=60", "minimax:nodes=400"]
 BUILT_IN = ["random", *SEARCHERS, "mcts:sims=61,threads=3", "minimax:depth=2,opponents=maxn"]
+PPO = f"ppo:path={SAMPLES / 'training-1'},temperature=100"
 OWN_NETWORK = "net:sims=60,mb=1"  # with `evaluate`
 AGENTS = [*BUILT_IN, pytest.param(f"{MY_UCT}::MyUct:sims=60", id="my_uct")]
 
@@ -32,16 +34,16 @@ AGENTS = [*BUILT_IN, pytest.param(f"{MY_UCT}::MyUct:sims=60", id="my_uct")]
 @pytest.mark.parametrize("game", SMALL_GAMES)
 @pytest.mark.parametrize("spec", AGENTS)
 def test_whole_games_are_legal(spec, game):
-    agent = make_agent(spec)
+    agent = seeded_agent(spec)
     for players in (2, 3, 4):
         assert play_game(agent, load_game(game, players=players), players).is_over
 
 
 @pytest.mark.parametrize("spec", AGENTS)
 def test_an_outside_game(spec):
-    assert play_game(make_agent(spec), Pile(), 0).is_over
+    assert play_game(seeded_agent(spec), Pile(), 0).is_over
     if spec != "random":
-        assert make_agent(spec).act(to_act(Pile(heaps=[2]).new_state())) == 1  # it takes both
+        assert seeded_agent(spec).act(to_act(Pile(heaps=[2]).new_state())) == 1  # it takes both
 
 
 @pytest.mark.parametrize("game", SMALL_GAMES[1:])
@@ -61,6 +63,14 @@ def test_no_peeking(spec, game):
                 results.append((action, thoughts(getattr(agent, "analysis", None))))
             assert results[0] == results[1]
     assert differing >= 6
+
+
+@pytest.mark.parametrize("spec", ["random", "uct:sims=60,mb=1", pytest.param(PPO, id="ppo")])
+def test_with_no_seed_each_agent_draws_its_own_when_it_first_plays(spec):
+    agents = [make_agent(spec) for _ in range(8)]
+    assert len({pickle.dumps(agent) for agent in agents}) == 1  # so a run with it can resume
+    games = [play_game(agent, "trapmove:width=4,height=4", 1) for agent in agents]
+    assert len({tuple(state.history) for state in games}) > 4
 
 
 @pytest.mark.parametrize("game", SMALL_GAMES)
@@ -91,7 +101,7 @@ def test_seeds_matter(spec):
 @pytest.mark.parametrize("game", SMALL_GAMES)
 @pytest.mark.parametrize("spec", SEARCHERS)
 def test_reports(spec, game):
-    agent = make_agent(spec)
+    agent = seeded_agent(spec)
     assert agent.analysis is None
     for state in positions(game, 8):
         action = agent.act(to_act(state))
@@ -112,7 +122,7 @@ def test_reports(spec, game):
 
 @pytest.mark.parametrize("spec", SEARCHERS)
 def test_a_forced_action_needs_no_search(spec):
-    agent = make_agent(spec)
+    agent = seeded_agent(spec)
     states = (state for seed in range(20) for state in random_game(SMALL_GAMES[2], seed))
     forced = next(state for state in states if len(state.legal_actions()) == 1)
     agent.act(to_act(forced.game.new_state(0)))
@@ -177,7 +187,7 @@ def test_bad_options(spec, message):
     ],
 )
 def test_an_agent_that_threads_share_plays_legal_actions(spec):
-    agent = make_agent(spec, mb=4)
+    agent = seeded_agent(spec, mb=4)
     with ThreadPoolExecutor(4) as pool:
         ends = list(pool.map(lambda seed: play_game(agent, "brainy", seed, 30), range(8)))
     assert all(state.is_over or len(state.history) == 30 for state in ends)

@@ -13,6 +13,7 @@ from cornered.experiments import run_tournament
 
 from support.fresh_python import run_python
 from support.paths import ROOT
+from support.searching import seeded_agent
 from support.variety import walk
 
 pytestmark = pytest.mark.slow
@@ -51,7 +52,7 @@ def test_both_evaluations_agree(evaluations, spec):
 def test_minimax_plays_alike_with_either():
     state = load_game(KNIGHTS).new_state(0)
     compiled, plain = (
-        make_agent("minimax:depth=2", evaluate=f"{EXAMPLES / 'my_evaluation.py'}::{name}")
+        seeded_agent("minimax:depth=2", evaluate=f"{EXAMPLES / 'my_evaluation.py'}::{name}")
         for name in ("moves_compiled", "moves_in_python")
     )
     while not state.is_over:

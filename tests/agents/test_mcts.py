@@ -5,10 +5,19 @@ from collections import Counter
 import pytest
 from scipy.stats import chisquare
 
-from cornered.agents import make_agent, solve
+from cornered.agents import solve
 from cornered.engine import load_game
 
-from support.searching import KNIGHTS, SMALL_GAMES, after, play_game, positions, thoughts, to_act
+from support.searching import (
+    KNIGHTS,
+    SMALL_GAMES,
+    after,
+    play_game,
+    positions,
+    seeded_agent,
+    thoughts,
+    to_act,
+)
 
 SWITCHES = {
     "bias": (0, 5),
@@ -27,7 +36,7 @@ def solved_value(state, seat):
 @pytest.mark.parametrize("options", [{}, {"bias": 0}, {"threads": 2}, {"rave": 99, "cutoff": None}])
 @pytest.mark.parametrize("game", ["brainy:size=3", "brainy:size=3,max_turns=4", KNIGHTS])
 def test_proofs_agree_with_the_solver(game, options):
-    agent, proven = make_agent("mcts", sims=2000, solver=True, reuse=True, mb=8, **options), 0
+    agent, proven = seeded_agent("mcts", sims=2000, solver=True, reuse=True, mb=8, **options), 0
     for state in positions(game, 8, last=8):
         while not state.is_over:  # playing on tests the proofs that a kept tree carries
             action = agent.act(to_act(state))
@@ -45,7 +54,7 @@ def test_proofs_agree_with_the_solver(game, options):
 def test_the_solver_switch():
     position = {"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]}
     view = to_act(load_game("brainy:size=3").from_position(position))
-    agents = [make_agent("mcts", sims=500, solver=flag) for flag in (True, False)]
+    agents = [seeded_agent("mcts", sims=500, solver=flag) for flag in (True, False)]
     for agent in agents:
         agent.act(view)
     on, off = (agent.analysis for agent in agents)
@@ -60,8 +69,8 @@ def test_each_switch_changes_the_search(switch, game):
     view, reports = to_act(load_game(game).new_state(1)), set()
     for value in SWITCHES[switch]:
         options = {"cutoff": 6} | {switch: value}  # RAVE learns from the playouts
-        reports.add(thoughts(make_agent("mcts", sims=400, **options).analyse(view)))
-        agent = make_agent("mcts", sims=30, **options)
+        reports.add(thoughts(seeded_agent("mcts", sims=400, **options).analyse(view)))
+        agent = seeded_agent("mcts", sims=30, **options)
         assert play_game(agent, load_game(game, players=3), 1).is_over
     assert len(reports) == len(SWITCHES[switch])
 
@@ -73,7 +82,7 @@ def inherited_visits(agent, state):
 
 @pytest.mark.parametrize("reuse", [True, False])
 def test_reuse_within_a_turn_and_across_turns(reuse):
-    agent, state = make_agent("mcts", sims=5000, reuse=reuse), load_game("brainy").new_state()
+    agent, state = seeded_agent("mcts", sims=5000, reuse=reuse), load_game("brainy").new_state()
     assert inherited_visits(agent, state) == 0
     state.apply(agent.analysis.action)
     assert (inherited_visits(agent, state) > 0) == reuse
@@ -86,7 +95,7 @@ def test_reuse_within_a_turn_and_across_turns(reuse):
 
 def test_reuse_never_reaches_an_unrelated_position():
     game = load_game("brainy:size=5")
-    agent, start = make_agent("mcts:sims=2000,reuse=true"), game.new_state()
+    agent, start = seeded_agent("mcts:sims=2000,reuse=true"), game.new_state()
     elsewhere = game.from_position({"player": 0, "pawns": ["a1", "e5"], "walls": []})
     action = agent.act(to_act(start))
     # The last has the very history that the tree expects, but another board.
@@ -106,7 +115,7 @@ def test_reuse_never_reaches_an_unrelated_position():
 
 @pytest.mark.parametrize("game", SMALL_GAMES)
 def test_a_kept_tree_offers_only_legal_actions(game):
-    agent = make_agent("mcts:sims=300,reuse=true,mb=1")
+    agent = seeded_agent("mcts:sims=300,reuse=true,mb=1")
     for state in positions(game, 20):
         for _ in range(3):
             if not state.is_over:
@@ -128,7 +137,7 @@ def rational_results(state, known):
 
 def test_a_proof_among_three_holds_whoever_a_lost_seat_favours():
     game = load_game("trapmove:players=3,width=4,height=4,chips=(100,0,0,0,0)")
-    agent, known, proven, torn = make_agent("mcts:sims=3000,mb=8"), {}, 0, 0
+    agent, known, proven, torn = seeded_agent("mcts:sims=3000,mb=8"), {}, 0, 0
     for state in positions(game.spec, 30, last=5):
         for each in agent.analyse(to_act(state)).candidates:
             results = rational_results(after(state, each.action), known)
@@ -143,7 +152,7 @@ def test_a_proof_among_three_holds_whoever_a_lost_seat_favours():
 def test_analyse_judges_the_other_actions_once_it_has_a_win():
     game = load_game("brainy", size=3)
     state = game.from_position({"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]})
-    report = make_agent("mcts:sims=3000,mb=8").analyse(state.view(0))
+    report = seeded_agent("mcts:sims=3000,mb=8").analyse(state.view(0))
     assert (report.value, report.proven) == (1, True)
     assert all(each.value is not None for each in report.candidates)
 
@@ -152,7 +161,7 @@ def test_analyse_judges_the_other_actions_once_it_has_a_win():
 def test_sampling_follows_the_visits(sample):
     state = load_game("brainy").new_state()
     state.apply(state.game.parse_action("wall c5n"))
-    agent, drawn = make_agent("mcts:sims=60,mb=1", sample=sample), Counter()
+    agent, drawn = seeded_agent("mcts:sims=60,mb=1", sample=sample), Counter()
     for seed in range(600):
         agent.reset(seed)
         drawn[agent.act(state.view(0))] += 1
@@ -164,7 +173,7 @@ def test_sampling_follows_the_visits(sample):
 
 
 def test_sampling_still_takes_a_proven_win():
-    game, agent = load_game("brainy"), make_agent("mcts:sims=300,mb=1,sample=100")
+    game, agent = load_game("brainy"), seeded_agent("mcts:sims=300,mb=1,sample=100")
     state = game.from_position({"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]})
     for seed in range(10):
         agent.reset(seed)

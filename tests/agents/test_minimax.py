@@ -17,6 +17,7 @@ from support.searching import (
     play_turn,
     positions,
     random_game,
+    seeded_agent,
     thoughts,
     to_act,
     turn_endings,
@@ -62,7 +63,7 @@ def check_against_paranoid(state, depth, tolerance=1e-4, **options):
         action: paranoid(after(state, action, draw=False), state.player, state.turn + depth)
         for action in state.legal_actions()
     }
-    agent = make_agent("minimax", depth=depth, **options)
+    agent = seeded_agent("minimax", depth=depth, **options)
     found = {each.action: each.value for each in agent.analyse(to_act(state)).candidates}
     assert found == pytest.approx(expected, abs=tolerance)
     action = agent.act(to_act(state))  # which prunes at the root too
@@ -91,8 +92,8 @@ def test_alpha_beta_equals_brute_force(game, depth):
 @pytest.mark.parametrize("nodes", [1000, 3000, 20_000])
 def test_an_analysis_cut_short_shows_values_of_one_depth(nodes):
     view = to_act(load_game(SMALL_GAMES[0]).new_state())
-    cut = make_agent("minimax", nodes=nodes).analyse(view)
-    whole = make_agent("minimax", depth=cut.depth).analyse(view)
+    cut = seeded_agent("minimax", nodes=nodes).analyse(view)
+    whole = seeded_agent("minimax", depth=cut.depth).analyse(view)
     assert cut.nodes > whole.nodes
     assert [(c.action, c.value) for c in cut.candidates] == [
         (c.action, c.value) for c in whole.candidates
@@ -108,7 +109,7 @@ def test_expected_values_over_draws():
 
 @pytest.mark.parametrize("players", [3, 4])
 def test_max_n_equals_brute_force(players):
-    agent, unlike_paranoid = make_agent("minimax:depth=3,opponents=maxn"), 0
+    agent, unlike_paranoid = seeded_agent("minimax:depth=3,opponents=maxn"), 0
     for state in positions(f"{KNIGHTS},players={players}", 12, last=10):
         seat, horizon = state.player, state.turn + 3
         for each in agent.analyse(to_act(state)).candidates:
@@ -127,7 +128,7 @@ def haste(state, seat):
 
 
 def test_faster_wins_and_slower_losses():
-    agent, choices = make_agent("minimax:depth=20"), set()
+    agent, choices = seeded_agent("minimax:depth=20"), set()
     for state in positions("trapmove:width=4,height=4,chips=(0,0,100,0,0)", 60, last=4):
         values = {a: haste(after(state, a), state.player) for a in state.legal_actions()}
         best = max(values.values())
@@ -142,7 +143,7 @@ def test_proven_values_are_exact(game):
     proven, known = 0, {}
     for state in positions(game, 12, last=6):
         for budget in ({"nodes": 30}, {"nodes": 300}, {"depth": 2}, {"depth": 30}):
-            for each in make_agent("minimax", **budget).analyse(to_act(state)).candidates:
+            for each in seeded_agent("minimax", **budget).analyse(to_act(state)).candidates:
                 if each.proven:
                     proven += 1
                     assert each.value == exact_value(after(state, each.action), state.player, known)
@@ -151,7 +152,7 @@ def test_proven_values_are_exact(game):
 
 @pytest.mark.parametrize(("game", "depth"), [(SMALL_GAMES[0], 2), (KNIGHTS, 5)])
 def test_the_line_leads_to_the_value(game, depth):
-    agent = make_agent("minimax", depth=depth)
+    agent = seeded_agent("minimax", depth=depth)
     for state in positions(game, 10):
         for each in agent.analyse(to_act(state)).candidates:
             end = state
@@ -163,7 +164,7 @@ def test_the_line_leads_to_the_value(game, depth):
 
 @pytest.mark.parametrize("game", [TINY, f"{TINY},players=3", SMALL_GAMES[0], KNIGHTS])
 def test_greedy_takes_a_win_and_does_not_trap_itself(game):
-    agent, wins, dangers = make_agent("greedy"), 0, 0
+    agent, wins, dangers = seeded_agent("greedy"), 0, 0
     for state in positions(game, 40, last=3):
         seat, endings = state.player, list(turn_endings(state))
         played = play_turn(agent, state)
@@ -178,7 +179,7 @@ def test_greedy_takes_a_win_and_does_not_trap_itself(game):
 
 
 def test_greedy_wins_in_one_turn_with_cards():
-    agent, wins = make_agent("greedy"), 0
+    agent, wins = seeded_agent("greedy"), 0
     for state in positions("bright:mosaic=(RYG,B.R,YGB)", 40, last=3):
         if any(end.returns()[state.player] == 1 for end in turn_endings(state)):
             wins += 1
@@ -195,7 +196,10 @@ def test_greedy_wins_in_one_turn_with_cards():
     ids=lambda game: f"{game.num_players} players",
 )
 def test_greedy_scores_all_last_moves_at_once_and_yet_searches_as_minimax_does(game):
-    greedy, plain = make_agent("greedy"), make_agent("minimax:depth=1,deals=8,mb=1,nodes=1000000")
+    greedy, plain = (
+        seeded_agent("greedy"),
+        seeded_agent("minimax:depth=1,deals=8,mb=1,nodes=1000000"),
+    )
     state, nodes = game.new_state(1), 0
     while not state.is_over and nodes < 300_000:
         action = greedy.act(to_act(state))
@@ -211,13 +215,13 @@ def likes_c3(state):
 
 def test_an_evaluation_in_python():
     state = load_game(KNIGHTS).new_state()
-    action = make_agent("minimax", depth=2, evaluate=likes_c3).act(to_act(state))
+    action = seeded_agent("minimax", depth=2, evaluate=likes_c3).act(to_act(state))
     assert state.game.action_name(action) == "start c3"
 
 
 def test_an_evaluation_that_ignores_the_score_still_takes_a_win():
     state = load_game(TINY).from_position({"player": 0, "pawns": ["c3", "a1"], "walls": ["a1n"]})
-    agent = make_agent("minimax", depth=1, evaluate=lambda state: [math.inf, -math.inf])
+    agent = seeded_agent("minimax", depth=1, evaluate=lambda state: [math.inf, -math.inf])
     assert play_turn(agent, state).returns() == [1, -1]
 
 
@@ -230,7 +234,7 @@ def by_turn(rules, state, values):
 def test_a_compiled_evaluation_agrees_with_python(compiled):
     view = to_act(random_game(KNIGHTS, 0)[3])
     fast, plain = (
-        make_agent("minimax", depth=3, evaluate=evaluate).analyse(view)
+        seeded_agent("minimax", depth=3, evaluate=evaluate).analyse(view)
         for evaluate in (compiled(by_turn), lambda state: [state.turn, state.turn - 3])
     )
     assert fast.candidates == plain.candidates
@@ -268,17 +272,17 @@ def test_an_evaluations_own_error_reaches_its_author():
 
 def test_a_search_of_the_whole_tree_stops_there_and_proves_its_draws():
     state = load_game("brainy:size=4,max_turns=3").new_state()
-    report = make_agent("minimax:depth=50").analyse(state.view(0))
+    report = seeded_agent("minimax:depth=50").analyse(state.view(0))
     assert (report.depth, report.value) == (3, 0)
     assert all(each.proven for each in report.candidates)
 
 
 def test_a_later_action_of_the_turn_starts_as_deep_as_the_first_saw():
-    state, agent = load_game("brainy", size=5).new_state(), make_agent("minimax:depth=3")
+    state, agent = load_game("brainy", size=5).new_state(), seeded_agent("minimax:depth=3")
     state.apply(agent.act(state.view(0)))
     planned = agent.analysis
     agent.act(state.view(0))
-    fresh = make_agent("minimax:depth=3")
+    fresh = seeded_agent("minimax:depth=3")
     fresh.act(state.view(0))
     assert agent.analysis.value == planned.value == fresh.analysis.value
     assert agent.analysis.nodes < fresh.analysis.nodes / 2
@@ -286,7 +290,7 @@ def test_a_later_action_of_the_turn_starts_as_deep_as_the_first_saw():
 
 def test_greedy_does_bounded_work_with_long_cards():
     game = load_game("bright", deck=[("maze", 6, ["wall any"] * 4)])
-    agent, view = make_agent("greedy"), game.new_state(1).view(0)
+    agent, view = seeded_agent("greedy"), game.new_state(1).view(0)
     state = game.new_state(1)
     state.apply(agent.act(view))
     assert agent.act(state.view(0)) in state.legal_actions()

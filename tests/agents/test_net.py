@@ -18,7 +18,16 @@ from support.fresh_python import run_python
 from support.networks import random_net, random_weights
 from support.outside_game import Pile
 from support.paths import ROOT, SAMPLES
-from support.searching import KNIGHTS, after, exact_value, play_game, positions, thoughts, to_act
+from support.searching import (
+    KNIGHTS,
+    after,
+    exact_value,
+    play_game,
+    positions,
+    seeded_agent,
+    thoughts,
+    to_act,
+)
 from support.variety import GAMES, games
 
 pytestmark = pytest.mark.slow
@@ -58,7 +67,7 @@ def test_its_proofs_are_true(tmp_path):
 @pytest.mark.parametrize("name", ["bright", "trapmove"])
 @pytest.mark.parametrize("players", [2, 4])
 def test_no_peeking(name, players):
-    agent = make_agent("net:sims=50,mb=2")
+    agent = seeded_agent("net:sims=50,mb=2")
     for seed, state in enumerate(positions(load_game(name, players=players), 8)):
         results = []
         for scenario in (state, to_act(state).sample(seed)):
@@ -73,7 +82,7 @@ def test_a_seed_fixes_the_game_even_in_a_copy(name):
         agent.reset(7)
         return play_game(agent, name, 1, most_actions=16).history
 
-    agent = make_agent("net:sims=40,mb=2")
+    agent = seeded_agent("net:sims=40,mb=2")
     first = history(agent)
     assert history(agent) == history(pickle.loads(pickle.dumps(agent))) == first
     assert history(copy.deepcopy(agent)) == first
@@ -82,21 +91,21 @@ def test_a_seed_fixes_the_game_even_in_a_copy(name):
 @pytest.mark.parametrize("name", GAMES)
 def test_a_full_memory_stops_nothing_and_analysis_values_every_action(name):
     state = next(positions(name, 1))
-    analysis = make_agent("net:sims=3000,mb=1").analyse(to_act(state))
+    analysis = seeded_agent("net:sims=3000,mb=1").analyse(to_act(state))
     assert analysis.nodes == 3000 or analysis.proven
     assert sorted(analysis.visits) == state.legal_actions()
     assert all(-1 <= each.value <= 1 for each in analysis.candidates)
 
 
 def test_the_tree_lasts_for_a_turn():
-    agent, state = make_agent("net:sims=300"), load_game("brainy").new_state()
+    agent, state = seeded_agent("net:sims=300"), load_game("brainy").new_state()
     for is_inherited in (False, True, False):
         state.apply(agent.act(to_act(state)))
         assert (sum(agent.analysis.visits.values()) > 300) == is_inherited
 
 
 def test_it_carries_no_action_over_into_another_game():
-    agent, bright = make_agent("net:sims=20,mb=2"), load_game("bright")
+    agent, bright = seeded_agent("net:sims=20,mb=2"), load_game("bright")
     states = (bright.new_state(seed) for seed in range(5000))
     state = next(state for state in states if len(state.legal_actions()) == 1)
     agent.act(to_act(next(positions("trapmove", 1))))
@@ -109,7 +118,7 @@ def test_blend_mixes_a_playouts_result_into_the_networks_value():
     first = SAMPLES / "net-1" / "trapmove.safetensors"  # whose survey needs playouts
 
     def value(blend):
-        agent = make_agent("net", path=first, sims=1, blend=blend, mb=1)
+        agent = seeded_agent("net", path=first, sims=1, blend=blend, mb=1)
         agent.act(to_act(next(positions("trapmove:height=7,players=3", 1))))
         return agent.analysis.value
 
@@ -118,7 +127,7 @@ def test_blend_mixes_a_playouts_result_into_the_networks_value():
 
 
 def test_the_raw_policy_does_not_search():
-    agent = make_agent("net:sims=0")
+    agent = seeded_agent("net:sims=0")
     action = agent.act(to_act(load_game("brainy").new_state()))
     assert (agent.analysis.action, agent.analysis.nodes, agent.analysis.value) == (action, 0, None)
 
@@ -145,7 +154,7 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
 def test_stored_weights_still_mean_the_same(sample):
     """This fails if a survey or the network's layout changes, which needs a new version."""
     for case in json.loads((SAMPLES / f"{sample}.json").read_text()):
-        agent = make_agent("net", path=SAMPLES / f"{sample}.safetensors", sims=1, blend=0, mb=1)
+        agent = seeded_agent("net", path=SAMPLES / f"{sample}.safetensors", sims=1, blend=0, mb=1)
         state = load_game(case["game"]).from_position(case["position"])
         agent.act(to_act(state))
         assert agent.analysis.action == case["action"]
@@ -157,7 +166,7 @@ def test_it_plays_without_pytorch():
         import sys
         from cornered.agents import make_agent
         from cornered.engine import load_game
-        make_agent("net:sims=10").act(load_game("brainy").new_state().view(0))
+        seeded_agent("net:sims=10").act(load_game("brainy").new_state().view(0))
         print("torch" in sys.modules)
     """
     assert run_python(code) == "False"
@@ -215,7 +224,7 @@ def test_absurd_weights_still_play_legally(tmp_path):
     weights = random_weights(game)
     huge = {name: np.sign(each) * np.float16(6e4) for name, each in weights.tensors.items()}
     (tmp_path / "net.safetensors").write_bytes(edited(weights, **huge))
-    assert play_game(make_agent("net", path=tmp_path, sims=30, mb=1), game, 1).is_over
+    assert play_game(seeded_agent("net", path=tmp_path, sims=30, mb=1), game, 1).is_over
 
 
 @pytest.mark.parametrize(
@@ -241,7 +250,7 @@ def test_trapmoves_regions_are_those_that_kings_and_knights_reach():
 
     king = [(dx, dy) for dx in (-1, 0, 1) for dy in (-1, 0, 1) if dx or dy]
     knight = [(dx, dy) for dx in range(-2, 3) for dy in range(-2, 3) if abs(dx * dy) == 2]
-    agent, checked = make_agent("net:sims=0,mb=1,transfer=true", path=SECOND_TRAPMOVE), 0
+    agent, checked = seeded_agent("net:sims=0,mb=1,transfer=true", path=SECOND_TRAPMOVE), 0
     for spec in ("trapmove", "trapmove:width=4,height=9", "trapmove:height=3"):
         for state in positions(spec, 12):
             board = state.game.planes(to_act(state).observation())

@@ -22,7 +22,7 @@ from cornered.experiments.training.ppo.conv.network import TorchPolicyNetwork
 from support.fresh_python import run_python
 from support.networks import random_net
 from support.paths import SAMPLES
-from support.searching import SMALL_GAMES, positions, to_act
+from support.searching import SMALL_GAMES, positions, seeded_agent, to_act
 from support.variety import walk
 
 SAMPLE = SAMPLES / "training-1"
@@ -97,7 +97,7 @@ def test_a_temperature_samples_the_policy_of_net(temperature, tmp_path):
     net, view = random_net(game, tmp_path, sims=0), game.new_state(1).view(0)
     net.act(view)
     expected = net._work.tree.nodes["guess"][1:17] ** (1 / temperature)
-    agent = make_agent("ppo", path=tmp_path, temperature=temperature)
+    agent = seeded_agent("ppo", path=tmp_path, temperature=temperature)
     counts = Counter(agent.act(view) for _ in range(3000))
     found = [counts[action] / 3000 for action in view.legal_actions()]
     assert found == pytest.approx(expected / expected.sum(), abs=0.03)

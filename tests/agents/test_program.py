@@ -122,6 +122,12 @@ def test_go_has_the_times_that_apply(times, words):
     assert all(0 < ms < 100_000 for ms in given.values())
 
 
+def test_with_no_seed_each_gets_its_own():
+    for _ in range(3):
+        make_agent(write_program("bot", each=LOGS)).act(first_view())
+    assert len({line for line in heard_by("bot") if line.startswith("newgame")}) == 3
+
+
 def test_a_view_of_another_game_or_seat_begins_a_new_game():
     agent, state = make_agent(write_program("bot", each=LOGS)), load_game("brainy").new_state()
     for _ in range(3):

@@ -10,7 +10,7 @@ from cornered.experiments import run_tournament
 
 from support.networks import random_weights
 from support.outside_game import Pile
-from support.searching import KNIGHTS, play_game, positions, to_act
+from support.searching import KNIGHTS, play_game, positions, seeded_agent, to_act
 from support.variety import GAMES, games
 
 pytestmark = pytest.mark.slow
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 def opinion(weights, state, folder):
     """The policy, and the value after one action."""
     (path := folder / "net.safetensors").write_bytes(weights.encode())
-    agent = make_agent("net", path=path, transfer=True, sims=0, blend=0, mb=1)
+    agent = seeded_agent("net", path=path, transfer=True, sims=0, blend=0, mb=1)
     agent.analyse(to_act(state))
     priors = agent._work.tree.nodes["guess"][1 : 1 + len(state.legal_actions())]
     return [*priors, *agent._work.cache.shares[1]]
@@ -34,7 +34,7 @@ def fitted(weights, game):
 def test_the_included_networks_play_any_rules_whose_cards_they_know(name):
     for seed, game in enumerate(games(name, 12)):
         game = load_game(game, deck=load_game(name).options["deck"]) if name == "bright" else game
-        agent = make_agent("net:sims=10,mb=1,transfer=true")
+        agent = seeded_agent("net:sims=10,mb=1,transfer=true")
         assert len(play_game(agent, game, seed, most_actions=30).history) > 1
 
 
@@ -109,4 +109,4 @@ def test_inputs_with_another_meaning_are_refused(agent, source, game, tmp_path):
 
 def test_ppo_and_an_outside_game_transfer_too(tmp_path):
     (tmp_path / "net.safetensors").write_bytes(random_weights(Pile(heaps=[8])).encode())
-    assert play_game(make_agent("ppo", path=tmp_path, transfer=True), Pile(heaps=[5]), 1).is_over
+    assert play_game(seeded_agent("ppo", path=tmp_path, transfer=True), Pile(heaps=[5]), 1).is_over

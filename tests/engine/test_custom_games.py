@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from cornered.agents import make_agent, solve
+from cornered.agents import solve
 from cornered.engine import CorneredError, PositionError, custom, kernels, load_game, playouts
 from cornered.engine.envs import GameEnv, GameVectorEnv
 
 from support.fresh_python import run_python
 from support.paths import ROOT
+from support.searching import seeded_agent
 from support.variety import walk
 
 EXAMPLE = ROOT / "examples" / "snails"
@@ -41,7 +42,7 @@ def test_searches_agree_with_brute_force(snails):
             if not state.is_over:
                 value = 1 if wins_by_force(state) else -1
                 assert solve(state, mb=1).value == value
-                assert make_agent("mcts:mb=1").analyse(state.view(state.player)).value == value
+                assert seeded_agent("mcts:mb=1").analyse(state.view(state.player)).value == value
 
 
 def test_it_has_environments(snails):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from cornered.agents import make_agent
 from cornered.agents.net.file import Weights
 from cornered.agents.net.layout import latest_survey, layout_of, shapes_of
 from cornered.engine import load_game
+
+from support.searching import seeded_agent
 
 
 def random_weights(game, width=64, survey=None):
@@ -18,7 +19,7 @@ def random_weights(game, width=64, survey=None):
 def random_net(game, folder, width=64, **options):
     path = folder / "net.safetensors"
     path.write_bytes(random_weights(game, width).encode())
-    return make_agent("net", path=path, **{"mb": 2} | options)
+    return seeded_agent("net", path=path, **{"mb": 2} | options)
 
 
 class Guesser:

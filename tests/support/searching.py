@@ -2,6 +2,7 @@
 
 import random
 
+from cornered.agents import make_agent
 from cornered.engine import load_game
 
 SMALL_GAMES = [
@@ -10,6 +11,12 @@ SMALL_GAMES = [
     "trapmove:width=5,height=4",
 ]
 KNIGHTS = "trapmove:width=5,height=5,chips=(0,0,100,0,0)"
+
+
+def seeded_agent(spec, **options):
+    agent = make_agent(spec, **options)
+    agent.reset(0)
+    return agent
 
 
 def to_act(state):

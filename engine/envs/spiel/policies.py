@@ -36,7 +36,10 @@ class OpenSpielAgent:
             )
         self.policy = policy
         self._known: dict[tuple[Game, tuple[Event, ...]], Probabilities] = {}
-        self.reset(0)
+
+    @functools.cached_property
+    def _rng(self) -> random.Random:
+        return random.Random()
 
     def reset(self, seed: int | None = None) -> None:
         self._rng = random.Random(derive_seed(seed))
@@ -81,7 +84,7 @@ class OpenSpielAgent:
         """Copies share the policy, which may be large."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        twin.reset(0)
+        twin.reset()
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

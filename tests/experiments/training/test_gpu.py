@@ -51,6 +51,7 @@ def test_a_search_is_the_same_with_tensors_on_the_gpu():
 
         found = BatchSearch(game, evaluate, sims=16, seed=1).run(envs)
         agent = make_agent("net:sims=16", evaluate=evaluate)
+        agent.reset(0)
         action = agent.act(game.new_state(seed=1).view(0))
         return found.policy.tolist(), found.values.tolist(), action
 
