@@ -166,7 +166,7 @@ def test_it_plays_without_pytorch():
         import sys
         from cornered.agents import make_agent
         from cornered.engine import load_game
-        seeded_agent("net:sims=10").act(load_game("brainy").new_state().view(0))
+        make_agent("net:sims=10").act(load_game("brainy").new_state().view(0))
         print("torch" in sys.modules)
     """
     assert run_python(code) == "False"
