@@ -44,7 +44,7 @@ class RandomAgent(BuiltInAgent):
     _is_slow = False
 
     def __init__(self) -> None:
-        self.reset(0)
+        self.reset()
 
     def reset(self, seed: int | None = None) -> None:
         self._rng = rng_cell(seed)

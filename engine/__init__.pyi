@@ -1,6 +1,6 @@
 from .game import Game
 from .perft import perft
-from .players.loader import Agent
+from .players.agent import Agent
 from .playouts import Playouts, playouts
 from .records import GameRecord, read_records
 from .registry import load_game, register_game

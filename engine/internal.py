@@ -4,8 +4,11 @@ It is no promise to users. Records come as arrays of one, which enter compiled c
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from cornered.engine.events import RESIGNS, is_draw
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import Survey
@@ -14,7 +17,7 @@ from cornered.engine.render.look import Look
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.state import State
 from cornered.engine.symmetry import BoardSymmetry, Images
-from cornered.engine.view import View, seconds_until
+from cornered.engine.view import NO_DEADLINES, Deadlines, View, seconds_until
 
 if TYPE_CHECKING:
     from cornered.engine.envs.vector import GameVectorEnv
@@ -83,12 +86,51 @@ def turn_time_left(view: View) -> float | None:
 
 
 def state_as_seen(
-    game: Game, position: Position, seat: int, history: list[tuple[int, int]], draws: list[str]
+    game: Game,
+    position: Position,
+    seat: int,
+    history: list[tuple[int, int]],
+    draws: list[str],
+    resignations: list[tuple[int, int]],
 ) -> State:
-    """One whose view for the seat has this position, history and draws. The lists are shared."""
+    """One whose view for the seat has this position and past. It shares the history and draws."""
     state = game.from_position(game._with_any_hidden(position), 0)
     state._history, state._draws_by_seat[seat] = history, draws
+    state._notices += [(time, other, RESIGNS) for other, time in resignations]
     return state
+
+
+def packed_view(view: View, earlier: View | None) -> tuple[Any, ...]:
+    """What another process needs to rebuild a view, if it has the earlier one of this game."""
+    done, drawn, noticed = _lengths_seen(earlier)
+    return (
+        (view._cell.tobytes(), view._player, view._turn, view._draws_due, view._seat),
+        None if view._deadlines is NO_DEADLINES else tuple(view._deadlines),
+        view._history[done : view._history_seen],
+        view._draws[drawn : view._draws_seen],
+        view._notices[noticed : view._notices_seen],
+    )
+
+
+def unpacked_view(game: Game, packed: tuple[Any, ...], earlier: View | None) -> View:
+    view = View.__new__(View)
+    position, deadlines, history, draws, notices = packed
+    cell, view._player, view._turn, view._draws_due, view._seat = position
+    view._game, view._cell = game, np.frombuffer(bytearray(cell), game._start.dtype)
+    view._deadlines = Deadlines(*deadlines) if deadlines else NO_DEADLINES
+    if earlier:  # whose logs grow, as a state's do
+        earlier._history += history
+        earlier._draws += draws
+        earlier._notices += notices
+        history, draws, notices = earlier._history, earlier._draws, earlier._notices
+    view._history, view._history_seen = history, len(history)
+    view._draws, view._draws_seen = draws, len(draws)
+    view._notices, view._notices_seen = notices, len(notices)
+    return view
+
+
+def _lengths_seen(view: View | None) -> tuple[int, int, int]:
+    return (view._history_seen, view._draws_seen, view._notices_seen) if view else (0, 0, 0)
 
 
 def diagram_of(state: State) -> list[str]:
@@ -121,16 +163,15 @@ def is_later_view(earlier: View, later: View) -> bool:
 
 
 def what_happened(earlier: View | None, later: View) -> Iterator[tuple[int, int] | str]:
-    """In order: each seat and its action, and each item that the later view's own seat drew."""
-    done, drawn, noticed = (
-        (earlier._history_seen, earlier._draws_seen, earlier._notices_seen)
-        if earlier
-        else (0, 0, 0)
-    )
+    """In order: each seat and its action or RESIGNS, and each item that the view's seat drew."""
+    done, drawn, noticed = _lengths_seen(earlier)
     for time, seat, shown in later._notices[noticed : later._notices_seen]:
-        if seat == later.seat and not isinstance(shown, tuple):
-            yield from later._history[done:time]
+        yield from later._history[done:time]
+        done = time
+        if shown == RESIGNS:
+            yield seat, RESIGNS
+        elif seat == later.seat and is_draw(shown):
             yield later._draws[drawn]
-            done, drawn = time, drawn + 1
+            drawn += 1
     yield from later._history[done : later._history_seen]
     yield from later._draws[drawn : later._draws_seen]  # whose times `state_as_seen` does not know

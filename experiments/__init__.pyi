@@ -1,4 +1,5 @@
 from .bench.envs import bench_envs
+from .bench.hosts import bench_class
 from .bench.movegen import bench_movegen
 from .bench.playouts import bench_playouts
 from .bench.results import BenchResults
@@ -29,6 +30,7 @@ __all__ = [
     "TournamentResults",
     "TrainingResults",
     "bench_all",
+    "bench_class",
     "bench_envs",
     "bench_movegen",
     "bench_net",

@@ -18,7 +18,9 @@ def main(games: int = 40) -> None:
     runs = []
     for game in GAMES:
         print(f"Playing {game} ...", flush=True)
-        results = run_tournament(game, AGENTS, games=games, workers=workers, out=folder / game)
+        results = run_tournament(
+            game, AGENTS, seed=1, games=games, workers=workers, out=folder / game
+        )
         print(results, end="\n\n", flush=True)
         runs.append(results)
     plot = folder / "win_rates.png"

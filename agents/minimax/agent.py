@@ -37,8 +37,9 @@ from cornered.engine.jit.compiler import Kernel
 from cornered.engine.jit.record import copy_of
 from cornered.engine.jit.rng import Rng, rng_cell
 from cornered.engine.kernels.play import win_shares
+from cornered.engine.players.agent import can_take
 from cornered.engine.players.compiled import AgentState
-from cornered.engine.players.loader import can_take, function_named
+from cornered.engine.players.imports import function_named
 from cornered.engine.registry import has_default_rules
 from cornered.engine.state import State
 from cornered.engine.util.checks import choice, whole

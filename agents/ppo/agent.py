@@ -51,7 +51,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
         self._temperature, self._file = float(temperature), file
         self._game: Game | None = None
         self._lock = threading.Lock()  # the kernels release the GIL, and there is one workspace
-        self.reset(0)
+        self.reset()
 
     def reset(self, seed: int | None = None) -> None:
         is_conv = isinstance(self._file, PolicyFile)
@@ -96,7 +96,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
         self.prepare(game)
         copy = object.__new__(type(self))
         vars(copy).update(vars(self))
-        copy.reset(0)
+        copy.reset()
         return copy
 
     def _is_deterministic(self, game: Game) -> bool:

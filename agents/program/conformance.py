@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from cornered.agents.program import protocol
 from cornered.agents.program.agent import Program
+from cornered.agents.program.process import ProgramError
 from cornered.engine.game import Game
-from cornered.engine.players.process_agent import ProgramError
 from cornered.engine.registry import short_spec
 from cornered.engine.state import State
 from cornered.engine.view import View
@@ -50,6 +50,11 @@ def check_program(
             check = f"plays {short_spec(game)} in every seat, with no restart"
             yield (found := _tried(check, partial(_play_every_seat, program, game)))
             playable += [] if found.problem else [game]
+        if crowd := next((game for game in playable if game.num_players > 2), None):
+            state = crowd.new_state(1)
+            state.resign()
+            play = partial(_play, program, state, 1, _MOST_ACTIONS, {})
+            yield _tried("plays on after another seat resigns", play)
         if playable:
             yield from _further_checks(program, playable[0])
     finally:
@@ -114,5 +119,5 @@ def _play(
             actions.append(program.act(state.view(seat, **times)))
         state.apply(actions[-1] if state.player == seat else rng.choice(state.legal_actions()))
     if state.is_over:
-        program.finish(state.view(seat), state.returns())
+        program.finish(state.view(seat))
     return actions

@@ -8,6 +8,7 @@ import msgspec
 from cornered.agents.program.protocol import VERSION
 from cornered.engine.game import Game
 from cornered.engine.internal import state_as_seen
+from cornered.engine.players.agent import Adapter
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import CorneredError, shown
@@ -37,7 +38,7 @@ class _Server:
     """It has a method for each line that it knows."""
 
     def __init__(self, agent: Any, first_game: Game | None) -> None:
-        self._agent = agent
+        self._agent = Adapter(agent)
         self._prepared: Game | None = None
         self._game: Game | None = None
         if first_game is not None:
@@ -60,14 +61,18 @@ class _Server:
         self._position: dict[str, Any] | None = None
         self._history: list[tuple[int, int]] = []
         self._draws: list[str] = []
+        self._resignations: list[tuple[int, int]] = []
         self._prepare(game)
-        if hasattr(self._agent, "reset"):
-            self._agent.reset(whole("seed", given.get("seed", 0), 0, 2**64 - 1))
+        self._agent.reset(whole("seed", given.get("seed", 0), 0, 2**64 - 1))
 
     def on_played(self, text: str) -> None:
         game, (seat, name, *_) = self._current(), (*text.split(maxsplit=1), "", "")
         played = whole("seat", parse_value(seat), 0, game.num_players - 1), game.parse_action(name)
         self._history.append(played)
+
+    def on_resigned(self, text: str) -> None:
+        seat = whole("seat", parse_value(text), 0, self._current().num_players - 1)
+        self._resignations.append((seat, len(self._history)))
 
     def on_drew(self, item: str) -> None:
         self._current()
@@ -89,7 +94,8 @@ class _Server:
             for word, name in _TIMES.items()
             if word in given
         }
-        state = state_as_seen(game, self._position, self._seat, self._history, self._draws)
+        past = self._history, self._draws, self._resignations
+        state = state_as_seen(game, self._position, self._seat, *past)
         return f"action {game.action_name(self._agent.act(state.view(self._seat, **times)))}"
 
     def _current(self) -> Game:
@@ -98,7 +104,7 @@ class _Server:
         return self._game
 
     def _prepare(self, game: Game) -> None:
-        if game != self._prepared and hasattr(self._agent, "prepare"):
+        if game != self._prepared:
             self._agent.prepare(game)
         self._prepared = game
 

@@ -57,7 +57,7 @@ class Searcher(RemembersOptions, BuiltInAgent):
         self._turn_clock = self._clock
         self._game: Game | None = None
         self._lock = threading.RLock()  # searches release the GIL, and there is one memory
-        self.reset(0)
+        self.reset()
 
     def reset(self, seed: int | None = None) -> None:
         """Forget all earlier play, and take a new seed."""
@@ -177,6 +177,14 @@ class Searcher(RemembersOptions, BuiltInAgent):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
+
+
+def analysis_for(agent: object, view: View) -> Analysis | None:
+    """That of the action just chosen. A user's subclass may have chosen it without a search."""
+    if isinstance(agent, Searcher) and agent._previous not in (None, view):  # noqa: SLF001
+        return None
+    analysis = getattr(agent, "analysis", None)
+    return analysis if isinstance(analysis, Analysis) and analysis.candidates else None
 
 
 class SearcherState(AgentState):

@@ -22,8 +22,8 @@ from cornered.engine.jit.compiler import kernel, quick_entry
 from cornered.engine.jit.direct import Direct, tuple_in, unboxed
 from cornered.engine.jit.record import Array, UInt64
 from cornered.engine.kernels.seats import NOBODY
+from cornered.engine.players.agent import Agent
 from cornered.engine.players.compiled import CompiledAgent
-from cornered.engine.players.loader import Agent
 
 REFUSED = -1  # in place of a phase
 # In place of an action.

@@ -4,7 +4,7 @@ from typing import Any
 
 from cornered.engine.envs.opponents import Opponent, with_places
 from cornered.engine.game import Game
-from cornered.engine.players.loader import Agent
+from cornered.engine.players.agent import Agent
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import whole
 from cornered.engine.util.extras import needing

@@ -1,6 +1,7 @@
 """What `opponent=` may be, and how one that plays from Python is asked for its actions."""
 
 import copy
+import pickle
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -9,14 +10,13 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
+from cornered.engine.players.agent import Adapter, Agent
 from cornered.engine.players.compiled import is_built_in_agent
-from cornered.engine.players.loader import Agent, is_built_in_name, make_agent
+from cornered.engine.players.imports import pickled
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
-from cornered.engine.players.process_agent import close_agent
+from cornered.engine.players.spec import AgentSpec, make_agent
 from cornered.engine.state import State
-from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
-from cornered.engine.util.specs import parse_spec
 
 Opponent: TypeAlias = str | Agent | Policy
 Opponents: TypeAlias = Opponent | Sequence[Opponent] | None
@@ -69,11 +69,6 @@ def play_agent(agent: Agent, state: State, seat: int, learner: int) -> None:
             raise IllegalActionError(f"the opponent in seat {seat}: {error}") from None
 
 
-def reset_agent(agent: Any, seed: int) -> None:
-    if hasattr(agent, "reset"):
-        agent.reset(seed)
-
-
 def original_of(opponent: Any) -> Any:
     """The agent to make copies of."""
     if isinstance(opponent, str):
@@ -88,7 +83,7 @@ def warn_if_memorisable(game: Game, opponents: Opponents) -> bool:
     if game.has_chance or opponents is None:
         return False
     for opponent, _ in with_places(game, opponents):
-        is_ours = isinstance(opponent, str) and is_built_in_name(squeeze(parse_spec(opponent)[0]))
+        is_ours = isinstance(opponent, str) and AgentSpec.parse(opponent).is_built_in
         agent = make_agent(opponent) if is_ours else opponent
         if not (hasattr(agent, "_is_deterministic") and agent._is_deterministic(game)):
             return False
@@ -109,35 +104,39 @@ class Copies:
     """
 
     def __init__(self, game: Game, opponent: Any, numbers: Sequence[int], in_batch: bool) -> None:
-        self._game, self._opponent = game, opponent
-        original = original_of(opponent)
-        self._agents: dict[int, Agent] = {}
-        for number in numbers:
-            is_first = not (in_batch or self._agents)
-            self._agents[number] = original if is_first else self._copy(original, in_batch)
+        if isinstance(opponent, str) and not AgentSpec.parse(opponent).is_built_in:
+            agents = AgentSpec.parse(opponent).build_many(len(numbers))  # its file runs once
+        else:
+            original = original_of(opponent)
+            agents = [] if in_batch else [original]
+            agents += [_copy(game, original, in_batch) for _ in numbers[len(agents) :]]
+        self._agents = dict(zip(numbers, map(Adapter, agents), strict=True))
         for agent in self._agents.values():
-            if hasattr(agent, "prepare"):
-                agent.prepare(game)
+            agent.prepare(game)
 
-    def __getitem__(self, number: int) -> Agent:
+    def __getitem__(self, number: int) -> Adapter:
         return self._agents[number]
 
     def close(self) -> None:
         for agent in self._agents.values():
-            close_agent(agent)
+            agent.close()
 
-    def _copy(self, original: Any, in_batch: bool) -> Any:
-        if is_policy(self._opponent):
-            return original
-        if in_batch and is_built_in_agent(original):
-            return original._shared_copy(self._game)
-        if isinstance(self._opponent, str):
-            return make_agent(self._opponent)
-        try:
-            return copy.deepcopy(original)
-        except (TypeError, copy.Error) as error:
-            raise CorneredError(f"each seat needs its own copy of the opponent: {error}") from None
+    def __getstate__(self) -> bytes:
+        return pickled(self._agents)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Building it first runs an agent's file, without which its class cannot be unpickled.
-        return Copies, (self._game, self._opponent, (), False), vars(self)
+    def __setstate__(self, state: bytes) -> None:
+        self._agents = pickle.loads(state)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Copies":
+        twin = object.__new__(Copies)
+        twin._agents = copy.deepcopy(self._agents, memo)
+        return twin
+
+
+def _copy(game: Game, original: Any, in_batch: bool) -> Any:
+    if in_batch and is_built_in_agent(original):
+        return original._shared_copy(game)
+    try:
+        return copy.deepcopy(original)
+    except (TypeError, copy.Error) as error:
+        raise CorneredError(f"each seat needs its own copy of the opponent: {error}") from None

@@ -18,7 +18,6 @@ from cornered.engine.envs.opponents import (
     Opponents,
     mask_of,
     play_agent,
-    reset_agent,
     warn_if_memorisable,
     with_places,
 )
@@ -33,8 +32,7 @@ from cornered.engine.envs.options import (
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.players.loader import make_agent
-from cornered.engine.players.process_agent import tell_result
+from cornered.engine.players.spec import make_agent
 from cornered.engine.records import forfeit_returns
 from cornered.engine.state import State
 from cornered.engine.util.checks import flag, integer, keyed, whole
@@ -196,17 +194,17 @@ class GameEnv(gymnasium.Env[Array, Any]):
         self._is_running = False
         if is_illegal:
             self._illegal.count_forfeits(1)
+            state.resign()
         else:
             state.apply(action)
-            self._play_on()
+        self._play_on()
         observation, info = self._observe(was_illegal=is_illegal)
         if self._is_running:
             return observation, 0.0, False, False, info
         # A learner that is out has the same return whether or not the others play on.
-        is_finished = state.is_over and not is_illegal
-        returns = state.returns() if is_finished else forfeit_returns(state, self._seat)
+        returns = state.returns() if state.is_over else forfeit_returns(state, self._seat)
         for place, copies in self._lineup.items():
-            tell_result(copies[place], state, place + (place >= self._seat), returns)
+            copies[place].finish(state.view(place + (place >= self._seat)))
         if self.fixed_info or not self._lineup:
             info["returns"] = np.array(returns)
         return observation, returns[self._seat], True, False, info
@@ -220,7 +218,7 @@ class GameEnv(gymnasium.Env[Array, Any]):
             deals.random_seat(deal, self.game.num_players) if is_random else self._given_seat
         )
         for place, copies in self._lineup.items():
-            reset_agent(copies[place], deals.agent_seed(deal, place + (place >= self._seat)))
+            copies[place].reset(deals.agent_seed(deal, place + (place >= self._seat)))
         self._play_on()
 
     def _play_on(self) -> None:

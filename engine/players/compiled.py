@@ -16,7 +16,8 @@ from cornered.engine.jit.memory import assign
 from cornered.engine.jit.record import Array, Int64, Record, UInt64, copy_of
 from cornered.engine.kernels.interface import hide, legal_actions
 from cornered.engine.kernels.seats import BaseState
-from cornered.engine.players.loader import Agent
+from cornered.engine.players.agent import Agent
+from cornered.engine.players.spec import is_ours
 
 HISTORY_LENGTH = 256
 
@@ -67,7 +68,7 @@ class BuiltInAgent(ABC):
 
 
 def is_built_in_agent(agent: object) -> bool:
-    return isinstance(agent, BuiltInAgent) and type(agent).__module__.startswith("cornered.agents.")
+    return isinstance(agent, BuiltInAgent) and is_ours(agent)
 
 
 def new_compiled_agent(

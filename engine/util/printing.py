@@ -1,6 +1,9 @@
 """Makes users' text safe to print."""
 
+import re
 from collections.abc import Callable
+
+_MAX_MESSAGE_LENGTH = 500
 
 
 def printable(text: str, replace: Callable[[str], str] = lambda _: "") -> str:
@@ -13,3 +16,12 @@ def printable(text: str, replace: Callable[[str], str] = lambda _: "") -> str:
 def as_log(text: str) -> str:
     """Line ends and tabs stay, and other control characters become question marks."""
     return printable(text, lambda letter: letter if letter in "\n\t" else "?")
+
+
+def one_line(message: str) -> str:
+    return as_log(without_addresses(" ".join(message.split()))[:_MAX_MESSAGE_LENGTH])
+
+
+def without_addresses(text: str) -> str:
+    """Objects' addresses in memory differ from run to run."""
+    return re.sub(r" at 0x[0-9A-Fa-f]+", "", text)

@@ -8,6 +8,11 @@ from cornered.engine.util.checks import integer
 AGENT_SEEDS = 2**32  # an agent's seed is below this, which is all that numpy.random.seed accepts
 
 
+def fresh_seed() -> int:
+    """For a run. JSON readers and spreadsheets keep a number of this size exact."""
+    return secrets.randbelow(10**15)
+
+
 def derive_seed(seed: int | None, *purpose: str | int) -> int:
     """A one-way hash of the seed and a purpose, so that related seeds give unrelated streams.
 

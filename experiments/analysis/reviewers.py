@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cornered.agents import Analysis, Solution, solve
+from cornered.engine.players.agent import Adapter
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError, shown
 
@@ -35,10 +36,9 @@ class Analyst:
     def analyse(self, state: State) -> Analysis:
         if state.player is None:
             raise CorneredError("the game is over, so there is nothing to analyse")
-        if hasattr(self.agent, "reset"):
-            self.agent.reset(self._seed)
-        if hasattr(self.agent, "prepare"):
-            self.agent.prepare(state.game)
+        adapter = Adapter(self.agent)
+        adapter.reset(self._seed)
+        adapter.prepare(state.game)
         analysis = self.agent.analyse(state.view(state.player))
         if not isinstance(analysis, Analysis):
             raise CorneredError(f"analyse(view) must return an Analysis, not {shown(analysis)}")

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.bench.report import (
+    HOSTED,
     NOT_INSTALLED,
     OWN_PEER,
     ROUND_TRIP,
@@ -34,7 +35,7 @@ _KINDS = {
     "Steps from Python": ("from Python",),
     "Random games": ("playouts",),
     "Environments": ("environment",),
-    "Programs": (ROUND_TRIP,),
+    "Agents in other processes": (HOSTED, ROUND_TRIP),
 }
 _WORDS = ("Game", "Task", "Unit", "Against")
 
@@ -69,6 +70,12 @@ def table_text(report: BenchReport) -> str:
         warnings.append("Warning: play was no faster than play with start-up; time more games")
     trips = [f"{1e6 / r.engine.median:,.0f} in {r.game}" for r in rows if r.task == ROUND_TRIP]
     times = [f"Microseconds for a {ROUND_TRIP}: {', '.join(trips)}"] if trips else []
+    extras = [
+        f"{1e6 / row.engine.median - 1e6 / row.peer.median:,.0f} in {row.game}"
+        for row in rows
+        if row.task == HOSTED and row.peer
+    ]
+    times += [f"Microseconds more for an action of {HOSTED}: {', '.join(extras)}"] * bool(extras)
     agreed = ["Your generator agrees with Cornered in every position."] * (report.peer == OWN_PEER)
     body = plain_text(Group(table))
     return "\n".join([*agreed, heading, body, *times, _machine(report), *missing, *warnings])

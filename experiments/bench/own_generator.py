@@ -12,7 +12,8 @@ from typing import Any
 
 from cornered.engine.game import Game
 from cornered.engine.kernels import MAX_ACTIONS
-from cornered.engine.players.loader import can_take, function_named
+from cornered.engine.players.agent import can_take
+from cornered.engine.players.imports import function_named
 from cornered.engine.registry import short_spec
 from cornered.engine.state import State
 from cornered.engine.util.checks import whole

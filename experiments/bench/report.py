@@ -14,6 +14,7 @@ from cornered.experiments.common.machine import cpu_name
 FORMAT = 1
 GAMES = ("brainy", "bright", "trapmove")
 ROUND_TRIP = "round trip to a program"  # a task
+HOSTED = "your agent in its own process"  # a task
 OWN_PEER = "your generator"
 NOT_INSTALLED = "not installed"  # in the settings, for a peer's version
 

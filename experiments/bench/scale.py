@@ -14,7 +14,7 @@ from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Speed, speed_of
 from cornered.experiments.bench.tournaments import RANDOMS
 from cornered.experiments.report import read_report
-from cornered.experiments.tournament.plan import MAX_GAMES
+from cornered.experiments.tournament.config import MAX_GAMES
 from cornered.experiments.tournament.run import run_tournament
 
 _GAME = "brainy"

@@ -14,7 +14,7 @@ from cornered.agents.net.external.evaluator import Evaluate, blank_outputs
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.players.loader import make_agent
+from cornered.engine.players.spec import make_agent
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import whole
 from cornered.engine.util.textfiles import PathLike

@@ -21,6 +21,7 @@ from cornered.experiments.bench.envs import (
     steps_an_episode,
     writing,
 )
+from cornered.experiments.bench.hosts import hosted_row
 from cornered.experiments.bench.memory import memory_rows
 from cornered.experiments.bench.movegen import movegen_rows
 from cornered.experiments.bench.peers import libraries
@@ -94,7 +95,7 @@ def bench_all(
         settings |= {"compiler": program.compiler} if program else {}
         suite = _Suite(timer, seed, program, {name for name in found if found[name]})
         parts = [suite.kernels, suite.playouts, suite.searches, suite.environments]
-        parts += [suite.programs, suite.memory]
+        parts += [suite.agents, suite.memory]
         with progress_bar("Timing", len(names) * len(parts), is_shown=progress) as count_step:
             for game in map(load_game, names):
                 for part in parts:
@@ -164,7 +165,8 @@ class _Suite:
             ours = replaying(envs, tape, self.seed)
             yield from self._compare(game, task, "steps", ours, steps_an_episode(tape), peers)
 
-    def programs(self, game: Game) -> Iterator[Measurement]:
+    def agents(self, game: Game) -> Iterator[Measurement]:
+        yield hosted_row(game, self.timer, self.seed)
         if os.name == "posix":
             yield round_trip_row(game, self.timer, self.seed)
 

@@ -13,8 +13,9 @@ from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import MOST_ROUNDS, speed_of
+from cornered.experiments.tournament.config import MAX_GAMES, MAX_WORKERS, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Source
-from cornered.experiments.tournament.plan import MAX_GAMES, MAX_WORKERS, RunOptions, make_plan
+from cornered.experiments.tournament.plan import make_plan
 from cornered.experiments.tournament.runner import StopRule, run_plan
 
 RANDOMS = {"a": "random", "b": "random"}
@@ -24,7 +25,7 @@ _SLOWER_THROUGH_ACT = 10  # about; so the peer plays that many times fewer games
 
 
 class _ThroughAct(RandomAgent):
-    """A subclass is called from Python for each action, as a user's agent is."""
+    """With a subclass at the table, each action is a call from Python, as with a user's agent."""
 
 
 class _Stopwatch(StopRule):
@@ -51,7 +52,7 @@ def bench_tournament(
     """Time whole tournaments of random against random, saved to disk by one worker."""
     games, rounds = whole("games", games, 1, MAX_GAMES), whole("rounds", rounds, 1, MOST_ROUNDS)
     seed, folder, rows = integer("seed", seed), prepare_folder(out), []
-    stepwise = {label: _ThroughAct() for label in RANDOMS}
+    stepwise = RANDOMS | {"a": _ThroughAct()}
     for game in GAMES:
         run = functools.partial(_timed_run, game, seed=seed, workers=1)
         run(RANDOMS, 2)  # which compiles
@@ -107,7 +108,15 @@ def _timed_run(
 ) -> _Stopwatch:
     with tempfile.TemporaryDirectory() as folder:
         watch = _Stopwatch()
-        plan = make_plan(game, agents, games=games, seed=seed)
-        run_plan(plan, RunOptions.checked(workers, None, folder, progress=False), watch)
+        config = TournamentConfig.checked(
+            game=game,
+            agents=agents,
+            games=games,
+            seed=seed,
+            workers=workers,
+            out=folder,
+            progress=False,
+        )
+        run_plan(make_plan(config), watch)
         watch.end = time.perf_counter()
     return watch

@@ -58,7 +58,7 @@ class Adviser:
     """An agent that takes no seat. It sees only what the seat to act may know."""
 
     def __init__(self, player: Player) -> None:
-        self._player, self.label = player, player.label
+        self.label = player.label
         self._analyst = Analyst(player.build(), player.label, seed=1)
         self._lock = threading.Lock()
 
@@ -67,11 +67,11 @@ class Adviser:
         return cls(built_in(f"{strongest(game)}:sims={_SIMS}", game))
 
     def review_action(self, state: State, action: int) -> ActionReview | None:
-        with self._lock, self._player.import_scope():
+        with self._lock:
             return self._analyst.review_action(state, action)
 
     def consider(self, state: State) -> Advice:
-        with self._lock, self._player.import_scope():
+        with self._lock:
             analysis = self._analyst.analyse(state)
         assert state.player is not None
         view = state.view(state.player)

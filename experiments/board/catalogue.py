@@ -1,16 +1,13 @@
 """The games and agents on offer. It is fixed at the start, so a request can only pick from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from itertools import cycle, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from cornered.agents.ladder.levels import has_ladder, ladders, spec_of_level
 from cornered.agents.net.file import has_trained_weights, trained_weights_beat_mcts
 from cornered.engine.game import Game
-from cornered.engine.players.import_isolation import import_scope_of
-from cornered.engine.players.loader import Agent, build_agent
+from cornered.engine.players.agent import Agent
 from cornered.engine.registry import game_names, load_game
 from cornered.engine.util.checks import choice, whole
 from cornered.engine.util.errors import CorneredError
@@ -46,23 +43,14 @@ class Player(NamedTuple):
     def is_human(self) -> bool:
         return self.name == HUMAN and not self.own_spec
 
-    @property
-    def is_built_in(self) -> bool:
-        return self.entrant is not None and self.entrant.is_own_code
-
     def build(self) -> Agent:
         assert self.entrant is not None
-        return build_agent(self.entrant.head, self.entrant.options)
-
-    def import_scope(self) -> AbstractContextManager[None]:
-        """A user's agent finds the modules beside its file."""
-        file = self.entrant and self.entrant.file
-        return import_scope_of(Path(file)) if file else nullcontext()
+        return self.entrant.spec.build()
 
 
 def player_of(spec: str, label: str | None = None, level: int = 0) -> Player:
     entrant = next(entrants_of(spec, label))
-    return Player(entrant.label, entrant.head, level, entrant)
+    return Player(entrant.label, entrant.spec.head, level, entrant)
 
 
 def strongest(game: Game) -> str:
@@ -107,7 +95,7 @@ def _sampled(items: Sequence[str], index: int, count: int) -> str:
 def own_players(specs: Iterable[str]) -> list[Player]:
     """Those of the command line. Building each shows a slip at once."""
     players = [
-        Player(label, label, entrant=entrant, own_spec=entrant.spec)
+        Player(label, label, entrant=entrant, own_spec=entrant.text)
         for label, entrant in enrol(list(specs)).items()
     ]
     for player in players:

@@ -1,31 +1,29 @@
 """An agent in one seat of one game. Behind a server, it can be dismissed while it thinks."""
 
 import contextlib
-import pickle
+import math
 import queue
-import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
 
-from cornered.agents.search.analysis import Analysis
-from cornered.engine.players import spawned
-from cornered.engine.players.process_agent import ProcessAgent, ProgramError, close_agent
+from cornered.agents.host.hosted import HostedInstance
+from cornered.agents.host.instance import AgentError, Instance, LocalInstance
+from cornered.agents.host.processes import kill_group
+from cornered.agents.search.searcher import analysis_for
 from cornered.engine.records import Forfeit
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.pipes import command_for, connect_to_parent, kill_group, send
+from cornered.engine.util.printing import as_log, one_line
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.view import View
 from cornered.experiments.board.advice import Advice, advice_of
 from cornered.experiments.board.catalogue import Player
-from cornered.experiments.common.text import one_line
-from cornered.experiments.tournament.match.errors import described, forfeit_for, traceback_of
 
-_SECONDS_TO_FINISH = 3  # in which a program may read its result
+_SECONDS_TO_FINISH = 3  # in which an agent may hear its result
 
 
 class Decision(NamedTuple):
@@ -33,117 +31,73 @@ class Decision(NamedTuple):
     advice: Advice | None = None  # its analysis, if that gives no hand away
 
 
-class _Local:
-    """The agent itself. It is built when it is first asked."""
+class _Seated:
+    """The agent is loaded when it is first asked."""
 
-    def __init__(self, player: Player, seed: int) -> None:
-        self._player, self._seed = player, seed
-        self._agent: Any = None
+    def __init__(self, player: Player, seed: int, may_host: bool) -> None:
+        assert player.entrant is not None
+        self._entrant, self._label, self._seed = player.entrant, player.label, seed
+        self._may_host, self._is_killed = may_host, False
+        self._instance: Instance | None = None
         self._turn: int | None = None  # of its latest action
 
     def decide(self, view: View) -> Decision:
-        with self._player.import_scope():
-            try:
-                return self._ask(view)
-            except ProgramError as error:
-                return Decision(forfeit_for(view.seat, "act", error))
-            except (Exception, SystemExit) as error:
-                why = one_line(str(error)) if isinstance(error, CorneredError) else described(error)
-                return Decision(Forfeit(view.seat, why, traceback_of(error)))
-
-    def finish(self, view: View, returns: Sequence[float]) -> None:
-        if isinstance(self._agent, ProcessAgent):
-            self._agent.finish(view, returns)
-        close_agent(self._agent)
-
-    def kill(self) -> None:
-        """A built-in agent's budget ends its search."""
-
-    def reap(self) -> None:
-        close_agent(self._agent)
-        self._agent = None
-
-    def _ask(self, view: View) -> Decision:
-        if self._agent is None:
-            self._agent = self._player.build()
-            if hasattr(self._agent, "prepare"):
-                self._agent.prepare(view.game)
-            if hasattr(self._agent, "reset"):
-                self._agent.reset(self._seed % AGENT_SEEDS)
-        agent = self._agent
-        if self._player.is_built_in and self._turn != view.turn:
-            # So a restart or an undo changes none of its luck.
-            agent.reset(derive_seed(self._seed, view.turn))
-        self._turn, trial = view.turn, view.sample(0)
-        trial.apply(agent.act(view))  # which refuses an illegal action in the usual words
-        action, analysis = trial.history[0][1], getattr(agent, "analysis", None)
-        if view.game.has_secrets or not isinstance(analysis, Analysis):
-            return Decision(action)
-        return Decision(action, advice_of(self._player.label, agent, view, analysis))
-
-
-class _Remote:
-    """A user's agent, in a process of its own. No other way can stop one that hangs."""
-
-    def __init__(self, player: Player, seed: int) -> None:
-        self._arguments = player, seed
-        self._process: Any = None
-        self._is_killed = False
-
-    def decide(self, view: View) -> Decision:
         try:
-            if self._process is None:
-                self._start()
-            decision: Decision = self._call("decide", view)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return Decision(Forfeit(view.seat, "its process has ended"))
-        return decision
+            instance = self._instance or self._load(view)
+            if self._entrant.is_built_in and self._turn != view.turn:
+                # So a restart or an undo changes none of its choices.
+                instance.call("reset", (derive_seed(self._seed, view.turn), 0, False))
+            self._turn, action = view.turn, instance.call("act", view)
+            view.sample(0).apply(action)  # which refuses an illegal action in the usual words
+        except AgentError as error:
+            return Decision(Forfeit(view.seat, error.reason, error.traceback))
+        except CorneredError as error:
+            return Decision(Forfeit(view.seat, one_line(str(error))))
+        finally:
+            self._show_output()
+        with contextlib.suppress(AgentError):
+            return Decision(action, instance.call("examine", partial(_advice, self._label)))
+        return Decision(action)
 
-    def finish(self, view: View, returns: Sequence[float]) -> None:
-        if self._process is None:
-            return
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            self._call("finish", view, returns)
-        self.kill()
+    def finish(self, view: View) -> None:
+        if self._instance is not None and self._instance.has_finish:
+            with contextlib.suppress(AgentError):
+                self._instance.call("finish", view)
+        self.close()
 
     def kill(self) -> None:
-        """Any thread may call this."""
+        """Any thread may call this. A built-in agent's budget ends its search."""
         self._is_killed = True
-        if (process := self._process) is not None and process.poll() is None:
-            kill_group(process)
+        if (instance := self._instance) and (pid := instance.pid):
+            kill_group(pid)
 
-    def reap(self) -> None:
-        self.kill()
-        if self._process is not None:
-            with contextlib.suppress(OSError):
-                self._process.stdin.close()
-            self._process.stdout.close()
-            self._process.wait()
+    def close(self) -> None:
+        if self._instance is not None:
+            self._instance.close()
+            self._show_output()
+        self._instance = None
 
-    def _start(self) -> None:
-        self._process = subprocess.Popen(
-            command_for(host, ""),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,  # so that it does not see the terminal's Ctrl-C
+    def _load(self, view: View) -> Instance:
+        in_python = self._entrant.is_users_python
+        is_hosted = in_python and self._may_host
+        instance = self._instance = (
+            HostedInstance(view.game) if is_hosted else LocalInstance(in_python)
         )
         if self._is_killed:
             self.kill()
-        send(self._process.stdin, self._arguments)
+        seed = self._seed % AGENT_SEEDS
+        instance.load(self._entrant.builder, view.game, seed, math.inf)
+        instance.call("reset", (seed, seed, False))
+        return instance
 
-    def _call(self, *order: object) -> Any:
-        send(self._process.stdin, order)
-        return pickle.load(self._process.stdout)
+    def _show_output(self) -> None:
+        if self._instance is not None:
+            print(as_log(self._instance.take_output()), end="", file=sys.stderr)
 
 
-def host(_: str) -> None:
-    """The process of a `_Remote`."""
-    orders, replies = connect_to_parent()
-    sys.modules["__main__"].__spec__ = spawned.__spec__  # which `multiprocessing` runs in children
-    agent = _Local(*orders.get())
-    while True:
-        method, *arguments = orders.get()
-        send(replies, getattr(agent, method)(*arguments))
+def _advice(label: str, agent: Any, view: View) -> Advice | None:
+    analysis = None if view.game.has_secrets else analysis_for(agent, view)
+    return None if analysis is None else advice_of(label, agent, view, analysis)
 
 
 _Jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
@@ -153,7 +107,7 @@ class BackgroundAgent:
     """It has a thread of its own, so a slow or hung agent holds up nothing else."""
 
     def __init__(self, player: Player, seed: int) -> None:
-        self._agent = (_Local if player.is_built_in else _Remote)(player, seed)
+        self._agent = _Seated(player, seed, may_host=True)
         self._jobs = _Jobs()
         threading.Thread(target=_work, args=(self._agent, self._jobs), daemon=True).start()
         self.dismiss = weakref.finalize(self, _dismiss, self._agent, self._jobs)
@@ -161,9 +115,9 @@ class BackgroundAgent:
     def decide(self, view: View) -> Future[Decision]:
         return self._submit(partial(self._agent.decide, view))
 
-    def finish(self, view: View, returns: Sequence[float]) -> None:
+    def finish(self, view: View) -> None:
         with contextlib.suppress(TimeoutError):
-            self._submit(partial(self._agent.finish, view, returns)).result(_SECONDS_TO_FINISH)
+            self._submit(partial(self._agent.finish, view)).result(_SECONDS_TO_FINISH)
         self.dismiss()
 
     def _submit(self, job: Callable[[], Any]) -> Future[Any]:
@@ -176,8 +130,8 @@ class ForegroundAgent:
     """For a terminal, where Ctrl-C stops an agent, and where it may use the keyboard."""
 
     def __init__(self, player: Player, seed: int) -> None:
-        self._agent = _Local(player, seed)
-        self.finish, self.dismiss = self._agent.finish, self._agent.reap
+        self._agent = _Seated(player, seed, may_host=False)
+        self.finish, self.dismiss = self._agent.finish, self._agent.close
 
     def decide(self, view: View) -> Future[Decision]:
         future: Future[Decision] = Future()
@@ -185,15 +139,15 @@ class ForegroundAgent:
         return future
 
 
-def _work(agent: _Local | _Remote, jobs: _Jobs) -> None:
+def _work(agent: _Seated, jobs: _Jobs) -> None:
     for future, job in iter(jobs.get, None):
         try:
             future.set_result(job())
         except BaseException as error:
             future.set_exception(error)
-    agent.reap()
+    agent.close()
 
 
-def _dismiss(agent: _Local | _Remote, jobs: _Jobs) -> None:
+def _dismiss(agent: _Seated, jobs: _Jobs) -> None:
     agent.kill()
     jobs.put(None)

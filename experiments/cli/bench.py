@@ -194,6 +194,20 @@ def workers(
     _show(bench_workers(workers=workers, games=games, rounds=rounds, seed=seed, out=out))
 
 
+@bench.command("class")
+def a_class(
+    agents: Annotated[int, Option(help="The number of agent files.")] = 60,
+    games: Annotated[int, Option(help="The games at each table.")] = 40,
+    workers: Annotated[int, Option(help="How many games are played at once.")] = 2,
+    seed: Seed = 1,
+    out: Out = _FOLDER,
+) -> None:
+    """Time a class of agent files in a gauntlet and a round robin, and take the peak of memory."""
+    from cornered.experiments import bench_class
+
+    _show(bench_class(agents=agents, games=games, workers=workers, seed=seed, out=out))
+
+
 @bench.command()
 def scale(games: Games = 1_000_000, seed: Seed = 1, out: Out = _FOLDER) -> None:
     """Run, resume and report a long tournament, beside one with a tenth of the games."""

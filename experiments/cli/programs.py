@@ -1,6 +1,7 @@
 """`cornered serve` and `cornered check`."""
 
 import os
+import sys
 import textwrap
 from typing import Annotated
 
@@ -22,10 +23,15 @@ def serve(
     from cornered.agents.program.protocol import RULES_VARIABLE
     from cornered.agents.program.server import answers
     from cornered.engine import CorneredError, load_game
+    from cornered.engine.players.imports import keep_next_file
     from cornered.engine.registry import game_from_spec
-    from cornered.engine.util.pipes import private_pipes
 
-    requests, replies = private_pipes()
+    # Standard input and output, moved out of the way of an agent that reads or prints.
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    keep_next_file()
     given = os.fdopen(requests, encoding="utf-8", errors="replace")
     output = os.fdopen(replies, "w", encoding="utf-8")
 

@@ -1,12 +1,15 @@
 """`cornered rate`."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from typer import Option
 
 from cornered.experiments.cli import running
+from cornered.experiments.tournament.config import NOT_IN_RATE
 
 
+@running.with_options(*NOT_IN_RATE)
 def rate(
     game: Annotated[str, Option(metavar="SPEC", help="brainy, bright or trapmove.")],
     agent: Annotated[str, Option(metavar="SPEC", help="The agent to rate.")],
@@ -14,17 +17,10 @@ def rate(
         float, Option(metavar="ELO", help="Play until the 95% interval is within ± so much.")
     ] = 40,
     games: Annotated[int, Option(help="The most games to play.")] = 20_000,
-    seed: running.Seed = 1,
-    workers: running.Workers = 1,
-    turn_limit: running.TurnLimit = None,
-    clock: running.Clock = None,
-    load_limit: running.LoadLimit = None,
-    cluster: running.Cluster = None,
-    out: running.Out = None,
-    progress: running.ShowProgress = True,
+    **options: Any,
 ) -> None:
     """Rate an agent on the ladder's fixed scale, and print a line to cite."""
-    options = dict(locals())
     from cornered.experiments import rate_agent
 
-    print(running.resumably(lambda: rate_agent(**options), out))
+    rating = partial(rate_agent, game, agent, margin=margin, games=games, **options)
+    print(running.resumably(rating, options["out"]))

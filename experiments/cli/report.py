@@ -33,6 +33,10 @@ def report(
         tuple[str, str] | None,
         Option(metavar="A B", help="Compare two entrants of a gauntlet on the deals they shared."),
     ] = None,
+    assume_same: Annotated[
+        bool,
+        Option("--assume-same", help="Merge agents that share their label and their options."),
+    ] = False,
     formats: Annotated[
         list[str] | None,
         Option("--format", metavar="png,svg,pdf", help="Of the plots.  [default: png]"),
@@ -54,7 +58,7 @@ def report(
         print(compared, flush=True)
         page, labels = compared.save(folder, kinds), compared.labels
     else:
-        merged = read_report(folders, anchor=anchor, rename=rename or ())
+        merged = read_report(folders, anchor=anchor, rename=rename or (), assume_same=assume_same)
         leads = merged.compare(*compare) if compare else []
         print(merged, *map(_lead_text, leads), sep="\n\n", flush=True)
         page = merged.save(folder, formats=kinds)

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import inspect
 import signal
 import sys
 import threading
@@ -11,44 +12,41 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from cornered.experiments.tournament.config import TournamentConfig, options_of
+
 WITHDRAWN = 3  # the exit status
 
-Seed = Annotated[int, Option(help="Fixes the draws, openings and agents' seeds.")]
-Workers = Annotated[int, Option(help="Processes that play; the games stay the same.")]
-OpeningTurns = Annotated[
-    int | None,
-    Option(help="Random turns that begin each deal.  [default: 2 without chance, else 0]"),
-]
-TurnLimit = Annotated[
-    float | None, Option(metavar="SECONDS", help="An agent whose turn takes longer forfeits.")
-]
-Openings = Annotated[
-    str | None, Option(metavar="FILE", help="Begin the deals from these positions, in turn.")
-]
-Clock = Annotated[
-    str | None,
-    Option(
-        metavar="BANK+INCREMENT",
-        help="Each seat's seconds for a game, and more after each of its turns, as in 10+0.1.",
-    ),
-]
-LoadLimit = Annotated[
-    float | None,
-    Option(
-        metavar="SECONDS",
-        help="An agent that takes longer to load is withdrawn.  [default: 300 in timed games]",
-    ),
-]
-Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Play on the workers of this Dask scheduler.")
-]
-Out = Annotated[
-    str | None,
-    Option(metavar="FOLDER", help="Where to save the run. The same command again resumes."),
-]
 ShowProgress = Annotated[bool, Option(help="Show a progress bar.")]
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def with_options(*left_out: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command's `**options` a flag for each option of a tournament that it lacks."""
+
+    def add_flags(command: Any) -> Any:
+        *own, rest = inspect.signature(command).parameters.values()
+        for name, option in options_of(TournamentConfig).items():
+            if name not in (*left_out, *(each.name for each in own)):
+                kind = str if option.kind is Any else option.kind
+                usual = f"  [default: {option.usual}]" if option.usual else ""
+                names = [f"--{name.replace('_', '-')}"] if option.default is False else []
+                flag = Option(
+                    *names, metavar=option.metavar or None, help=f"{option.meta.description}{usual}"
+                )
+                annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
+                own.append(
+                    rest.replace(
+                        name=name,
+                        kind=rest.KEYWORD_ONLY,
+                        default=option.default,
+                        annotation=annotation,
+                    )
+                )
+        command.__signature__ = inspect.Signature(own)
+        return command
+
+    return add_flags
 
 
 def run_and_show(run: Callable[[], Any], out: object) -> None:
@@ -67,7 +65,9 @@ def resumably(run: Callable[[], Any], out: object) -> Any:
     try:
         with _stopping_as_on_ctrl_c():
             return run()
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
+        for standings in getattr(stop, "__notes__", ()):
+            print(standings, flush=True)
         print("Stopped. The same command resumes." if out else "Stopped.", file=sys.stderr)
         raise
     except OSError as error:

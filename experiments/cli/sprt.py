@@ -1,14 +1,15 @@
 """`cornered sprt`."""
 
-import functools
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from cornered.experiments.cli import running
+from cornered.experiments.tournament.config import NOT_IN_SPRT
 
 
+@running.with_options(*NOT_IN_SPRT)
 def sprt(
     game: Annotated[str, Option(metavar="SPEC", help="A game for two players.")],
     agent: Annotated[
@@ -23,16 +24,7 @@ def sprt(
     beta: Annotated[float, Option(help="The chance of accepting H0 when H1 is true.")] = 0.05,
     model: Annotated[str, Option(help="The kind of Elo: normalized or logistic.")] = "normalized",
     games: Annotated[int, Option(help="The most games to play.")] = 100_000,
-    seed: running.Seed = 1,
-    workers: running.Workers = 1,
-    opening_turns: running.OpeningTurns = None,
-    openings: running.Openings = None,
-    turn_limit: running.TurnLimit = None,
-    clock: running.Clock = None,
-    load_limit: running.LoadLimit = None,
-    cluster: running.Cluster = None,
-    out: running.Out = None,
-    progress: running.ShowProgress = True,
+    **options: Any,
 ) -> None:
     """Play two agents until a sequential test decides whether the first is the stronger."""
     agents = agent if against is None else [*agent, against]
@@ -41,25 +33,5 @@ def sprt(
 
     from cornered.experiments import run_sprt
 
-    run = functools.partial(
-        run_sprt,
-        game,
-        agents,
-        elo0=elo0,
-        elo1=elo1,
-        alpha=alpha,
-        beta=beta,
-        model=model,
-        games=games,
-        seed=seed,
-        workers=workers,
-        out=out,
-        opening_turns=opening_turns,
-        openings=openings,
-        turn_limit=turn_limit,
-        clock=clock,
-        load_limit=load_limit,
-        cluster=cluster,
-        progress=progress,
-    )
-    running.run_and_show(run, out)
+    test = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta, "model": model, **options}
+    running.run_and_show(lambda: run_sprt(game, agents, games=games, **test), options["out"])

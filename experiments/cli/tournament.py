@@ -8,6 +8,7 @@ from typer import Argument, Option
 from cornered.experiments.cli import running
 
 
+@running.with_options()
 def tournament(
     context: typer.Context,
     game: Annotated[
@@ -38,27 +39,7 @@ def tournament(
             "label for each seat.",
         ),
     ] = None,
-    tables: Annotated[
-        int | None, Option(metavar="N", help="Play a balanced sample of so many tables.")
-    ] = None,
-    games: Annotated[int, Option(help="For each table, rounded up to whole rotations.")] = 200,
-    seed: running.Seed = 1,
-    workers: running.Workers = 1,
-    opening_turns: running.OpeningTurns = None,
-    openings: running.Openings = None,
-    turn_limit: running.TurnLimit = None,
-    clock: running.Clock = None,
-    load_limit: running.LoadLimit = None,
-    shard: Annotated[
-        str | None, Option(metavar="I/N", help="Play part I of N of the schedule, from 1/N to N/N.")
-    ] = None,
-    cluster: running.Cluster = None,
-    record_search: Annotated[
-        bool,
-        Option("--record-search", help="Keep each search's policy and value, for a dataset."),
-    ] = False,
-    out: running.Out = None,
-    progress: running.ShowProgress = True,
+    **_: Any,
 ) -> None:
     """Play a round robin or a gauntlet with rotated seats, and print the win rates."""
     words = list(seats or ())

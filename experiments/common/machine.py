@@ -16,9 +16,10 @@ def cpu_name() -> str:
 
 
 def usable_cores() -> int:
-    """Fewer than the machine has, under `taskset` or a cluster's scheduler."""
-    is_known = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if is_known else os.cpu_count() or 1
+    """Fewer than the machine has, under `taskset`, a cluster's scheduler or a container's quota."""
+    import joblib  # type: ignore[import-untyped]
+
+    return int(joblib.cpu_count())
 
 
 def machine() -> dict[str, str]:

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError, damaged, listed, other_format, shown
+from cornered.engine.util.printing import one_line
 from cornered.engine.util.textfiles import read_text
-from cornered.experiments.common.text import one_line
 
 T = TypeVar("T")
 

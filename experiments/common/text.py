@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from unicodedata import category, east_asian_width
 
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.printing import as_log, printable
+from cornered.engine.util.printing import printable
 
 MAX_LABEL_LENGTH = 500
 LINE_WIDTH, LONGEST = 30, 80  # in narrow letters
 
-_MAX_MESSAGE_LENGTH = 500
 _CONTEXT = 12  # letters kept on each side of a difference
 
 
@@ -34,15 +33,6 @@ def checked_label(label: object) -> str:
             f"the label {shown(label)} is over {MAX_LABEL_LENGTH} characters; give a short label="
         )
     return label.strip()
-
-
-def one_line(message: str) -> str:
-    return as_log(without_addresses(" ".join(message.split()))[:_MAX_MESSAGE_LENGTH])
-
-
-def without_addresses(text: str) -> str:
-    """Objects' addresses in memory differ from run to run."""
-    return re.sub(r" at 0x[0-9A-Fa-f]+", "", text)
 
 
 def counted(number: int, noun: str) -> str:

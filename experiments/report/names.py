@@ -3,10 +3,11 @@
 import functools
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from cornered.engine.registry import changed_options
 from cornered.engine.util.checks import squeeze
@@ -15,7 +16,7 @@ from cornered.engine.util.specs import format_spec, parse_game_spec
 from cornered.experiments.common.rule_names import name_with
 from cornered.experiments.common.text import checked_label, escaped
 from cornered.experiments.report.runs import Run
-from cornered.experiments.tournament.store.schema import AgentSettings
+from cornered.experiments.tournament.store.schema import WRITTEN, AgentSettings
 
 Options = Mapping[str, Any]
 Key = TypeVar("Key")
@@ -24,19 +25,20 @@ Key = TypeVar("Key")
 class AgentNames:
     """A label that stands for several specs or digests gets a tag for each."""
 
-    def __init__(self, runs: Iterable[Run]) -> None:
+    def __init__(self, runs: Iterable[Run], assume_same: bool) -> None:
+        self._assume_same = assume_same
         self._bearers: defaultdict[str, dict[AgentSettings, Run]] = defaultdict(dict)
         for run in runs:
             for label, agent in run.settings.agents.items():
-                self._bearers[escaped(label)].setdefault(_essence(agent), run)
+                self._bearers[escaped(label)].setdefault(_essence(agent, assume_same), run)
         self._new_names: dict[str, str] = {}
         self._old_names = sorted(
             self.name(label, agent) for label in self._bearers for agent in self._bearers[label]
         )
 
     def name(self, label: str, agent: AgentSettings) -> str:
-        label = escaped(label)
-        name = label if len(self._bearers[label]) == 1 else _tagged(label, _essence(agent))
+        label, agent = escaped(label), _essence(agent, self._assume_same)
+        name = label if len(self._bearers[label]) == 1 else _tagged(label, agent)
         return self._new_names.get(name, name)
 
     def rename(self, names: Mapping[str, str] | Iterable[str]) -> None:
@@ -72,8 +74,9 @@ class AgentNames:
             if len(bearers) > 1:
                 each = (f"{_tagged(label, agent)} in {run.name}" for agent, run in bearers.items())
                 yield (
-                    f"The label {shown(label)} stands for agents whose options or files may "
-                    f"differ, so they are kept apart: {'; '.join(each)}."
+                    f"The label {shown(label)} stands for agents that differ in "
+                    f"{_differences(bearers)}, so they are kept apart: {'; '.join(each)}. "
+                    "If they are the same, --assume-same merges those that have the same options."
                 )
 
 
@@ -90,12 +93,22 @@ def one_of(what: str, given: str, names: Sequence[str]) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _essence(agent: AgentSettings) -> AgentSettings:
-    return AgentSettings(agent.pathless_spec(), agent.digest, inputs=agent.inputs)
+def _essence(agent: AgentSettings, assume_same: bool) -> AgentSettings:
+    if assume_same:
+        return AgentSettings(agent.pathless_spec())
+    read = tuple(each for each in agent.inputs if each[1] != WRITTEN)
+    return replace(agent, spec=agent.pathless_spec(), digested=(), inputs=read, is_observed=False)
+
+
+def _differences(agents: Collection[AgentSettings]) -> str:
+    words = {"spec": "options", "digest": "code or weights", "inputs": "other files"}
+    words |= {"pickle": "the object's data or code", "release": "the release of Cornered"}
+    return listed(w for name, w in words.items() if len({getattr(a, name) for a in agents}) > 1)
 
 
 def _tagged(label: str, agent: AgentSettings) -> str:
-    parts = msgspec.json.encode([agent.spec, agent.digest, *(agent.inputs or ())])
+    more = filter(None, [agent.pickle, agent.release])
+    parts = msgspec.json.encode([agent.spec, agent.digest, *agent.inputs, *more])
     return f"{label} #{hashlib.sha256(parts).hexdigest()[:8]}"
 
 

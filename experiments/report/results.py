@@ -135,6 +135,7 @@ def read_report(
     *runs: "Source | ExperimentResults | Iterable[Source]",
     anchor: str | None = None,
     rename: Mapping[str, str] | Iterable[str] = (),
+    assume_same: bool = False,
 ) -> Report:
     """Merge tournaments, finished or not. No agent is loaded.
 
@@ -144,9 +145,11 @@ def read_report(
         anchor: The label of the agent that is rated 0; by default a gauntlet's opponent, or
             else one of middling strength.
         rename: The names to show in place of labels, as a dict or as texts such as "old=new".
+        assume_same: Whether to merge agents with one label and the same options, even if their
+            files, their pickles or their releases of Cornered differ.
     """
     found = find_runs([source for given in runs for source in _one_or_many(given)])
-    names = AgentNames(found)
+    names = AgentNames(found, assume_same)
     names.rename(rename)
     anchor = None if anchor is None else names.meant("anchor", anchor)
     by_rules: defaultdict[str, list[Run]] = defaultdict(list)

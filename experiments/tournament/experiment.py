@@ -6,29 +6,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from cornered.engine.util.checks import integer, keyed
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.specs import format_spec, parse_game_spec, parse_spec
 from cornered.engine.util.textfiles import PathLike, parse_toml, read_text
+from cornered.experiments.tournament.config import TournamentConfig
 from cornered.experiments.tournament.entrants.labels import as_list
-from cornered.experiments.tournament.plan import Plan, RunOptions, make_plan
+from cornered.experiments.tournament.plan import Plan, make_plan, seed_for
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.resume import resumed_plan
 from cornered.experiments.tournament.runner import NoTableError, StopRule, run_plan
-from cornered.experiments.tournament.store.folder import SETTINGS, check_free
+from cornered.experiments.tournament.store.folder import SETTINGS
 from cornered.experiments.tournament.sweeps import swept_agents, swept_games
 
 FORMAT = 1
 MAX_FILE_LENGTH = 1_000_000
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-_RUN_OPTIONS = {"workers": 1, "cluster": None, "out": None, "progress": True}
-_KEYS = (
-    *("format", "game", "agents", "agent", "against", "table", "tables", "games", "seed"),
-    *("opening_turns", "openings", "turn_limit", "clock", "load_limit", "shard"),
-    *("record_search", "sweep"),
-    *_RUN_OPTIONS,
-)
+_KEYS = ("format", "agent", "sweep", *TournamentConfig.__struct_fields__)
 
 
 class ExperimentResults:
@@ -89,9 +86,6 @@ def read_experiment(experiment: PathLike | Mapping[str, Any]) -> dict[str, Any]:
 
 def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
     settings = dict(given)
-    run_options = RunOptions.checked(
-        **{key: settings.pop(key, usual) for key, usual in _RUN_OPTIONS.items()}
-    )
     sweep = settings.pop("sweep", {})
     if "game" not in settings:
         raise CorneredError('an experiment must name its game above any table: game = "brainy"')
@@ -109,24 +103,33 @@ def run_settings(given: Mapping[str, Any]) -> ExperimentResults:
     games = swept_games(game, sweep["game"]) if "game" in sweep else {"": game}
 
     # Everything is checked first, or a slip in the last run might wait all night to show.
-    plans = {name: make_plan(each, **settings) for name, each in games.items()}
-    folders = {name: _folder(run_options.folder, name, plan) for name, plan in plans.items()}
-    runs = _run_all(plans, run_options, folders)
+    config = TournamentConfig.checked(**settings)
+    folders = {name: _folder(config.folder, name) for name in games}
+    seed = seed_for(config, *folders.values())
+    plans = {
+        name: make_plan(replace(config, game=each, seed=seed, out=folders[name]))
+        for name, each in games.items()
+    }
+    for plan in plans.values():
+        resumed_plan(plan)
+    runs = _run_all(plans)
     options = next(iter(plans.values())).config.game.options
     return ExperimentResults(runs, list(keyed("option", sweep.get("game", {}), options)))
 
 
-def _run_all(
-    plans: Mapping[str, Plan], run_options: RunOptions, folders: Mapping[str, Path | None]
-) -> dict[str, TournamentResults]:
+def _run_all(plans: Mapping[str, Plan]) -> dict[str, TournamentResults]:
     """Rules under which no table can play, as with weights for others, do not stop a sweep."""
-    runs, failures = {}, []
+    runs, failures = dict[str, TournamentResults](), []
     for name, plan in plans.items():
         try:
-            played = run_plan(plan, run_options._replace(folder=folders[name]), StopRule())
+            played = run_plan(plan, StopRule())
         except NoTableError as error:
             failures.append(error)
             played = error.summary, []
+        except KeyboardInterrupt as stop:
+            if runs and plan.options.folder is None:
+                stop.add_note(f"\n{ExperimentResults(runs, [])}")
+            raise
         runs[name] = TournamentResults(*played)
     if len(failures) == len(plans):
         raise failures[0]
@@ -154,15 +157,13 @@ def _specs(key: str, agents: Any) -> list[Any]:
     return [format_spec(head, each | {"label": label}) for label, (head, each) in parsed.items()]
 
 
-def _folder(parent: Path | None, name: str, plan: Plan) -> Path | None:
+def _folder(parent: Path | None, name: str) -> Path | None:
     if parent is None:
         return None
     if name and (parent / SETTINGS).exists():
         raise CorneredError(
             f"{parent} holds a tournament that is not a sweep; choose another folder"
         )
-    resumed_plan(plan, parent / name)
-    check_free(parent / name)
     return parent / name
 
 

@@ -1,17 +1,19 @@
 """Rates an agent on the ladder, by matches against the levels that are nearest to it."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from cornered.agents.ladder.levels import ratings_of, scale, spec_of_level
 from cornered.engine.game import Game
@@ -20,14 +22,15 @@ from cornered.engine.registry import load_game
 from cornered.engine.util.checks import real, whole
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import printable
-from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.seeds import derive_seed, fresh_seed
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.storage import holds_a_run, read_json, write_json
 from cornered.experiments.common.text import counted
 from cornered.experiments.stats.performance import Performance, stages
 from cornered.experiments.stats.scales import share_of_win
+from cornered.experiments.tournament.config import MAX_GAMES, NOT_IN_RATE, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Entrant, Source, entrants_of
-from cornered.experiments.tournament.plan import MAX_GAMES, SEED, Plan, RunOptions, make_plan
+from cornered.experiments.tournament.plan import Plan, make_plan
 from cornered.experiments.tournament.results.outputs import plots_last
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.resume import resumed_plan
@@ -85,6 +88,7 @@ class RatingResults:
         terms = [f"{self._game.name} with the default rules", "2 players"]
         terms += [f"clock {found.clock}"] * bool(found.clock)
         terms += [f"turn limit {found.turn_limit:g} s"] if found.turn_limit else []
+        terms += [f"seed {found.seed}"]
         lines = [
             f"{printable(found.agent)}: {_in_words(found)} on the Cornered ladder, "
             f"scale {found.scale} ({', '.join([*terms, counted(found.games, 'game')])})"
@@ -114,14 +118,7 @@ def rate_agent(
     *,
     margin: float = 40,
     games: int = 20_000,
-    seed: int = SEED,
-    workers: int = 1,
-    out: PathLike | None = None,
-    turn_limit: float | None = None,
-    clock: str | float | None = None,
-    load_limit: float | None = None,
-    cluster: str | None = None,
-    progress: bool = True,
+    **options: Any,
 ) -> RatingResults:
     """Rate an agent on the ladder's fixed scale, on which `random` has 0 Elo.
 
@@ -130,51 +127,36 @@ def rate_agent(
         agent: A spec or an agent object. A spec that names a file runs that file.
         margin: Play until both ends of the 95% interval are within so many Elo of the rating.
         games: The most to play.
-        out: A folder for `rating.json` and the games. The same call again resumes there, and a
-            smaller margin goes on.
-
-    The other arguments are those of `run_tournament`.
+        options: Those of `run_tournament`. `out` is a folder for `rating.json` and the games. The
+            same call again resumes there, and a smaller margin goes on.
     """
-    options = RunOptions.checked(workers, cluster, out, progress)
+    given = TournamentConfig.checked(without=NOT_IN_RATE, **options)
     margin, games = real("margin", margin, 1, 1000), whole("games", games, 2, MAX_GAMES)
-    game, seed = load_game(game), whole("seed", seed, -(2**63), 2**64 - 1)
+    game = load_game(game)
     ratings, entrant = ratings_of(game), _only_entrant(agent)
 
-    def plan_for(level: int, pairs: int) -> Plan:
-        agents = {entrant.label: agent, _label_of(level): spec_of_level(level)}
-        return make_plan(
-            game,
-            agents,
-            table=list(agents),
-            games=2 * pairs,
-            seed=derive_seed(seed, "rate", level) >> 1,
-            turn_limit=turn_limit,
-            clock=clock,
-            load_limit=load_limit,
-        )
-
     with contextlib.ExitStack() as stack:
-        folder = options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if stored := _stored_rating(folder, game, plan_for):  # which must not get any less exact
+        folder = given.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        matches = _Matches(entrant, replace(given, game=game, out=folder), range(len(ratings)))
+        if stored := matches.stored_rating():  # which must not get any less exact
             margin, games = min(margin, stored.margin), max(games, stored.most_games)
-        stack.enter_context(plots_last(are_drawn=out is not None))
-        matches = _Matches(entrant.label, plan_for, options, folder)
-        settings = plan_for(0, 1).settings
+        stack.enter_context(plots_last(are_drawn=given.folder is not None))
+        settings = matches.plan_for(0, 1).settings
         describe = functools.partial(
             LadderRating,
             scale=scale().version,
             game=game.spec,
             agent=entrant.label,
-            spec=entrant.spec,
+            spec=entrant.text,
             margin=margin,
             most_games=games,
-            seed=seed,
+            seed=matches.seed,
             turn_limit=settings.turn_limit,
             clock=settings.clock,
         )
         for found in stages(ratings, matches.play, margin, games // 2):
             rating = describe(forfeits=matches.forfeits, **_figures(found, ratings))
-            if options.shows_progress:
+            if given.progress:
                 print(f"{counted(rating.games, 'game')}: {_in_words(rating)}", file=sys.stderr)
         write_json(folder / RESULT, rating)
     return RatingResults(game, rating)
@@ -188,32 +170,74 @@ def pair_scores(records: Iterable[GameRecord], label: str) -> list[float]:
     return [scores[deal] for deal in sorted(scores)]
 
 
-@dataclass
 class _Matches:
     """A tournament for each level, which grows whenever that level is played again."""
 
-    label: str
-    plan_for: Callable[[int, int], Plan]
-    options: RunOptions
-    folder: Path
-    forfeits: int = 0
+    def __init__(self, entrant: Entrant, options: TournamentConfig, levels: range) -> None:
+        self._entrant, self._options, self._folder = entrant, options, Path(options.out)
+        self._begun = [level for level in levels if (self._folder_of(level) / SETTINGS).exists()]
+        self._checked: set[int] = set()
+        self.forfeits = 0
+        stored = next((stored_settings(self._folder_of(level)) for level in self._begun), None)
+        if options.seed is not None:
+            self.seed = options.seed
+        elif stored is None:
+            self.seed = fresh_seed()
+        elif stored.rating_seed is not None:
+            self.seed = stored.rating_seed
+        else:  # as in 0.1, whose usual seed was 1
+            self.seed = rating.seed if (rating := self._read_rating()) else 1
+        if stored and stored.seed != self._seed_of(self._begun[0]):
+            raise CorneredError(
+                f"{self._folder} holds a rating with another seed; choose another folder"
+            )
+
+    def stored_rating(self) -> LadderRating | None:
+        """It refuses a folder that holds anything but this agent's matches."""
+        for level in self._begun:
+            resumed_plan(self.plan_for(level, 1))
+        if not self._begun and holds_a_run(self._folder, RESULT, "a rating"):
+            raise CorneredError(f"{self._folder} holds another rating; choose another folder")
+        return self._read_rating()
+
+    def plan_for(self, level: int, pairs: int) -> Plan:
+        agents = {self._entrant.label: self._entrant, _label_of(level): spec_of_level(level)}
+        options = replace(
+            self._options,
+            agents=agents,
+            table=list(agents),
+            games=2 * pairs,
+            seed=self._seed_of(level),
+            out=self._folder_of(level),
+            assume_same=self._options.assume_same or level in self._checked,
+        )
+        plan = make_plan(options)
+        return dataclasses.replace(plan, settings=replace(plan.settings, rating_seed=self.seed))
 
     def play(self, level: int, pairs: range) -> list[float]:
-        options = self.options._replace(folder=self.folder / f"level-{level}")
-        results = TournamentResults(
-            *run_plan(self.plan_for(level, pairs.stop), options, StopRule())
-        )
+        results = TournamentResults(*run_plan(self.plan_for(level, pairs.stop), StopRule()))
+        self._checked.add(level)
         for label, why in results.withdrawn.items():
             raise CorneredError(f"{shown(label)} was withdrawn, so there is no rating: {why}")
         records = [record for record in results.records() if record.deal in pairs]
         for record in records:
-            if record.forfeit and record.agents[record.forfeit.seat] != self.label:
+            if record.forfeit and record.agents[record.forfeit.seat] != self._entrant.label:
                 raise CorneredError(
                     f"{spec_of_level(level)} forfeited a game ({record.forfeit.reason}), which "
                     "would spoil the rating; allow more time, and choose another folder"
                 )
             self.forfeits += record.forfeit is not None
-        return pair_scores(records, self.label)
+        return pair_scores(records, self._entrant.label)
+
+    def _folder_of(self, level: int) -> Path:
+        return self._folder / f"level-{level}"
+
+    def _seed_of(self, level: int) -> int:
+        return derive_seed(self.seed, "rate", level) >> 1
+
+    def _read_rating(self) -> LadderRating | None:
+        path = self._folder / RESULT
+        return read_json(path, LadderRating, FORMAT) if path.exists() else None
 
 
 def _label_of(level: int) -> str:
@@ -226,22 +250,6 @@ def _only_entrant(agent: Source) -> Entrant:
     if others:
         raise CorneredError(f"a rating is of one agent, and {shown(agent)} names {1 + len(others)}")
     return first
-
-
-def _stored_rating(
-    folder: Path, game: Game, plan_for: Callable[[int, int], Plan]
-) -> LadderRating | None:
-    """It refuses a folder that holds anything but this agent's matches."""
-    levels = range(len(ratings_of(game)))
-    begun = [level for level in levels if (folder / f"level-{level}" / SETTINGS).exists()]
-    if begun:
-        match, plan = folder / f"level-{begun[0]}", plan_for(begun[0], 1)
-        if (settings := stored_settings(match)) and settings.seed != plan.settings.seed:
-            raise CorneredError(f"{folder} holds a rating with another seed; choose another folder")
-        resumed_plan(plan, match)
-    elif holds_a_run(folder, RESULT, "a rating"):
-        raise CorneredError(f"{folder} holds another rating; choose another folder")
-    return read_json(folder / RESULT, LadderRating, FORMAT) if (folder / RESULT).exists() else None
 
 
 def _figures(found: Performance, ratings: list[int]) -> dict[str, Any]:

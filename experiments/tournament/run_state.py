@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.experiments.tournament.config import MAX_GAMES
 from cornered.experiments.tournament.match.config import GameResult
-from cornered.experiments.tournament.plan import MAX_GAMES, Plan
+from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.results.scoreboard import Scoreboard
 from cornered.experiments.tournament.schedule.rotations import Fixture, Table, rotation
 from cornered.experiments.tournament.store.schema import PROGRESS_FORMAT, RunProgress, Summary, Time
@@ -108,8 +109,9 @@ class RunState:
     def _later_games(self, label: str) -> Iterator[Fixture]:
         tables = {table: deals for table, deals in self._tables_left().items() if label in table}
         for deal in range(max(self._forfeits[label]) + 1, self._plan.deals if tables else 0):
+            due = [table for table in tables if deal in tables[table]]
             # From both ends in turn, in case its first opponents are the cause.
-            for table in [table for table in tables if deal in tables[table]][:: (-1) ** deal]:
+            for table in reversed(due) if deal % 2 else due:
                 yield from filter(self.is_wanted, self._not_recounted(table, deal))
 
     def _tables_left(self) -> dict[Table, range]:
@@ -127,7 +129,9 @@ class RunState:
                 self._forfeits.pop(label, None)
                 self._doubted.discard(label)
         # A game that another seat forfeits says nothing of an agent, for it or against it.
-        elif (label := record.agents[record.forfeit.seat]) in self._forfeits:
+        for forfeit in record.forfeits:
+            if (label := record.agents[forfeit.seat]) not in self._forfeits:
+                continue
             deals = self._forfeits[label]
             deals[record.deal or 0] += 1
             if deals.total() >= FORFEITS_TO_WITHDRAW:
@@ -146,7 +150,7 @@ class RunState:
             and len(record.agents) == len(record.returns) == seats
             and all(map(settings.agents.__contains__, table))
             and -1 / (seats - 1) - 1e-6 <= min(record.returns) <= max(record.returns) <= 1
-            and (record.forfeit is None or record.forfeit.seat in range(seats))
+            and all(forfeit.seat in range(seats) for forfeit in record.forfeits)
         ):
             for place, fixture in enumerate(rotation(settings.game, table, deal)):
                 if fixture.id == record.id and list(fixture.labels) == record.agents:

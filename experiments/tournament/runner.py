@@ -3,27 +3,26 @@
 import contextlib
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from cornered.engine.records import GameRecord, read_records
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, listed
 from cornered.experiments.common.terminal import compile_notice, progress_bar
+from cornered.experiments.tournament.identity import other_play
 from cornered.experiments.tournament.match.config import GameResult
-from cornered.experiments.tournament.plan import Plan, RunOptions
+from cornered.experiments.tournament.match.pool import News
+from cornered.experiments.tournament.match.referee import Referee
+from cornered.experiments.tournament.plan import Plan
+from cornered.experiments.tournament.results.display import standings_text
 from cornered.experiments.tournament.results.outputs import save_results
-from cornered.experiments.tournament.resume import resumed_plan
+from cornered.experiments.tournament.resume import refusal, resumed_plan
 from cornered.experiments.tournament.run_state import RunState
-from cornered.experiments.tournament.store.folder import (
-    GAMES,
-    RunFolder,
-    check_free,
-    claimed,
-    stored_settings,
-)
+from cornered.experiments.tournament.schedule.rotations import Fixture
+from cornered.experiments.tournament.store.folder import GAMES, RunFolder, claimed, stored_settings
 from cornered.experiments.tournament.store.schema import Summary
 from cornered.experiments.tournament.workers.executor import Executor, on_this_machine
-from cornered.experiments.tournament.workers.logs import BufferedLog, Log
 
 _SECONDS_BETWEEN_SAVES = 5
 
@@ -50,51 +49,97 @@ class NoTableError(CorneredError):
     summary: Summary  # with no games, and the withdrawals
 
 
-def run_plan(
-    plan: Plan, options: RunOptions, stop_rule: StopRule
-) -> tuple[Summary, Path | list[GameRecord]]:
+class _Listener:
+    """Takes the referees' news. What agents print is held back until there is a place for it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._held = plan, list[str]()
+        self.log: Callable[[str], object] = self._held.append
+        self.opened: defaultdict[str, dict[str, str]] = defaultdict(dict)  # digests, by label
+        self._save_settings: Callable[[], None] = lambda: None
+
+    def hear(self, news: News) -> None:
+        """It comes before the games that it concerns, which do not count if a file has changed."""
+        if news.printed:
+            self.log(news.printed)
+        entrants, agents = self._plan.entrants, self._plan.settings.agents
+        for label, path, digest in news.files:
+            entrants[label].files.add(label, path, digest)
+            self.opened[label][path] = digest
+        now = {label: entrants[label].settings() for label in {each[0] for each in news.files}}
+        if any(agents[label] != settings for label, settings in now.items()):
+            agents.update(now)
+            self._save_settings()
+
+    def send_to(self, folder: RunFolder | None) -> None:
+        if folder is None:
+            self.log = lambda text: print(text, end="", file=sys.stderr)
+        else:
+            self.log, self._save_settings = folder.log, folder.update_settings
+        for text in self._held:
+            self.log(text)
+
+
+def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[GameRecord]]:
     """The figures of the whole run, and its games or their file."""
-    found = None
-    if options.folder is not None:
-        found, plan = stored_settings(options.folder), resumed_plan(plan, options.folder)
-        check_free(options.folder)
-    run_state, printed = RunState(plan), BufferedLog()
+    path = plan.options.folder
+    found = stored_settings(path) if path else None
+    plan, stored = resumed_plan(plan)
+    run_state, listener = RunState(plan), _Listener(plan)
     with contextlib.ExitStack() as stack:
-        if options.shows_progress:
+        if plan.options.progress:
             stack.enter_context(compile_notice())
         plan.config.deals.check()
-        executor = stack.enter_context(_executor(plan, options, run_state.total(), printed.add))
-        _load(plan, executor, run_state, printed.add)
+        executor = stack.enter_context(_executor(plan, listener))
+        _load(plan, executor, run_state, listener.log)
+        if path and stored and not plan.options.assume_same:
+            loaded = [label for label in plan.entrants if label not in run_state.withdrawn]
+            found_now = other_play(stored, plan, path / GAMES, executor, listener.opened, loaded)
+            if changes := listed(found_now):
+                raise refusal(path, changes)
 
         # The set-up is known to work: only now is anything written.
-        if options.folder is None:
-            printed.send_to(lambda text: print(text, end="", file=sys.stderr))
-            records = list(_play(plan, options, executor, run_state, stop_rule))
+        if path is None:
+            listener.send_to(None)
+            records = _keep(_play(plan, executor, run_state, stop_rule), plan, run_state)
             return run_state.close(), records
-        folder = stack.enter_context(claimed(options.folder, plan.settings, found))
+        folder = stack.enter_context(claimed(path, plan.settings, found))
         run_state.withdrawn |= plan.left_out
         _reopen(folder, run_state, stop_rule)
-        printed.send_to(folder.log)
-        _store(_play(plan, options, executor, run_state, stop_rule), folder, run_state, stop_rule)
+        listener.send_to(folder)
+        _store(_play(plan, executor, run_state, stop_rule), folder, run_state, stop_rule)
         summary = run_state.close()
         save_results(plan, summary, folder.path)
         return summary, folder.path / GAMES
 
 
-def _executor(
-    plan: Plan, options: RunOptions, games: int, log: Log
-) -> contextlib.AbstractContextManager[Executor]:
+def _executor(plan: Plan, listener: _Listener) -> contextlib.AbstractContextManager[Executor]:
+    config, options = plan.config, plan.options
     if options.cluster is None:
-        workers = min(options.workers, max(games, 2))
-        return on_this_machine(plan.config, plan.entrants, workers, log)
+        if config.needs_own_core and options.progress and config.workers < options.workers:
+            print(f"Timed games need a core each: using {config.workers} workers", file=sys.stderr)
+        return on_this_machine(config, plan.entrants, listener.hear)
     from cornered.experiments.tournament.workers.dask import on_cluster  # which needs an extra
 
-    return on_cluster(options.cluster, plan.config, plan.entrants, log)
+    def observe() -> None:
+        """Each user's agent plays a game against itself, on a deal that is not the run's."""
+        users = {
+            label: each.to_send() for label, each in plan.entrants.items() if not each.is_built_in
+        }
+        games = [Fixture(f"-1-{label}", -1, (label,) * config.game.num_players) for label in users]
+        with on_this_machine(
+            config, users, lambda news: listener.hear(news._replace(printed=""))
+        ) as here:
+            list(here.play(games))
+
+    return on_cluster(options.cluster, config, plan.entrants, listener.hear, observe)
 
 
-def _load(plan: Plan, executor: Executor, run_state: RunState, log: Log) -> None:
+def _load(
+    plan: Plan, executor: Executor, run_state: RunState, log: Callable[[str], object]
+) -> None:
     labels = list(plan.entrants)
-    for label, failure in zip(labels, executor.load(labels), strict=True):
+    for label, failure in zip(labels, executor.each(Referee.load, labels), strict=True):
         if failure is not None:
             run_state.withdrawn[label] = failure.reason
             lines = [failure.reason, *failure.traceback.splitlines()]
@@ -117,14 +162,14 @@ def _reopen(folder: RunFolder, run_state: RunState, stop_rule: StopRule) -> None
 
 
 def _play(
-    plan: Plan, options: RunOptions, executor: Executor, run_state: RunState, stop_rule: StopRule
+    plan: Plan, executor: Executor, run_state: RunState, stop_rule: StopRule
 ) -> Generator[GameRecord, None, None]:
     if stop_rule.is_decided:
         return
     total = run_state.total()
     done = min(run_state.recounted, total)
     with progress_bar(
-        plan.config.game.name, total, done, is_shown=options.shows_progress, status=stop_rule.status
+        plan.config.game.name, total, done, is_shown=plan.options.progress, status=stop_rule.status
     ) as advance:
         for outcome in _outcomes(executor, run_state):
             yield outcome.record  # first, so that nothing counts which could not be written
@@ -140,12 +185,30 @@ def _outcomes(executor: Executor, run_state: RunState) -> Iterator[GameResult]:
 
     def early() -> Iterator[GameResult]:
         for fixture in run_state.to_play_early():
-            yield from executor.play([fixture], lambda _: True)
+            yield from executor.play([fixture])
 
     yield from early()
     for outcome in executor.play(run_state.to_play(), run_state.is_wanted):
         yield outcome
         yield from early()
+
+
+def _keep(
+    games: Generator[GameRecord, None, None], plan: Plan, run_state: RunState
+) -> list[GameRecord]:
+    """In memory. Ctrl-C would lose them, so it gets the standings so far as a note."""
+    records: list[GameRecord] = []
+    try:
+        with contextlib.closing(games):
+            records += games
+    except KeyboardInterrupt as stop:
+        so_far = RunState(plan)  # since the other may have counted half of a game
+        for record in records:
+            so_far.recount(record, "the run")
+        so_far.times, so_far.withdrawn = run_state.times, run_state.withdrawn
+        stop.add_note(standings_text(so_far.close()))
+        raise
+    return records
 
 
 def _store(

@@ -15,12 +15,12 @@ from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.storage import write_json
 from cornered.experiments.stats.pairs import pair_stats, stats_of
 from cornered.experiments.stats.sequential import MAX_ELO, sprt_bounds, sprt_llr
+from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Sources
-from cornered.experiments.tournament.plan import SEED, RunOptions, make_plan
+from cornered.experiments.tournament.plan import make_plan
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.results.scoreboard import fingerprint
 from cornered.experiments.tournament.runner import StopRule, run_plan
-from cornered.experiments.tournament.schedule.openings import Openings
 from cornered.experiments.tournament.store.folder import SPRT
 from cornered.experiments.tournament.store.schema import Hypotheses, Summary
 
@@ -87,16 +87,7 @@ def run_sprt(
     beta: float = 0.05,
     model: str = "normalized",
     games: int = 100_000,
-    seed: int = SEED,
-    workers: int = 1,
-    out: PathLike | None = None,
-    opening_turns: int | None = None,
-    openings: Openings | None = None,
-    turn_limit: float | None = None,
-    clock: str | float | None = None,
-    load_limit: float | None = None,
-    cluster: str | None = None,
-    progress: bool = True,
+    **options: Any,
 ) -> SprtResults:
     """Test whether the first of two agents leads the second by `elo0` (H0) or by `elo1` (H1).
 
@@ -106,26 +97,17 @@ def run_sprt(
         model: The kind of Elo in the hypotheses: "normalized" or "logistic".
         games: The most to play. A larger number carries on a test that is undecided.
 
-    The other arguments are those of `run_tournament`.
+    The other options are those of `run_tournament`.
     """
-    options = RunOptions.checked(workers, cluster, out, progress)
     hypotheses = _checked(elo0, elo1, alpha, beta, model)
     if (game := load_game(game)).num_players != 2:
         raise CorneredError(f"a sequential test is for 2 players, not {game.num_players}")
-    plan = make_plan(
-        game,
-        agents,
-        games=games,
-        seed=seed,
-        opening_turns=opening_turns,
-        openings=openings,
-        turn_limit=turn_limit,
-        clock=clock,
-        load_limit=load_limit,
-        sprt=hypotheses,
+    given = TournamentConfig.checked(
+        without=NOT_IN_SPRT, game=game, agents=agents, games=games, **options
     )
+    plan = make_plan(given, hypotheses)
     test = _Sprt(hypotheses, *plan.tables[0])
-    return SprtResults(*run_plan(plan, options, test), test.figures())
+    return SprtResults(*run_plan(plan, test), test.figures())
 
 
 class _Sprt(StopRule):

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cornered.engine.game import Game
+from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import keyed, squeeze
 from cornered.engine.util.errors import CorneredError, shown, unknown
-from cornered.engine.util.specs import MAX_NESTING, format_spec, parse_spec
+from cornered.engine.util.specs import MAX_NESTING, format_spec
 from cornered.experiments.tournament.entrants.files import is_pattern
 
 MAX_COMBINATIONS = 1_000
@@ -58,22 +59,22 @@ def swept_agents(lists: Mapping[str, list[Any]], sweeps: object) -> dict[str, li
     }
 
 
-def _names(spec: str) -> list[str]:
+def _names(text: str) -> list[str]:
     """What a sweep may call an agent: its label, or without one its name or its whole spec."""
-    head, options = parse_spec(spec)
-    return [options["label"]] if "label" in options else [head, spec]
+    spec = AgentSpec.parse(text)
+    return [spec.head, text] if spec.label is None else [spec.label]
 
 
-def _variant(spec: str, changes: dict[str, Any]) -> str:
-    head, options = parse_spec(spec)
-    if "::" not in head:
+def _variant(text: str, changes: dict[str, Any]) -> str:
+    spec = AgentSpec.parse(text)
+    options, label = spec.options, spec.label
+    if spec.file is None:
         options = {key.lower(): value for key, value in options.items()}
         changes = {key.lower(): value for key, value in changes.items()}
-    elif is_pattern(head.rpartition("::")[0].strip()):
-        options.setdefault("label", "*")
-    if "label" in options:
-        options["label"] += f":{_text(changes)}"
-    return format_spec(head, options | changes)
+    elif is_pattern(spec.file) and label is None:
+        label = "*"
+    labelled = {} if label is None else {"label": f"{label}:{_text(changes)}"}
+    return format_spec(spec.head, options | labelled | changes)
 
 
 def _combinations(name: str, sweep: object) -> Iterator[dict[str, Any]]:

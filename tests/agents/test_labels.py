@@ -31,10 +31,12 @@ def test_functions_and_subclasses():
 def test_tournaments_tell_objects_apart(tmp_path):
     def run(*specs):
         agents = {"fixed": make_agent(specs[0]), "other": "random"}
-        run_tournament("brainy:size=3", agents, games=2, out=tmp_path / "named", progress=False)
+        run_tournament(
+            "brainy:size=3", agents, games=2, out=tmp_path / "named", seed=1, progress=False
+        )
 
     agents = [make_agent("minimax:nodes=9,mb=1"), make_agent("minimax:nodes=9,mb=2")]
-    run_tournament("brainy:size=3", agents, games=2, out=tmp_path / "plain", progress=False)
+    run_tournament("brainy:size=3", agents, games=2, out=tmp_path / "plain", seed=1, progress=False)
     labels = next(read_records(tmp_path / "plain" / "games.jsonl")).agents
     assert sorted(labels) == ["Minimax:nodes=9,mb=1", "Minimax:nodes=9,mb=2"]
     run("minimax:nodes=9,mb=1")

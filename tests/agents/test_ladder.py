@@ -60,7 +60,7 @@ def test_the_ratings_stay_and_are_evenly_spaced_and_well_known(game):
 
 def test_a_level_beats_the_one_below_as_its_rating_says():
     table = ["ladder:level=2", "ladder:level=1"]
-    best = run_tournament("trapmove", table=table, games=200, progress=False).standings()[0]
+    best = run_tournament("trapmove", table=table, games=200, seed=1, progress=False).standings()[0]
     lead = scale().steps["trapmove"][1].elo
     assert (best["agent"], best["win_rate"]) == (
         table[0],

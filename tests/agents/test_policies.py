@@ -16,10 +16,8 @@ from cornered.experiments import run_sprt, run_tournament
 from support.episodes import by_checksum, first_legal
 
 FILE = """
-SIZES = []
-
 def last(observations, masks, back=0):
-    SIZES.append(len(masks))
+    print(len(masks))
     return (masks.cumsum(axis=1) >= masks.sum(axis=1, keepdims=True) - back).argmax(axis=1)
 
 class Module:
@@ -71,9 +69,9 @@ def test_options_are_further_arguments(view):
     assert make_agent("mine.py::build:first=1,second=2").act(view) == 1
 
 
-def test_a_batch_asks_a_policy_from_a_file_about_all_games_at_once():
+def test_a_batch_asks_a_policy_from_a_file_about_all_games_at_once(capsys):
     GameVectorEnv("brainy", 9, opponent="mine.py::last", seat=1).reset(seed=1)
-    assert make_agent("mine.py::last").policy.__globals__["SIZES"] == [9, 9]
+    assert capsys.readouterr().out.split() == ["9", "9"]
 
 
 def test_a_wrong_answer_is_named(view):
@@ -87,7 +85,7 @@ def test_policies_play_tournaments(workers):
         return np.array([np.flatnonzero(masks[0])[n]])
 
     agents = [by_checksum, "mine.py::last", partial(nth, n=-1), lambda observations, masks: [999]]
-    options = {"games": 3, "workers": workers, "progress": False, "out": "run"}
+    options = {"games": 3, "workers": workers, "seed": 1, "progress": False, "out": "run"}
     results = run_tournament("bright:players=3", agents, against=first_legal, **options)
     forfeits = {row["agent"]: row["forfeits"] for row in results.standings()}
     labels = ["by_checksum", "mine.py::last", "nth:n=-1", "first_legal"]
@@ -98,9 +96,14 @@ def test_policies_play_tournaments(workers):
 
 
 def test_a_policy_plays_a_sequential_test_and_fills_a_table():
-    results = run_sprt("brainy", [make_agent(by_checksum), "random"], games=4, progress=False)
+    results = run_sprt(
+        "brainy", [make_agent(by_checksum), "random"], games=4, seed=1, progress=False
+    )
     assert results.figures()["agent"] == "by_checksum"
-    assert run_tournament("brainy", table=[first_legal] * 2, games=2, progress=False).games == 2
+    assert (
+        run_tournament("brainy", table=[first_legal] * 2, games=2, seed=1, progress=False).games
+        == 2
+    )
 
 
 @pytest.mark.parametrize(

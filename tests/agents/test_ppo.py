@@ -22,7 +22,7 @@ from cornered.experiments.training.ppo.conv.network import TorchPolicyNetwork
 from support.fresh_python import run_python
 from support.networks import random_net
 from support.paths import SAMPLES
-from support.searching import SMALL_GAMES, positions, to_act
+from support.searching import SMALL_GAMES, positions, seeded_agent, to_act
 from support.variety import walk
 
 SAMPLE = SAMPLES / "training-1"
@@ -97,7 +97,7 @@ def test_a_temperature_samples_the_policy_of_net(temperature, tmp_path):
     net, view = random_net(game, tmp_path, sims=0), game.new_state(1).view(0)
     net.act(view)
     expected = net._work.tree.nodes["guess"][1:17] ** (1 / temperature)
-    agent = make_agent("ppo", path=tmp_path, temperature=temperature)
+    agent = seeded_agent("ppo", path=tmp_path, temperature=temperature)
     counts = Counter(agent.act(view) for _ in range(3000))
     found = [counts[action] / 3000 for action in view.legal_actions()]
     assert found == pytest.approx(expected / expected.sum(), abs=0.03)
@@ -122,7 +122,9 @@ def test_it_plays_on_several_workers_as_on_one(spec):
     used = make_agent(spec)
     used.prepare(load_game(SMALL))
     agents = [pickle.loads(pickle.dumps(used)), f"{spec},temperature=1"]
-    runs = [run_tournament(SMALL, agents, games=8, workers=n, progress=False) for n in (1, 2)]
+    runs = [
+        run_tournament(SMALL, agents, games=8, workers=n, seed=1, progress=False) for n in (1, 2)
+    ]
     one, two = (sorted(run.records(), key=lambda record: record.id) for run in runs)
     assert one == two
     assert not any(record.forfeit for record in one)
@@ -155,7 +157,7 @@ def test_weights_for_other_rules_are_refused(game, message):
     with pytest.raises(CorneredError, match=message):
         GameVectorEnv(game, 2, opponent=PPO)
     with pytest.raises(CorneredError, match=message):
-        run_tournament(game, [PPO, "random"], progress=False)
+        run_tournament(game, [PPO, "random"], seed=1, progress=False)
 
 
 @pytest.mark.parametrize(

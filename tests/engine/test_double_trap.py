@@ -81,7 +81,7 @@ def test_networks_and_runs_are_tied_to_one_reading(tmp_path):
             random_net(trained, tmp_path).prepare(played)
     with pytest.raises(CorneredError, match="only for the three games' default rules"):
         make_agent("net").prepare(load_game("brainy:double_trap=mover_wins"))
-    options = {"games": 40, "out": tmp_path / "run", "progress": False}
+    options = {"games": 40, "seed": 1, "out": tmp_path / "run", "progress": False}
     for record in run_tournament(other, {"a": "random", "b": "random"}, **options).records():
         GameRecord.from_json(record.to_json()).verify()
         assert record.returns != [0, 0]

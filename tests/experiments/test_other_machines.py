@@ -28,7 +28,9 @@ def _own_folder(tmp_path, monkeypatch):
 
 def play(games=4, **options):
     agents = ["random", "random:label=b"]
-    return run_tournament("brainy", agents, games=games, out="run", progress=False, **options)
+    return run_tournament(
+        "brainy", agents, games=games, seed=1, out="run", progress=False, **options
+    )
 
 
 def test_a_command_draws_whatever_backend_and_latex_it_inherits():
@@ -129,7 +131,7 @@ def test_ctrl_c_reaches_the_wait_for_a_hung_agent_where_only_timed_waits_end(mon
     Path("bot.py").write_text(f"import time\nclass Bot:\n{act}")
     monkeypatch.setattr(threading.Condition, "wait", wait)
     with pytest.raises(KeyboardInterrupt):
-        run_tournament("brainy", ["random", "bot.py::Bot"], games=2, progress=False)
+        run_tournament("brainy", ["random", "bot.py::Bot"], games=2, workers=2, progress=False)
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ import typer.main
 from cornered.engine import load_game
 from cornered.experiments import run_tournament
 from cornered.experiments.cli import app, main
+from cornered.experiments.tournament.config import TournamentConfig, options_of
 
 from support.paths import ROOT
 
@@ -165,6 +166,17 @@ def test_the_move_generator_is_right_for_two_players_only(cornered):
     assert "your generator fails" in cornered(f"{command} --game brainy:players=3")[2]
 
 
+def test_the_table_of_a_tournaments_options_is_that_of_their_struct():
+    rows = []
+    for name, option in options_of(TournamentConfig).items():
+        flag = f"--{'no-' * (option.default is True)}{name.replace('_', '-')}"
+        default = {"True": "on", "False": "off"}.get(str(option.default), option.default)
+        rows.append(
+            f"| `{flag}` | `{name}` | {option.usual or default} | {option.meta.description} |\n"
+        )
+    assert "".join(rows) in read("reference/tournaments.md"), "".join(rows)
+
+
 def test_the_rule_file_example():
     Path("my.toml").write_text(blocks("reference/engine.md", "toml")[0])
     spec = "bright:mosaic=(RYG,B.R,YGB),deck=((dash,9,(wall any,move 3)))"
@@ -174,7 +186,9 @@ def test_the_rule_file_example():
 def test_the_first_agent_beats_random():
     names = {}
     exec(blocks("start/first-agent.md", "python")[0], names)
-    results = run_tournament("trapmove", [names["OneStep"](), "random"], games=20, progress=False)
+    results = run_tournament(
+        "trapmove", [names["OneStep"](), "random"], games=20, seed=1, progress=False
+    )
     assert results.standings()[0]["agent"] == "OneStep"
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.players.loader import can_take, function_named
+from cornered.engine.players.agent import can_take
+from cornered.engine.players.imports import function_named
 from cornered.engine.util.errors import CorneredError, shown
 
 Evaluate: TypeAlias = Callable[[Array, Array], Any]

@@ -9,12 +9,13 @@ from typing import Any, Self
 import pyspiel
 from open_spiel.python.policy import Policy
 
-from cornered.engine.envs.opponents import original_of, reset_agent
+from cornered.engine.envs.opponents import original_of
 from cornered.engine.envs.spiel.game import SpielGame, spiel_game
 from cornered.engine.envs.spiel.redealing import redealt
 from cornered.engine.envs.spiel.state import replayed
 from cornered.engine.events import Event
 from cornered.engine.game import Game
+from cornered.engine.players.agent import Adapter
 from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.view import View
@@ -36,7 +37,7 @@ class OpenSpielAgent:
             )
         self.policy = policy
         self._known: dict[tuple[Game, tuple[Event, ...]], Probabilities] = {}
-        self.reset(0)
+        self.reset()
 
     def reset(self, seed: int | None = None) -> None:
         self._rng = random.Random(derive_seed(seed))
@@ -63,6 +64,9 @@ class OpenSpielAgent:
     def _ask(self, view: View, events: list[Event]) -> Probabilities:
         game = view.game
         self.prepare(game)
+        if view.resignations:  # which OpenSpiel's game lacks, so no policy knows this state
+            legal = view.legal_actions()
+            return dict.fromkeys(legal, 1 / len(legal))
         if game.has_secrets:
             history = redealt(game, events, view.seat, random.Random(0))
         else:
@@ -81,7 +85,7 @@ class OpenSpielAgent:
         """Copies share the policy, which may be large."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        twin.reset(0)
+        twin.reset()
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,9 +100,8 @@ class AgentPolicy(Policy):  # type: ignore[misc]
 
     def __init__(self, game: SpielGame, agent: Any, samples: int, seed: int) -> None:
         super().__init__(game, list(range(game.num_players())))
-        self._agent, self._samples, self._seed = original_of(agent), samples, seed
-        if hasattr(self._agent, "prepare"):
-            self._agent.prepare(game.game)
+        self._agent, self._samples, self._seed = Adapter(original_of(agent)), samples, seed
+        self._agent.prepare(game.game)
         self._known: dict[str, Probabilities] = {}
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> Probabilities:
@@ -109,7 +112,7 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         return self._known[key].copy()
 
     def _choices(self, view: View, key: str) -> Probabilities:
-        agent, legal = self._agent, view.legal_actions()
+        agent, legal = self._agent.agent, view.legal_actions()
         if len(legal) < 2:
             return dict.fromkeys(legal, 1.0)
         if "_action_probabilities" in vars(type(agent)):  # a subclass may act in another way
@@ -117,7 +120,7 @@ class AgentPolicy(Policy):  # type: ignore[misc]
             return exact
         counts: Counter[int] = Counter()
         for sample in range(self._samples):
-            reset_agent(agent, derive_seed(self._seed, key, sample))
+            self._agent.reset(derive_seed(self._seed, key, sample))
             if (action := agent.act(view)) not in legal:
                 raise IllegalActionError(f"the agent chose {shown(action)}, which is not legal")
             counts[int(action)] += 1

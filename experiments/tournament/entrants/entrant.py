@@ -1,158 +1,202 @@
 """Who takes part: each agent's label, what tells it from any other, and how to build it."""
 
+import contextlib
+import functools
+import hashlib
 import inspect
+import math
 import os
+import pickle
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from cornered.agents.program.agent import NAME as PROGRAM
-from cornered.agents.program.agent import Program
+import cornered.agents
+import cornered.engine
+from cornered.agents.host.instance import AgentError, LocalInstance, borrowed_generators
+from cornered.agents.program.agent import Program, words_of
 from cornered.agents.search.options import RemembersOptions
-from cornered.agents.weights import Header
 from cornered.engine.game import Game
-from cornered.engine.players.loader import FILE_MODULES, Agent, installed_module, is_built_in_name
+from cornered.engine.players.agent import Agent
+from cornered.engine.players.imports import split_reference
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
-from cornered.engine.util.checks import squeeze
+from cornered.engine.players.spec import PROGRAM, AgentSpec, is_ours
+from cornered.engine.util.checks import options_for
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.specs import format_spec, parse_spec
+from cornered.engine.util.specs import format_spec
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.common.text import as_label, checked_label, escaped
-from cornered.experiments.tournament.entrants import commands, files
-from cornered.experiments.tournament.entrants.digests import (
-    UNREADABLE,
-    class_digests,
-    module_digest,
-    modules_and_weights,
-)
+from cornered.experiments.tournament.entrants import files, objects
+from cornered.experiments.tournament.entrants.files import FileDigests, digest_of, files_named
+from cornered.experiments.tournament.store.schema import AgentSettings
 
-INCLUDED_NETWORK = "the included network"  # among the inputs
+BESIDE = "<its folder>/"  # begins the stored name of a file that moves with the agent's own
 
-_VALUES = "the constants and default arguments of its methods"
-_UNREADABLE = "a default argument that cannot be compared, and so counts as changed"
-
-Source = str | Agent | Policy
-Sources = Iterable[Source] | Mapping[str, Source]
+_PLAIN = int, float, str, os.PathLike
+_FROZEN = ("random", "uct", "ladder", "RandomAgent", "Uct", "Ladder")  # as names, and as classes
 
 
 @dataclass(frozen=True)
 class Entrant:
     label: str
-    spec: str  # without the label; for an object, its class and options
-    head: str
-    options: dict[str, Any]
-    agent: Agent | None = None  # if it was given as an object
+    spec: AgentSpec  # for an object, its class and options
+    is_built_in: bool  # whether it is Cornered's, and runs none of a user's code
+    named: dict[str, list[str]]  # the files for which each name in its spec stands
+    code: dict[str, str]  # the digests of those that are its code or its weights
+    files: FileDigests  # all of them, and then all that it is seen to open
+    home: str | None = None  # the folder of its own code
     is_from_glob: bool = False
-    places: dict[str, str] = field(default_factory=dict)  # the full path of each that it names
-    digests: dict[str, str] = field(default_factory=dict)  # of the files that it needs, by path
-    guessed: frozenset[str] = frozenset()  # those paths that only look like its weights
-    file: str | None = None  # the full path of its own code
-    code_digest: str | None = None  # of an object's class, or of an installed agent's module
-    option_files: dict[str, str] = field(default_factory=dict)  # other files that it is given
-    inputs: tuple[tuple[str, str], ...] = ()  # as in `AgentSettings`
+    # If it was given as an object: that, or in another process its pickle.
+    agent: Agent | None = None
+    pickled: bytes | None = None
+    object_digest: str | None = None
+    modules: list[str] = field(default_factory=list)  # the user's, which the object needs
+
+    @functools.cached_property
+    def text(self) -> str:
+        """Its spec, spelt in one way. A path need not be UTF-8."""
+        spec = format_spec(self.spec.head, dict(sorted(self.spec.options.items())))
+        return spec.encode(errors="backslashreplace").decode()
 
     @property
-    def digest(self) -> str | None:
-        return "+".join(filter(None, [*self.digests.values(), self.code_digest])) or None
+    def is_users_python(self) -> bool:
+        return not (self.is_built_in or self.spec.is_program)
 
     @property
-    def digested(self) -> tuple[str, ...]:
-        """The options that name weights which the digest covers."""
-        named = (key for key, value in self.options.items() if _names_weights(key, value))
-        return tuple(sorted(key for key in named if self.options[key] in self.places))
+    def builder(self) -> Callable[[], Agent]:
+        return self.spec.build if self.pickled is None else partial(pickle.loads, self.pickled)
 
-    @property
-    def is_program(self) -> bool:
-        return self.head == PROGRAM if self.agent is None else type(self.agent) is Program
+    def settings(self) -> AgentSettings:
+        """What a run's folder keeps, with the files seen so far."""
+        names = {paths[0]: name for name, paths in self.named.items() if len(paths) == 1}
+        named = [path for paths in self.named.values() for path in paths]
+        others = [p for p in dict.fromkeys([*named, *sorted(self.files)]) if p not in self.code]
+        inputs = [(escaped(names.get(p) or self._name_of(p)), self.files[p]) for p in others]
+        may_change = self.is_built_in and self.spec.head not in _FROZEN
+        options = self.spec.options.items()
+        return AgentSettings(
+            spec=self.text,
+            digest="+".join(self.code.values()) or None,
+            digested=tuple(sorted(k for k, v in options if isinstance(v, str) and v in self.named)),
+            inputs=tuple(inputs),
+            pickle=self.object_digest,
+            release=_release_digest() if may_change else None,
+            is_observed=True,
+        )
 
-    @property
-    def is_own_code(self) -> bool:
-        """Whether it is Cornered's, and runs none of a user's code."""
-        if self.is_program:
-            return False
-        if self.agent is not None:
-            return type(self.agent).__module__.startswith("cornered.agents.") and not any(
-                map(callable, vars(self.agent).values())
-            )
-        return is_built_in_name(self.head) and not _code_files(self.options.values())
+    def observe_loading(self, game: Game) -> None:
+        """Load a user's Python agent in this process, to learn which files that reads."""
+        if self.is_users_python:
+            with contextlib.closing(LocalInstance(True)) as instance, borrowed_generators():
+                with contextlib.suppress(AgentError):  # playing it will say what is wrong
+                    instance.load(self.builder, game, 0, math.inf)
+                read = (path for path, is_written in instance.opened.items() if not is_written)
+                self.files.update({path: digest_of(path) for path in filter(os.path.isfile, read)})
 
-    def included_network(self, game: Game) -> Header | None:
-        """If it plays with one that comes with Cornered, and so may change with an upgrade."""
+    def path_of(self, name: str) -> str:
+        """Of a file that `settings` has named."""
+        if name.startswith(BESIDE) and self.home:
+            return str(Path(self.home, name.removeprefix(BESIDE)))
+        return self.named[name][0] if name in self.named else os.path.abspath(name)  # noqa: PTH100
+
+    def _name_of(self, path: str) -> str:
+        for start, folder in (BESIDE, self.home), ("", Path.cwd()):
+            if folder and Path(path).is_relative_to(folder):
+                return start + Path(path).relative_to(folder).as_posix()
+        return path
+
+    def to_send(self, with_modules: bool = False) -> Self:
+        """For another process, or with the user's modules for another machine."""
         if self.agent is None:
-            has_own = self.options.get("path") or self.options.get("evaluate")
-            is_used = self.head == "net" and not has_own
-        else:
-            is_used = getattr(self.agent, "has_own_network", None) is False
-        if not is_used:
-            return None
-        from cornered.agents.net.file import has_trained_weights, trained_weights
+            return self
+        pickled = objects.to_bytes(self.agent, self.modules if with_modules else ())
+        return replace(self, agent=None, pickled=pickled)
 
-        return trained_weights(game, True).header if has_trained_weights(game, True) else None
+    def moved_below(self, root: Path, sent: Iterable[str]) -> Self:
+        """The same agent, built from the copies of its files that were sent to another machine.
+        Relative paths need no change, since the working folder moves too."""
 
-    def inputs_in(self, game: Game) -> tuple[tuple[str, str], ...]:
-        network = self.included_network(game)
-        return (*self.inputs, (INCLUDED_NETWORK, str(network.sha256))) if network else self.inputs
+        def moved(path: str) -> str:
+            return str(files.below(root, path))
 
-    def moved_below(self, root: Path) -> "Entrant":
-        """The same agent, built from the copies of its files that were sent to another machine."""
-        places = {name: str(files.below(root, path)) for name, path in self.places.items()}
-
-        def moved(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(moved, value))
-            if not isinstance(value, str):
-                return value
-            if value in self.option_files and as_path(value).is_absolute():
-                return str(files.below(root, self.option_files[value]))
-            if "::" not in value:
-                return value
-            file, _, name = value.rpartition("::")
-            return f"{places.get(file.strip(), file)}::{name}"
-
-        options = {
-            key: places.get(value, value) if _names_weights(key, value) else moved(value)
-            for key, value in self.options.items()
-        }
-        digests = {str(files.below(root, path)): each for path, each in self.digests.items()}
-        file = self.file and str(files.below(root, self.file))
-        if self.is_program:
-            options["command"] = commands.moved_below(
-                self.options["command"], self.option_files, root
+        def new_name(found: re.Match[str]) -> str:
+            paths = self.named[name := found[0]]
+            if name.endswith(".py"):  # a link's neighbours are those of its target
+                return moved(paths[0])
+            is_folder = Path(paths[0]).name != Path(name).name
+            is_absolute = as_path(name).is_absolute()
+            return (
+                moved(str(Path(paths[0]).parent) if is_folder else paths[0])
+                if is_absolute
+                else name
             )
-            return replace(self, agent=None, options=options, digests=digests)
-        return replace(self, head=moved(self.head), options=options, digests=digests, file=file)
+
+        def rewritten(value: Any) -> Any:
+            if isinstance(value, tuple | list):
+                return tuple(map(rewritten, value))
+            names = "|".join(map(re.escape, self.named))
+            is_text = isinstance(value, str) and names
+            return (
+                re.sub(rf"(?<![^=,])({names})(?=$|,|\s*::)", new_name, value) if is_text else value
+            )
+
+        options = self.spec.options
+        options = options | (
+            {"command": words_of(options["command"])} if self.spec.is_program else {}
+        )
+        spec = AgentSpec(rewritten(self.spec.head), {k: rewritten(v) for k, v in options.items()})
+        digests = FileDigests(
+            (moved(path), self.files[path]) for path in sent if path in self.files
+        )
+        code = {moved(path): each for path, each in self.code.items() if moved(path) in digests}
+        return replace(self, spec=spec, code=code, files=digests)
+
+
+Source = str | Agent | Policy | Entrant
+Sources = Iterable[Source] | Mapping[str, Source]
 
 
 def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
     """One entrant, or for a glob one for each file."""
     if isinstance(source, type):
         raise CorneredError(f"give an agent, not its class: write {source.__name__}()")
-    if not isinstance(source, str):
+    if isinstance(source, Entrant):
+        yield source
+    elif not isinstance(source, str):
         yield _from_object(source, label)
-        return
-    head, options = parse_spec(source)
-    own_label = options.pop("label", None)
-    label = own_label if label is None else label
-    path, _, name = (part.strip() for part in head.rpartition("::"))
-    if "::" not in head:
-        options = {key.lower(): value for key, value in options.items()}
-        if squeeze(head) == PROGRAM:
-            yield _program(label, options)
-            return
-        found = _entrant(label, squeeze(head), options, _code_files(options.values()))
-        module = None if is_built_in_name(found.head) else installed_module(head)
-        yield replace(found, code_digest=module and module_digest(module))
-    elif files.is_pattern(path):
-        for file, from_path in files.matches(path):
-            code = [file, *_code_files(options.values())]
-            full_label = (label or "*").replace("*", as_label(from_path))
-            found = _entrant(full_label, f"{file}::{name}", options, code)
-            yield replace(found, is_from_glob=True)
+    elif (spec := AgentSpec.parse(source)).file and files.is_pattern(str(spec.file)):
+        for file, from_path in files.matches(str(spec.file)):
+            name = ((spec.label if label is None else label) or "*").replace(
+                "*", as_label(from_path)
+            )
+            yield replace(_from_spec(spec.in_file(file), name), is_from_glob=True)
     else:
-        yield _entrant(label, head, options, _code_files([head, *options.values()]))
+        yield _from_spec(spec, spec.label if label is None else label)
+
+
+def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:
+    if spec.file is None:
+        spec.entry_point()  # which refuses a misspelt name
+        spec = replace(spec, options={key.lower(): value for key, value in spec.options.items()})
+    elif not as_path(spec.file).is_file():
+        raise CorneredError(f"there is no file {shown(spec.file)}")
+    if not spec.is_program:
+        is_plugin = spec.module and not spec.module.startswith("cornered.")
+        own = [_file_of(str(spec.module))] if is_plugin else []
+        return _entrant(label, spec, spec.is_built_in, own)
+    if "command" not in spec.options:
+        raise CorneredError("program needs the option 'command', as in program:command=./bot")
+    Program(**options_for(PROGRAM, Program, spec.options))  # which refuses a slip
+    names = files.names_in_command(words_of(spec.options["command"]))
+    named = files_named([*names, *_texts_in([spec.options.get("files")])])
+    digests = FileDigests((path, digest_of(path)) for paths in named.values() for path in paths)
+    return Entrant(_label(label, spec), spec, False, named, dict([*digests.items()][:1]), digests)
 
 
 def _from_object(agent: Any, label: str | None) -> Entrant:
@@ -160,93 +204,43 @@ def _from_object(agent: Any, label: str | None) -> Entrant:
     if not callable(getattr(agent, "act", None)):
         raise CorneredError(f"{shown(agent)} is not an agent: it has no method act(view)")
     if type(agent) is Program:
-        return replace(_program(label, agent.options), agent=agent)
-    own, kind = own_part_of(agent), code_of(agent)
-    options = _options_of(own)
-    code = _code_files(options.values()) if isinstance(agent, RemembersOptions) else []
-    is_from_file = kind.__module__.startswith(FILE_MODULES) and kind.__module__ in sys.modules
-    if is_from_file:
-        code.insert(0, inspect.getfile(kind))
-    label = getattr(own, "label", None) if label is None else label
-    found = _entrant(label, kind.__name__, options, code)
-    code_digest, of_values = (None, None) if is_from_file else class_digests(kind)
-    paths = [each for each in _stored_arguments(own).values() if isinstance(each, os.PathLike)]
-    inputs = (*found.inputs, *_inputs(_existing(map(os.fsdecode, paths))))
-    if of_values:
-        inputs += ((_UNREADABLE if of_values.startswith(UNREADABLE) else _VALUES, of_values),)
-    return replace(found, agent=agent, code_digest=code_digest, inputs=inputs)
-
-
-def own_part_of(agent: Any) -> Any:
-    """The object that the user gave."""
-    return agent.policy if isinstance(agent, PolicyAgent) else agent
-
-
-def code_of(agent: Any) -> Any:
-    """An object's class, or a policy's function."""
-    own = own_part_of(agent)
-    own = own.func if isinstance(own, partial) else own
-    own = own.__func__ if inspect.ismethod(own) else own
-    return own if inspect.isfunction(own) else type(own)
-
-
-def _entrant(label: str | None, head: str, options: dict[str, Any], code: list[str]) -> Entrant:
-    weights = [options[key] for key in sorted(options) if _names_weights(key, options[key])]
-    places = {name: as_path(name).resolve() for name in [*weights, *code]}
-    sources = [places[name] for name in code if places[name].is_file()]
-    needed = [file for name in weights for file in files.weight_files(places[name])]
-    held = {*needed, *(file.parent for file in needed), *sources}
-    certain = {*places.values(), *(file for file in needed if file.suffix == ".safetensors")}
-    needed += sources
-    for modules, mentioned in map(modules_and_weights, sources):
-        needed += modules + mentioned
-        certain.update(modules)
-    spec = format_spec(head, dict(sorted(options.items())))
-    others = () if is_built_in_name(head) else _texts_in(options.values())
-    option_files = _existing(sorted(set(others) - places.keys()))
-    return Entrant(
-        label=checked_label(as_label(format_spec(head, options)) if label is None else label),
-        spec=spec.encode(errors="backslashreplace").decode(),  # a path need not be UTF-8
-        head=head,
-        options=options,
-        places={name: str(path) for name, path in places.items() if path in held},
-        digests={str(file): files.digest_of(file) for file in dict.fromkeys(needed)},
-        guessed=frozenset(str(file) for file in needed if file not in certain),
-        file=str(sources[0]) if sources else None,
-        option_files=option_files,
-        inputs=_inputs(option_files),
+        return _from_spec(AgentSpec(PROGRAM, agent.options), label)
+    own = agent.policy if isinstance(agent, PolicyAgent) else agent
+    kind = own.func if isinstance(own, partial) else own
+    kind = kind.__func__ if inspect.ismethod(kind) else kind
+    kind = kind if inspect.isfunction(kind) else type(kind)
+    arguments = _arguments_of(own)
+    options = {k: v for k, v in arguments.items() if not isinstance(v, os.PathLike)}
+    digest, modules = objects.digest_and_modules(agent)
+    found = _entrant(
+        getattr(own, "label", None) if label is None else label,
+        AgentSpec(kind.__name__, options),
+        is_ours(agent) and not any(map(callable, vars(agent).values())),
+        [str(sys.modules[name].__file__) for name in modules],
+        [os.fsdecode(each) for each in arguments.values() if isinstance(each, os.PathLike)],
     )
+    return replace(found, agent=agent, object_digest=digest, modules=modules)
 
 
-def _program(label: str | None, options: dict[str, Any]) -> Entrant:
-    """The first file that its command names is the program. It may write to the others."""
-    if "command" not in options:
-        raise CorneredError("program needs the option 'command', as in program:command=./bot")
-    named = commands.files_named(options["command"]) | _existing(_texts_in([options.get("files")]))
-    first = list(named.values())[:1]
-    return replace(
-        _entrant(label, PROGRAM, options, []),
-        places={},
-        digests={path: files.digest_of(Path(path)) for path in first},
-        option_files=named,
-        inputs=_inputs(named),
-    )
+def _entrant(
+    label: str | None, spec: AgentSpec, is_built_in: bool, own: list[str], more: Iterable[str] = ()
+) -> Entrant:
+    """`own` has files of its code, and `more` further names, that the spec does not show."""
+    options = [spec.options[key] for key in sorted(spec.options)]
+    sources = [parts[0] for each in (spec.head, *options) if (parts := split_reference(each))]
+    weights = [*_texts_in([spec.options.get("path")])]
+    named = files_named([*weights, *sources, *_texts_in(options), *more])
+    code = [path for name in (*weights, *sources) for path in named.get(name, ())]
+    code += [path for paths in files_named(own).values() for path in paths]
+    paths = dict.fromkeys([*code, *(path for paths in named.values() for path in paths)])
+    home = next((str(Path(named[name][0]).parent) for name in sources if name in named), None)
+    digests = FileDigests((path, digest_of(path)) for path in paths)
+    own_digests = {path: digests[path] for path in code}
+    return Entrant(_label(label, spec), spec, is_built_in, named, own_digests, digests, home)
 
 
-def _names_weights(option: str, value: object) -> bool:
-    if not isinstance(value, str) or not value:
-        return False
-    return option == "path" or files.is_weights_name(value)
-
-
-def _existing(names: Iterable[str]) -> dict[str, str]:
-    """The full path of each name that is a file. Any text may come, and `Path` refuses some."""
-    paths = {name: os.path.abspath(os.path.expanduser(name)) for name in names}  # noqa: PTH100, PTH111
-    return {name: path for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
-
-
-def _inputs(paths: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple((escaped(name), files.digest_of(Path(path))) for name, path in paths.items())
+def _label(given: str | None, spec: AgentSpec) -> str:
+    return checked_label(as_label(str(spec)) if given is None else given)
 
 
 def _texts_in(values: Iterable[object]) -> Iterator[str]:
@@ -257,25 +251,34 @@ def _texts_in(values: Iterable[object]) -> Iterator[str]:
             yield from _texts_in(value)
 
 
-def _code_files(values: Iterable[object]) -> list[str]:
-    """The file of each value that has the form `my_file.py::name`."""
-    return [str(value).rpartition("::")[0].strip() for value in values if "::" in str(value)]
-
-
-def _options_of(agent: object) -> dict[str, Any]:
+def _arguments_of(agent: object) -> dict[str, Any]:
     """The plain arguments of its constructor that it keeps as attributes, defaults aside."""
     if isinstance(agent, RemembersOptions):
         return dict(agent.given_options)
-    return {k: v for k, v in _stored_arguments(agent).items() if isinstance(v, int | float | str)}
-
-
-def _stored_arguments(agent: object) -> dict[str, Any]:
     if isinstance(agent, partial):
-        return dict(agent.keywords)
+        return {k: v for k, v in agent.keywords.items() if isinstance(v, _PLAIN)}
     arguments = {}
     for name, parameter in inspect.signature(type(agent).__init__).parameters.items():
         value = getattr(agent, name, getattr(agent, f"_{name}", None))
-        is_plain = name != "label" and isinstance(value, int | float | str | os.PathLike)
-        if is_plain and repr(value) != repr(parameter.default):
+        if name != "label" and isinstance(value, _PLAIN) and repr(value) != repr(parameter.default):
             arguments[name] = value
     return arguments
+
+
+def _file_of(module: str) -> str:
+    """Not even its packages are imported."""
+    package, *inner = module.split(".")
+    spec = find_spec(package)
+    for part in inner:
+        spec = spec and PathFinder.find_spec(part, spec.submodule_search_locations or [])
+    return str(spec and spec.origin)
+
+
+@functools.cache
+def _release_digest() -> str:
+    """Of all that decides how a built-in agent plays. A network's JSON file has its digest."""
+    folders = [Path(package.__file__).parent for package in (cornered.engine, cornered.agents)]  # type: ignore[arg-type]
+    paths = [
+        p for folder in folders for p in sorted(folder.rglob("*")) if p.suffix in (".py", ".json")
+    ]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()

@@ -1,16 +1,29 @@
-"""The files behind an agent: those that a glob names, its weights, and their digests."""
+"""The files behind an agent: those that a glob, a spec or a command names, and their digests."""
 
+import ast
+import contextlib
 import glob
 import hashlib
+import os
 import re
-from collections.abc import Iterator
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 
+import psutil
+
+from cornered.engine.players.imports import NEVER_LOCAL_MODULES, is_users_file
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import as_path
+from cornered.experiments.tournament.store.schema import WRITTEN
+
+OWN_FILES = "a file that an agent writes must not exist when the run begins"
+MAX_FILES = 10_000  # that a run keeps track of, for each agent
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
-_WEIGHTS = re.compile(r".+\.(safetensors|np[yz]|pth?|onnx|pkl|joblib|h5|keras|ckpt|bin|zip)", re.I)
+_JOINTS = re.compile(r"=|,|::")  # a path may be part of a word, as in `--weights=best.bin`
+_LONGEST_SCANNED = 10_000_000  # bytes of source
 
 
 def is_pattern(name: str) -> bool:
@@ -33,27 +46,114 @@ def matches(pattern: str) -> Iterator[tuple[str, str]]:
         yield file.as_posix(), ("/".join(spanned) or file.name).removesuffix(".py")
 
 
-def is_weights_name(name: str) -> bool:
-    """By its suffix. Other files that an agent names may be ones that it writes, such as logs."""
-    return bool(_WEIGHTS.fullmatch(name))
-
-
-def weight_files(path: Path) -> list[Path]:
-    """What `path=` stands for. A training run's folder also holds logs, which do not count."""
-    if not path.is_dir():
-        return [path] if path.is_file() else []
-    files = sorted(file for file in path.glob("*") if is_weights_name(file.name) and file.is_file())
-    return [file for file in files if file.suffix == ".safetensors"] or files
-
-
-def digest_of(path: Path) -> str:
+def digest_of(path: str | Path) -> str:
     try:
-        with path.open("rb") as file:
+        with Path(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return "unreadable"
 
 
+class FileDigests(dict[str, str]):
+    """What an agent has read or written in a run, by full path. One label must stay one agent."""
+
+    def __init__(self, digests: Mapping[str, str] | Iterable[tuple[str, str]] = ()) -> None:
+        super().__init__(digests)
+        self._started = time.time()
+
+    def add(self, label: str, path: str, digest: str) -> None:
+        known = self.get(path)
+        if known in (digest, WRITTEN) or (known is None and len(self) >= MAX_FILES):
+            return
+        if known is not None and digest != WRITTEN:
+            raise CorneredError(
+                f"{path}, of the agent {shown(label)}, has changed since the run began; "
+                f"put it back to resume ({OWN_FILES})"
+            )
+        with contextlib.suppress(OSError):  # by another of its processes, say
+            digest = WRITTEN if Path(path).stat().st_mtime > self._started else digest
+        self[path] = digest
+
+
+def files_named(names: Iterable[str], folder: str = "") -> dict[str, list[str]]:
+    """The full paths that each name stands for, if any: a file, a Python file with the modules that
+    it imports from beside it, or the weights in a training run's folder."""
+    found: dict[str, list[str]] = {}
+    for name in filter(None, names):
+        # Any text may come, and `Path` refuses some.
+        full = os.path.abspath(os.path.join(folder, os.path.expanduser(name)))  # noqa: PTH100, PTH111, PTH118
+        if os.path.isfile(full):  # noqa: PTH113
+            paths = _with_modules(Path(full).resolve()) if full.endswith(".py") else [Path(full)]
+        else:
+            paths = sorted(Path(full).glob("*.safetensors")) if os.path.isdir(full) else []  # noqa: PTH112
+        found |= {name: list(map(str, paths))} if paths else {}
+    return found
+
+
+def names_in_command(words: Sequence[str]) -> list[str]:
+    """Without an installed program, such as an interpreter, which is no part of the agent."""
+    program, *arguments = words
+    folder = Path(program).absolute().parent
+    is_installed = any((folder.parent / sign).exists() for sign in ("pyvenv.cfg", "conda-meta"))
+    is_installed |= Path(program).is_absolute() and str(folder) in os.get_exec_path()
+    names = [program] if "/" in program and not is_installed else []
+    return names + [part for word in arguments for part in (word, *_JOINTS.split(word))]
+
+
+def opened_by_program(pid: int) -> dict[str, bool]:
+    """What it and its children run or hold open now, each with whether they write it."""
+    opened: dict[str, bool] = {}
+    with contextlib.suppress(psutil.Error):
+        for process in (leader := psutil.Process(pid)), *leader.children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                words, folder = process.cmdline() or [""], process.cwd()
+                names = names_in_command(
+                    [str(Path(folder, words[0])) * ("/" in words[0]), *words[1:]]
+                )
+                if "-m" in words[:-1]:
+                    module = words[words.index("-m") + 1].split(".")
+                    names += map(str, _files_of([*module, "__main__"], Path(folder)))
+                for paths in files_named(names, folder).values():
+                    opened |= dict.fromkeys(paths, False)
+                opened |= {f.path: getattr(f, "mode", "r") != "r" for f in process.open_files()}
+    return {path: is_written for path, is_written in opened.items() if is_users_file(path)}
+
+
 def below(root: Path, path: str) -> Path:
     """Where the copy of another machine's file lies. Neighbours stay neighbours."""
     return root.joinpath(*(part for part in re.split(r"[/\\:]", path) if part != ".."))
+
+
+def _with_modules(file: Path) -> list[Path]:
+    """It may import them at any time, or in a program, where that cannot be seen."""
+    sources = [file]
+    for source in sources:
+        for name in sorted(_imported_names(source, source.relative_to(file.parent).parts)):
+            sources += [each for each in _files_of(name, file.parent) if each not in sources]
+    return sources
+
+
+def _imported_names(file: Path, importer: tuple[str, ...]) -> Iterator[list[str]]:
+    """In full, and cut at the dots. What follows `import` in `from a import b` may be a module."""
+    try:
+        with file.open("rb") as source, warnings.catch_warnings(action="ignore"):
+            nodes = ast.walk(ast.parse(source.read(_LONGEST_SCANNED)))
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return  # loading it will say what is wrong
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = [*importer[: -node.level], *(node.module.split(".") if node.module else [])]
+            yield from ([*start, alias.name] for alias in node.names)
+
+
+def _files_of(name: list[str], folder: Path) -> list[Path]:
+    """A module, or all of a package. Of a folder without `__init__.py`, only the part named."""
+    for part in [] if name[0] in NEVER_LOCAL_MODULES else name:
+        module, folder = folder / f"{part}.py", folder / part
+        if (folder / "__init__.py").is_file():
+            return sorted(filter(Path.is_file, folder.rglob("*.py")))
+        if module.is_file():
+            return [module]
+    return []

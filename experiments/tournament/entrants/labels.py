@@ -1,22 +1,17 @@
 """Gathers a run's entrants by label, and refuses a label that two of them have."""
 
-import pickle
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
-
-from cornered.engine.players.loader import installed_module
+from cornered.engine.players.spec import AgentSpec
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.specs import parse_spec
 from cornered.experiments.common.text import checked_label
 from cornered.experiments.tournament.entrants.entrant import (
     Entrant,
     Source,
     Sources,
     entrants_of,
-    own_part_of,
 )
 
 MAX_AGENTS = 1_000
@@ -82,27 +77,23 @@ def _label_meant(source: Source, named: Mapping[str, Entrant]) -> str | None:
     if not isinstance(source, str):
         return None
     if source in named:
-        if named[source].is_from_glob and installed_module(source.partition(":")[0]):
+        if named[source].is_from_glob and AgentSpec.parse(source.partition(":")[0]).module:
             raise CorneredError(
                 f"{shown(source)} is both an installed agent and the label of "
-                f"{shown(named[source].head)}; rename that file, or write "
+                f"{shown(named[source].spec.head)}; rename that file, or write "
                 f"{source.partition(':')[0]}:label=other for the installed one"
             )
         return source
     alike = [label for label in named if squeeze(label) == squeeze(source)]
-    if len(alike) != 1 or "::" in source or installed_module(parse_spec(source)[0]):
+    if len(alike) != 1 or (spec := AgentSpec.parse(source)).file or spec.module:
         return None
     return alike[0]
 
 
 def _are_alike(one: Entrant, other: Entrant) -> bool:
     """Whether copies of one may stand for the other. Objects can differ in more than options."""
-    if one.agent is None or own_part_of(one.agent) is own_part_of(other.agent):
-        return one.spec == other.spec
-    try:
-        return bool(cloudpickle.dumps(one.agent) == cloudpickle.dumps(other.agent))
-    except (TypeError, pickle.PicklingError):
-        return False
+    is_same_object = one.agent is not None and one.agent is other.agent
+    return is_same_object or (one.text, one.object_digest) == (other.text, other.object_digest)
 
 
 def as_list(name: str, sources: Any) -> list[Any]:

@@ -1,1 +1,1 @@
-"""One game between agents: its settings, its referee and clock, and forfeits."""
+"""One game between agents: its settings, its referee, and the instances that take its seats."""

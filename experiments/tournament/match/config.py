@@ -2,18 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 from cornered.engine.game import Game
-from cornered.engine.records import Forfeit, GameRecord, unchecked_record
-from cornered.engine.state import State
+from cornered.engine.records import GameRecord
 from cornered.engine.util.checks import real
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.experiments.tournament.config import MAX_SECONDS
 from cornered.experiments.tournament.schedule.openings import Deals
-from cornered.experiments.tournament.schedule.rotations import Fixture
-
-MAX_SECONDS = 1_000_000
 
 _NUMBER = r"\s*(\d{1,20}\.?\d{0,20}|\.\d{1,20})\s*"
 
@@ -46,11 +42,10 @@ class MatchConfig:
     turn_limit: float | None  # in seconds
     time_control: TimeControl | None
     load_limit: float | None
-    copies: dict[str, int]  # by label, the most seats that it takes at one table
-    built_in: frozenset[str]  # the labels that run none of a user's code
-    programs: frozenset[str]  # the labels that run it in a process of their own
+    may_need_copies: bool  # whether an agent may need more than one instance
     working_folder: str
-    hash_seed: str  # PYTHONHASHSEED, so that all workers order a set of strings alike
+    workers: int  # on this machine
+    needs_own_core: bool  # whether the games depend on time
     record_search: bool = False
 
     @property
@@ -61,24 +56,6 @@ class MatchConfig:
     def is_timed(self) -> bool:
         return self.turn_limit is not None or self.time_control is not None
 
-    @cached_property
-    def harmless(self) -> frozenset[str]:
-        """The labels that cannot disturb another agent in their worker."""
-        return self.built_in | self.programs
-
-    def record_of(
-        self, fixture: Fixture, state: State, opening: int, forfeit: Forfeit | None
-    ) -> GameRecord:
-        return unchecked_record(
-            state,
-            fixture.id,
-            list(fixture.labels),
-            forfeit,
-            deal=fixture.deal,
-            start_position=self.deals.start_position(fixture.deal),
-            opening=opening,
-        )
-
 
 class GameResult(NamedTuple):
     """A game, and by seat the time that the agents took over how many turns."""
@@ -86,10 +63,3 @@ class GameResult(NamedTuple):
     record: GameRecord
     seconds: list[float]
     turns: list[int]
-
-
-class LoadFailure(NamedTuple):
-    """Why an agent cannot be loaded."""
-
-    reason: str
-    traceback: str = ""

@@ -1,163 +1,224 @@
-"""Plays a tournament's games, one at a time, in whichever process it finds itself."""
+"""Plays a tournament's games, one at a time. No user's code runs in its process, objects aside."""
 
-import copy
+import contextlib
 import math
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from contextvars import Context, copy_context
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
 import msgspec
 
+from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance
+from cornered.agents.host.processes import ForkServer
 from cornered.agents.uniform import RandomAgent
-from cornered.engine.internal import last_action
 from cornered.engine.players.autoplay import Autoplayer
 from cornered.engine.players.compiled import compile_agent
-from cornered.engine.players.import_isolation import import_scope_of
-from cornered.engine.players.loader import Agent, build_agent
-from cornered.engine.players.process_agent import ProgramError, close_agent, tell_result
-from cornered.engine.records import Forfeit, GameRecord, SearchRecord, format_for
+from cornered.engine.records import (
+    ON_TIME,
+    Forfeit,
+    GameRecord,
+    SearchRecord,
+    format_for,
+    unchecked_record,
+)
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.printing import one_line
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
-from cornered.experiments.common.text import one_line
 from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.entrants.files import digest_of
-from cornered.experiments.tournament.match.clock import SIZE, Clock
-from cornered.experiments.tournament.match.config import (
-    GameResult,
-    LoadFailure,
-    MatchConfig,
-)
-from cornered.experiments.tournament.match.errors import (
-    described,
-    forfeit_for,
-    is_ctrl_c,
-    overtime,
-    ran_users_code,
-    traceback_of,
-)
-from cornered.experiments.tournament.match.isolation import (
-    OwnAlarms,
-    put_back_afterwards,
-    seed_generators,
-)
+from cornered.experiments.tournament.match.config import GameResult, MatchConfig
+from cornered.experiments.tournament.match.pool import News, Pool
 from cornered.experiments.tournament.match.searches import search_record
 from cornered.experiments.tournament.schedule.rotations import Fixture
 
+_REPLAY_SECONDS = 2  # for each agent, after which no more of its games are begun
+
+Seats = list[Instance | AgentError]  # an error forfeits when its seat is first to act
+
 
 class Referee:
+    """`load`, `play` and `replay` are its orders. Each answer comes with the news."""
+
     def __init__(
-        self,
-        config: MatchConfig,
-        entrants: Mapping[str, Entrant],
-        shared_clock: Clock | None = None,
+        self, config: MatchConfig, entrants: Mapping[str, Entrant], server: ForkServer | None = None
     ) -> None:
-        self._config, self._entrants = config, entrants
-        self._clock = shared_clock or Clock(bytearray(SIZE))
-        self._is_in_worker = shared_clock is not None
-        self._agents: dict[str, list[Agent]] = {}
-        self._import_scopes: dict[str, AbstractContextManager[None]] = {}
-        self._alarms: dict[str, AbstractContextManager[None]] = {}
-        # NumPy's and `decimal`'s settings are context variables. Labels of one file share theirs.
-        self._contexts: defaultdict[str, Context] = defaultdict(copy_context)
+        self._config, self._entrants, self._server = config, entrants, server
+        self._pool = Pool(config, entrants, server)
         self._instant: set[str] = set()  # labels that need neither the clock nor Ctrl-C
         self._autoplayer: Autoplayer | None = None
         self._latest_deal: tuple[int, State] | None = None
+        self._in_python = {label for label, each in entrants.items() if each.is_users_python}
         bank, limit = (config.time_control or [math.inf])[0], config.turn_limit or math.inf
-        self._first_limit = min(bank, limit), bank < limit  # and whether that is the bank
+        self._first_limit, self._is_bank_first = min(bank, limit), bank < limit
+        state = config.game.new_state(0)  # so that no game waits for the compiler
+        state.apply(state.view(state.player or 0).legal_actions()[0])
 
-    def warm_up(self) -> None:
-        """Compile what play needs, and in timed games all that an agent may ask of a view."""
-        state = self._config.game.new_state(0)
-        view = state.view(0)
-        if self._config.is_timed:
-            view.observation()
-            guess = view.sample(0)
-            guess.evaluate()
-            guess.key()
-            guess.playout(0)
-        state.apply(state.legal_actions()[0])
-
-    def load(self, label: str) -> LoadFailure | None:
-        """Build and prepare an agent for each seat that a label takes, unless that is done."""
-        if label in self._agents:
-            return None
-        entrant, verb = self._entrants[label], "build"
-        _check_unchanged(entrant)
-        agents: list[Agent] = []
-        self._alarms[label] = OwnAlarms() if self._is_in_worker else nullcontext()
-        self._show_arguments(label)
-        self._clock.start(label, 0, math.inf)
+    def load(self, label: str) -> tuple[AgentError | None, News]:
+        """Why the agent cannot play, if it cannot."""
         try:
-            with put_back_afterwards():
-                with self._alarms[label]:
-                    for _ in range(self._config.copies[label]):
-                        agents.append(self._context(label).run(self._build, entrant, bool(agents)))
-                file, verb = entrant.file, "prepare"
-                self._import_scopes[label] = import_scope_of(Path(file)) if file else nullcontext()
-                for agent in agents:
-                    if hasattr(agent, "prepare"):
-                        self._call(label, agent.prepare, self._config.game)
-        except BaseException as error:
-            self._pass_on_ctrl_c(error)
-            if isinstance(error, CorneredError) and verb == "build" and not entrant.digests:
-                raise  # a slip in the spec, such as a misspelt name
-            if isinstance(error, ProgramError):
-                reason = f"cannot start the agent {shown(label)}: {one_line(error.reason)}"
-                return LoadFailure(reason, error.last_lines)
-            is_plain = isinstance(error, CorneredError)
-            why = one_line(str(error)) if is_plain else described(error)
-            is_ours = is_plain and (entrant.is_own_code or not ran_users_code(error))
-            traceback = "" if is_ours else traceback_of(error)
-            return LoadFailure(f"cannot {verb} the agent {shown(label)}: {why}", traceback)
-        finally:
-            self._clock.stop()
-        self._agents[label] = agents
-        if type(agents[0]) is RandomAgent:
-            self._instant.add(label)
-        return None
+            self._seat(self._pool, label, None, ())
+        except AgentError as error:
+            return error, self._pool.take_news()
+        return None, self._pool.take_news()
 
-    def play(self, fixture: Fixture) -> GameResult:
-        """Its agents must be loaded."""
-        self._clock.clear()
+    def play(self, fixtures: Sequence[Fixture]) -> tuple[list[GameResult], News]:
+        return [self._play(self._pool, each) for each in fixtures], self._pool.take_news()
+
+    def replay(self, order: tuple[str, list[GameRecord]]) -> tuple[str | None, News]:
+        """Where a new instance of the agent first departs from these games, if it does."""
+        label, records = order
+        pool = Pool(self._config, self._entrants, self._server, may_use_objects=False)
+        departure, deadline = None, math.inf
+        with contextlib.closing(pool):
+            for record in records:
+                if departure or perf_counter() > deadline:
+                    break
+                was = record.actions[: record.forfeit.after if record.forfeit else None]
+                fixture = Fixture(record.id, record.deal or 0, tuple(record.agents))
+                now = self._play(pool, fixture, (label, _Script(was))).record
+                departure = _departure(was, now)
+                deadline = min(deadline, perf_counter() + _REPLAY_SECONDS)
+        return departure, pool.take_news()._replace(printed="", reloading=0)
+
+    def close(self, _: object = None) -> tuple[None, News]:
+        self._pool.close()
+        return None, self._pool.take_news()
+
+    def _seat(self, pool: Pool, label: str, deal: int | None, taken: Sequence[object]) -> Instance:
+        instance = pool.seat(label, deal, taken)
+        if isinstance(instance, LocalInstance) and type(instance.agent) is RandomAgent:
+            self._instant.add(label)
+        return instance
+
+    def _play(
+        self, pool: Pool, fixture: Fixture, only: tuple[str, Instance] | None = None
+    ) -> GameResult:
+        """With `only`, that label alone plays, and the instance stands in for all others."""
         start, labels = self._start_of(fixture.deal), fixture.labels
         if self._instant.issuperset(labels):
             return self._play_compiled(fixture, start)
-        state, opening = start.clone(), len(start.history)
-        agents = [self._agents[label][labels[:i].count(label)] for i, label in enumerate(labels)]
-        seconds, turns = [0.0] * len(labels), [0] * len(labels)
-        if not self._config.built_in.issuperset(labels):
-            seed_generators(self._seed_for(fixture, "everyone"))
+        seats: Seats = []
+        for label in labels:
+            try:
+                is_absent = only and label != only[0]
+                seats.append(
+                    only[1] if only and is_absent else self._seat(pool, label, fixture.deal, seats)
+                )
+            except AgentError as error:  # it has loaded before, so it only forfeits
+                seats.append(error)
+        state = start.clone()
+        ready = [self._reset(fixture, seat, each) for seat, each in enumerate(seats)]
+        result = self._play_out(pool, fixture, ready, state)
+        for seat, instance in enumerate(seats):
+            if isinstance(instance, Instance):
+                if instance.has_finish and instance.is_alive:
+                    self._try(pool, labels[seat], instance, "finish", state.view(seat))
+                pool.collect(labels[seat], instance)
+        return result
+
+    def _reset(
+        self, fixture: Fixture, seat: int, instance: Instance | AgentError
+    ) -> Instance | Forfeit:
+        """It may take as long as a first turn, and costs nothing of the bank."""
+        if isinstance(instance, AgentError):
+            return Forfeit(seat, instance.reason, instance.traceback)
+        order = self._seed_for(fixture, seat), 0, False
+        if fixture.labels[seat] in self._in_python:  # each seat's global generators differ
+            users = [place for place, each in enumerate(fixture.labels) if each in self._in_python]
+            purpose = "everyone" if seat == users[0] else f"global {seat}"
+            order = order[0], self._seed_for(fixture, purpose), len(users) > 1
+        answer = self._ask(instance, seat, "reset", order, self._first_limit, self._is_bank_first)
+        return answer if isinstance(answer, Forfeit) else instance
+
+    def _play_out(
+        self, pool: Pool, fixture: Fixture, seats: list[Instance | Forfeit], state: State
+    ) -> GameResult:
+        config, opening = self._config, len(state.history)
+        first_bank, increment = config.time_control or (math.inf, 0.0)
+        seconds, turns = [0.0] * len(seats), [0] * len(seats)
         searches: list[SearchRecord | None] = [None] * opening
-        with put_back_afterwards():
-            forfeit = self._reset(fixture, agents)
-            forfeit = forfeit or self._play_out(fixture, agents, state, seconds, turns, searches)
-        record = self._config.record_of(fixture, state, opening, forfeit)
-        for seat, agent in enumerate(agents):
-            self._clock.label = labels[seat]
-            tell_result(agent, state, seat, record.returns)
+        forfeits: list[Forfeit] = []
+        latest_turn, left = None, math.inf
+        while (seat := state.player) is not None:
+            instance = action = seats[seat]
+            if not isinstance(instance, Forfeit):
+                if (seat, state.turn) != latest_turn:
+                    latest_turn, left = (seat, state.turn), config.turn_limit or math.inf
+                    turns[seat] += 1
+                bank = first_bank + increment * (turns[seat] - 1) - seconds[seat]
+                view = state.view(
+                    seat,
+                    time_limit=config.turn_limit and left,
+                    bank=config.time_control and bank,
+                    increment=increment,
+                )
+                action = self._ask(instance, seat, "act", view, min(left, bank), bank < left)
+                seconds[seat] += instance.seconds
+                left -= instance.seconds
+            if not isinstance(action, Forfeit):
+                try:
+                    state.apply(action)  # type: ignore[arg-type]
+                except CorneredError as error:
+                    action = Forfeit(seat, f"illegal action: {one_line(str(error))}")
+            if isinstance(action, Forfeit):
+                forfeits.append(action)
+                state.resign()
+            elif config.record_search:
+                label = fixture.labels[seat]
+                searches.append(self._try(pool, label, instance, "examine", search_record))  # type: ignore[arg-type]
+        record = unchecked_record(
+            state,
+            fixture.id,
+            list(fixture.labels),
+            forfeits,
+            deal=fixture.deal,
+            start_position=config.deals.start_position(fixture.deal),
+            opening=opening,
+        )
         if any(searches):
-            record = msgspec.structs.replace(record, search=searches[: len(record.actions)])
+            record = msgspec.structs.replace(record, search=searches)
         return GameResult(record, seconds, turns)
 
-    def close(self) -> None:
-        """Let the programs quit."""
-        for label, agents in self._agents.items():
-            self._clock.label = label
-            for agent in agents:
-                close_agent(agent)
+    def _ask(
+        self,
+        instance: Instance,
+        seat: int,
+        step: str,
+        argument: object,
+        limit: float,
+        is_bank: bool,
+    ) -> Any:
+        """The answer, or the seat's forfeit."""
+        try:
+            answer, traceback = instance.call(step, argument, limit), ""
+        except AgentError as error:
+            answer, traceback = Forfeit(seat, error.reason, error.traceback), error.traceback
+            if not isinstance(error, LateError) and instance.seconds <= limit:
+                return answer
+        else:
+            if instance.seconds <= limit:
+                return answer
+        if is_bank:
+            reason = f"it lost on time, with a clock of {self._config.time_control}"
+            return Forfeit(seat, reason, traceback, ON_TIME)
+        return Forfeit(
+            seat, f"it passed the turn limit of {self._config.turn_limit:g} s", traceback
+        )
+
+    def _try(self, pool: Pool, label: str, instance: Instance, step: str, argument: object) -> Any:
+        """A step that is no part of the game, and so cannot lose it. It is not charged."""
+        limit = self._first_limit if step == "finish" else self._config.load_limit or math.inf
+        try:
+            return instance.call(step, argument, limit)
+        except AgentError as error:
+            pool.log(label, f"{error.reason}\n{error.traceback}")
+            return None
 
     def _play_compiled(self, fixture: Fixture, start: State) -> GameResult:
         """The same game as through `act`, in one call. Its time is shared out by turns."""
         game = start.game
         if self._autoplayer is None:
-            compiled = compile_agent(self._agents[fixture.labels[0]][0], game, game.num_players)
+            compiled = compile_agent(RandomAgent(), game, game.num_players)
             assert compiled is not None
             self._autoplayer = Autoplayer(game, compiled)
         seeds = [self._seed_for(fixture, seat) for seat in range(len(fixture.labels))]
@@ -182,121 +243,32 @@ class Referee:
     def _seed_for(self, fixture: Fixture, seat: int | str) -> int:
         return derive_seed(self._config.deals.seed, "agent", fixture.id, seat) % AGENT_SEEDS
 
-    def _reset(self, fixture: Fixture, agents: list[Agent]) -> Forfeit | None:
-        """It may take as long as a first turn, and costs nothing of the bank."""
-        limit, is_bank = self._first_limit
-        for seat, (label, agent) in enumerate(zip(fixture.labels, agents, strict=True)):
-            try:
-                if label in self._config.programs:  # one that failed starts afresh, off the clock
-                    self._clock.start(label, seat, math.inf)
-                    agent.prepare(self._config.game)  # type: ignore[attr-defined]
-                self._clock.start(label, seat, limit, is_bank)
-                if hasattr(agent, "reset"):
-                    self._call(label, agent.reset, self._seed_for(fixture, seat))
-            except BaseException as error:
-                return self._raised(seat, "reset", error)
-            finally:
-                spent = self._clock.stop()
-            if spent > limit:
-                return overtime(self._config, seat, is_bank)
-        return None
-
-    def _play_out(
-        self,
-        fixture: Fixture,
-        agents: list[Agent],
-        state: State,
-        seconds: list[float],
-        turns: list[int],
-        searches: list[SearchRecord | None],
-    ) -> Forfeit | None:
-        config, clock = self._config, self._clock
-        first_bank, increment = config.time_control or (math.inf, 0.0)
-        latest_turn, left = None, math.inf
-        while (seat := state.player) is not None:
-            if (seat, state.turn) != latest_turn:
-                latest_turn, left = (seat, state.turn), config.turn_limit or math.inf
-                turns[seat] += 1
-            bank = first_bank + increment * (turns[seat] - 1) - seconds[seat]
-            view = state.view(
-                seat,
-                time_limit=config.turn_limit and left,
-                bank=config.time_control and bank,
-                increment=increment,
-            )
-            label, allowed, forfeit = fixture.labels[seat], min(left, bank), None
-            clock.start(label, seat, allowed, bank < left)
-            try:
-                action = self._call(label, agents[seat].act, view)
-            except BaseException as error:
-                forfeit = self._raised(seat, "act", error)
-            spent = clock.stop()
-            seconds[seat] += spent
-            if spent > allowed and (forfeit is None or label in config.programs):
-                return overtime(config, seat, bank < left, forfeit.traceback if forfeit else "")
-            if forfeit is not None:
-                return forfeit
-            left -= spent
-            if config.record_search:
-                clock.start(label, seat, *self._first_limit)  # in case it hangs; it is not charged
-                try:
-                    searches.append(self._call(label, partial(search_record, agents[seat]), view))
-                except BaseException as error:
-                    return self._raised(seat, "reading its analysis", error)
-                finally:
-                    clock.stop()
-            try:
-                state.apply(action)
-            except CorneredError as error:
-                return Forfeit(seat, f"illegal action: {one_line(str(error))}")
-            except Exception as error:
-                return self._raised(seat, "illegal action: reading it", error)
-            clock.note(last_action(state))
-        return None
-
-    def _call(self, label: str, method: Callable[[Any], Any], argument: object) -> Any:
-        """A user's agent has its own modules, timers and context variables meanwhile."""
-        if label in self._config.harmless:
-            return method(argument)
-        self._show_arguments(label)
-        with self._import_scopes[label], self._alarms[label]:
-            return self._context(label).run(method, argument)
-
-    def _show_arguments(self, label: str) -> None:
-        if self._is_in_worker:
-            sys.argv[:] = [self._entrants[label].file or ""]
-
-    def _context(self, label: str) -> Context:
-        return self._contexts[self._entrants[label].file or label]
-
-    def _raised(self, seat: int, what: str, error: BaseException) -> Forfeit:
-        self._pass_on_ctrl_c(error)
-        return forfeit_for(seat, what, error)
-
-    def _pass_on_ctrl_c(self, error: BaseException) -> None:
-        """A worker hears no Ctrl-C, so there an agent raised it."""
-        if not self._is_in_worker and is_ctrl_c(error):
-            raise KeyboardInterrupt from None
-
     def _start_of(self, deal: int) -> State:
         if self._latest_deal is None or self._latest_deal[0] != deal:
             self._latest_deal = deal, self._config.deals.state(deal)
         return self._latest_deal[1]
 
-    def _build(self, entrant: Entrant, is_copy: bool) -> Agent:
-        """An agent for one seat. An object plays in one seat itself, and is copied for others."""
-        if entrant.agent is None:
-            return build_agent(entrant.head, entrant.options)
-        is_seated = any(entrant.agent is agents[0] for agents in self._agents.values())
-        return copy.deepcopy(entrant.agent) if is_copy or is_seated else entrant.agent
+
+class _Script(Instance):
+    """Plays the stored actions of a game, and gives up where they end."""
+
+    def __init__(self, actions: list[str]) -> None:
+        super().__init__()
+        self._actions = actions
+
+    def call(self, step: str, argument: Any, limit: float = math.inf) -> Any:
+        if step == "act":
+            with contextlib.suppress(IndexError, CorneredError):
+                return argument.game.parse_action(self._actions[len(argument.history)])
+            raise AgentError("the stored game ends here")
+        return None
 
 
-def _check_unchanged(entrant: Entrant) -> None:
-    """A worker may load an agent hours into a run, and one label must stay one agent."""
-    for path, digest in entrant.digests.items() if entrant.agent is None else ():
-        is_certain = entrant.is_program or path.endswith((".py", ".safetensors"))
-        if is_certain and digest_of(Path(path)) != digest:
-            raise CorneredError(
-                f"{path}, of the agent {shown(entrant.label)}, has changed since the run began; "
-                "put it back to resume"
-            )
+def _departure(was: list[str], now: GameRecord) -> str | None:
+    actions = now.actions[: now.forfeit.after if now.forfeit else None]
+    for place, old in enumerate(was):
+        if actions[place : place + 1] != [old]:
+            why = f"forfeits ({now.forfeit.reason})" if now.forfeit else "does not act"
+            new = f"plays {shown(actions[place])}" if place < len(actions) else why
+            return f"now {new} where it played {shown(old)}, in the game {shown(now.id)}"
+    return None

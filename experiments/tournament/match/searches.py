@@ -1,7 +1,7 @@
 """What `--record-search` keeps of an agent's analysis."""
 
 from cornered.agents.minimax.agent import Minimax
-from cornered.agents.search.analysis import Analysis
+from cornered.agents.search.searcher import analysis_for
 from cornered.engine.records import SearchRecord
 from cornered.engine.util.checks import real, whole
 from cornered.engine.util.errors import CorneredError, shown
@@ -12,8 +12,7 @@ _DIGITS = 4  # which keep a record short
 
 def search_record(agent: object, view: View) -> SearchRecord | None:
     """For the action that it has just chosen. A user's agent may report anything."""
-    analysis = getattr(agent, "analysis", None)
-    if not isinstance(analysis, Analysis) or not analysis.candidates:
+    if (analysis := analysis_for(agent, view)) is None:
         return None
     best, legal = analysis.candidates[0], set(view.legal_actions())
     if strangers := [each.action for each in analysis.candidates if each.action not in legal]:

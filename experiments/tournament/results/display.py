@@ -48,6 +48,7 @@ def standings_text(summary: Summary) -> str:
     table = standings_table(summary, " - ", lambda time: "-" if time is None else f"{time:,.3f}")
     body = [terminal_table(table)] if table.rows else []
     lines = notes(summary) + [f"Warning: {warning}" for warning in variety_warnings(summary)]
+    lines.append(f"Seed: {summary.seed}")
     heading, *footer = (Text(printable(line)) for line in (title(summary), *lines))
     return plain_text(Group(heading, *body, *footer))
 
@@ -62,7 +63,10 @@ def notes(summary: Summary) -> list[str]:
     is_any_set_aside = any(row.agent in summary.withdrawn for row in summary.standings)
     if forfeits:
         ending = "" if is_any_set_aside else "; the win rates include them"
-        lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
+        if summary.players == 2:
+            lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
+        else:  # a game may have several
+            lines.append(f"Forfeits: {forfeits:,} in {counted(games, 'game')}{ending}")
     if late := listed(f"{count:,} by {label}" for label, count in summary.losses_on_time.items()):
         lines.append(f"Lost on time: {late}")
     if is_any_set_aside:

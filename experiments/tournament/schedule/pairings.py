@@ -11,9 +11,8 @@ from collections.abc import Collection
 
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
+from cornered.experiments.tournament.config import MAX_TABLES
 from cornered.experiments.tournament.schedule.rotations import Table
-
-MAX_TABLES = 100_000
 
 _Group = frozenset[int]
 _CANDIDATES = 16

@@ -94,6 +94,7 @@ class RunFolder:
         return times_in(rows)
 
     def update_settings(self) -> None:
+        """To those that it was opened with, whose agents' files may have become known since."""
         if read_json(self.path / SETTINGS, RunSettings, SETTINGS_FORMAT) != self._settings:
             write_json(self.path / SETTINGS, self._settings)
 

@@ -5,10 +5,13 @@ from typing import Annotated
 
 import msgspec
 
+from cornered.engine.players.imports import split_reference
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec, parse_spec
+from cornered.experiments.tournament.config import StoredOptions
 
 SETTINGS_FORMAT = 1
+WRITTEN = "written"  # in place of the digest of a file that the agent writes itself
 
 RESULTS_FORMAT = 1
 LOW_DISTINCT_SHARE = 0.75
@@ -18,26 +21,28 @@ PROGRESS_FORMAT = 1
 
 class AgentSettings(msgspec.Struct, frozen=True):
     spec: str
-    digest: str | None = None
-    digested: tuple[str, ...] = ()  # the options that name weights which the digest covers
-    # More names with their digests: files that options name, and values in an object's methods.
-    inputs: tuple[tuple[str, str], ...] | msgspec.UnsetType = msgspec.UNSET
-
-    def changed_inputs(self, now: "AgentSettings") -> list[str]:
-        """A file that did not exist at first is the agent's own work."""
-        digests = dict(now.inputs or ())
-        return [name for name, digest in self.inputs or () if digests.get(name) != digest]
+    digest: str | None = None  # those of the files of its code and weights, joined by `+`
+    digested: tuple[str, ...] = ()  # the options that name files whose digests are here
+    inputs: tuple[tuple[str, str], ...] = ()  # each other file that it names or opens, and a digest
+    pickle: str | None = None  # a digest of an agent object
+    release: str | None = None  # a digest of Cornered, for a built-in agent that is not frozen
+    is_observed: bool = False  # whether the files that it opens were noted; 0.1 guessed them
 
     def pathless_spec(self) -> str:
-        """The digest tells files apart, so where they lie and how that is spelt are no matter."""
+        """The digests tell files apart, so where they lie and how that is spelt are no matter."""
         try:
             head, options = parse_spec(self.spec)
         except CorneredError:  # an object's options need not read back
             return self.spec
-        if self.digest is None:
+        if self.digest is None and not self.inputs:
             return self.spec
         rest = {k: "" if k in self.digested else _without_file(v) for k, v in options.items()}
         return format_spec(str(_without_file(head)), rest)
+
+    def digests(self) -> list[str]:
+        """Of the files that it reads: first its code and weights, then those that options name."""
+        own = self.digest.split("+") if self.digest else []
+        return own + [digest for _, digest in self.inputs if digest != WRITTEN]
 
 
 class Hypotheses(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,34 +55,32 @@ class Hypotheses(msgspec.Struct, frozen=True, kw_only=True):
     model: str
 
 
-class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
+class RunSettings(StoredOptions, frozen=True, kw_only=True):
     """`settings.json`: all that decides a run's games."""
 
+    games: int = 0  # the most that were asked for, if that is known
+    seed: int
+    opening_turns: int
+    openings: str | None = None  # how many positions were given, and their digest
+    clock: str | None = None
+    shard: str | None = None
     format: int
     version: str  # of Cornered, when the run began
     game: str
     agents: dict[str, AgentSettings]  # by label
     table: tuple[str, ...] | None  # None for a round robin
-    seed: int
-    opening_turns: int
     against: tuple[str, ...] = ()  # the labels of a gauntlet's opponents
-    tables: int | None = None  # how many of a round robin's tables are sampled
-    sample: tuple[tuple[str, ...], ...] = ()  # those tables, and any added for newcomers
-    games: int = 0  # for each table: the most that were asked for, if that is known
-    openings: str | None = None  # how many positions were given, and their digest
-    turn_limit: float | None = None  # in seconds
-    clock: str | None = None  # as in "10+0.1"
-    shard: str | None = None  # as in "2/8"
-    record_search: bool = False
+    sample: tuple[tuple[str, ...], ...] = ()  # the sampled tables, and any added for newcomers
     sprt: Hypotheses | None = None
+    rating_seed: int | None = None  # from which `seed` was derived, for a match of a rating
     # Of the machine on which the run began. They are kept for the record, and never compared.
-    versions: dict[str, str] = {}
-    machine: dict[str, str] = {}
+    versions: dict[str, str] = msgspec.field(default_factory=dict)
+    machine: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def _without_file(value: object) -> object:
-    file, _, name = str(value).rpartition("::")
-    return f"::{name.strip()}" if file.strip().lower().endswith(".py") else value
+    file, name = split_reference(value) or ("", "")
+    return f"::{name}" if file.lower().endswith(".py") else value
 
 
 class AgentRate(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,8 +1,9 @@
-"""Plays on a Dask cluster. Each of its threads supervises a worker process of ours."""
+"""Plays on a Dask cluster. Each of its threads drives a worker process of ours."""
 
 import contextlib
 import functools
 import itertools
+import os
 import pickle
 import shutil
 import tempfile
@@ -10,9 +11,11 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from cornered.agents.host.processes import hash_seed
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.common.dask import (
     Task,
@@ -23,67 +26,108 @@ from cornered.experiments.common.dask import (
     scratch_folder,
     send,
 )
+from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.entrants.files import below
 from cornered.experiments.tournament.match.config import MatchConfig
-from cornered.experiments.tournament.workers.executor import Executor, PoolExecutor
-from cornered.experiments.tournament.workers.logs import Log
-from cornered.experiments.tournament.workers.payload import pack_with_files
-from cornered.experiments.tournament.workers.pool import WorkerPool
+from cornered.experiments.tournament.match.pool import News
+from cornered.experiments.tournament.store.schema import WRITTEN
+from cornered.experiments.tournament.workers.executor import (
+    BATCHES_AHEAD,
+    Executor,
+    Job,
+    payload_of,
+)
+from cornered.experiments.tournament.workers.worker import Order, WorkerPool
+
+MAX_SHIPPED_BYTES = 1 << 30
 
 _BATCH_SECONDS = 0.25
-
 _IDLE_SECONDS = 120  # after which a worker takes a run's client to be dead
 _lock = threading.Lock()
 
 
 @contextlib.contextmanager
 def on_cluster(
-    address: str, config: MatchConfig, entrants: Mapping[str, Entrant], log: Log
+    address: str,
+    config: MatchConfig,
+    entrants: Mapping[str, Entrant],
+    on_news: Callable[[News], None],
+    observe: Callable[[], None],
 ) -> Iterator[Executor]:
-    packed, run = pack_with_files(config, entrants), uuid.uuid4().hex
+    """`observe` runs the agents on this machine, so that the files that they open are known."""
+    run = uuid.uuid4().hex
     with connected(address) as client:
-        sent = send(client, packed, f"cornered-shipment-{run}")
+        observe()
+        sent = send(client, _packed(config, entrants), f"cornered-shipment-{run}")
         # Once each worker has had a task, it holds the run's files, and Dask can choose freely.
         places = itertools.islice(placements(client), count_threads(client) + len(entrants))
 
-        def start(method: Callable[..., Any], order: Any) -> Task:
-            call = call_pool, run, sent, method, order
-            return Task(functools.partial(client.submit, *call, pure=False, **next(places, {})))
+        def start(order: Order, argument: Any) -> Job:
+            call = call_pool, run, sent, order, argument
+            task = Task(functools.partial(client.submit, *call, pure=False, **next(places, {})))
+            return Job(task.result, task.cancel)
 
         @functools.lru_cache(maxsize=1)
-        def threads(_second: int) -> int:
-            return count_threads(client)
+        def ahead(_second: int) -> int:
+            return max(1, count_threads(client)) * BATCHES_AHEAD
 
         try:
-            yield PoolExecutor(
-                start,
-                lambda: max(1, threads(int(time.monotonic()))),
-                log,
-                _BATCH_SECONDS,
-            )
+            yield Executor(start, lambda: ahead(int(time.monotonic())), on_news, _BATCH_SECONDS)
         finally:
             if client.status == "running":
                 with contextlib.suppress(Exception):  # what is not reached closes when idle
                     client.run(close_remote_run, run, on_error="ignore", callback_timeout=10)
 
 
+def _packed(config: MatchConfig, entrants: Mapping[str, Entrant]) -> bytes:
+    """All that a machine needs which shares no disk with this one."""
+    paths = {path for each in entrants.values() for path in _files_to_send(each)}
+    if (size := sum(Path(path).stat().st_size for path in paths)) > MAX_SHIPPED_BYTES:
+        raise CorneredError(
+            f"the agents' files have {size:,} bytes, and a cluster is sent {MAX_SHIPPED_BYTES:,} "
+            "at most"
+        )
+    contents = {path: (Path(path).read_bytes(), os.access(path, os.X_OK)) for path in paths}
+    payload = payload_of(config, entrants, is_remote=True)
+    return pickle.dumps(
+        (version("cornered"), payload, hash_seed(), config.needs_own_core, contents)
+    )
+
+
+def _files_to_send(entrant: Entrant) -> Iterator[str]:
+    """A copy of a file that it opens by its full path would never be found."""
+    named = {path for paths in entrant.named.values() for path in paths}
+    folders = Path.cwd(), entrant.home or Path.cwd()
+    for path, digest in entrant.files.items():
+        is_found = path in named or any(map(Path(path).is_relative_to, folders))
+        if is_found and digest != WRITTEN and Path(path).is_file():
+            yield path
+
+
 class _RemoteRun:
     """One run's files and processes on one Dask worker."""
 
     def __init__(self, run: str, packed: bytes) -> None:
-        theirs, config, payload, contents = pickle.loads(packed)
+        theirs, payload, seed, needs_own_core, contents = pickle.loads(packed)
         check_version(theirs)
         scratch = scratch_folder()
-        self._root = Path(tempfile.mkdtemp(prefix="cornered-run-", dir=scratch)).absolute()
+        self._root = Path(tempfile.mkdtemp(prefix="cornered-run-", dir=scratch)).resolve()
         for path, (content, is_executable) in contents.items():
             below(self._root, path).parent.mkdir(parents=True, exist_ok=True)
             below(self._root, path).write_bytes(content)
             below(self._root, path).chmod(0o700 if is_executable else 0o600)
-        self.pool = WorkerPool(pickle.loads(config), payload, self._root)
+        self._pool = WorkerPool(payload, seed, self._root, contents)
+        self._cores = threading.Semaphore(usable_cores()) if needs_own_core else None
         self.calls, self.last_call = 0, time.monotonic()
         self.is_done = threading.Event()
         threading.Thread(target=self._close_in_the_end, args=(run,), daemon=True).start()
+
+    def call(self, order: Order, argument: Any) -> tuple[Any, News]:
+        with self._cores or contextlib.nullcontext():
+            answer, news = self._pool.call(order, argument)
+        shared = [each for each in news.files if not Path(each[1]).is_relative_to(self._root)]
+        return answer, news._replace(files=shared)
 
     def _close_in_the_end(self, run: str) -> None:
         while True:
@@ -93,24 +137,24 @@ class _RemoteRun:
                 if is_idle or self.is_done.is_set():
                     del _remote_runs[run]
                     break
-        self.pool.stop()
+        self._pool.stop()
         while self.calls:
             time.sleep(0.05)
-        self.pool.close()
+        self._pool.close()
         shutil.rmtree(self._root, ignore_errors=True)
 
 
 _remote_runs: dict[str, _RemoteRun] = {}  # by run
 
 
-def call_pool(run: str, packed: bytes, method: Callable[..., Any], order: Any) -> Any:
+def call_pool(run: str, packed: bytes, order: Order, argument: Any) -> Any:
     """The task that Dask runs. A user's mistake is returned, or Dask would log a traceback."""
     try:
         with _lock:
             remote = _remote_runs[run] = _remote_runs.get(run) or _RemoteRun(run, packed)
             remote.calls += 1
         try:
-            return method(remote.pool, order)
+            return remote.call(order, argument)
         finally:
             with _lock:
                 remote.calls, remote.last_call = remote.calls - 1, time.monotonic()

@@ -1,160 +1,208 @@
-"""Where games are played: in this process, or sent out in batches. They come back in order."""
+"""Hands a referee its orders: in this process, or in workers. Games come back in their order."""
 
 import contextlib
+import itertools
 import math
-from collections import deque
+import statistics
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import cloudpickle  # type: ignore[import-untyped]
+
+from cornered.agents.host.instance import borrowed_generators
+from cornered.agents.host.processes import ForkServer, can_fork, hash_seed
 from cornered.engine.util.threads import result_of
+from cornered.experiments.tournament.entrants import objects
 from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.match.config import GameResult, LoadFailure, MatchConfig
-from cornered.experiments.tournament.match.isolation import borrowed_generators
+from cornered.experiments.tournament.match.config import GameResult, MatchConfig
+from cornered.experiments.tournament.match.pool import News
 from cornered.experiments.tournament.match.referee import Referee
 from cornered.experiments.tournament.schedule.rotations import Fixture
-from cornered.experiments.tournament.workers.logs import Log
-from cornered.experiments.tournament.workers.payload import pack_payload
-from cornered.experiments.tournament.workers.pool import WorkerPool
+from cornered.experiments.tournament.workers.worker import Order, WorkerPool
 
-IsWanted = Callable[[Fixture], bool]
+BATCHES_AHEAD = 16  # for each worker, while an earlier batch is still awaited
 
-_BATCHES_AHEAD = 16  # for each worker, while an earlier batch is still awaited
-_BATCH_SECONDS = 0.02
 _SECONDS_BESIDE_THINKING = 1e-4  # in a game, for each seat
+_PLAY_FOR_EACH_LOAD = 10  # seconds of play in a span, for each second of reloading that it costs
+_MOST_IN_SPAN = 50_000  # games, which wait in memory
 
 
-class Executor(Protocol):
-    def load(self, labels: list[str]) -> Iterable[LoadFailure | None]:
-        """For each label, why it cannot play, if it cannot."""
-
-    def play(self, fixtures: Iterable[Fixture], is_wanted: IsWanted) -> Iterator[GameResult]:
-        """The outcomes in order, of those fixtures that are still wanted when their turn comes."""
+class Job(NamedTuple):
+    result: Callable[[], Any]
+    cancel: Callable[[], object] = lambda: None
 
 
-class Job(Protocol):
-    def result(self) -> Any: ...
+@dataclass
+class _Span:
+    """The games of some deals in a row."""
 
-    def cancel(self) -> object: ...
-
-
-class _ThreadJob:
-    def __init__(self, future: Future[Any]) -> None:
-        self._future = future
-
-    def result(self) -> Any:
-        return result_of(self._future)
-
-    def cancel(self) -> object:
-        return self._future.cancel()
+    waiting: deque[Fixture]  # in the order of the schedule
+    results: dict[str, GameResult | None]  # by id; None for a game that is no longer wanted
+    reloading: float = 0.0
 
 
-class InlineExecutor:
-    def __init__(self, referee: Referee) -> None:
-        self._referee = referee
-        self._referee.warm_up()
+class Executor:
+    """`submit` has an order carried out somewhere. `ahead` says how many may be under way.
 
-    def load(self, labels: list[str]) -> Iterable[LoadFailure | None]:
-        return map(self._referee.load, labels)
-
-    def play(self, fixtures: Iterable[Fixture], is_wanted: IsWanted) -> Iterator[GameResult]:
-        return map(self._referee.play, filter(is_wanted, fixtures))
-
-
-class PoolExecutor:
-    """`submit` has a `WorkerPool` method called somewhere. `workers` says how many run at once."""
+    If the instances that one deal needs do not fit in a referee's pool, each deal would load them
+    all again. So deals are played in spans that are long enough to outweigh that: one seating plays
+    all of a span's deals before the next seating begins.
+    """
 
     def __init__(
         self,
-        submit: Callable[[Callable[..., Any], Any], Job],
-        workers: Callable[[], int],
-        log: Log,
-        batch_seconds: float = _BATCH_SECONDS,
+        submit: Callable[[Order, Any], Job],
+        ahead: Callable[[], int],
+        on_news: Callable[[News], None],
+        batch_seconds: float = 0.02,
     ) -> None:
-        self._submit, self._workers, self._log = submit, workers, log
+        self._submit, self._ahead, self._on_news = submit, ahead, on_news
         self._batch_seconds = batch_seconds
         self._pace: dict[str, float] = {}  # by label, its recent seconds a game
+        self._untried = math.inf  # the pace of an agent that has none yet
+        self._reloading = 0.0  # the most seconds that it has taken in one span
 
-    def load(self, labels: list[str]) -> Iterable[LoadFailure | None]:
-        return map(self._answer, [self._submit(WorkerPool.load, label) for label in labels])
+    def each(self, order: Order, arguments: Iterable[object]) -> Iterator[Any]:
+        for job in [self._submit(order, argument) for argument in arguments]:
+            answer, news = job.result()
+            self._on_news(news)
+            yield answer
 
-    def play(self, fixtures: Iterable[Fixture], is_wanted: IsWanted) -> Iterator[GameResult]:
-        pending: deque[tuple[list[Fixture], Job]] = deque()
-        for batch in self._batches(filter(is_wanted, fixtures)):
-            pending.append((batch, self._submit(WorkerPool.play, batch)))
-            while len(pending) >= self._workers() * _BATCHES_AHEAD:
-                yield from self._collect(*pending.popleft(), is_wanted)
+    def play(
+        self, fixtures: Iterable[Fixture], is_wanted: Callable[[Fixture], bool] = lambda _: True
+    ) -> Iterator[GameResult]:
+        """The outcomes in order, of those fixtures that are still wanted when their turn comes."""
+        pending: deque[tuple[_Span, list[Fixture], Job]] = deque()
+        for games in self._spans(filter(is_wanted, fixtures)):
+            span = _Span(deque(games), {})
+            for batch in self._batches(games):
+                pending.append((span, batch, self._submit(Referee.play, batch)))
+                while len(pending) >= self._ahead():
+                    yield from self._collect(*pending.popleft(), is_wanted)
         while pending:
             yield from self._collect(*pending.popleft(), is_wanted)
 
-    def _batches(self, fixtures: Iterable[Fixture]) -> Iterator[list[Fixture]]:
+    def _seconds_for(self, games: Iterable[Fixture]) -> float:
+        return sum(
+            [self._pace.get(label, self._untried) for each in games for label in each.labels]
+        )
+
+    def _spans(self, fixtures: Iterable[Fixture]) -> Iterator[list[Fixture]]:
+        span, seconds = list[Fixture](), 0.0
+        for _, group in itertools.groupby(fixtures, attrgetter("deal")):
+            span += (games := list(group))
+            seconds += self._seconds_for(games)
+            enough = max(self._batch_seconds, _PLAY_FOR_EACH_LOAD * self._reloading)
+            if seconds >= enough or len(span) >= _MOST_IN_SPAN:
+                yield span
+                span, seconds = [], 0.0
+        if span:
+            yield span
+
+    def _batches(self, span: list[Fixture]) -> Iterator[list[Fixture]]:
         """Quick games travel together. A game of a slow or untried agent ends its batch."""
+        seatings = defaultdict(list)
+        for fixture in span:
+            seatings[fixture.id.partition("-")[2] if self._reloading else fixture].append(fixture)
         batch, seconds = [], 0.0
-        for fixture in fixtures:
-            batch.append(fixture)
-            seconds += sum(self._pace.get(label, math.inf) for label in fixture.labels)
-            if seconds >= self._batch_seconds:
+        for games in seatings.values():
+            batch += games
+            if (seconds := seconds + self._seconds_for(games)) >= self._batch_seconds:
                 yield batch
                 batch, seconds = [], 0.0
         if batch:
             yield batch
 
-    def _collect(self, batch: list[Fixture], job: Job, is_wanted: IsWanted) -> Iterator[GameResult]:
-        if not any(map(is_wanted, batch)):
+    def _collect(
+        self, span: _Span, batch: list[Fixture], job: Job, is_wanted: Callable[[Fixture], bool]
+    ) -> Iterator[GameResult]:
+        if any(map(is_wanted, batch)):
+            outcomes, news = job.result()
+            self._on_news(news)
+            span.reloading += news.reloading
+            self._reloading = max(self._reloading, span.reloading)
+            for fixture, outcome in zip(batch, outcomes, strict=True):
+                span.results[fixture.id] = outcome
+                for label, spent in zip(fixture.labels, outcome.seconds, strict=True):
+                    seconds = spent + _SECONDS_BESIDE_THINKING
+                    self._pace[label] = max(seconds, 0.9 * self._pace.get(label, 0))
+                if outcome.record.forfeit:  # which may cost a new process
+                    label = fixture.labels[outcome.record.forfeit.seat]
+                    self._pace[label] = max(self._pace[label], self._batch_seconds)
+            if news.reloading:  # short spans are costly now
+                self._untried = statistics.fmean(self._pace.values())
+        else:
             job.cancel()
-            return
-        for fixture, outcome in zip(batch, self._answer(job), strict=True):
-            for label, spent in zip(fixture.labels, outcome.seconds, strict=True):
-                seconds = spent + _SECONDS_BESIDE_THINKING
-                self._pace[label] = max(seconds, 0.9 * self._pace.get(label, 0))
-            if forfeit := outcome.record.forfeit:
-                del self._pace[fixture.labels[forfeit.seat]]
-            if is_wanted(fixture):
+            span.results |= dict.fromkeys(fixture.id for fixture in batch)
+        while span.waiting and span.waiting[0].id in span.results:
+            fixture = span.waiting.popleft()
+            if (outcome := span.results.pop(fixture.id)) and is_wanted(fixture):
                 yield outcome
-
-    def _answer(self, job: Job) -> Any:
-        answer, printed = job.result()
-        if printed:
-            self._log(printed)
-        return answer
 
 
 @contextlib.contextmanager
 def on_this_machine(
-    config: MatchConfig, entrants: Mapping[str, Entrant], workers: int, log: Log
+    config: MatchConfig, entrants: Mapping[str, Entrant], on_news: Callable[[News], None]
 ) -> Iterator[Executor]:
-    if workers == 1 and not _needs_a_process(config, entrants):
-        with borrowed_generators(), contextlib.closing(Referee(config, entrants)) as referee:
-            yield InlineExecutor(referee)
-        return
-    pool = WorkerPool(config, pack_payload(config, entrants))
+    # A timed game is kept from the caller's threads, such as that of the progress bar.
+    start = _in_workers if config.workers > 1 or config.is_timed else _in_this_process
     with contextlib.ExitStack() as stack:
-        # Unwound in reverse: processes are killed first, which frees the threads that await them.
-        stack.callback(pool.close)
-        threads = ThreadPoolExecutor(workers)
-        stack.callback(threads.shutdown, cancel_futures=True)
-        stack.callback(pool.stop)
-        for _ in range(workers):
-            pool.start_worker()
-        _compile_once(config, entrants)
-        yield PoolExecutor(
-            lambda method, order: _ThreadJob(threads.submit(method, pool, order)),
-            lambda: workers,
-            log,
-        )
+        submit, ahead = start(config, entrants, stack)
+        yield Executor(submit, lambda: ahead, on_news)
 
 
-def _needs_a_process(config: MatchConfig, entrants: Mapping[str, Entrant]) -> bool:
-    """Users' code plays apart, unless the caller holds an agent and may want to look at it."""
-    everyone = entrants.values()
-    if config.is_timed or config.load_limit or any(entrant.is_from_glob for entrant in everyone):
-        return True
-    has_objects = any(entrant.agent is not None for entrant in everyone)
-    return not has_objects and len(config.built_in) < len(entrants)
+def _in_this_process(
+    config: MatchConfig, entrants: Mapping[str, Entrant], stack: contextlib.ExitStack
+) -> tuple[Callable[[Order, Any], Job], int]:
+    """Agent objects play here too, so that the caller can debug them and look at them later."""
+    if config.load_limit:
+        entrants = {label: each.to_send() for label, each in entrants.items()}
+    stack.enter_context(borrowed_generators())
+    stack.enter_context(contextlib.chdir(Path.cwd()))
+    for each in entrants.values():
+        if each.agent is not None and each.object_digest and not each.is_built_in:
+            stack.callback(objects.note_played, each.agent, each.object_digest)
+    is_any_hosted = any(each.is_users_python and each.agent is None for each in entrants.values())
+    server = ForkServer() if is_any_hosted and can_fork() else None
+    if server:
+        stack.callback(server.close)
+    referee = stack.enter_context(contextlib.closing(Referee(config, entrants, server)))
+    if server:  # first, since Ctrl-C may have come in the middle of a request
+        stack.callback(server.close)
+    return lambda order, argument: Job(partial(order, referee, argument)), 1
 
 
-def _compile_once(config: MatchConfig, entrants: Mapping[str, Entrant]) -> None:
-    """Workers then load the built-in agents from the disk cache."""
-    Referee(config, entrants).warm_up()
-    for label in sorted(config.built_in):
-        Referee(config, entrants).load(label)
+def _in_workers(
+    config: MatchConfig, entrants: Mapping[str, Entrant], stack: contextlib.ExitStack
+) -> tuple[Callable[[Order, Any], Job], int]:
+    pool = WorkerPool(payload_of(config, entrants), hash_seed())
+    # Unwound in reverse: processes are killed first, which frees the threads that await them.
+    stack.callback(pool.close)
+    threads = ThreadPoolExecutor(config.workers)
+    stack.callback(threads.shutdown, cancel_futures=True)
+    stack.callback(pool.stop)
+    for _ in range(config.workers):
+        pool.start_worker()
+    # The workers then find the built-in agents in the compile cache.
+    for label, entrant in entrants.items():
+        if entrant.is_built_in:
+            Referee(config, {label: entrant.to_send()}).load(label)
+
+    def submit(order: Order, argument: object) -> Job:
+        future = threads.submit(pool.call, order, argument)
+        return Job(partial(result_of, future), future.cancel)
+
+    return submit, config.workers * BATCHES_AHEAD
+
+
+def payload_of(
+    config: MatchConfig, entrants: Mapping[str, Entrant], is_remote: bool = False
+) -> bytes:
+    sent = {label: each.to_send(with_modules=is_remote) for label, each in entrants.items()}
+    return bytes(cloudpickle.dumps((config, sent)))

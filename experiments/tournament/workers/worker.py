@@ -1,103 +1,119 @@
-"""A worker process: it has a referee of its own, and takes orders through a pipe.
+"""Worker processes, each with a referee of its own, and the pool of them on one machine."""
 
-It is a fresh interpreter that never imports the user's script, which so needs no `__main__` guard.
-It exits when its pipe closes, as that does however the parent dies.
-"""
-
-import faulthandler
-import io
-import math
-import mmap
+import contextlib
 import os
 import pickle
-import shutil
-import signal
-import sys
+import queue
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from numba.core import event
-
-from cornered.engine.players import spawned
+from cornered.agents.host.processes import (
+    Connection,
+    ForkServer,
+    ProcessLostError,
+    Spawned,
+    can_fork,
+    die_with_parent,
+)
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.pipes import connect_to_parent, send
+from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.tournament.entrants.files import below
-from cornered.experiments.tournament.match.clock import Clock
 from cornered.experiments.tournament.match.referee import Referee
-from cornered.experiments.tournament.workers.logs import LabelledOutput
 
-CLOCK, PRINTS, STACK = "clock", "prints", "stack"  # the files that it shares with its supervisor
-SHOW_STACK = getattr(signal, "SIGUSR1", None)
-ADVICE = "name it by a spec such as my_file.py::MyAgent, or use one worker"
+Order = Callable[[Referee, Any], Any]  # one of the referee's methods
+
+_SECONDS_TO_QUIT = 10
 
 
-def serve(folder: str) -> None:
-    """Take the run's settings, then load each label and play each list of fixtures that arrives."""
-    clock = _open_shared_files(Path(folder))
-    inbox, replies = connect_to_parent()
-    sys.stdout = sys.stderr = io.TextIOWrapper(
-        LabelledOutput(clock), "utf-8", "backslashreplace", write_through=True
-    )
-    sys.argv[:] = [""]
-    sys.modules["__main__"].__spec__ = spawned.__spec__  # which `multiprocessing` runs in children
+class WorkerPool:
+    """A worker for each thread that calls at once. `payload` is a pickled `Referee`'s arguments.
+
+    On a cluster, `root` is the folder with the copies of the files that were `sent`.
+    """
+
+    def __init__(
+        self, payload: bytes, hash_seed: str, root: Path | None = None, sent: Iterable[str] = ()
+    ) -> None:
+        self._start, self._hash_seed = (payload, root, list(sent)), hash_seed
+        self._all: list[Spawned] = []
+        self._ready: set[Spawned] = set()
+        self._idle: queue.LifoQueue[Spawned] = queue.LifoQueue()
+        self._lock, self._is_stopped = threading.Lock(), False
+
+    def start_worker(self) -> None:
+        """Ahead of need."""
+        self._idle.put(self._spawn())
+
+    def call(self, order: Order, argument: object, is_retry: bool = False) -> Any:
+        """No user's code runs in a worker, so one that dies was killed, and another takes over."""
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = self._spawn()
+        try:
+            if worker not in self._ready:
+                self._ready.add(worker)
+                worker.connection.send(self._start)
+            worker.connection.send((order, argument))
+            answer = worker.connection.recv()
+        except (EOFError, OSError):
+            answer = ProcessLostError("a worker was killed")
+        if isinstance(answer, Exception):
+            worker.end()
+            if isinstance(answer, ProcessLostError) and not is_retry:
+                return self.call(order, argument, is_retry=True)
+            raise answer
+        self._idle.put(worker)
+        return answer
+
+    def stop(self) -> None:
+        """Let the programs of idle workers quit, and kill all. Calls that wait for them raise."""
+        with self._lock:
+            self._is_stopped = True
+        try:
+            idle = [worker for worker in list(self._idle.queue) if worker in self._ready]
+            for worker in idle:
+                with contextlib.suppress(OSError):
+                    worker.connection.send((Referee.close, None))
+            for worker in idle:
+                with contextlib.suppress(OSError):
+                    worker.connection.poll(_SECONDS_TO_QUIT)
+        finally:
+            for worker in self._all:
+                worker.kill()
+
+    def close(self) -> None:
+        """Call it when no other call is under way."""
+        for worker in self._all:
+            worker.end()
+
+    def _spawn(self) -> Spawned:
+        with self._lock:
+            if self._is_stopped:
+                raise CorneredError("the run was stopped")
+            self._all.append(worker := Spawned(serve, seed=self._hash_seed))
+        return worker
+
+
+def serve(connection: Connection) -> None:
+    server = ForkServer(connection) if can_fork() else None  # before it knows the run's seed
+    die_with_parent()
     try:
-        referee = _referee(clock, *inbox.get())
-        send(replies, None)
-        while True:
-            order = inbox.get()
-            if order is None:
-                referee.close()
-                send(replies, None)
-            elif isinstance(order, str):
-                send(replies, referee.load(order))
-            else:
-                for fixture in order:
-                    send(replies, referee.play(fixture))
-    except CorneredError as error:
-        send(replies, CorneredError(str(error)))
-    except BrokenPipeError:
-        pass  # the parent has gone
-    os._exit(1)
-
-
-def _open_shared_files(folder: Path) -> Clock:
-    with (folder / CLOCK).open("r+b") as file:
-        clock = Clock(mmap.mmap(file.fileno(), 0))
-    stack = os.open(folder / STACK, os.O_WRONLY | os.O_APPEND)
-    # Both sides have the files open. Without their names, not even `kill -9` leaves litter.
-    shutil.rmtree(folder, ignore_errors=True)
-    faulthandler.enable(stack, all_threads=False)
-    if SHOW_STACK is not None:
-        faulthandler.register(SHOW_STACK, stack, all_threads=False)
-    return clock
-
-
-def _referee(clock: Clock, payload: bytes, root: Path | None) -> Referee:
-    try:
+        payload, root, sent = connection.recv()
         config, entrants = pickle.loads(payload)
-    except Exception as error:
-        raise CorneredError(f"a worker cannot load an agent ({error}); {ADVICE}") from error
-    if root is not None:
-        entrants = {label: entrant.moved_below(root) for label, entrant in entrants.items()}
-        below(root, config.working_folder).mkdir(parents=True, exist_ok=True)
-        os.chdir(below(root, config.working_folder))  # so that relative paths find the copies
-    referee = Referee(config, entrants, clock)
-    referee.warm_up()
-    event.register("numba:compiler_lock", _OffTheClock(clock, config.load_limit or math.inf))
-    return referee
-
-
-class _OffTheClock(event.Listener):  # type: ignore[misc]
-    """Stops the clock while Numba compiles, as it may in an agent's first turn."""
-
-    def __init__(self, clock: Clock, longest: float) -> None:
-        self._clock, self._longest, self._depth = clock, longest, 0
-
-    def on_start(self, _: object) -> None:
-        self._depth += 1
-        if self._depth == 1:
-            self._clock.pause(self._longest)
-
-    def on_end(self, _: object) -> None:
-        self._depth -= 1
-        if self._depth == 0:
-            self._clock.resume()
+        if root is not None:
+            entrants = {label: each.moved_below(root, sent) for label, each in entrants.items()}
+            (folder := below(root, config.working_folder)).mkdir(parents=True, exist_ok=True)
+            os.chdir(folder)  # so that relative paths find the copies
+            config = replace(config, workers=usable_cores())
+        referee = Referee(config, entrants, server)
+        while True:
+            order, argument = connection.recv()
+            connection.send(order(referee, argument))
+    except (CorneredError, EOFError, OSError) as error:
+        with contextlib.suppress(OSError):  # the parent may have gone
+            connection.send(error)
+    os._exit(1)

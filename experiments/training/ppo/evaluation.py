@@ -13,9 +13,8 @@ from cornered.engine.envs.batch_runner import BatchRunner
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.players.loader import is_built_in_name, make_agent
+from cornered.engine.players.spec import AgentSpec, make_agent
 from cornered.engine.util.printing import printable
-from cornered.engine.util.specs import parse_spec
 from cornered.experiments.stats.rates import win_rate
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.schedule.openings import usual_opening_turns
@@ -38,9 +37,7 @@ class Evaluator:
 
     def __init__(self, game: Game, opponent: str, games: int, opening_turns: int | None) -> None:
         # A built-in agent is built once, so that its weights stay the same along the curve.
-        self._opponent = (
-            make_agent(opponent) if is_built_in_name(parse_spec(opponent)[0]) else opponent
-        )
+        self._opponent = make_agent(opponent) if AgentSpec.parse(opponent).is_built_in else opponent
         self._game, self._all = game, range(games)
         turns = usual_opening_turns(game) if opening_turns is None else opening_turns
         self._runner = BatchRunner(game, games, ANY_SEAT, turns, True, 1)

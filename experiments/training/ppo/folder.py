@@ -40,5 +40,5 @@ class TrainingFolder(ResumableFolder):
             return
         yield from super()._differences(stored)
         for spec, digest in self._settings.digests.items():
-            if stored.digests.get(spec, digest) != digest:
+            if not {*digest.split("+")} <= {*stored.digests.get(spec, digest).split("+")}:
                 yield f"the file of the agent {shown(spec)} has changed"

@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
+from cornered.agents.net.file import has_trained_weights, trained_weights
 from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS
 from cornered.engine.envs.deals import MOST_OPENING_TURNS
 from cornered.engine.game import Game
-from cornered.engine.util.checks import choice, real, sequence, squeeze, whole
+from cornered.engine.players.spec import AgentSpec
+from cornered.engine.util.checks import choice, real, sequence, whole
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.specs import format_spec, parse_spec
 from cornered.experiments.tournament.entrants.labels import enrol
@@ -135,11 +137,18 @@ def checked_settings(
 
 
 def digests_of(game: Game, specs: Sequence[str]) -> dict[str, str]:
+    """Of the files that the agents name or load, and of the included network if it plays."""
     digests: dict[str, str] = {}
-    for spec in specs:
+    for spec in (spec for spec in specs if spec not in (SELF, CURRENT)):
         for entrant in enrol([spec]).values():
-            digests |= {spec: entrant.digest} if entrant.digest else {}
-            digests |= {f"{spec} ({name})": digest for name, digest in entrant.inputs_in(game)}
+            entrant.observe_loading(game)
+            found, options = entrant.settings(), entrant.spec.options
+            digests |= {spec: found.digest} if found.digest else {}
+            digests |= {f"{spec} ({name})": digest for name, digest in found.inputs}
+            is_included = entrant.spec.head == "net" and not options.keys() & {"path", "evaluate"}
+            if is_included and has_trained_weights(game, True):
+                network = trained_weights(game, True).header
+                digests[f"{spec} (the included network)"] = str(network.sha256)
     return digests
 
 
@@ -154,5 +163,4 @@ def agent_specs(name: str, given: str | Sequence[str]) -> tuple[str, ...]:
                 f"{name} takes specs, such as 'mcts:sims=100' or 'my_file.py::MyAgent', "
                 f"not {shown(spec)}"
             )
-    parsed = map(parse_spec, specs)
-    return tuple(format_spec(h if "::" in h else squeeze(h), options) for h, options in parsed)
+    return tuple(format_spec(AgentSpec.parse(spec).head, parse_spec(spec)[1]) for spec in specs)

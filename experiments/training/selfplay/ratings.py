@@ -12,7 +12,7 @@ from cornered.agents.ladder.levels import ratings_of
 from cornered.agents.net.agent import Net
 from cornered.agents.net.file import Weights
 from cornered.engine.game import Game
-from cornered.engine.players.loader import Agent
+from cornered.engine.players.agent import Agent
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.stats.outcomes import Outcomes
 from cornered.experiments.stats.performance import REACH

@@ -10,7 +10,7 @@ from cornered.engine.util.extras import needing
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import compile_notice
-from cornered.experiments.tournament.plan import MAX_WORKERS, RunOptions
+from cornered.experiments.tournament.config import MAX_WORKERS, TournamentConfig
 from cornered.experiments.training.budget import Budget
 from cornered.experiments.training.network.start import Start
 from cornered.experiments.training.resuming import has_checkpoint, stored_settings
@@ -73,7 +73,9 @@ def train_selfplay(
     rounds = None if rounds is None else whole("rounds", rounds, 2, _MOST_ROUNDS)
     budget = Budget.of(minutes, "rounds", rounds, defaults.MINUTES)
     cores = min(usable_cores(), MAX_WORKERS)
-    options = RunOptions.checked(cores if workers is None else workers, cluster, out, progress)
+    options = TournamentConfig.checked(
+        workers=cores if workers is None else workers, cluster=cluster, out=out, progress=progress
+    )
     threads = whole("threads", threads, 1, MAX_THREADS)
     if mcts_games is None:
         mcts_games = defaults.MCTS_GAMES.get(game.name, 0.0)
@@ -107,8 +109,6 @@ def train_selfplay(
         executor = on_cluster(game, settings, options.cluster)
     # The folder comes last, so that a wrong device or address leaves none behind.
     trainer = Trainer(game, settings, budget, start.weights(settings.seed), squeeze(str(device)))
-    notice = compile_notice() if options.shows_progress else nullcontext()
+    notice = compile_notice() if options.progress else nullcontext()
     with notice, torch_threads(threads), executor as start_round, folder.claimed():
-        return SelfplayResults(
-            game, path, trainer.train(folder, start_round, options.shows_progress)
-        )
+        return SelfplayResults(game, path, trainer.train(folder, start_round, options.progress))

@@ -60,7 +60,9 @@ def test_a_cfr_policy_scores_in_a_tournament_what_openspiel_expects():
     start = game.new_initial_state()
     expected = sum(expected_game_score.policy_value(start, tables[s])[s] for s in (0, 1)) / 4 + 0.5
     agents = {"cfr": pickle.loads(pickle.dumps(openspiel_agent(policy))), "random": "random"}
-    best = run_tournament("tiny_trapmove", agents, games=2000, progress=False).standings()[0]
+    best = run_tournament("tiny_trapmove", agents, games=2000, seed=1, progress=False).standings()[
+        0
+    ]
     assert best["agent"] == "cfr"
     assert 0.5 < best["low"] < expected < best["high"]
 
@@ -145,3 +147,13 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(CorneredError, match=message):
             mistake()
+
+
+def test_a_policy_plays_on_after_a_resignation():
+    game = load_game("bright", players=3)
+    agent, state = (
+        openspiel_agent(policies.UniformRandomPolicy(openspiel_game(game))),
+        game.new_state(1),
+    )
+    state.resign()
+    assert agent.act(state.view(1)) in state.legal_actions()

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from cornered.engine import CorneredError
-from cornered.experiments import bench_scale, bench_tournament, bench_workers
+from cornered.experiments import bench_class, bench_scale, bench_tournament, bench_workers
 from cornered.experiments.cli import main
 
 pytestmark = pytest.mark.slow
@@ -29,6 +29,15 @@ def test_workers_are_timed_with_and_without_their_start():
     assert ("Warning: play was no faster" in str(results)) == (playing <= whole)
 
 
+def test_a_class_is_timed_in_both_schedules_with_the_memory_of_all_its_processes():
+    rows = bench_class(agents=3, games=2, workers=1).measurements()
+    assert [(row["task"], row["found"]) for row in rows] == [
+        ("gauntlet", 6),
+        ("round robin", 6),
+    ] * 3
+    assert all(row["peak_mb"] > 1 for row in rows)
+
+
 def test_each_step_of_a_long_run_has_its_time_and_memory():
     results = bench_scale(games=20)
     rows = results.measurements()
@@ -42,7 +51,7 @@ def test_each_step_of_a_long_run_has_its_time_and_memory():
         assert "Peak MB" in str(results)
 
 
-@pytest.mark.parametrize("benchmark", [bench_tournament, bench_workers, bench_scale])
+@pytest.mark.parametrize("benchmark", [bench_tournament, bench_workers, bench_scale, bench_class])
 def test_no_games_are_refused(benchmark):
     with pytest.raises(CorneredError, match="games must be from"):
         benchmark(games=0)

@@ -163,7 +163,12 @@ def test_a_replay(browser, tmp_path):
 
 def test_the_list_keeps_its_filters_and_place(browser, tmp_path):
     run_tournament(
-        "brainy:size=3", {"a": "random", "b": "random"}, games=160, out=tmp_path, progress=False
+        "brainy:size=3",
+        {"a": "random", "b": "random"},
+        games=160,
+        out=tmp_path,
+        seed=1,
+        progress=False,
     )
     with serving("replay", tmp_path) as address, window(browser, address, viewport=PHONE) as page:
         page.select_option("[name=agent]", "a")
@@ -288,7 +293,7 @@ def test_start_close_and_resign_act_once_and_nothing_is_lost_to_a_kill(browser, 
         page.locator("button.card").first.click()
         expect(page.locator(".is-played")).to_be_visible()
         page.click("#resign")
-        expect(page.locator("#question")).to_contain_text("ends the game for everyone")
+        expect(page.locator("#question")).to_contain_text("The other 2 seats then play on")
         page.keyboard.press("Enter")
         expect(page.locator("#confirm")).to_be_hidden()
         before = page.inner_text("#game")

@@ -72,7 +72,7 @@ def test_a_game_has_a_frame_for_each_action_and_chances_for_each_turn(run):
         record = next(each for each in read_records(run / "games.jsonl") if each.id == entry["id"])
         path = f"/api/records/{entry['place']}"
         game = client.get(path).json
-        assert game["steps"] == len(record.actions) + 1
+        assert game["steps"] == len(record.actions) + 2  # the forfeit, and the end
         end = client.get(f"{path}/{game['steps'] - 1}").json
         assert end["seats"][record.forfeit.seat]["out"].startswith("Forfeited: illegal action")
         assert [name for turn in end["turns"][::-1] for name in turn["actions"]] == record.actions
@@ -186,7 +186,7 @@ def test_exports_are_named_and_numbered_as_the_page_is(run, cornered, tmp_path):
 @pytest.mark.slow
 def test_the_chances_of_four_seats_do_not_swing_with_the_seat_to_act(tmp_path):
     table = ["net:sims=16"] * 4
-    run_tournament("trapmove:players=4", table=table, games=4, out=tmp_path, progress=False)
+    run_tournament("trapmove:players=4", table=table, games=4, out=tmp_path, seed=1, progress=False)
     changes = []
     with client_for(tmp_path) as client:
         for game in listed(client):

@@ -153,7 +153,7 @@ def test_compiling_is_announced_once(capsys, progress, notices):
         def act(self, view):
             return view.legal_actions()[0]
 
-    run_tournament("brainy", ["random", Compiling()], games=2, progress=progress)
+    run_tournament("brainy", ["random", Compiling()], games=2, seed=1, progress=progress)
     assert capsys.readouterr().err.count("Compiling") == notices
 
 

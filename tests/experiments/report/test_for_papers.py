@@ -104,7 +104,9 @@ def test_a_gauntlet_has_entrants_by_opponent(tmp_path, cornered):
 
 def test_so_has_one_that_was_not_saved():
     agents = {"a": "random", "b": "random"}
-    results = run_tournament("brainy:size=3", agents, against="random", games=8, progress=False)
+    results = run_tournament(
+        "brainy:size=3", agents, against="random", games=8, seed=1, progress=False
+    )
     assert [row["deals"] for row in read_report(results).paired()] == [4]
 
 

@@ -50,6 +50,7 @@ def test_the_shards_of_a_sweep_give_the_figures_of_the_whole(tmp_path):
         "agents": {"a": "random", "b": "random"},
         "sweep": {"game": {"size": [4, 5]}},
         "games": 12,
+        "seed": 1,
         "progress": False,
     }
     for part in 1, 2:
@@ -252,7 +253,7 @@ def test_files_as_people_save_them(tmp_path, resave):
     ("old", "new", "message"),
     [
         (b"{", b"", "line 1: not a game record"),
-        (b'"format":1', b'"format":3', "line 1: it has format 3"),
+        (b'"format":1', b'"format":4', "line 1: it has format 4"),
         (b"brainy", b"bright", "its rules, 'bright', are not"),
         (b'"a"', b'"z"', "its agent 'z' is not in"),
         (b',"deal":0', b"", "lacks the number"),

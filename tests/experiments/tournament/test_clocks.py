@@ -8,6 +8,7 @@ from cornered.agents import make_agent
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import read_results, run_tournament
 from cornered.experiments.report import read_report
+from cornered.experiments.tournament.config import TournamentConfig
 from cornered.experiments.tournament.match.referee import Referee
 from cornered.experiments.tournament.plan import make_plan
 from cornered.experiments.tournament.schedule.rotations import Fixture
@@ -17,10 +18,7 @@ from cornered.experiments.tournament.schedule.rotations import Fixture
 def now(monkeypatch):
     """A time that passes only when a test says so."""
     seconds = [0.0]
-    for name in ("monotonic", "perf_counter"):
-        monkeypatch.setattr(
-            f"cornered.experiments.tournament.match.clock.{name}", lambda: seconds[0]
-        )
+    monkeypatch.setattr("cornered.agents.host.instance.perf_counter", lambda: seconds[0])
     monkeypatch.setattr(time, "monotonic", lambda: seconds[0])
     return seconds
 
@@ -35,10 +33,12 @@ def refereed(now, seconds_an_action, **limits):
             now[0] += seconds_an_action
             return view.legal_actions()[-1]
 
-    plan = make_plan("brainy", {"a": Thinker(), "b": "random"}, opening_turns=0, **limits)
-    referee = Referee(plan.config, plan.entrants)
-    assert [referee.load(label) for label in "ab"] == [None, None]
-    return referee.play(Fixture("game", 0, ("a", "b"))).record, seen
+    agents = {"a": Thinker(), "b": "random"}
+    plan = make_plan(
+        TournamentConfig(game="brainy", agents=agents, seed=1, opening_turns=0, **limits)
+    )
+    (result,), _ = Referee(plan.config, plan.entrants).play([Fixture("game", 0, ("a", "b"))])
+    return result.record, seen
 
 
 def test_the_increment_comes_after_each_whole_turn_until_the_bank_runs_out(now):
@@ -70,13 +70,18 @@ def test_a_view_counts_down(now):
     ("given", "stored"), [(" 10 + .10 ", "10+0.1"), ("60", "60+0"), (2.5, "2.5+0"), ("1.+0", "1+0")]
 )
 def test_ways_to_write_a_clock(given, stored):
-    assert make_plan("brainy", ["random", "uct"], clock=given).settings.clock == stored
+    assert (
+        make_plan(
+            TournamentConfig(game="brainy", agents=["random", "uct"], clock=given)
+        ).settings.clock
+        == stored
+    )
 
 
 @pytest.mark.parametrize("clock", ["", "0+1", "-1", "10+", "1:30", "1,5", "nan", True, "9999999"])
 def test_bad_clocks(clock):
     with pytest.raises(CorneredError, match="clock"):
-        make_plan("brainy", ["random", "uct"], clock=clock)
+        run_tournament("brainy", ["random", "uct"], clock=clock)
 
 
 @pytest.mark.parametrize("name", ["uct", "mcts", "minimax"])
@@ -110,7 +115,9 @@ def test_a_hang_is_a_loss_on_time_in_the_results_and_the_clock_must_stay(tmp_pat
 
     def play(clock):
         agents = {"a": Hangs(), "b": "random"}
-        return run_tournament("brainy", agents, games=2, clock=clock, out=tmp_path, progress=False)
+        return run_tournament(
+            "brainy", agents, games=2, clock=clock, out=tmp_path, seed=1, progress=False
+        )
 
     assert [game.forfeit and game.forfeit.kind for game in play("1+0.5").records()] == [
         "time",

@@ -19,7 +19,7 @@ pytest.importorskip("distributed")
 
 # It plays by its helper and its weights. Once, at its 5th game, it kills the Dask worker above it.
 BOT = """
-import os, pathlib, signal
+import pathlib, psutil
 import helper
 from kit import part
 
@@ -44,7 +44,8 @@ class Bot:
                 pathlib.Path(MARKER).touch(exist_ok=False)
             except FileExistsError:
                 return
-            os.kill(os.getppid(), signal.SIGKILL)
+            above = psutil.Process().parents()
+            next(each for each in above if "distributed" in " ".join(each.cmdline()[:3])).kill()
 
     def act(self, view):
         legal = view.legal_actions()
@@ -86,7 +87,7 @@ def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
     agents = ["random", bot, "own/broken.py::Bot", last]
 
     def play(**options):
-        return run_tournament("bright", agents, games=20, progress=False, **options)
+        return run_tournament("bright", agents, games=20, seed=1, progress=False, **options)
 
     local = play(out="local", workers=2)
     monkeypatch.setenv("PYTHONHASHSEED", "6640")  # as a `LocalCluster` does to its caller
@@ -102,7 +103,7 @@ def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
 
 def test_a_slip_in_a_spec_comes_back_as_a_plain_error(cluster):
     with pytest.raises(CorneredError, match=r"^unknown agent 'mtcs'"):
-        run_tournament("brainy", ["random", "mtcs"], cluster=cluster[0], progress=False)
+        run_tournament("brainy", ["random", "mtcs"], cluster=cluster[0], seed=1, progress=False)
 
 
 def test_a_lost_scheduler_is_reported_in_one_line(tmp_path):
@@ -128,7 +129,9 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch, tmp_path):
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(CorneredError, match=f"cannot reach a Dask scheduler at '{address}'"):
-            run_tournament("brainy", ["random", "uct"], cluster=address, out=tmp_path / "run")
+            run_tournament(
+                "brainy", ["random", "uct"], seed=1, cluster=address, out=tmp_path / "run"
+            )
     assert not list(tmp_path.iterdir())
 
 
@@ -140,6 +143,6 @@ def test_a_programs_files_reach_the_cluster(cluster, tmp_path, monkeypatch):
     start = 'cat "$1" "${2#--far=}" unnamed >/dev/null || exit; echo "info $0 $2"'
     spec = write_program(tmp_path / "bot", start=start)
     agents = {"bot": f"{spec} near --far={tmp_path}/far,files=unnamed", "random": "random"}
-    results = run_tournament("brainy", agents, games=4, cluster=cluster[0], out="run")
+    results = run_tournament("brainy", agents, seed=1, games=4, cluster=cluster[0], out="run")
     assert [record.forfeit for record in results.records()] == [None] * 4
     assert Path("run/agents.log").read_text().splitlines()[0].count("cornered-run-") == 2

@@ -22,7 +22,7 @@ GOOD = "class Bot:\n    def act(self, view): return view.legal_actions()[0]\n"
 
 # It goes wrong in one way, in the second turn of a game in which it has seat 0.
 FAULTY = """
-import ctypes, os, pathlib, signal, time
+import ctypes, os, signal, time
 
 class Bot:
     def __init__(self, fault):
@@ -40,11 +40,6 @@ class Bot:
     def exit(self): os._exit(7)
     def crash(self): ctypes.string_at(0)
     def kill(self): os.kill(os.getpid(), signal.SIGKILL)
-
-    def unlucky(self):
-        if not pathlib.Path("was killed").exists():
-            pathlib.Path("was killed").touch()
-            self.kill()
 """
 
 STUDENT = """
@@ -76,7 +71,7 @@ def write(path, text):
 
 
 def play(agents, **options):
-    return run_tournament("brainy", agents, **{"games": 2, "progress": False, **options})
+    return run_tournament("brainy", agents, **{"games": 2, "seed": 1, "progress": False, **options})
 
 
 def forfeits(results):
@@ -123,7 +118,7 @@ def test_sixty_files_of_one_name_load_apart(capfd):
     log = Path("run/agents.log").read_text().splitlines()
     assert "[typo]     class Bot(:" in log
     assert not any("exec(" in line for line in log)
-    assert {"from C", *(f"[{name}] I am {name}" for name in names)} <= set(log)
+    assert {f"[{name}] {line}" for name in names for line in ("from C", f"I am {name}")} <= set(log)
     assert capfd.readouterr() == ("", "")
 
     write("class/typo/agent.py", GOOD)
@@ -282,18 +277,17 @@ def test_each_fault_costs_one_game_and_the_run_goes_on():
         "crash": ("it killed its process (SIGSEGV)", "in crash"),
         "kill": ("it killed its process (SIGKILL)", ""),
     }
-    agents = {fault: f"bot.py::Bot:fault={fault}" for fault in [*expected, "unlucky"]}
+    agents = {fault: f"bot.py::Bot:fault={fault}" for fault in expected}
     results = play(agents, against="random", turn_limit=0.5, workers=2, out="run")
-    assert (results.games, results.withdrawn) == (16, {})
+    assert (results.games, results.withdrawn) == (14, {})
     found = forfeits(results)
     assert found.keys() == expected.keys()
-    assert Path("was killed").exists()  # as if from outside, so its game was played again
     for fault, (reason, place) in expected.items():
         forfeit = found[fault].forfeit
         assert (forfeit.seat, forfeit.reason) == (0, reason)
         assert place in forfeit.traceback
-        assert "referee" not in forfeit.traceback
-        assert found[fault].replay().turn == 4
+        assert "instance" not in forfeit.traceback
+        assert found[fault].replay().turn == 5
 
 
 def test_loading_and_compiling_are_off_the_clock():
@@ -405,45 +399,3 @@ def test_an_agent_that_never_seeds_the_global_generators_repeats_its_games(worke
     for games in (2, 8):
         resumed = play(["random", Careless()], games=games, workers=workers, out="run")
     assert list(resumed.records()) == whole
-
-
-@pytest.mark.parametrize(
-    ("old", "new"), [("[0]", "[-1]"), ("step=1", "step=2"), ("* step", "// step")]
-)
-def test_an_object_whose_class_was_edited_is_refused(old, new):
-    def run(cell):
-        exec(cell, notebook := {"__name__": "a_notebook"})
-        return play(["random", notebook["Bot"]()], out="run")
-
-    cell = "class Bot:\n    def act(self, view, step=1): return view.legal_actions()[0] * step\n"
-    run(cell)
-    assert run(f"# Only a comment is new.\n{cell}").games == 2
-    with pytest.raises(CorneredError, match="code of the agent 'Bot' has changed"):
-        run(cell.replace(old, new))
-
-
-def test_weights_modules_and_named_files_are_part_of_an_agent_and_others_are_not():
-    parts = ["ann/table.npy", "here.npy", "model.pt", "notes.txt", "training/policy.safetensors"]
-    parts += ["torch/model.pt", "ann/lib/pick.py", "ann/lib/deep/more.py"]
-    others = ["training/checkpoint/policy.safetensors", "training/log.csv", "training/state.pt"]
-    others += ["torch/log.csv", "ann/lib/unused.py"]
-    for file in parts + others:
-        write(file, "K = 0")
-    write("ann/lib/pick.py", "from .deep import more")
-    init = "    def __init__(self, **files): self.tables = 'table.npy', 'here.npy'\n"
-    write("ann/bot.py", f"from lib import pick\n{GOOD}{init}")
-
-    def run(start=""):
-        ann = f"{start}ann/bot.py::Bot:path={start}training,model=model.pt,log=notes.txt"
-        return play({"ann": ann, "bob": "ann/bot.py::Bot:path=torch"}, out="run")
-
-    run()
-    for file in parts:
-        old = Path(file).read_text()
-        write(file, f"{old} # new")
-        with pytest.raises(CorneredError, match=f"has changed .*{Path(file).name}"):
-            run()
-        write(file, old)
-    for file in others:
-        write(file, "K = 1")
-    assert run("./").games == 2

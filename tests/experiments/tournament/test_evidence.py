@@ -29,7 +29,7 @@ class Pick:
 
 
 def play(agents, game="brainy:size=5", **options):
-    return run_tournament(game, agents, progress=False, **options)
+    return run_tournament(game, agents, progress=False, **{"seed": 1} | options)
 
 
 def by_agent(rows):
@@ -87,7 +87,9 @@ def test_repeated_games_leave_ratings_as_they_were():
 
 
 def test_a_sequential_test_takes_no_evidence_from_repeats():
-    results = run_sprt("brainy:size=5", [Pick(0.5), Pick(0)], opening_turns=0, progress=False)
+    results = run_sprt(
+        "brainy:size=5", [Pick(0.5), Pick(0)], opening_turns=0, seed=1, progress=False
+    )
     figures, row = results.figures(), by_agent(results.standings())["Pick:part=0.5"]
     assert (results.decision, results.games) == (None, 202)
     assert "only repeat their games" in str(results)
@@ -125,7 +127,7 @@ def test_a_sweep_has_one_open_end(tmp_path):
     wilson = binomtest(8, 8).proportion_ci(method="wilson").low
     assert (round(stats.elo), stats.elo_high) == (720, math.inf)
     assert stats.elo_low == pytest.approx(400 * math.log10(wilson / (1 - wilson)))
-    results = run_sprt("brainy", ["random", Pick(2)], games=8, out=tmp_path, progress=False)
+    results = run_sprt("brainy", ["random", Pick(2)], games=8, out=tmp_path, seed=1, progress=False)
     assert "(95% interval: +7.0 or more)" in str(results)
     assert results.figures()["elo_high"] == math.inf
     assert json.loads((tmp_path / "sprt.json").read_text())["elo_high"] is None

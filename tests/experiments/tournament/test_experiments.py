@@ -11,7 +11,13 @@ from cornered.experiments import run_experiment, run_tournament
 from support.paths import SAMPLES
 
 SAMPLE = SAMPLES / "experiment-format-1.toml"
-PAIR = {"game": "brainy", "agents": ["random", "random:label=b"], "games": 2, "progress": False}
+PAIR = {
+    "game": "brainy",
+    "agents": ["random", "random:label=b"],
+    "games": 2,
+    "seed": 1,
+    "progress": False,
+}
 
 
 def games_of(results):

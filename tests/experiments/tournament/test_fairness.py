@@ -1,21 +1,22 @@
 """One agent's accident never costs another, and an agent works in a worker as it does alone."""
 
+import inspect
 import json
-import math
 import os
+import random
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from cornered.agents import make_agent
-from cornered.engine import CorneredError
+from cornered.engine import CorneredError, read_records
 from cornered.experiments import run_tournament
-from cornered.experiments.report import read_report
-from cornered.experiments.tournament import resume
 
 from support.fresh_python import run_python
-from support.paths import ROOT
+from support.programs import FirstLegal
+from support.small_agents import Faulty
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +40,9 @@ def acting(statement):
 
 
 def play(agents=("class/*/bot.py::Bot",), **options):
-    return run_tournament("brainy:size=4", agents, **{"games": 12, "progress": False} | options)
+    return run_tournament(
+        "brainy:size=4", agents, **{"games": 12, "seed": 1, "progress": False} | options
+    )
 
 
 def forfeits(results):
@@ -63,7 +66,7 @@ def test_numpys_settings_stay_with_the_agent_that_made_them(with_an_object):
     )
     before = np.geterr()
     results = play(["class/ann/bot.py::Bot", "class/bob/bot.py::Bot", *[Local()] * with_an_object])
-    assert (forfeits(results), processes(), np.geterr()) == ({}, 1, before)
+    assert (forfeits(results), processes(), np.geterr()) == ({}, 2, before)
 
 
 @pytest.mark.parametrize(
@@ -84,27 +87,11 @@ def test_numpys_settings_stay_with_the_agent_that_made_them(with_an_object):
     ],
     ids=["in play", "in loading", "a thread", "a death"],
 )
-def test_a_classmates_accident_costs_no_game_and_few_processes(accident, victim):
+def test_a_classmates_accident_costs_no_game(accident, victim):
     write_class(ann=accident + GOOD, bob=victim, cy=victim)
     results = play(against="random", turn_limit=1)
     assert (results.games, forfeits(results), results.withdrawn) == (36, {}, {})
-    assert processes() <= 5
-
-
-def test_a_fault_beside_classmates_is_not_held_against_other_tables():
-    careless = f"import math; math.tau = None\n{GOOD}"
-    write_class(al=careless, ann=careless, bob="import math\n" + acting("math.tau + 1"), cy=GOOD)
-    lost = [row["table"] for row in play(games=2).matchups() if row["forfeits"]]
-    assert lost == [["al", "bob"], ["ann", "bob"]]
-
-
-def test_an_agents_own_fault_is_confirmed_once():
-    flaky = acting("assert view.history[0][1] % 2, view.turn")
-    write_class(ann=GOOD, bob=flaky, cy="class Bot:\n    def act(self, view): return -1\n")
-    results = play(against="random", games=60)
-    assert 10 < forfeits(results)["bob"] < 50
-    assert list(results.withdrawn) == ["cy"]
-    assert processes() <= 3
+    assert processes() == 3
 
 
 class FailsOnDeals:
@@ -167,129 +154,154 @@ class Bot:
     assert (results.games, forfeits(results), results.withdrawn) == (2, {}, {})
 
 
-READER = f"{GOOD}    def __init__(self, book, log=''): log and open(log, 'a').write('x')\n"
+class Remembers:
+    """It knows a deal by its random opening."""
 
+    def __init__(self):
+        self.openings, self.is_new = set(), False
 
-@pytest.mark.parametrize("option", ["book=./book", "book=(other,book)", "book=book,log=new.txt"])
-def test_any_file_that_an_option_names_is_part_of_the_agent(option):
-    def run(out="run"):
-        return play({"ann": f"bot.py::Bot:{option}", "r": "random"}, games=2, out=out)
+    def reset(self, seed):
+        self.is_new = True
 
-    Path("bot.py").write_text(READER)
-    Path("book").write_text("1")
-    assert run().games == run().games == 2
-    Path("book").write_text("2")
-    with pytest.raises(CorneredError, match=r"'ann' has changed .*book"):
-        run()
-    run("second")
-    assert any("kept apart" in text for text in read_report("run", "second").warnings)
-
-
-def test_a_run_that_has_no_digests_of_such_files_resumes():
-    def run(games):
-        return play(["bot.py::Bot:book=book,log=book", "random"], games=games, out="run")
-
-    Path("bot.py").write_text(READER)
-    Path("book").touch()
-    run(2)
-    settings = json.loads(Path("run/settings.json").read_text())
-    del settings["agents"]["bot.py::Bot:book=book,log=book"]["inputs"]
-    Path("run/settings.json").write_text(json.dumps(settings))
-    assert [run(games).games for games in (4, 6)] == [4, 6]
-
-
-def run_cell(default, body="0"):
-    cell = (
-        f"class Bot:\n    def act(self, view, x={default}): {body}; return view.legal_actions()[0]"
-    )
-    exec(cell, notebook := {"__name__": "a_notebook", "np": np, "math": math, "os": os})
-    return play(["random", notebook["Bot"]()], games=2, out="run")
+    def act(self, view):
+        if self.is_new:
+            opening = tuple(view.history[:6])
+            assert opening not in self.openings
+            self.openings.add(opening)
+        self.is_new = False
+        return view.legal_actions()[0]
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        (["[1, {2}]"], ["[1, {3}]"]),
-        (["{'a': 1}"], ["{'a': 2}"]),
-        (["np.zeros(3000)"], ["np.eye(1, 3000, 1500)[0]"]),
-        (["math.sqrt"], ["math.exp"]),
-        (["np.dtype('i1')"], ["np.dtype('i8')"]),
-        (["lambda: 1"], ["lambda: 2"]),
-        (["slice(1)"], ["slice(2)"]),
-        (["0", "y = 1j"], ["0", "y = 2j"]),
-        (["0", "y = view.history[:1]"], ["0", "y = view.history[:2]"]),
-    ],
-    ids=str,
+    ("players", "workers", "start"), [(2, 1, "fork"), (3, 2, "fork"), (2, 2, "spawn")]
 )
-def test_no_value_in_an_objects_methods_changes_unseen(old, new):
-    assert run_cell(*old).games == run_cell(*old).games
-    with pytest.raises(CorneredError, match="code of the agent 'Bot' has changed"):
-        run_cell(*new)
+def test_no_instance_meets_a_deal_twice(players, workers, start, monkeypatch):
+    def run(agent, **options):
+        agents = {"a": agent, "b": agent, "c": "random", "d": "random"}
+        options |= {"games": 12, "opening_turns": 3, "seed": 1, "progress": False}
+        return list(run_tournament(f"bright:players={players}", agents, **options).records())
+
+    Path("bot.py").write_text(inspect.getsource(Remembers))
+    in_this_process = run(Remembers())
+    monkeypatch.setenv("CORNERED_START_METHOD", start)
+    assert run("bot.py::Remembers", workers=workers) == in_this_process
+    assert not any(record.forfeit for record in in_this_process)
 
 
-@pytest.mark.parametrize("default", ["{}", "os.sys.stderr", "__import__('threading').Lock()"])
-def test_a_memo_a_stream_or_a_lock_is_no_change(default):
-    cell = f"""class Bot:
-    def act(self, view, x={default}):
-        type(x) is dict and x.update(seen=view.turn)
-        return view.legal_actions()[0]"""
-    exec(cell, notebook := {"__name__": "a_notebook", "os": os})
-    for games in 2, 4:
-        assert play(["random", notebook["Bot"]()], games=games, out="run").games == games
+def test_an_object_that_cannot_be_copied_is_refused_only_where_it_must_be():
+    agent = FirstLegal()
+    agent.lock = threading.Lock()
+    assert [play([agent, "random"], out="run", assume_same=True).games for _ in "12"] == [12, 12]
+    with pytest.raises(CorneredError, match=r"never meets a deal twice.*name it by a spec"):
+        run_tournament("bright", [agent, "random"], progress=False)
 
 
-def test_an_object_in_a_default_resumes_under_another_hash_seed():
+def test_a_slow_loader_is_loaded_once_for_each_game_of_a_deal():
+    write_class(ann=GOOD)
+    play(against="random", games=60)
+    assert processes() == 1
+    run_tournament("bright", ["class/ann/bot.py::Bot", "random"], games=60, progress=False)
+    assert processes() == 3
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the open files")
+def test_a_large_class_needs_few_files_and_few_loads_and_keeps_the_order():
+    write_class(**{f"{number:02}": GOOD for number in range(70)})
     code = """
-        from types import SimpleNamespace
+        import resource
         from cornered.experiments import run_tournament
-        class Bot:
-            def act(self, view, x=SimpleNamespace(words={"one", "two", "three", "four"})):
-                return view.legal_actions()[0]
-        print(run_tournament("brainy", ["random", Bot()], games=2, out="run").games)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        options = {"games": 20, "seed": 1, "out": "run", "progress": False}
+        run_tournament("bright", ["class/*/bot.py::Bot"], against="random", **options)
     """
-    assert [run_python(code, PYTHONHASHSEED=seed) for seed in (1, 2)] == ["2", "2"]
+    run_python(code)
+    assert processes() < 70 * 20 / 2
+    agents = {f"{number:02}": FirstLegal() for number in range(70)}
+    same = run_tournament("bright", agents, against="random", games=20, seed=1, progress=False)
+    assert list(read_records("run/games.jsonl")) == list(same.records())
 
 
-def test_a_path_that_an_object_keeps_is_part_of_it():
-    class Reader(FailsOnDeals):
-        def __init__(self, book):
-            self.book, self.walls = book, []
-
-    Path("book").write_text("1")
-    play(["random", Reader(Path("book"))], games=2, out="run")
-    Path("book").write_text("2")
-    with pytest.raises(CorneredError, match=r"has changed \(see 'book'"):
-        play(["random", Reader(Path("book"))], games=2, out="run")
+def test_a_forfeited_game_is_never_played_again():
+    slips = "n = os.path.getsize(__file__ + '.n'); assert n != 3"
+    counts = "    def reset(self, seed): open(__file__ + '.n', 'a').write('x')\n"
+    write_class(ann=acting(slips) + counts, bob=acting(slips) + counts)
+    assert forfeits(play(against="random")) == {"ann": 1, "bob": 1}
+    assert {path.stat().st_size for path in Path("class").glob("*/*.n")} == {12}
 
 
-def test_a_value_that_cannot_be_read_never_counts_as_unchanged():
-    run_cell("(n for n in ())")
-    with pytest.raises(CorneredError, match="cannot be compared"):
-        run_cell("(n for n in ())")
+def test_an_agent_that_is_late_again_and_again_never_costs_its_opponent_a_game():
+    late = "self.n = getattr(self, 'n', 0) + 1; time.sleep((0.3 + self.n / 50) * (self.n % 4 == 0))"
+    write_class(ann="import time\n" + acting(late), bob=GOOD)
+    assert list(forfeits(play(games=8, turn_limit=0.15))) == ["ann"]
 
 
-@pytest.mark.parametrize("as_object", [False, True])
-def test_a_run_resumes_only_with_the_same_included_network(as_object, monkeypatch):
-    def run(name, games):
-        net = make_agent("net:sims=0,mb=1") if as_object else "net:sims=0,mb=1"
-        agents = {"net": net, "random": "random"}
-        return run_tournament(name, agents, games=games, out=name, progress=False).games
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_view_in_its_own_process_is_the_view_and_finish_gets_the_last(workers):
+    class Teller:
+        def act(self, view):
+            self.tell(view)
+            return view.legal_actions()[len(view.history) % 2 - 1]
 
-    def replace_inputs(name, inputs):
-        settings = json.loads((path := Path(name, "settings.json")).read_text())
-        before = settings["agents"]["net"].pop("inputs")
-        settings["agents"]["net"] |= {"inputs": inputs} if inputs else {}
-        path.write_text(json.dumps(settings))
-        return before
+        def tell(self, view):
+            seen = view.seat, view.turn, view.position(), view.information_state(), view.draws
+            with Path(self.log).open("a") as file:
+                print((*seen, view.sample(1).position()), view.returns(), file=file)
 
-    assert [run(name, games) for name in ("brainy", "trapmove") for games in (2, 4)] == [2, 4] * 2
-    record = json.loads((ROOT / "agents/net/trained/brainy-2.json").read_text())
-    other = [["the included network", "0" * 64]]
-    assert replace_inputs("brainy", other) == [["the included network", record["sha256"]]]
-    replace_inputs("trapmove", None)  # as the first release wrote it, with its own network
-    for name in ("brainy", "trapmove"):
-        with pytest.raises(CorneredError, match="another release's included network"):
-            run(name, 6)
-    digest = json.loads((ROOT / "agents/net/trained/trapmove-2.json").read_text())["sha256"]
-    monkeypatch.setattr(resume, "_FIRST_NETWORKS", (digest[:8],))  # as if it were still that one
-    assert run("trapmove", 6) == 6
+        finish = tell
+
+    def told(log, **options):
+        teller = Teller()
+        teller.log, table = log, [teller, "random", Faulty("raise")]
+        run_tournament("bright:players=3", table=table, games=6, seed=1, progress=False, **options)
+        return sorted(Path(log).read_text().splitlines())
+
+    here = told("here")
+    assert told("apart", workers=workers, load_limit=60) == here
+    assert sum(not line.endswith("[0.0, 0.0, 0.0]") for line in here) == 6
+
+
+def test_a_fault_after_the_game_or_in_an_analysis_is_only_logged():
+    faults = "    def finish(self, view): os._exit(1)\n    analysis = property(lambda _: 1 / 0)\n"
+    write_class(ann=GOOD + faults)
+    assert forfeits(play(against="random", games=4, record_search=True, out="run")) == {}
+    log = Path("run/agents.log").read_text()
+    assert (log.count("it killed its process"), "ZeroDivisionError" in log) == (4, True)
+
+
+def test_a_search_that_did_not_choose_the_action_is_not_recorded():
+    class Exploring(type(make_agent("mcts"))):
+        def act(self, view):
+            return view.legal_actions()[-1] if view.turn % 4 > 1 else super().act(view)
+
+    plain, kept = (play([Exploring(sims=9), "random"], record_search=on) for on in (False, True))
+    assert [each.actions for each in plain.records()] == [each.actions for each in kept.records()]
+    for record in kept.records():
+        for state, search in zip(record.states(), record.search or (), strict=False):
+            assert search is None or state.turn % 4 < 2
+    assert any(record.search for record in kept.records())
+
+
+def test_a_seed_fixes_each_agents_own_global_generators_wherever_it_plays():
+    torch = pytest.importorskip("torch")
+
+    class Careless:
+        def act(self, view):
+            legal, drawn = view.legal_actions(), int(torch.randint(99, ())) + random.randrange(99)
+            return legal[(drawn + int(99 * np.random.randn())) % len(legal)]
+
+    before = torch.get_rng_state()
+    runs = [play({"a": Careless(), "b": Careless()}, workers=n) for n in (1, 1, 2)]
+    assert list(runs[0].records()) == list(runs[1].records()) == list(runs[2].records())
+    assert (runs[0].distinct_share, torch.equal(torch.get_rng_state(), before)) == (1, True)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="takes cores away")
+def test_a_timed_run_has_no_more_workers_than_cores():
+    write_class(ann=GOOD)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        play(against="random", games=40, workers=4, turn_limit=60)
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert processes() == 1

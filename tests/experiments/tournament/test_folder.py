@@ -28,7 +28,9 @@ class Counting:
 
 
 def play(out, game="brainy:size=4", agents=AGENTS, **options):
-    return run_tournament(game, agents, **{"games": 6, "progress": False, "out": out, **options})
+    return run_tournament(
+        game, agents, **{"games": 6, "seed": 1, "progress": False, "out": out, **options}
+    )
 
 
 def contents(folder):
@@ -91,7 +93,7 @@ def test_the_folder_records_where_and_with_what_it_ran(tmp_path):
     agent.path = str(weights)
     play(tmp_path / "run", agents=["random", agent])
     settings = json.loads((tmp_path / "run" / "settings.json").read_bytes())
-    assert settings["agents"]["random"] == {"spec": "random", "digest": None, "digested": []}
+    assert settings["agents"]["random"]["spec"] == "random"
     (digest,) = (each["digest"] for each in settings["agents"].values() if each["digest"])
     assert hashlib.sha256(b"one").hexdigest() in digest.split("+")
     assert settings["versions"]["python"] == platform.python_version()

@@ -22,7 +22,7 @@ LINES = "".join(f"{json.dumps(each)}\n" for each in POSITIONS)
 
 
 def play(openings, game=GAME, agent="random", **settings):
-    settings = {"games": 6, "progress": False} | settings
+    settings = {"games": 6, "seed": 1, "progress": False} | settings
     return run_tournament(game, {"a": agent, "b": "random"}, openings=openings, **settings)
 
 

@@ -21,7 +21,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def play(agent, **settings):
-    settings = {"games": 4, "progress": False} | settings
+    settings = {"games": 4, "seed": 1, "progress": False} | settings
     return run_tournament("brainy:size=4", {"bot": agent, "random": "random"}, **settings)
 
 
@@ -56,7 +56,7 @@ def test_a_hang_loses_on_time_and_a_slow_restart_is_off_the_clock():
 def test_one_that_cannot_start_is_withdrawn():
     agents = {"bot": make_agent(write_program("bot", ready="exit 7"))}
     agents |= {"a": "random", "b": "random"}
-    results = run_tournament("brainy:size=4", agents, games=2, progress=False)
+    results = run_tournament("brainy:size=4", agents, games=2, seed=1, progress=False)
     assert results.withdrawn == {
         "bot": "cannot start the agent 'bot': the program ended with exit status 7"
     }

@@ -16,7 +16,7 @@ from support.paths import SAMPLES
 pytestmark = pytest.mark.slow
 
 RATINGS = ratings_of(load_game("trapmove"))
-QUIET = {"progress": False}
+QUIET = {"seed": 1, "progress": False}
 
 
 class Fails:
@@ -41,7 +41,9 @@ class Interrupts:
 @pytest.mark.parametrize("level", [0, 2])
 def test_a_level_gets_its_own_rating_from_the_levels_nearest_to_it(cornered, level):
     agent = f"ladder:level={level}" if level else "random"
-    status, printed, _ = cornered(f"rate --game trapmove --agent {agent} --margin 60 --out run")
+    status, printed, _ = cornered(
+        f"rate --game trapmove --agent {agent} --margin 60 --seed 1 --out run"
+    )
     found = json.loads(Path("run/rating.json").read_text())
     assert found["elo"] == pytest.approx(RATINGS[level], abs=90)
     assert max(found["elo"] - found["low"], found["high"] - found["elo"]) <= 60.1
@@ -102,9 +104,9 @@ def test_a_stored_rating_is_kept_and_not_mixed_with_another(tmp_path):
         ("bright", "random", {}, "the game was 'trapmove'"),
     ]:
         with pytest.raises(CorneredError, match=message):
-            rate_agent(game, agent, out=folder, **options, **QUIET)
+            rate_agent(game, agent, out=folder, **QUIET | options)
     assert (
-        rate_agent("trapmove", "random", margin=999, games=2, out=folder, **QUIET).summary()
+        rate_agent("trapmove", "random", margin=999, games=2, out=folder, progress=False).summary()
         == stored
     )
 

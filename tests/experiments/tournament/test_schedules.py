@@ -16,7 +16,7 @@ from cornered.experiments.tournament.schedule.pairings import round_robin
 
 def play(labels, game="brainy:size=5", **options):
     agents = [f"random:label={label}" for label in labels]
-    return run_tournament(game, agents, **{"games": 4, "progress": False, **options})
+    return run_tournament(game, agents, **{"games": 4, "seed": 1, "progress": False, **options})
 
 
 def tables_of(results):

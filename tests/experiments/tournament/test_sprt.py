@@ -16,7 +16,7 @@ AGENTS = ["uct:sims=8", "random"]
 
 
 def play(agents=AGENTS, game="brainy:size=4", **options):
-    return run_sprt(game, agents, **{"elo1": 50, "progress": False, **options})
+    return run_sprt(game, agents, **{"elo1": 50, "seed": 1, "progress": False, **options})
 
 
 @pytest.mark.parametrize(("agents", "decision"), [(AGENTS, "H1"), (AGENTS[::-1], "H0")])
@@ -83,4 +83,4 @@ def test_another_test_or_a_bad_one_is_refused(options, message, tmp_path):
 def test_a_tournament_cannot_carry_on_a_test(tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "run")
     with pytest.raises(CorneredError, match="it was a sequential test"):
-        run_tournament("brainy:size=4", table=AGENTS, out=tmp_path / "run")
+        run_tournament("brainy:size=4", seed=1, table=AGENTS, out=tmp_path / "run")

@@ -1,6 +1,7 @@
 """Schedules, luck, forfeits and figures of `run_tournament`."""
 
 import itertools
+import re
 import threading
 from collections import Counter, defaultdict
 
@@ -24,7 +25,7 @@ def randoms(labels):
 
 
 def play(game=SMALL, agents=("random:label=a", "random:label=b"), **options):
-    return run_tournament(game, agents, **{"games": 4, "progress": False, **options})
+    return run_tournament(game, agents, **{"games": 4, "seed": 1, "progress": False, **options})
 
 
 def rows(results):
@@ -192,9 +193,45 @@ def test_a_fault_forfeits_the_game(fault, reason, tmp_path):
         assert record.agents[record.forfeit.seat] == "bad"
         assert record.forfeit.reason.startswith(reason)
         assert record.forfeit.reason.isprintable()
-    scores = {label: (row["win_rate"], row["forfeits"]) for label, row in rows(results).items()}
-    assert scores == {"a": (0.5, 0), "b": (0.5, 0), "bad": (0, 3)}
+        assert record.replay().is_over  # the others played on
+    assert {label: row["forfeits"] for label, row in rows(results).items() if row["forfeits"]} == {
+        "bad": 3
+    }
+    assert rows(results)["bad"]["win_rate"] == 0
     assert f"First forfeit of bad: {reason}" in str(results)
+
+
+def test_a_third_agents_forfeits_hand_out_no_wins():
+    agents = {"strong": "greedy", "weak": "random", "bad": Faulty("raise")}
+    results = play("brainy:players=3", agents, games=9)
+    assert {label: row["win_rate"] for label, row in rows(results).items()} == {
+        "strong": 1,
+        "weak": 0,
+        "bad": 0,
+    }
+
+
+def test_with_no_seed_a_run_draws_one_shows_it_and_resumes_with_it(tmp_path):
+    first, second = (play("bright", seed=None, out=tmp_path / name) for name in "ab")
+    assert {tuple(r.draws) for r in first.records()}.isdisjoint(
+        tuple(r.draws) for r in second.records()
+    )
+    seed = int(str(first).rpartition("Seed: ")[2])
+    longer = play("bright", seed=None, games=8, out=tmp_path / "a")
+    assert list(longer.records()) == list(play("bright", seed=seed, games=8).records())
+
+
+def test_ctrl_c_without_a_folder_brings_the_standings_so_far():
+    class Stops(First):
+        games = itertools.count(1)
+
+        def reset(self, seed):
+            if next(self.games) > 500:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as stop:
+        play(agents=["random", Stops()], games=10_000)
+    assert re.search(r"2 players, [345]\d\d games\n.*Win rate", stop.value.__notes__[0])
 
 
 def test_ctrl_c_in_compiled_code_is_not_a_forfeit():
@@ -311,7 +348,9 @@ class Locked(First):
         ({"games": 0}, "games must be from 1"),
         ({"games": 2.5}, "games must be a whole number"),
         ({"workers": 0}, "workers must be from 1"),
-        ({"seed": None}, "seed must be a whole number"),
+        ({"seed": 1.5}, "seed must be a whole number"),
+        ({"seed": None, "shard": "1/2"}, "give each the same --seed"),
+        ({"gmaes": 2}, "unknown option 'gmaes'; did you mean 'games'"),
         ({"opening_turns": -1}, "opening turns must be from 0"),
         ({"opening_turns": 50}, "choose fewer opening turns"),
         ({"game": "brainy:max_turns=2"}, "choose fewer opening turns"),

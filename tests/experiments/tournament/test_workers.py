@@ -38,14 +38,14 @@ AGENTS = ["random", "bot.py::Bot"]
 
 
 def play(out):
-    return run_tournament("brainy", AGENTS, games=20, out=out, progress=False)
+    return run_tournament("brainy", AGENTS, games=20, out=out, seed=1, progress=False)
 
 
 @contextlib.contextmanager
 def hanging_run(folder, workers):
     command = [sys.executable, "-m", "cornered.experiments.cli", "tournament", "--game=brainy"]
     command += [f"--agent={agent}" for agent in AGENTS]
-    command += ["--games=20", f"--workers={workers}", "--out=run"]
+    command += ["--games=20", "--seed=1", f"--workers={workers}", "--out=run"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         try:
             games = folder / "run" / "games.jsonl"
@@ -99,16 +99,20 @@ def test_a_full_disk_is_reported_and_resumes(tmp_path):
     import resource
 
     agents = ["random", "random:label=b"]
-    whole = run_tournament("brainy", agents, games=40, progress=False, out=tmp_path / "whole")
+    whole = run_tournament(
+        "brainy", agents, games=40, seed=1, progress=False, out=tmp_path / "whole"
+    )
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
     try:
         with pytest.raises(OSError, match=r"games\.jsonl"):
-            run_tournament("brainy", agents, games=40, progress=False, out=tmp_path / "run")
+            run_tournament("brainy", agents, games=40, seed=1, progress=False, out=tmp_path / "run")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (tmp_path / "run" / "games.jsonl").stat().st_size == 10_000
-    resumed = run_tournament("brainy", agents, games=40, progress=False, out=tmp_path / "run")
+    resumed = run_tournament(
+        "brainy", agents, games=40, seed=1, progress=False, out=tmp_path / "run"
+    )
     assert list(resumed.records()) == list(whole.records())
     turns = [[row["timed_turns"] for row in each.standings()] for each in (resumed, whole)]
     assert turns[0] == turns[1]

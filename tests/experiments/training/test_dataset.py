@@ -14,6 +14,7 @@ from cornered.experiments.training import dataset
 
 from support.paths import SAMPLES
 from support.searching import SMALL_GAMES, to_act
+from support.small_agents import Faulty
 
 BRAINY, BRIGHT, TRAPMOVE = SMALL_GAMES
 
@@ -38,7 +39,7 @@ class Reporter:
 
 def played(folder, game=BRAINY, agents=None, **options):
     agents = agents or {"mine": Reporter(), "random": "random"}
-    options = {"games": 12, "record_search": True, "progress": False} | options
+    options = {"games": 12, "seed": 1, "record_search": True, "progress": False} | options
     run_tournament(game, agents, out=folder, **options)
     return list(read_records(folder / "games.jsonl"))
 
@@ -142,11 +143,12 @@ def test_searches_are_recorded_alike_on_workers_and_change_no_game(tmp_path):
     ("agent", "reason"),
     [(Reporter(value=np.nan), "value must be"), (Reporter(offset=5000), "not a legal action")],
 )
-def test_a_bad_analysis_forfeits_and_its_games_are_left_out(agent, reason, tmp_path):
-    agents = {"bad": agent, "mine": Reporter(), "random": "random"}
+def test_a_bad_analysis_is_logged_and_forfeited_games_are_left_out(agent, reason, tmp_path):
+    agents = {"bad": agent, "mine": Reporter(), "raises": Faulty("raise")}
     records = played(tmp_path / "run", agents=agents, games=4)
     forfeited = {row for row, record in enumerate(records) if record.forfeit}
-    assert all(reason in records[row].forfeit.reason for row in forfeited)
+    assert {records[row].agents[records[row].forfeit.seat] for row in forfeited} == {"raises"}
+    assert reason in (tmp_path / "run/agents.log").read_text()
     summary = write_dataset(tmp_path / "run", tmp_path / "data", progress=False)
     assert summary["forfeited_games"] == len(forfeited) > 0
     assert forfeited.isdisjoint(loaded(tmp_path / "data")["game"])

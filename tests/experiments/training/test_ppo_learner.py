@@ -162,7 +162,9 @@ def test_it_learns_and_plays_with_or_without_search(game, options, least, tmp_pa
     assert last["low"] > max(least, first["win_rate"])
     if game == SMALL:
         for spec in f"ppo:path={tmp_path}", f"net:path={tmp_path},sims=20,mb=1":
-            best = run_tournament(game, [spec, "random"], games=200, progress=False).standings()[0]
+            best = run_tournament(
+                game, [spec, "random"], games=200, seed=1, progress=False
+            ).standings()[0]
             assert (best["agent"][:3], best["low"] > least) == (spec[:3], True)
 
 

@@ -71,7 +71,7 @@ def test_it_learns_and_then_plays_a_tournament(tmp_path, capsys):
     untrained.write_bytes(random_weights(load_game(game)).encode())
     for sims in (0, 20):
         agents = {path.name: f"net:path={path},sims={sims},mb=1" for path in (out, untrained)}
-        best = run_tournament(game, agents, games=200, progress=False).standings()[0]
+        best = run_tournament(game, agents, games=200, seed=1, progress=False).standings()[0]
         assert best["agent"] == "run"
         assert best["low"] > 0.65
 

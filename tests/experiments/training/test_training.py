@@ -80,7 +80,9 @@ def test_it_learns_and_then_plays_a_tournament(network, tmp_path, capsys):
     )
     assert len(logged(out, "train/value_loss")) == 25
     assert (out / "curve.png").read_bytes().startswith(b"\x89PNG")
-    best = run_tournament(game, [f"ppo:path={out}", "random"], progress=False).standings()[0]
+    best = run_tournament(game, [f"ppo:path={out}", "random"], seed=1, progress=False).standings()[
+        0
+    ]
     assert best["agent"].startswith("ppo")
     assert best["low"] > 0.75
 

@@ -1,0 +1,153 @@
+"""A tournament's options, each declared once.
+
+The flags, the keys of an experiment file, the checks, `settings.json`, the comparison on resuming
+and the manual's table all come from these two structs. It imports no engine, so `--help` is quick.
+"""
+
+import functools
+import os
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from cornered.engine.util.checks import flag, keyed, real, whole
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.textfiles import as_path
+
+MAX_GAMES = 1_000_000_000
+MAX_TABLES = 100_000
+MAX_WORKERS = 256
+MAX_SECONDS = 1_000_000
+LOAD_LIMIT = 300.0  # seconds, in a run with a turn limit or a clock
+
+NOT_IN_SPRT = ("against", "table", "tables", "shard", "record_search")
+NOT_IN_RATE = (*NOT_IN_SPRT, "opening_turns", "openings")
+
+
+def _about(
+    title: str, description: str, *bounds: float, metavar: str = "", usual: str = ""
+) -> Meta:
+    """`title` names the option in messages, and `usual` says what None means."""
+    low, high = bounds or (None, None)
+    extra = {"metavar": metavar, "usual": usual}
+    return Meta(title=title, description=description, ge=low, le=high, extra=extra)
+
+
+def _seconds(title: str, description: str, usual: str) -> Meta:
+    return _about(title, description, 0.001, MAX_SECONDS, metavar="SECONDS", usual=usual)
+
+
+# fmt: off
+class StoredOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """These decide a run's games. Its folder keeps them, and only `games` and `tables` may grow."""
+
+    games: Annotated[int, _about(
+        "the number of games", "The games at each table, rounded up to whole rotations.",
+        1, MAX_GAMES)] = 200
+    tables: Annotated[int, _about(
+        "the number of tables", "Play a balanced sample of so many tables.",
+        1, MAX_TABLES, metavar="N", usual="all")] | None = None
+    seed: Annotated[int, _about(
+        "the seed", "Fixes the draws, the openings and the agents' seeds.",
+        -(2**63), 2**64 - 1, usual="a fresh one")] | None = None
+    opening_turns: Annotated[int, _about(
+        "the number of opening turns", "The random turns at the start of each deal.",
+        0, 1_000, usual="2 without chance or openings, else 0")] | None = None
+    openings: Annotated[Any, _about(
+        "the list of openings", "A file of positions, from which the deals begin in turn.",
+        metavar="FILE", usual="none")] = None
+    clock: Annotated[Any, _about(
+        "the clock", "Each seat's seconds for a game, and more after each turn, as in 10+0.1.",
+        metavar="BANK+INCREMENT", usual="none")] = None
+    turn_limit: Annotated[float, _seconds(
+        "the turn limit", "The seconds for a turn. An agent that takes longer forfeits.",
+        usual="none")] | None = None
+    shard: Annotated[Any, _about(
+        "the shard", "Play part I of N of the schedule. Give every shard the same seed.",
+        metavar="I/N", usual="the whole schedule")] = None
+    record_search: Annotated[bool, _about(
+        "record_search", "Keep each search's policy and value in the records.")] = False
+
+
+class TournamentConfig(StoredOptions, frozen=True, kw_only=True):
+    game: Any = None
+    agents: Any = ()
+    against: Any = None
+    table: Any = None
+    load_limit: Annotated[float, _seconds(
+        "the load limit", "The seconds in which a user's agent must load.",
+        usual=f"{LOAD_LIMIT:g} in timed games, else none")] | None = None
+    workers: Annotated[int, _about(
+        "workers", "How many games are played at once. The games do not depend on it.",
+        1, MAX_WORKERS)] = 1
+    cluster: Annotated[Any, _about(
+        "cluster", "Play on the workers of this Dask scheduler.",
+        metavar="ADDRESS", usual="none")] = None
+    out: Annotated[Any, _about(
+        "out", "The run's folder. The same command again resumes there.",
+        metavar="FOLDER", usual="nothing is saved")] = None
+    assume_same: Annotated[bool, _about(
+        "assume_same", "On resuming, vouch for the agents that cannot be checked.")] = False
+    progress: Annotated[bool, _about(
+        "progress", "Whether to show a progress bar.")] = True
+# fmt: on
+
+    @classmethod
+    def checked(cls, /, *, without: tuple[str, ...] = (), **given: Any) -> Self:
+        """`without` has the options that the caller does not take."""
+        values = keyed("option", given, [n for n in cls.__struct_fields__ if n not in without])
+        for name, option in options_of(cls).items():
+            if name in values:
+                values[name] = option.checked(values[name])
+        if (out := values.get("out")) is not None and (
+            not isinstance(out, str | os.PathLike) or out == ""
+        ):
+            raise CorneredError(f"out must be the path of a folder, not {shown(out)}")
+        if (cluster := values.get("cluster")) is not None:
+            if not isinstance(cluster, str) or not cluster.strip():
+                raise CorneredError(
+                    f"cluster must be an address such as tcp://host:8786, not {shown(cluster)}"
+                )
+            values["cluster"] = cluster.strip()
+        values["out"] = out and as_path(out).absolute()
+        return cls(**values)
+
+    @property
+    def folder(self) -> Path | None:
+        return self.out  # type: ignore[no-any-return]
+
+
+class Option(NamedTuple):
+    kind: Any
+    default: Any
+    meta: Meta
+
+    @property
+    def metavar(self) -> str:
+        return str((self.meta.extra or {})["metavar"])
+
+    @property
+    def usual(self) -> str:
+        return str((self.meta.extra or {})["usual"])
+
+    def checked(self, value: Any) -> Any:
+        title, bounds = str(self.meta.title), (self.meta.ge, self.meta.le)
+        if self.kind is Any or (value is None and self.default is None):
+            return value
+        if self.kind is bool:
+            return flag(title, value)
+        check: Any = whole if self.kind is int else real
+        return check(title + ", in seconds," * (self.metavar == "SECONDS"), value, *bounds)
+
+
+@functools.cache
+def options_of(struct: type[StoredOptions]) -> dict[str, Option]:
+    """Those fields that have a description."""
+    options = {}
+    for field in msgspec.structs.fields(struct):
+        for kind in field.type, *get_args(field.type):
+            if get_origin(kind) is Annotated:
+                options[field.name] = Option(get_args(kind)[0], field.default, get_args(kind)[1])
+    return options

@@ -1,0 +1,211 @@
+"""The instances of agents that one referee keeps, and which of them takes a seat."""
+
+import contextlib
+import copy
+import itertools
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import psutil
+
+from cornered.agents.host.hosted import HostedInstance
+from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance
+from cornered.agents.host.processes import ForkServer
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.printing import as_log
+from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
+from cornered.experiments.tournament.entrants.entrant import Entrant
+from cornered.experiments.tournament.entrants.files import digest_of, opened_by_program
+from cornered.experiments.tournament.entrants.objects import ADVICE
+from cornered.experiments.tournament.match.config import MatchConfig
+from cornered.experiments.tournament.store.schema import WRITTEN
+
+MOST_PRINTED = 1_000_000  # characters for each agent
+
+# Each takes two or three of the 256 open files that macOS allows. A spawned one shares no memory.
+MOST_INSTANCES, MOST_SPAWNED = 64, 8
+
+
+class News(NamedTuple):
+    """What has happened beside the games."""
+
+    printed: str  # with a label on each line
+    files: list[tuple[str, str, str]]  # the label, path and digest of each that was opened
+    reloading: float  # seconds that were spent on loading because the pool is too small
+
+
+@dataclass(eq=False)
+class _Kept:
+    label: str
+    instance: Instance
+    share: float  # of the pool's room
+    last_used: int = 0
+    deals: set[int] = field(default_factory=set)  # those of which it has seen a hand
+
+
+class Pool:
+    """With hidden hands, no instance of a user's agent meets a deal twice, as in duplicate poker.
+    When the pool is full, the instance that has waited longest makes room."""
+
+    def __init__(
+        self,
+        config: MatchConfig,
+        entrants: Mapping[str, Entrant],
+        server: ForkServer | None,
+        may_use_objects: bool = True,
+    ) -> None:
+        self._config, self._entrants, self._server = config, entrants, server
+        self._kept: defaultdict[str, list[_Kept]] = defaultdict(list)
+        self._uses = itertools.count(1)
+        # By id, each agent object that has played, and an untouched copy or why there is none.
+        self._spares: dict[int, Any] = {}
+        self._may_use_objects = may_use_objects
+        self._printed, self._lines = Counter[str](), list[str]()
+        self._stats: dict[tuple[str, str], object] = {}  # of each file, when its digest was taken
+        self._files: list[tuple[str, str, str]] = []
+        self._has_overflowed, self._reloading = False, 0.0
+
+    def seat(self, label: str, deal: int | None, taken: Collection[object] = ()) -> Instance:
+        """An instance that has no other seat. Raises `AgentError` if none can be loaded."""
+        is_secret = self._config.game.has_secrets and not self._entrants[label].is_built_in
+        for kept in self._kept[label].copy():
+            if kept.instance not in taken and deal not in kept.deals:
+                if kept.instance.is_alive:
+                    break
+                self._drop(kept)
+        else:
+            kept = self._load(self._entrants[label], taken)
+        kept.last_used = next(self._uses)
+        if is_secret and deal is not None:
+            kept.deals.add(deal)
+        return kept.instance
+
+    def collect(self, label: str, instance: Instance) -> None:
+        """Take in what it has printed and opened."""
+        if text := instance.take_output():
+            self.log(label, text)
+        if instance.opened:
+            opened = instance.opened.copy()
+            instance.opened.clear()
+            self._note_files(label, opened.items())
+
+    def log(self, label: str, text: str) -> None:
+        if (room := MOST_PRINTED - self._printed[label]) > 0:
+            self._printed[label] += len(text)
+            text = text if len(text) < room else f"{text[:room]}\n(the rest is left out)"
+            self._lines += [as_log(f"[{label}] {line}\n") for line in text.splitlines()]
+
+    def take_news(self) -> News:
+        news = News("".join(self._lines), self._files, self._reloading)
+        self._lines, self._files, self._reloading = [], [], 0.0
+        return news
+
+    def close(self) -> None:
+        for kept in self._all():
+            self._drop(kept)
+
+    def _all(self) -> list[_Kept]:
+        return list(itertools.chain.from_iterable(self._kept.values()))
+
+    def _load(self, entrant: Entrant, taken: Collection[object]) -> _Kept:
+        config, label, started = self._config, entrant.label, perf_counter()
+        limit = config.load_limit or math.inf
+        build = entrant.builder if entrant.agent is None else partial(_same, self._object(entrant))
+        instance: Instance
+        if entrant.is_users_python and entrant.agent is None:
+            instance = HostedInstance(config.game, self._server, limit)
+        else:
+            instance = LocalInstance(entrant.is_users_python)
+        self._kept[label].append(kept := _Kept(label, instance, 0))
+        try:
+            memory_before = 0 if self._server is None else _memory_of(instance)
+            self._note_files(label, ((path, False) for path in entrant.code))
+            seed = derive_seed(config.deals.seed, "load", label) % AGENT_SEEDS
+            instance.load(build, config.game, seed, limit)
+        except AgentError as error:
+            self._drop(kept)
+            why = f"it took over {limit:g} s" if isinstance(error, LateError) else error.reason
+            if entrant.is_built_in and error.verb == "build" and not entrant.code:
+                raise CorneredError(why) from None  # a slip in the spec
+            reason = f"cannot {error.verb} the agent {shown(label)}: {why}"
+            raise AgentError(reason, error.traceback) from None
+        if entrant.spec.is_program and instance.pid:
+            instance.opened |= opened_by_program(instance.pid)
+        self.collect(label, instance)
+        if not entrant.is_built_in and getattr(instance, "agent", self) is not entrant.agent:
+            kept.share = self._share_of(instance, _memory_of(instance) - memory_before)
+            self._make_room([instance, *taken])
+            self._reloading += (perf_counter() - started) * self._has_overflowed
+        return kept
+
+    def _object(self, entrant: Entrant) -> Any:
+        """The caller's object plays in one seat itself. Copies play in any other."""
+        agent, key = entrant.agent, id(entrant.agent)
+        if key not in self._spares:
+            is_needed = self._config.may_need_copies or not self._may_use_objects
+            self._spares[key] = _copy_of(agent) if is_needed else agent
+            if self._may_use_objects or isinstance(self._spares[key], Exception):
+                return agent
+        spare = self._spares[key]
+        if isinstance(
+            found := spare if isinstance(spare, Exception) else _copy_of(spare), Exception
+        ):
+            raise CorneredError(
+                f"the agent {shown(entrant.label)} needs copies of itself, for its other seats or "
+                f"so that it never meets a deal twice, and cannot be copied ({found}); {ADVICE}"
+            )
+        return found
+
+    def _share_of(self, instance: Instance, memory: int) -> float:
+        """The workers' pools together may fill half of the machine's memory."""
+        is_spawned = isinstance(instance, HostedInstance) and self._server is None
+        room = psutil.virtual_memory().total / 2 / self._config.workers
+        return max(1 / (MOST_SPAWNED if is_spawned else MOST_INSTANCES), memory / room)
+
+    def _make_room(self, taken: Collection[object]) -> None:
+        excess = sum(kept.share for kept in self._all()) - 1
+        for kept in sorted(self._all(), key=lambda kept: kept.last_used) if excess > 0 else ():
+            if excess > 0 and kept.share and kept.instance not in taken:
+                excess -= kept.share
+                self._has_overflowed |= kept.instance.is_alive
+                self._drop(kept)
+
+    def _drop(self, kept: _Kept) -> None:
+        self._kept[kept.label].remove(kept)
+        kept.instance.close()
+        self.collect(kept.label, kept.instance)
+
+    def _note_files(self, label: str, opened: Iterable[tuple[str, bool]]) -> None:
+        for path, is_written in opened:
+            if not os.path.isfile(path):  # noqa: PTH113 (Path refuses some text)
+                continue
+            is_output, stat = is_written and not path.endswith(".py"), os.stat(path)  # noqa: PTH116
+            now = is_output or (stat.st_ino, stat.st_size, stat.st_ctime_ns)
+            if self._stats.get((label, path)) not in (True, now):
+                self._stats[label, path], digest = now, WRITTEN if is_output else digest_of(path)
+                self._entrants[label].files.add(label, path, digest)
+                self._files.append((label, path, digest))
+
+
+def _memory_of(instance: Instance) -> int:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(instance.pid).memory_info().rss if instance.pid else 0
+    return 0
+
+
+def _same(agent: Any) -> Any:
+    return agent
+
+
+def _copy_of(agent: Any) -> Any:
+    """Or the error."""
+    try:
+        return copy.deepcopy(agent)
+    except Exception as error:  # copying runs the object's own code
+        return error
