@@ -22,6 +22,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from cornered.agents.host.instance import (
+    GRACE,
     AgentError,
     Instance,
     LateError,
@@ -30,20 +31,12 @@ from cornered.agents.host.instance import (
     tidied,
 )
 from cornered.agents.host.opened import note_opened_in, note_safetensors_too
-from cornered.agents.host.processes import (
-    Channel,
-    Child,
-    Connection,
-    ForkServer,
-    Spawned,
-    die_with_parent,
-)
+from cornered.agents.host.processes import Channel, Connection, ForkServer, Spawned, die_with_parent
 from cornered.engine.game import Game
 from cornered.engine.internal import packed_view, unpacked_view
 from cornered.engine.players.imports import is_users_file, keep_next_file
 from cornered.engine.view import View
 
-_GRACE = 0.25  # seconds in which a late agent may still answer, and so keep its process
 _POLL_SECONDS = 0.1
 _SECONDS_TO_SHOW_STACK = 0.05
 _SECONDS_BEFORE_BLAME = 1  # for a signal that may be on its way to every process of the run
@@ -68,7 +61,7 @@ class HostedInstance(Instance):
         self._printed, self._is_ready = b"", False
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._warm_up = functools.partial(_warmed, cloudpickle.dumps(game))
-        self._child: Child = (
+        self._child = (
             server.start(host, self._output.fileno(), self._warm_up)
             if server
             else Spawned(host, self._output.fileno())
@@ -97,10 +90,8 @@ class HostedInstance(Instance):
         elif step == "prepare":
             argument = None
         answer, self.seconds, opened = self._exchange((step, argument), limit)
-        if opened:
-            self.opened |= {
-                path: was or self.opened.get(path, False) for path, was in opened.items()
-            }
+        for path, is_written in opened.items():
+            self.opened[path] = is_written or self.opened.get(path, False)
         if isinstance(answer, AgentError):
             raise answer
         return answer
@@ -116,7 +107,7 @@ class HostedInstance(Instance):
 
     def _exchange(self, message: object, limit: float) -> Any:
         started = time.monotonic()
-        deadline, left = started + limit + _GRACE, limit
+        deadline, left = started + limit + GRACE, limit
         try:
             self._channel.send(message)
             while True:
@@ -180,7 +171,7 @@ def host(connection: Connection) -> None:
     instance, view, is_in_call = LocalInstance(runs_users_code=True, is_alone=True), None, False
     folder: Path | None = None
     channel, opened = Channel(connection), instance.opened
-    compilation.on_change = lambda is_compiling: is_in_call and channel.send(is_compiling)
+    compilation.on_change = lambda is_compiling: channel.send(is_compiling) if is_in_call else None
     with contextlib.suppress(EOFError, OSError):  # the referee has gone
         warm_up, working_folder = channel.receive()
         game = warm_up()

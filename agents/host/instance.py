@@ -4,14 +4,17 @@ import contextlib
 import math
 import random
 import re
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from time import perf_counter
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
 from numba.core import event
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from cornered.agents.host.opened import Opened, note_opened_in
 from cornered.agents.program.agent import Program
@@ -23,6 +26,8 @@ from cornered.engine.state import action_number
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.printing import as_log, one_line, without_addresses
 from cornered.engine.view import View
+
+GRACE = 0.25  # seconds in which a late agent may still answer, and so keep its process
 
 _CALLERS = ("cornered.agents.host.", "cornered.engine.players.", "contextlib")
 _MAX_TRACEBACK_LENGTH = 4_000
@@ -39,11 +44,11 @@ class AgentError(Exception):
 
 
 class LateError(AgentError):
-    """The call took so much longer than its limit that the process was killed."""
+    """The call took so much longer than its limit that it was stopped."""
 
 
 class Instance:
-    """`call` takes the name of one of the steps below, and its argument."""
+    """`call` takes the name of one of the steps of `LocalInstance`, and its argument."""
 
     is_alive = True  # a dead one must be replaced
     has_finish = False
@@ -74,7 +79,7 @@ class Instance:
 
 
 class LocalInstance(Instance):
-    """Nothing stops a call that hangs. A program keeps to the limits in its views by itself."""
+    """Nothing stops a call that hangs, other than `stop_late_calls`."""
 
     # Whose state the global generators hold now, if several users' agents share this process.
     _last_to_run: ClassVar["LocalInstance | None"] = None
@@ -85,7 +90,7 @@ class LocalInstance(Instance):
         self._has_company = False  # whether another user's Python agent is in its game
         self._generators: list[Any] = []
         if runs_users_code and not is_alone:
-            self._generators.append((np.random.set_bit_generator, np.random.MT19937(0)))
+            self._generators.append((set_bit_generator, np.random.MT19937(0)))
         self._output: list[str] = []
         self._adapter = Adapter(None)
         self._view: View | None = None
@@ -106,15 +111,23 @@ class LocalInstance(Instance):
         is_guest = self._runs_users_code and not self._is_alone
         if is_guest:
             self._take_over()
-        started, compiled = perf_counter(), compilation.seconds
+        started = compilation.clock()
         try:
+            if has_alarm := limit < math.inf and _alarm.is_set_up:
+                _alarm.deadline = started + limit
+                signal.setitimer(signal.ITIMER_REAL, max(limit, 0) + GRACE, GRACE)
             answer = getattr(self, f"_{step}")(argument)
         except BaseException as error:
-            if not self._is_alone and _is_ctrl_c(error):  # which a process of its own never hears
+            while isinstance(error, SystemError) and error.__cause__:  # from compiled code
+                error = error.__cause__
+            if isinstance(error, KeyboardInterrupt) and not self._is_alone:  # which hears no Ctrl-C
                 raise KeyboardInterrupt from None
             answer = error
         finally:
-            self.seconds = perf_counter() - started - (compilation.seconds - compiled)
+            if has_alarm:
+                _alarm.deadline = math.inf
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            self.seconds = compilation.clock() - started
             if is_guest:
                 note_opened_in(None)
         if isinstance(answer, BaseException):
@@ -151,7 +164,7 @@ class LocalInstance(Instance):
     def _act(self, view: View) -> int:
         self._view = view
         if self._has_company:  # this drops a spare normal variate, as `_take_over` may have done
-            np.random.set_bit_generator(np.random.get_bit_generator())
+            set_bit_generator(get_bit_generator())
         action = self._adapter.agent.act(view)
         if type(action) is int:
             return action
@@ -173,9 +186,8 @@ class LocalInstance(Instance):
             random.seed(seed)
             np.random.seed(seed)
             if torch := sys.modules.get("torch"):
-                (torch if torch.cuda.is_initialized() else torch.default_generator).manual_seed(
-                    seed
-                )
+                generators = torch if torch.cuda.is_initialized() else torch.default_generator
+                generators.manual_seed(seed)
 
     def _take_over(self) -> None:
         """It gets its own global generators, as it would in a process of its own."""
@@ -207,6 +219,10 @@ class _Compilation(event.Listener):  # type: ignore[misc]
         self.seconds = self._started = self._depth = 0.0
         self.on_change: Callable[[bool], object] = lambda is_compiling: None
 
+    def clock(self) -> float:
+        """It stands still meanwhile."""
+        return (self._started if self._depth else perf_counter()) - self.seconds
+
     def on_start(self, _: object) -> None:
         self._depth += 1
         if self._depth == 1:
@@ -222,6 +238,20 @@ class _Compilation(event.Listener):  # type: ignore[misc]
 
 compilation = _Compilation()
 event.register("numba:compiler_lock", compilation)
+_alarm = SimpleNamespace(is_set_up=False, deadline=math.inf)
+
+
+def stop_late_calls() -> None:
+    """For a worker, where only built-in agents and the drivers of programs run locally."""
+
+    def ring(*_: object) -> None:
+        if compilation.clock() > _alarm.deadline:
+            _alarm.deadline = math.inf
+            raise LateError("it took too long")
+
+    if hasattr(signal, "setitimer"):
+        _alarm.is_set_up = True
+        signal.signal(signal.SIGALRM, ring)
 
 
 @contextlib.contextmanager
@@ -237,7 +267,7 @@ def borrowed_generators() -> Iterator[None]:
 def _generator_states() -> list[Any]:
     """NumPy's generator is swapped whole, since its state is slow to copy."""
     states: list[Any] = [(random.setstate, random.getstate())]
-    states += [(np.random.set_bit_generator, np.random.get_bit_generator())]
+    states += [(set_bit_generator, get_bit_generator())]
     if torch := sys.modules.get("torch"):
         states += [(torch.set_rng_state, torch.get_rng_state())]
     return states
@@ -246,13 +276,6 @@ def _generator_states() -> list[Any]:
 def _restore_generators(states: list[Any]) -> None:
     for restore, state in states:
         restore(state)
-
-
-def _is_ctrl_c(error: BaseException | None) -> bool:
-    """In compiled code, Ctrl-C can surface as the cause of a SystemError."""
-    while isinstance(error, SystemError):
-        error = error.__cause__
-    return isinstance(error, KeyboardInterrupt)
 
 
 def _ran_users_code(error: BaseException) -> bool:

@@ -18,7 +18,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from multiprocessing import Pipe, reduction
-from typing import Any, Protocol
+from typing import Any
 
 import psutil
 
@@ -30,14 +30,6 @@ Target = Callable[[Connection], None]  # the child's work: a function of a modul
 _CHUNK = 1 << 14
 _PR_SET_PDEATHSIG = 1
 _USUAL_HASH_SEED, _DASKS_HASH_SEED = "0", "6640"
-
-
-class Child(Protocol):
-    connection: Connection
-    pid: int
-
-    def end(self) -> int:
-        """Kill it, close the connection, and return its exit status."""
 
 
 class Channel:

@@ -3,6 +3,8 @@
 import contextlib
 import math
 import random
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -13,11 +15,13 @@ import psutil
 
 from cornered.agents.host.hosted import HostedInstance
 from cornered.agents.host.instance import Instance, LocalInstance
+from cornered.agents.program import protocol
+from cornered.agents.program.agent import Program
 from cornered.engine.game import Game
 from cornered.engine.util.checks import integer, whole
 from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View
-from cornered.experiments.bench.report import GAMES, HOSTED, Measurement, new_report
+from cornered.experiments.bench.report import GAMES, HOSTED, ROUND_TRIP, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Timer, Workload, speed_of, timed
 from cornered.experiments.tournament.config import MAX_GAMES, MAX_WORKERS
@@ -30,6 +34,17 @@ class Agent:
     def act(self, view):
         return random.choice(view.legal_actions())
 """
+_PLAYS_FIRST_LEGAL = """
+import sys
+for line in sys.stdin:
+    if line.startswith("legal"):
+        first = line[6:-1].partition(",")[0]
+    elif line.startswith(("go", "cornered")):
+        sys.stdout.write(f"action {first}\\n" if line[0] == "g" else "ready\\n")
+        sys.stdout.flush()
+"""
+_COMMAND = sys.executable, "-I", "-S", "-c", _PLAYS_FIRST_LEGAL
+_PEER = "a bare pipe"
 _TABLES_AN_AGENT = 5
 _SECONDS_BETWEEN_SAMPLES = 1
 
@@ -39,11 +54,42 @@ class _FirstLegal:
         return view.legal_actions()[0]
 
 
-def hosted_row(game: Game, timer: Timer, seed: int) -> Measurement:
+def _views_of_a_game(game: Game, seed: int) -> list[View]:
     state, views, rng = game.new_state(seed), [], random.Random(seed)
     while state.player is not None:
         views += [state.view(0)] * (state.player == 0)
         state.apply(rng.choice(state.legal_actions()))
+    return views
+
+
+def round_trip_row(game: Game, timer: Timer, seed: int) -> Measurement:
+    """The peer sends ready-made questions to the same program, and does not parse the answers."""
+    views, program = _views_of_a_game(game, seed), Program(command=_COMMAND)
+    questions = [protocol.question(view, view.legal_actions()).encode() for view in views]
+
+    def play(games: int) -> int:
+        for _ in range(games):
+            program.reset(seed)
+            for view in views:
+                program.act(view)
+        return games * len(views)
+
+    def exchange(games: int) -> int:
+        for question in questions * games:
+            bare.stdin.write(question)
+            bare.stdin.flush()
+            bare.stdout.readline()
+        return games * len(questions)
+
+    pipe = subprocess.PIPE
+    bare: Any = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe)
+    with contextlib.closing(program), bare:
+        ours, peer = timer.compare([timed(play), timed(exchange)])
+    return Measurement(game.name, ROUND_TRIP, len(views), ours, peer, unit="actions", against=_PEER)
+
+
+def hosted_row(game: Game, timer: Timer, seed: int) -> Measurement:
+    views = _views_of_a_game(game, seed)
 
     def playing(instance: Instance) -> Workload:
         def play(games: int) -> int:

@@ -25,20 +25,20 @@ class Peaks(msgspec.Struct):
 def memory_rows(name: str, seed: int) -> list[Measurement]:
     rows = []
     for job, count, unit in (("steps", STEPS, "steps"), ("searches", SEARCHES, "simulations")):
-        found = in_fresh_process(Peaks, _run_job, job, name, count, seed)
+        found = in_fresh_process(_run_job, job, name, count, seed)
         row = Measurement(name, f"{count:,} {job}", count, speed_of([found.rate]), unit=unit)
         row.early_mb, row.peak_mb = found.early_mb, found.peak_mb
         rows.append(row)
     return rows
 
 
-def _run_job(job: str, name: str, count: str, seed: str) -> Peaks:
-    game, times = load_game(name), int(count)
+def _run_job(job: str, name: str, times: int, seed: int) -> Peaks:
+    game = load_game(name)
     if job == "steps":
         envs = GameVectorEnv(game, _ENVS, opponent=None, illegal="raise")
-        work, times = replaying(envs, record_tape(envs, int(seed)), int(seed)), times // _ENVS + 1
+        work, times = replaying(envs, record_tape(envs, seed), seed), times // _ENVS + 1
     else:
-        work = searching("mcts", mid_game_views(game, int(seed)), sims=_SIMS)
+        work = searching("mcts", mid_game_views(game, seed), sims=_SIMS)
     return peaks_of(work, times)
 
 

@@ -1,31 +1,38 @@
 """Runs a job in a fresh process, so that the peak of memory is its own."""
 
 import contextlib
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import msgspec
-
+from cornered.agents.host.processes import Connection, Spawned, die_with_parent
 from cornered.engine.util.errors import CorneredError
 
 T = TypeVar("T")
 
 
-def in_fresh_process(kind: type[T], job: Callable[..., T], *arguments: object) -> T:
-    """The result of a module's function, which gets its arguments as text."""
-    code = (
-        f"import sys, msgspec; from {job.__module__} import {job.__name__} as job; "
-        "print(msgspec.json.encode(job(*sys.argv[1:])).decode())"
-    )
-    command = [sys.executable, "-P", "-c", code, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        why = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
-        raise CorneredError(f"the step {arguments[0]!r} failed: {why}")
-    return msgspec.json.decode(done.stdout, type=kind)
+def in_fresh_process(job: Callable[..., T], *arguments: Any) -> T:
+    child = Spawned(do_job)
+    try:
+        child.connection.send((job, arguments))
+        result: T | Exception = child.connection.recv()
+    except (EOFError, ConnectionError):
+        result = CorneredError("its process died")
+    finally:
+        child.end()
+    if isinstance(result, Exception):
+        raise CorneredError(f"the step {arguments[0]!r} failed: {result}")
+    return result
+
+
+def do_job(connection: Connection) -> None:
+    die_with_parent()
+    job, arguments = connection.recv()
+    try:
+        connection.send(job(*arguments))
+    except Exception as error:
+        connection.send(CorneredError(repr(error)))
 
 
 def peak_mb() -> float | None:

@@ -52,14 +52,14 @@ def bench_scale(
 
 def _costs(games: int, seed: int) -> list[_Cost]:
     with tempfile.TemporaryDirectory() as folder:
-        return [in_fresh_process(_Cost, _take_step, task, folder, games, seed) for task in _TASKS]
+        return [in_fresh_process(_take_step, task, folder, games, seed) for task in _TASKS]
 
 
-def _take_step(task: str, folder: str, games: str, seed: str) -> _Cost:
+def _take_step(task: str, folder: str, games: int, seed: int) -> _Cost:
     """To resume is to take stock of all the games, and play one more deal."""
-    start, count = time.perf_counter(), int(games) + 2 * (task != "run")
+    start, count = time.perf_counter(), games + 2 * (task != "run")
     if task == "report":
         read_report(folder).save(Path(folder, "report"))
     else:
-        run_tournament(_GAME, RANDOMS, games=count, seed=int(seed), out=folder, progress=False)
+        run_tournament(_GAME, RANDOMS, games=count, seed=seed, out=folder, progress=False)
     return _Cost(count, time.perf_counter() - start, peak_mb())

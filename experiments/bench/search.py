@@ -99,15 +99,14 @@ def bench_search(
     settings: dict[str, float | str] = {"positions": positions, "sims": sims}
     settings |= {"seconds": timer.seconds, "seed": seed}
     settings |= {name: version(name) if find_spec(name) else NOT_INSTALLED for name in _PEERS}
-    options = positions, sims, timer.rounds, timer.seconds, seed
     with on_one_core():  # in a new process, so that JAX and BLAS start their threads there too
-        rows = in_fresh_process(list[Measurement], _time_all, *options)
+        rows = in_fresh_process(_time_all, positions, sims, timer, seed)
     peer = "mctx" if rows[0].peer else None
     return BenchResults(new_report("search", "simulations", peer, settings, rows), folder)
 
 
-def _time_all(positions: str, sims: str, rounds: str, seconds: str, seed: str) -> list[Measurement]:
-    options = int(positions), int(sims), int(seed)
+def _time_all(positions: int, sims: int, timer: Timer, seed: int) -> list[Measurement]:
+    options = positions, sims, seed
     networks = {"no network": _no_network, f"MLP of width {_WIDTH}": _mlp}
     searches = {
         (name, task): _Searching(load_game(name), network(load_game(name)), *options)
@@ -117,7 +116,7 @@ def _time_all(positions: str, sims: str, rounds: str, seconds: str, seed: str) -
     workloads = [search.workload for search in searches.values()]
     if all(map(find_spec, _PEERS)):
         workloads.append(libraries.mctx_search(*options))
-    speeds = Timer(int(rounds), float(seconds)).compare(workloads)
+    speeds = timer.compare(workloads)
     peer = speeds.pop() if len(speeds) > len(searches) else None
     rows = []
     for ((name, task), search), speed in zip(searches.items(), speeds, strict=True):

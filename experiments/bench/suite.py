@@ -21,14 +21,13 @@ from cornered.experiments.bench.envs import (
     steps_an_episode,
     writing,
 )
-from cornered.experiments.bench.hosts import hosted_row
+from cornered.experiments.bench.hosts import hosted_row, round_trip_row
 from cornered.experiments.bench.memory import memory_rows
 from cornered.experiments.bench.movegen import movegen_rows
 from cornered.experiments.bench.peers import libraries
 from cornered.experiments.bench.peers.yardstick import Yardstick, built_yardstick
 from cornered.experiments.bench.playouts import playing, playouts_row
 from cornered.experiments.bench.positions import mid_game_views
-from cornered.experiments.bench.programs import round_trip_row
 from cornered.experiments.bench.report import (
     FORMAT,
     GAMES,

@@ -55,7 +55,7 @@ def _time_game(name: str, device: str, threads: int, timer: Timer, seed: int) ->
     row = Measurement(name, "ppo", steps, net, conv)
     seconds: dict[str, float] = vars(learner)["seconds"]
     row.time_shares = {part: each / sum(seconds.values()) for part, each in seconds.items()}
-    found = in_fresh_process(Peaks, _memory_of, name, device, threads, seed, _MEMORY_UPDATES)
+    found = in_fresh_process(_memory_of, name, device, threads, seed, _MEMORY_UPDATES)
     row.early_mb, row.peak_mb = found.early_mb, found.peak_mb
     return row
 
@@ -79,6 +79,6 @@ def _training(
         yield learner, timed(train), steps
 
 
-def _memory_of(name: str, device: str, threads: str, seed: str, updates: str) -> Peaks:
-    with _training(name, "net", device, int(threads), int(seed)) as (_, workload, _):
-        return peaks_of(workload, int(updates))
+def _memory_of(name: str, device: str, threads: int, seed: int, updates: int) -> Peaks:
+    with _training(name, "net", device, threads, seed) as (_, workload, _):
+        return peaks_of(workload, updates)

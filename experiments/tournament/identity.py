@@ -22,7 +22,7 @@ from cornered.experiments.tournament.store.schema import WRITTEN, AgentSettings,
 from cornered.experiments.tournament.workers.executor import Executor
 
 _MOST_REPLAYED = 20  # games, for each agent
-_VOUCH = "if it is the same agent all the same, add --assume-same"
+_VOUCH = "if you know that it is the same agent, add --assume-same"
 
 
 def other_agent(old: AgentSettings, entrant: Entrant, assume_same: bool) -> str | None:
@@ -37,7 +37,7 @@ def other_agent(old: AgentSettings, entrant: Entrant, assume_same: bool) -> str 
     unknown = [path for path, digest in entrant.code.items() if digest not in was]
     is_gone = not {*_own_digests(old, entrant)} <= {*now}
     if changed or (is_gone and unknown) or (old.is_observed and (is_gone or unknown)):
-        return _changed_files(who, [*dict.fromkeys([*changed, *unknown])])
+        return _changed_files(who, [*changed, *unknown])
     if not old.is_observed or old.pickle == new.pickle or assume_same:
         return None
     if UNREADABLE in f"{old.pickle}{new.pickle}":
@@ -50,7 +50,7 @@ def other_play(
     plan: Plan,
     games: Path,
     executor: Executor,
-    opened: Mapping[str, Mapping[str, str]],
+    opened: Mapping[str, Iterable[str]],
     loaded: Iterable[str],
 ) -> Iterator[str]:
     """How the loaded agents depart from their stored games. `opened` fills up as they play."""
@@ -58,16 +58,14 @@ def other_play(
     orders = [order for order in _games_to_replay(games, labels).items() if order[1]]
     for (label, _), departure in zip(orders, executor.each(Referee.replay, orders), strict=True):
         old, entrant, who = stored.agents[label], plan.entrants[label], f"the agent {shown(label)}"
-        read = {
-            path: each for path, each in opened[label].items() if entrant.files[path] != WRITTEN
-        }
-        unknown = [path for path, digest in read.items() if digest not in old.digests()]
+        known = {WRITTEN, *old.digests()}
+        unknown = [path for path in opened[label] if entrant.files.get(path, WRITTEN) not in known]
         is_gone = not {*_own_digests(old, entrant)} <= {*entrant.files.values()}
         if unknown and (old.is_observed or is_gone):
             yield f"{_changed_files(who, unknown)} ({_VOUCH})"
         elif departure:
-            cause = "another release, or time" if entrant.is_built_in else "time, or chance"
-            yield f"{who} {departure} ({cause}, may be the cause; {_VOUCH})"
+            cause = "another release" if entrant.is_built_in else "chance that ignores the seed"
+            yield f"{who} {departure} (the cause may be a clock, or {cause}; {_VOUCH})"
 
 
 def _own_digests(old: AgentSettings, entrant: Entrant) -> list[str]:
@@ -95,7 +93,7 @@ def _recalled(old: AgentSettings, entrant: Entrant, is_moved: bool) -> Iterator[
 
 
 def _changed_files(who: str, paths: list[str]) -> str:
-    names = (p.removeprefix(f"{Path.cwd()}{os.sep}") for p in paths)
+    names = (p.removeprefix(f"{Path.cwd()}{os.sep}") for p in dict.fromkeys(paths))
     where = f" (see {listed(map(repr, names))}; {OWN_FILES})" if paths else ""
     return f"the file or code of {who} has changed{where}"
 
@@ -104,18 +102,15 @@ def _may_differ(stored: RunSettings, plan: Plan, label: str) -> bool:
     """A built-in agent with the same spec and files cannot, if it is frozen or of this release."""
     if label not in stored.agents or not plan.entrants[label].is_built_in:
         return label in stored.agents
-    release, is_same_version = (
-        plan.settings.agents[label].release,
-        stored.version == version("cornered"),
-    )
-    return release is not None and not (is_same_version and release == stored.agents[label].release)
+    was, now = stored.agents[label].release, plan.settings.agents[label].release
+    return now is not None and (was, stored.version) != (now, version("cornered"))
 
 
 def _games_to_replay(games: Path, labels: list[str]) -> dict[str, list[GameRecord]]:
     """An agent's first game in each seat of each deal. Those that it finished come first."""
     found: dict[str, dict[object, GameRecord]] = {label: {} for label in labels}
     wanted = set(labels)
-    with contextlib.suppress(RecordError, FileNotFoundError):  # a torn last line is no game
+    with contextlib.suppress(RecordError):  # a torn last line is no game
         for record in read_records(games) if wanted and games.exists() else ():
             for label in wanted.intersection(record.agents):
                 found[label].setdefault((record.deal, record.agents.index(label)), record)

@@ -55,7 +55,7 @@ class _Listener:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._held = plan, list[str]()
         self.log: Callable[[str], object] = self._held.append
-        self.opened: defaultdict[str, dict[str, str]] = defaultdict(dict)  # digests, by label
+        self.opened: defaultdict[str, list[str]] = defaultdict(list)  # paths, by label
         self._save_settings: Callable[[], None] = lambda: None
 
     def hear(self, news: News) -> None:
@@ -65,7 +65,7 @@ class _Listener:
         entrants, agents = self._plan.entrants, self._plan.settings.agents
         for label, path, digest in news.files:
             entrants[label].files.add(label, path, digest)
-            self.opened[label][path] = digest
+            self.opened[label].append(path)
         now = {label: entrants[label].settings() for label in {each[0] for each in news.files}}
         if any(agents[label] != settings for label, settings in now.items()):
             agents.update(now)

@@ -27,7 +27,6 @@ from cornered.engine.players.agent import Agent
 from cornered.engine.players.imports import split_reference
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import PROGRAM, AgentSpec, is_ours
-from cornered.engine.util.checks import options_for
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.specs import format_spec
 from cornered.engine.util.textfiles import as_path
@@ -126,34 +125,23 @@ class Entrant:
             return str(files.below(root, path))
 
         def new_name(found: re.Match[str]) -> str:
-            paths = self.named[name := found[0]]
-            if name.endswith(".py"):  # a link's neighbours are those of its target
-                return moved(paths[0])
-            is_folder = Path(paths[0]).name != Path(name).name
-            is_absolute = as_path(name).is_absolute()
-            return (
-                moved(str(Path(paths[0]).parent) if is_folder else paths[0])
-                if is_absolute
-                else name
-            )
+            if (name := found[0]).endswith(".py"):  # a link's neighbours are those of its target
+                return moved(self.named[name][0])
+            return moved(str(path)) if (path := as_path(name)).is_absolute() else name
 
         def rewritten(value: Any) -> Any:
             if isinstance(value, tuple | list):
                 return tuple(map(rewritten, value))
+            if not isinstance(value, str) or not self.named:
+                return value
             names = "|".join(map(re.escape, self.named))
-            is_text = isinstance(value, str) and names
-            return (
-                re.sub(rf"(?<![^=,])({names})(?=$|,|\s*::)", new_name, value) if is_text else value
-            )
+            return re.sub(rf"(?<![^=,])({names})(?=$|,|\s*::)", new_name, value)
 
-        options = self.spec.options
-        options = options | (
-            {"command": words_of(options["command"])} if self.spec.is_program else {}
-        )
+        options = self.spec.options.copy()
+        if self.spec.is_program:
+            options["command"] = words_of(options["command"])
         spec = AgentSpec(rewritten(self.spec.head), {k: rewritten(v) for k, v in options.items()})
-        digests = FileDigests(
-            (moved(path), self.files[path]) for path in sent if path in self.files
-        )
+        digests = FileDigests({moved(path): self.files[path] for path in self.files.keys() & sent})
         code = {moved(path): each for path, each in self.code.items() if moved(path) in digests}
         return replace(self, spec=spec, code=code, files=digests)
 
@@ -172,9 +160,7 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
         yield _from_object(source, label)
     elif (spec := AgentSpec.parse(source)).file and files.is_pattern(str(spec.file)):
         for file, from_path in files.matches(str(spec.file)):
-            name = ((spec.label if label is None else label) or "*").replace(
-                "*", as_label(from_path)
-            )
+            name = (label or spec.label or "*").replace("*", as_label(from_path))
             yield replace(_from_spec(spec.in_file(file), name), is_from_glob=True)
     else:
         yield _from_spec(spec, spec.label if label is None else label)
@@ -190,9 +176,7 @@ def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:
         is_plugin = spec.module and not spec.module.startswith("cornered.")
         own = [_file_of(str(spec.module))] if is_plugin else []
         return _entrant(label, spec, spec.is_built_in, own)
-    if "command" not in spec.options:
-        raise CorneredError("program needs the option 'command', as in program:command=./bot")
-    Program(**options_for(PROGRAM, Program, spec.options))  # which refuses a slip
+    spec.build()  # which refuses a slip, and starts nothing
     names = files.names_in_command(words_of(spec.options["command"]))
     named = files_named([*names, *_texts_in([spec.options.get("files")])])
     digests = FileDigests((path, digest_of(path)) for paths in named.values() for path in paths)

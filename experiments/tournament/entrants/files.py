@@ -107,9 +107,8 @@ def opened_by_program(pid: int) -> dict[str, bool]:
         for process in (leader := psutil.Process(pid)), *leader.children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 words, folder = process.cmdline() or [""], process.cwd()
-                names = names_in_command(
-                    [str(Path(folder, words[0])) * ("/" in words[0]), *words[1:]]
-                )
+                program = str(Path(folder, words[0])) if "/" in words[0] else words[0]
+                names = names_in_command([program, *words[1:]])
                 if "-m" in words[:-1]:
                     module = words[words.index("-m") + 1].split(".")
                     names += map(str, _files_of([*module, "__main__"], Path(folder)))

@@ -52,10 +52,6 @@ class MatchConfig:
     def game(self) -> Game:
         return self.deals.game
 
-    @property
-    def is_timed(self) -> bool:
-        return self.turn_limit is not None or self.time_control is not None
-
 
 class GameResult(NamedTuple):
     """A game, and by seat the time that the agents took over how many turns."""

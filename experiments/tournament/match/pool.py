@@ -8,7 +8,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -115,8 +114,9 @@ class Pool:
 
     def _load(self, entrant: Entrant, taken: Collection[object]) -> _Kept:
         config, label, started = self._config, entrant.label, perf_counter()
-        limit = config.load_limit or math.inf
-        build = entrant.builder if entrant.agent is None else partial(_same, self._object(entrant))
+        limit = math.inf if entrant.is_built_in else config.load_limit or math.inf
+        agent = None if entrant.agent is None else self._object(entrant)
+        build = entrant.builder if agent is None else lambda: agent
         instance: Instance
         if entrant.is_users_python and entrant.agent is None:
             instance = HostedInstance(config.game, self._server, limit)
@@ -138,7 +138,7 @@ class Pool:
         if entrant.spec.is_program and instance.pid:
             instance.opened |= opened_by_program(instance.pid)
         self.collect(label, instance)
-        if not entrant.is_built_in and getattr(instance, "agent", self) is not entrant.agent:
+        if not entrant.is_built_in and (agent is None or agent is not entrant.agent):
             kept.share = self._share_of(instance, _memory_of(instance) - memory_before)
             self._make_room([instance, *taken])
             self._reloading += (perf_counter() - started) * self._has_overflowed
@@ -153,9 +153,8 @@ class Pool:
             if self._may_use_objects or isinstance(self._spares[key], Exception):
                 return agent
         spare = self._spares[key]
-        if isinstance(
-            found := spare if isinstance(spare, Exception) else _copy_of(spare), Exception
-        ):
+        found = spare if isinstance(spare, Exception) else _copy_of(spare)
+        if isinstance(found, Exception):
             raise CorneredError(
                 f"the agent {shown(entrant.label)} needs copies of itself, for its other seats or "
                 f"so that it never meets a deal twice, and cannot be copied ({found}); {ADVICE}"
@@ -170,7 +169,7 @@ class Pool:
 
     def _make_room(self, taken: Collection[object]) -> None:
         excess = sum(kept.share for kept in self._all()) - 1
-        for kept in sorted(self._all(), key=lambda kept: kept.last_used) if excess > 0 else ():
+        for kept in sorted(self._all(), key=lambda kept: kept.last_used):
             if excess > 0 and kept.share and kept.instance not in taken:
                 excess -= kept.share
                 self._has_overflowed |= kept.instance.is_alive
@@ -197,10 +196,6 @@ def _memory_of(instance: Instance) -> int:
     with contextlib.suppress(psutil.Error):
         return psutil.Process(instance.pid).memory_info().rss if instance.pid else 0
     return 0
-
-
-def _same(agent: Any) -> Any:
-    return agent
 
 
 def _copy_of(agent: Any) -> Any:

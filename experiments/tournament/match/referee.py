@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance
+from cornered.agents.host.instance import AgentError, Instance, LocalInstance
 from cornered.agents.host.processes import ForkServer
 from cornered.agents.uniform import RandomAgent
 from cornered.engine.players.autoplay import Autoplayer
@@ -33,7 +33,7 @@ from cornered.experiments.tournament.schedule.rotations import Fixture
 
 _REPLAY_SECONDS = 2  # for each agent, after which no more of its games are begun
 
-Seats = list[Instance | AgentError]  # an error forfeits when its seat is first to act
+_Limit = tuple[float, bool]  # the seconds for a call, and whether they are all of the seat's bank
 
 
 class Referee:
@@ -49,7 +49,7 @@ class Referee:
         self._latest_deal: tuple[int, State] | None = None
         self._in_python = {label for label, each in entrants.items() if each.is_users_python}
         bank, limit = (config.time_control or [math.inf])[0], config.turn_limit or math.inf
-        self._first_limit, self._is_bank_first = min(bank, limit), bank < limit
+        self._first_limit: _Limit = min(bank, limit), bank < limit
         state = config.game.new_state(0)  # so that no game waits for the compiler
         state.apply(state.view(state.player or 0).legal_actions()[0])
 
@@ -97,13 +97,11 @@ class Referee:
         start, labels = self._start_of(fixture.deal), fixture.labels
         if self._instant.issuperset(labels):
             return self._play_compiled(fixture, start)
-        seats: Seats = []
+        seats: list[Instance | AgentError] = []  # an error forfeits when its seat is first to act
         for label in labels:
             try:
-                is_absent = only and label != only[0]
-                seats.append(
-                    only[1] if only and is_absent else self._seat(pool, label, fixture.deal, seats)
-                )
+                stand_in = only[1] if only and label != only[0] else None
+                seats.append(stand_in or self._seat(pool, label, fixture.deal, seats))
             except AgentError as error:  # it has loaded before, so it only forfeits
                 seats.append(error)
         state = start.clone()
@@ -127,7 +125,7 @@ class Referee:
             users = [place for place, each in enumerate(fixture.labels) if each in self._in_python]
             purpose = "everyone" if seat == users[0] else f"global {seat}"
             order = order[0], self._seed_for(fixture, purpose), len(users) > 1
-        answer = self._ask(instance, seat, "reset", order, self._first_limit, self._is_bank_first)
+        answer = self._ask(instance, seat, "reset", order, self._first_limit)
         return answer if isinstance(answer, Forfeit) else instance
 
     def _play_out(
@@ -152,7 +150,7 @@ class Referee:
                     bank=config.time_control and bank,
                     increment=increment,
                 )
-                action = self._ask(instance, seat, "act", view, min(left, bank), bank < left)
+                action = self._ask(instance, seat, "act", view, (min(left, bank), bank < left))
                 seconds[seat] += instance.seconds
                 left -= instance.seconds
             if not isinstance(action, Forfeit):
@@ -180,34 +178,25 @@ class Referee:
         return GameResult(record, seconds, turns)
 
     def _ask(
-        self,
-        instance: Instance,
-        seat: int,
-        step: str,
-        argument: object,
-        limit: float,
-        is_bank: bool,
+        self, instance: Instance, seat: int, step: str, argument: object, limit: _Limit
     ) -> Any:
         """The answer, or the seat's forfeit."""
+        (seconds, is_bank), traceback = limit, ""
         try:
-            answer, traceback = instance.call(step, argument, limit), ""
+            answer = instance.call(step, argument, seconds)
         except AgentError as error:
             answer, traceback = Forfeit(seat, error.reason, error.traceback), error.traceback
-            if not isinstance(error, LateError) and instance.seconds <= limit:
-                return answer
-        else:
-            if instance.seconds <= limit:
-                return answer
+        if instance.seconds <= seconds:
+            return answer
         if is_bank:
             reason = f"it lost on time, with a clock of {self._config.time_control}"
             return Forfeit(seat, reason, traceback, ON_TIME)
-        return Forfeit(
-            seat, f"it passed the turn limit of {self._config.turn_limit:g} s", traceback
-        )
+        reason = f"it passed the turn limit of {self._config.turn_limit:g} s"
+        return Forfeit(seat, reason, traceback)
 
     def _try(self, pool: Pool, label: str, instance: Instance, step: str, argument: object) -> Any:
         """A step that is no part of the game, and so cannot lose it. It is not charged."""
-        limit = self._first_limit if step == "finish" else self._config.load_limit or math.inf
+        limit = self._first_limit[0] if step == "finish" else self._config.load_limit or math.inf
         try:
             return instance.call(step, argument, limit)
         except AgentError as error:

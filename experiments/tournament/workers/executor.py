@@ -89,9 +89,7 @@ class Executor:
             yield from self._collect(*pending.popleft(), is_wanted)
 
     def _seconds_for(self, games: Iterable[Fixture]) -> float:
-        return sum(
-            [self._pace.get(label, self._untried) for each in games for label in each.labels]
-        )
+        return sum(self._pace.get(label, self._untried) for each in games for label in each.labels)
 
     def _spans(self, fixtures: Iterable[Fixture]) -> Iterator[list[Fixture]]:
         span, seconds = list[Fixture](), 0.0
@@ -150,8 +148,8 @@ class Executor:
 def on_this_machine(
     config: MatchConfig, entrants: Mapping[str, Entrant], on_news: Callable[[News], None]
 ) -> Iterator[Executor]:
-    # A timed game is kept from the caller's threads, such as that of the progress bar.
-    start = _in_workers if config.workers > 1 or config.is_timed else _in_this_process
+    # A timed run has a load limit too. Only in a worker can any late call be stopped.
+    start = _in_workers if config.workers > 1 or config.load_limit else _in_this_process
     with contextlib.ExitStack() as stack:
         submit, ahead = start(config, entrants, stack)
         yield Executor(submit, lambda: ahead, on_news)
@@ -161,12 +159,10 @@ def _in_this_process(
     config: MatchConfig, entrants: Mapping[str, Entrant], stack: contextlib.ExitStack
 ) -> tuple[Callable[[Order, Any], Job], int]:
     """Agent objects play here too, so that the caller can debug them and look at them later."""
-    if config.load_limit:
-        entrants = {label: each.to_send() for label, each in entrants.items()}
     stack.enter_context(borrowed_generators())
     stack.enter_context(contextlib.chdir(Path.cwd()))
     for each in entrants.values():
-        if each.agent is not None and each.object_digest and not each.is_built_in:
+        if each.object_digest and not each.is_built_in:
             stack.callback(objects.note_played, each.agent, each.object_digest)
     is_any_hosted = any(each.is_users_python and each.agent is None for each in entrants.values())
     server = ForkServer() if is_any_hosted and can_fork() else None

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cornered.agents.host.instance import stop_late_calls
 from cornered.agents.host.processes import (
     Connection,
     ForkServer,
@@ -101,6 +102,7 @@ class WorkerPool:
 def serve(connection: Connection) -> None:
     server = ForkServer(connection) if can_fork() else None  # before it knows the run's seed
     die_with_parent()
+    stop_late_calls()
     try:
         payload, root, sent = connection.recv()
         config, entrants = pickle.loads(payload)

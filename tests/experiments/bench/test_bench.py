@@ -278,7 +278,7 @@ def test_work_that_changes_its_count_stops_the_benchmark():
 def test_greedy_in_bright_is_timed_beside_the_plain_search(monkeypatch):
     from cornered.experiments import bench_all
 
-    for part in ("kernels", "playouts", "environments", "programs", "memory"):
+    for part in ("kernels", "playouts", "environments", "agents", "memory"):
         monkeypatch.setattr(suite._Suite, part, lambda self, game: [])
     monkeypatch.setattr(suite, "SEARCHES", {})
     row = bench_all(games="bright", rounds=1, seconds=0.001, progress=False).measurements()[-1]

@@ -15,7 +15,7 @@ from cornered.engine import CorneredError, read_records
 from cornered.experiments import run_tournament
 
 from support.fresh_python import run_python
-from support.programs import FirstLegal
+from support.programs import FirstLegal, write_program
 from support.small_agents import Faulty
 
 pytestmark = pytest.mark.slow
@@ -258,6 +258,16 @@ def test_a_view_in_its_own_process_is_the_view_and_finish_gets_the_last(workers)
     here = told("here")
     assert told("apart", workers=workers, load_limit=60) == here
     assert sum(not line.endswith("[0.0, 0.0, 0.0]") for line in here) == 6
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX timers")
+def test_a_built_in_search_and_a_slow_program_are_stopped_at_their_limits():
+    agents = {"deep": "minimax:depth=40", "slow": write_program("bot", start="sleep 50")}
+    results = run_tournament(
+        "brainy", agents, against="random", games=2, turn_limit=0.1, load_limit=1, progress=False
+    )
+    assert forfeits(results) == {"deep": 2}
+    assert results.withdrawn["slow"].endswith("it took over 1 s")
 
 
 def test_a_fault_after_the_game_or_in_an_analysis_is_only_logged():
