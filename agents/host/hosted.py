@@ -75,7 +75,9 @@ class HostedInstance(Instance):
 
     @property
     def is_alive(self) -> bool:  # type: ignore[override]
-        return not self._connection.closed and not self._connection.poll()
+        with contextlib.suppress(OSError):  # a closed connection, or on Windows a broken one
+            return not self._connection.poll()
+        return False
 
     def call(self, step: str, argument: Any, limit: float = math.inf) -> Any:
         if self._connection.closed:
@@ -201,9 +203,14 @@ def host(connection: Connection) -> None:
 
 
 def _set_up_process(connection: Connection) -> None:
-    if hasattr(os, "fork"):  # or a child of the agent's would hide its death
+    def disconnect() -> None:
+        """A child of the agent's would otherwise hide its death, or speak for it."""
+        compilation.on_change = lambda _: None
+        connection.close()
+
+    if hasattr(os, "fork"):
         os.set_inheritable(connection.fileno(), False)
-        os.register_at_fork(after_in_child=connection.close)
+        os.register_at_fork(after_in_child=disconnect)
     sys.stdout = sys.stderr = io.TextIOWrapper(
         _Output(2, "w", closefd=False), "utf-8", "backslashreplace", write_through=True
     )

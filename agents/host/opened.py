@@ -1,8 +1,10 @@
 """Notes the files that an agent opens, through Python's audit events."""
 
+import contextlib
 import functools
 import os
 import sys
+from importlib.util import source_from_cache
 from typing import Any
 
 from cornered.engine.players.imports import is_users_file
@@ -50,10 +52,14 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
             _note(arguments[0], bool(arguments[2] & _WRITING))
     elif event == "os.rename":
         _note(arguments[1], is_written=True)
+    elif event in ("ctypes.dlopen", "import"):  # a compiled library, or an extension module
+        _note(arguments[event == "import"], is_written=False)
 
 
 def _note(name: object, is_written: bool) -> None:
     if _opened is not None and isinstance(name, str | bytes | os.PathLike):
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (a link keeps its own name)
+        with contextlib.suppress(ValueError):  # a module may be read from its cache alone
+            path = path if is_written or not path.endswith(".pyc") else source_from_cache(path)
         if is_users_file(path):
             _opened[path] = is_written or _opened.get(path, False)

@@ -82,7 +82,7 @@ def hash_seed() -> str:
 
 
 def kill_group(pid: int) -> None:
-    for kill in os.kill, getattr(os, "killpg", os.kill):
+    for kill in getattr(os, "killpg", os.kill), os.kill:  # a new fork may have no group yet
         with contextlib.suppress(OSError):
             kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
@@ -97,7 +97,7 @@ def die_with_parent() -> None:
 def _exit_after(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
         psutil.Process(pid).wait()
-    os._exit(1)
+    kill_group(os.getpid())
 
 
 class Spawned:
@@ -191,7 +191,11 @@ class Forked:
 
     def end(self) -> int:
         self.connection.close()
-        return self._server.ask(self.pid)
+        try:
+            return self._server.ask(self.pid)
+        except ProcessLostError:
+            kill_group(self.pid)  # for what it has started
+            raise
 
 
 def serve_forks(connection: Connection) -> None:

@@ -32,7 +32,7 @@ def resumed_plan(plan: Plan) -> tuple[Plan, RunSettings | None]:
     if (folder := plan.options.folder) is None or (found := stored_settings(folder)) is None:
         return plan, None
     stored, given, withdrawn = found, plan.settings, dict[str, str]()
-    if any(differences(stored, plan)) and (last := stored_progress(folder)):
+    if last := stored_progress(folder):
         stored, withdrawn = _without_non_starters(stored, last, folder / GAMES), last.withdrawn
     if changes := listed(differences(stored, plan, withdrawn)):
         raise refusal(folder, changes)

@@ -12,7 +12,7 @@ from cornered.engine.util.errors import CorneredError, listed
 from cornered.experiments.common.terminal import compile_notice, progress_bar
 from cornered.experiments.tournament.identity import other_play
 from cornered.experiments.tournament.match.config import GameResult
-from cornered.experiments.tournament.match.pool import News
+from cornered.experiments.tournament.match.pool import MISSING, News
 from cornered.experiments.tournament.match.referee import Referee
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.results.display import standings_text
@@ -63,9 +63,10 @@ class _Listener:
         if news.printed:
             self.log(news.printed)
         entrants, agents = self._plan.entrants, self._plan.settings.agents
-        for label, path, digest in news.files:
-            entrants[label].files.add(label, path, digest)
-            self.opened[label].append(path)
+        for label, path, digest, is_loading in news.files:
+            if digest != MISSING:
+                entrants[label].files.add(label, path, digest, is_loading)
+                self.opened[label].append(path)
         now = {label: entrants[label].settings() for label in {each[0] for each in news.files}}
         if any(agents[label] != settings for label, settings in now.items()):
             agents.update(now)

@@ -9,7 +9,7 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.machinery import PathFinder
@@ -117,7 +117,7 @@ class Entrant:
         pickled = objects.to_bytes(self.agent, self.modules if with_modules else ())
         return replace(self, agent=None, pickled=pickled)
 
-    def moved_below(self, root: Path, sent: Iterable[str]) -> Self:
+    def moved_below(self, root: Path, sent: Container[str]) -> Self:
         """The same agent, built from the copies of its files that were sent to another machine.
         Relative paths need no change, since the working folder moves too."""
 
@@ -141,9 +141,8 @@ class Entrant:
         if self.spec.is_program:
             options["command"] = words_of(options["command"])
         spec = AgentSpec(rewritten(self.spec.head), {k: rewritten(v) for k, v in options.items()})
-        digests = FileDigests({moved(path): self.files[path] for path in self.files.keys() & sent})
-        code = {moved(path): each for path, each in self.code.items() if moved(path) in digests}
-        return replace(self, spec=spec, code=code, files=digests)
+        code = {moved(path): each for path, each in self.code.items() if path in sent}
+        return replace(self, spec=spec, named={}, code=code)
 
 
 Source = str | Agent | Policy | Entrant
@@ -196,6 +195,8 @@ def _from_object(agent: Any, label: str | None) -> Entrant:
     arguments = _arguments_of(own)
     options = {k: v for k, v in arguments.items() if not isinstance(v, os.PathLike)}
     digest, modules = objects.digest_and_modules(agent)
+    for name in modules:
+        objects.check_imported_as_saved(sys.modules[name])
     found = _entrant(
         getattr(own, "label", None) if label is None else label,
         AgentSpec(kind.__name__, options),

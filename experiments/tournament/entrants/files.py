@@ -54,25 +54,46 @@ def digest_of(path: str | Path) -> str:
         return "unreadable"
 
 
+def changed_in_run(label: str, path: str) -> CorneredError:
+    return CorneredError(
+        f"{path}, of the agent {shown(label)}, has changed since the run began; "
+        f"put it back as it was to resume ({OWN_FILES})"
+    )
+
+
 class FileDigests(dict[str, str]):
-    """What an agent has read or written in a run, by full path. One label must stay one agent."""
+    """What an agent has read or written in a run, by full path. One label must stay one agent.
+
+    Not every write can be seen. So a file that only grows counts as the agent's log, and a new one
+    as its own work, unless the agent `is_loaded_from` that.
+    """
 
     def __init__(self, digests: Mapping[str, str] | Iterable[tuple[str, str]] = ()) -> None:
         super().__init__(digests)
         self._started = time.time()
+        self._sizes = {path: _stat(path).st_size for path in self}
 
-    def add(self, label: str, path: str, digest: str) -> None:
-        known = self.get(path)
+    def add(self, label: str, path: str, digest: str, is_loaded_from: bool) -> None:
+        known, stat = self.get(path), _stat(path)
         if known in (digest, WRITTEN) or (known is None and len(self) >= MAX_FILES):
             return
-        if known is not None and digest != WRITTEN:
-            raise CorneredError(
-                f"{path}, of the agent {shown(label)}, has changed since the run began; "
-                f"put it back to resume ({OWN_FILES})"
-            )
-        with contextlib.suppress(OSError):  # by another of its processes, say
-            digest = WRITTEN if Path(path).stat().st_mtime > self._started else digest
-        self[path] = digest
+        if digest != WRITTEN and (known or stat.st_ctime > self._started):
+            if not self._has_grown(path) if known else is_loaded_from:
+                raise changed_in_run(label, path)
+            digest = WRITTEN
+        self[path], self._sizes[path] = digest, stat.st_size
+
+    def _has_grown(self, path: str) -> bool:
+        with contextlib.suppress(OSError, KeyError), Path(path).open("rb") as file:
+            return hashlib.sha256(file.read(self._sizes[path])).hexdigest() == self[path]
+        return False
+
+
+def _stat(path: str) -> os.stat_result:
+    """All zeros for a file that only another machine has."""
+    with contextlib.suppress(OSError):
+        return Path(path).stat()
+    return os.stat_result([0] * 10)
 
 
 def files_named(names: Iterable[str], folder: str = "") -> dict[str, list[str]]:

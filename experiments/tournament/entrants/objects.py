@@ -1,11 +1,14 @@
 """An agent object as bytes: to send to its process, and to tell whether it is still the same."""
 
+import functools
 import hashlib
 import io
 import random
 import sys
 import uuid
 from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -22,6 +25,7 @@ UNREADABLE = "unreadable"
 
 # What a game seeds or sets up anew, or what holds no value. These go by their types alone.
 _STATELESS = random.Random, np.random.Generator, np.random.RandomState, io.IOBase
+_CACHED_FUNCTION: Any = type(functools.cache(print))
 _NOT_CODE = "__slotnames__", "__firstlineno__"  # of a class: a cache, and its place in the file
 _GIVEN = "_weights", "_file", "_evaluate"  # of a built-in agent, beside `given_options`
 
@@ -47,6 +51,26 @@ def digest_and_modules(agent: object) -> tuple[str, list[str]]:
         except Exception:  # pickling runs the object's own code
             digest = f"{UNREADABLE} {uuid.uuid4().hex}"
     return _before_play.get(digest, digest), sorted(filter(_is_users, digester.modules))
+
+
+def check_imported_as_saved(module: ModuleType) -> None:
+    """Another process would import the file as it is now, and so play another agent."""
+    if type(loader := module.__loader__) is not SourceFileLoader or not Path(loader.path).is_file():
+        return
+    try:
+        saved = [loader.source_to_code(Path(loader.path).read_bytes(), loader.path)]
+    except SyntaxError:
+        saved = []
+    for code in saved:
+        saved += [each for each in code.co_consts if isinstance(each, CodeType)]
+    classes = [each for each in vars(module).values() if isinstance(each, type)]
+    for owner in module, *classes:
+        for code in (f.__code__ for f in vars(owner).values() if isinstance(f, FunctionType)):
+            if code.co_filename == loader.path and code not in saved:
+                raise CorneredError(
+                    f"{loader.path} has changed since it was imported; reload it and make the "
+                    f"agent again, or {ADVICE}"
+                )
 
 
 def note_played(agent: object, digest: str) -> None:
@@ -103,8 +127,8 @@ class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, BuiltInAgent):  # whose other members are its memory of play
             members = vars(value).items()
             return type(value), {k: v for k, v in members if k[0] != "_" or k in _GIVEN}
-        if isinstance(value, Dispatcher):
-            return value.py_func
+        if isinstance(value, Dispatcher | _CACHED_FUNCTION):
+            return vars(value)["__wrapped__"]
         if torch and isinstance(value, torch.Tensor):
             content = value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
             return str(value.dtype), tuple(value.shape), content

@@ -6,8 +6,9 @@ import itertools
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -15,16 +16,23 @@ import psutil
 
 from cornered.agents.host.hosted import HostedInstance
 from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance
+from cornered.agents.host.opened import Opened
 from cornered.agents.host.processes import ForkServer
+from cornered.engine.players.policy import PolicyAgent
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import as_log
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.entrants.files import digest_of, opened_by_program
+from cornered.experiments.tournament.entrants.files import (
+    changed_in_run,
+    digest_of,
+    opened_by_program,
+)
 from cornered.experiments.tournament.entrants.objects import ADVICE
 from cornered.experiments.tournament.match.config import MatchConfig
 from cornered.experiments.tournament.store.schema import WRITTEN
 
+MISSING = "missing"  # in place of the digest of a file that an agent looked for in vain
 MOST_PRINTED = 1_000_000  # characters for each agent
 
 # Each takes two or three of the 256 open files that macOS allows. A spawned one shares no memory.
@@ -35,7 +43,7 @@ class News(NamedTuple):
     """What has happened beside the games."""
 
     printed: str  # with a label on each line
-    files: list[tuple[str, str, str]]  # the label, path and digest of each that was opened
+    files: list[tuple[str, str, str, bool]]  # for each one opened, arguments of `FileDigests.add`
     reloading: float  # seconds that were spent on loading because the pool is too small
 
 
@@ -66,8 +74,8 @@ class Pool:
         self._spares: dict[int, Any] = {}
         self._may_use_objects = may_use_objects
         self._printed, self._lines = Counter[str](), list[str]()
-        self._stats: dict[tuple[str, str], object] = {}  # of each file, when its digest was taken
-        self._files: list[tuple[str, str, str]] = []
+        self._stamps: dict[tuple[str, str], object] = {}  # by label and path, when it was reported
+        self._files: list[tuple[str, str, str, bool]] = []
         self._has_overflowed, self._reloading = False, 0.0
 
     def seat(self, label: str, deal: int | None, taken: Collection[object] = ()) -> Instance:
@@ -85,14 +93,13 @@ class Pool:
             kept.deals.add(deal)
         return kept.instance
 
-    def collect(self, label: str, instance: Instance) -> None:
+    def collect(self, label: str, instance: Instance, is_loading: bool = False) -> None:
         """Take in what it has printed and opened."""
         if text := instance.take_output():
             self.log(label, text)
-        if instance.opened:
-            opened = instance.opened.copy()
+        if opened := instance.opened.copy():
             instance.opened.clear()
-            self._note_files(label, opened.items())
+            self._note_files(label, opened, is_loading)
 
     def log(self, label: str, text: str) -> None:
         if (room := MOST_PRINTED - self._printed[label]) > 0:
@@ -125,7 +132,8 @@ class Pool:
         self._kept[label].append(kept := _Kept(label, instance, 0))
         try:
             memory_before = 0 if self._server is None else _memory_of(instance)
-            self._note_files(label, ((path, False) for path in entrant.code))
+            named = itertools.chain(entrant.code, *entrant.named.values())
+            self._note_files(label, dict.fromkeys(named, False))
             seed = derive_seed(config.deals.seed, "load", label) % AGENT_SEEDS
             instance.load(build, config.game, seed, limit)
         except AgentError as error:
@@ -137,7 +145,7 @@ class Pool:
             raise AgentError(reason, error.traceback) from None
         if entrant.spec.is_program and instance.pid:
             instance.opened |= opened_by_program(instance.pid)
-        self.collect(label, instance)
+        self.collect(label, instance, is_loading=True)
         if not entrant.is_built_in and (agent is None or agent is not entrant.agent):
             kept.share = self._share_of(instance, _memory_of(instance) - memory_before)
             self._make_room([instance, *taken])
@@ -180,16 +188,28 @@ class Pool:
         kept.instance.close()
         self.collect(kept.label, kept.instance)
 
-    def _note_files(self, label: str, opened: Iterable[tuple[str, bool]]) -> None:
-        for path, is_written in opened:
-            if not os.path.isfile(path):  # noqa: PTH113 (Path refuses some text)
+    def _note_files(self, label: str, opened: Opened, is_loading: bool = False) -> None:
+        entrant = self._entrants[label]
+        for path, is_written in opened.items():
+            if (stamp := _stamp_of(path, is_written)) == self._stamps.get((label, path)):
                 continue
-            is_output, stat = is_written and not path.endswith(".py"), os.stat(path)  # noqa: PTH116
-            now = is_output or (stat.st_ino, stat.st_size, stat.st_ctime_ns)
-            if self._stats.get((label, path)) not in (True, now):
-                self._stats[label, path], digest = now, WRITTEN if is_output else digest_of(path)
-                self._entrants[label].files.add(label, path, digest)
-                self._files.append((label, path, digest))
+            digest = stamp if isinstance(stamp, str) else digest_of(path)
+            if digest not in (entrant.code.get(path, digest), WRITTEN):
+                raise changed_in_run(label, path)  # before the new code can play
+            if self._stamps.get((label, path)) != WRITTEN and not (
+                is_written and digest == MISSING
+            ):
+                self._stamps[label, path] = stamp
+                self._files.append((label, path, digest, is_loading and entrant.is_users_python))
+
+
+def _stamp_of(path: str, is_written: bool) -> str | tuple[int, ...]:
+    """What changes with a file, and is quicker to take than its digest."""
+    if not os.path.isfile(path):  # noqa: PTH113 (Path refuses some text)
+        return MISSING
+    stat = Path(path).stat()
+    is_output = is_written and not path.endswith(".py")
+    return WRITTEN if is_output else (stat.st_ino, stat.st_size, stat.st_ctime_ns)
 
 
 def _memory_of(instance: Instance) -> int:
@@ -199,8 +219,9 @@ def _memory_of(instance: Instance) -> int:
 
 
 def _copy_of(agent: Any) -> Any:
-    """Or the error."""
+    """Or the error. A policy may have a memory too, but is shared if it cannot be copied."""
+    is_policy = isinstance(agent, PolicyAgent)
     try:
-        return copy.deepcopy(agent)
+        return PolicyAgent(copy.deepcopy(agent.policy)) if is_policy else copy.deepcopy(agent)
     except Exception as error:  # copying runs the object's own code
-        return error
+        return agent if is_policy else error

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from cornered.agents.host.processes import hash_seed
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, shown
 from cornered.experiments.common.dask import (
     Task,
     check_version,
@@ -30,7 +30,7 @@ from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.entrants.files import below
 from cornered.experiments.tournament.match.config import MatchConfig
-from cornered.experiments.tournament.match.pool import News
+from cornered.experiments.tournament.match.pool import MISSING, News
 from cornered.experiments.tournament.store.schema import WRITTEN
 from cornered.experiments.tournament.workers.executor import (
     BATCHES_AHEAD,
@@ -72,8 +72,17 @@ def on_cluster(
         def ahead(_second: int) -> int:
             return max(1, count_threads(client)) * BATCHES_AHEAD
 
+        def hear(news: News) -> None:
+            for label, path, digest, _ in news.files:
+                if digest == MISSING and path not in entrants[label].files and Path(path).is_file():
+                    raise CorneredError(
+                        f"the agent {shown(label)} needs {path}, which the cluster was not sent; "
+                        "open that as the agent loads, or name it in an option"
+                    )
+            on_news(news)
+
         try:
-            yield Executor(start, lambda: ahead(int(time.monotonic())), on_news, _BATCH_SECONDS)
+            yield Executor(start, lambda: ahead(int(time.monotonic())), hear, _BATCH_SECONDS)
         finally:
             if client.status == "running":
                 with contextlib.suppress(Exception):  # what is not reached closes when idle
@@ -126,8 +135,12 @@ class _RemoteRun:
     def call(self, order: Order, argument: Any) -> tuple[Any, News]:
         with self._cores or contextlib.nullcontext():
             answer, news = self._pool.call(order, argument)
-        shared = [each for each in news.files if not Path(each[1]).is_relative_to(self._root)]
-        return answer, news._replace(files=shared)
+        files = [  # those on a shared disk, and those that it missed among the copies
+            (label, path.removeprefix(str(self._root)), digest, is_loading)
+            for label, path, digest, is_loading in news.files
+            if Path(path).is_relative_to(self._root) == (digest == MISSING)
+        ]
+        return answer, news._replace(files=files)
 
     def _close_in_the_end(self, run: str) -> None:
         while True:

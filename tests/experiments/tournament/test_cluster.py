@@ -101,6 +101,16 @@ def test_a_cluster_that_loses_a_worker_plays_the_games_of_a_local_run(
     assert f"loaded from {tmp_path}" not in log
 
 
+def test_a_file_that_was_not_sent_stops_the_run_and_costs_no_game(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    act = "'cornered-run-' in __file__ and open('rare').close(); return view.legal_actions()[0]"
+    Path("bot.py").write_text(f"class Bot:\n    def act(self, view): {act}\n")
+    Path("rare").touch()
+    with pytest.raises(CorneredError, match="rare, which the cluster was not sent"):
+        run_tournament("brainy", ["bot.py::Bot", "random"], cluster=cluster[0], out="run")
+    assert Path("run/games.jsonl").read_text() == ""
+
+
 def test_a_slip_in_a_spec_comes_back_as_a_plain_error(cluster):
     with pytest.raises(CorneredError, match=r"^unknown agent 'mtcs'"):
         run_tournament("brainy", ["random", "mtcs"], cluster=cluster[0], seed=1, progress=False)

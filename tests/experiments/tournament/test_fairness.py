@@ -188,6 +188,32 @@ def test_no_instance_meets_a_deal_twice(players, workers, start, monkeypatch):
     assert not any(record.forfeit for record in in_this_process)
 
 
+def test_a_policy_with_a_memory_is_copied_too():
+    class Policy:
+        def __call__(self, observations, masks):
+            copies.add(id(self))
+            return masks.argmax(axis=1)
+
+    copies = set()
+    run_tournament("bright", [Policy(), "random"], games=6, progress=False)
+    assert len(copies) == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="forks")
+def test_an_agents_forked_child_may_compile():
+    code = """
+import multiprocessing, numba
+def first(legal): return legal[numba.njit(lambda: 0)()]
+class Bot:
+    def act(self, view):
+        if view.turn > 3: return view.legal_actions()[0]
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            return pool.apply(first, [view.legal_actions()])
+"""
+    write_class(ann=code)
+    assert forfeits(play(against="random", games=2)) == {}
+
+
 def test_an_object_that_cannot_be_copied_is_refused_only_where_it_must_be():
     agent = FirstLegal()
     agent.lock = threading.Lock()

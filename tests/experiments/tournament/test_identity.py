@@ -23,6 +23,7 @@ from support.programs import ANSWER, FirstLegal, write_program
 pytestmark = pytest.mark.slow
 
 GOOD = "class Bot:\n    def act(self, view): return view.legal_actions()[0]\n"
+CACHED = "import functools\n@functools.cache\ndef f(): return "
 READER = f"{GOOD}    def __init__(self, book, log=''): log and open(log, 'a').write('x')\n"
 
 
@@ -136,6 +137,65 @@ class Bot:
         assert play_one("bot.py::Bot", games=games, workers=workers).games == games
 
 
+@pytest.mark.parametrize(
+    ("option", "change"), [("", "echo later > 2.pt"), (":model=net.onnx", "echo other > net.onnx")]
+)
+def test_a_later_checkpoint_or_a_new_named_file_in_mid_run_stops_it(option, change):
+    code = f"""
+import glob, os, subprocess
+open(max(glob.glob("*.pt"))).close()
+class Bot:
+    def __init__(self, model=None): pass
+    def act(self, view):
+        subprocess.run({change!r}, shell=True)
+        os._exit(1)
+"""
+    write("bot.py", code), write("1.pt", "first"), write("net.onnx", "first")
+    with pytest.raises(
+        CorneredError, match=rf"{change.split()[-1]}, of the agent 'bot', has chang"
+    ):
+        play_one(f"bot.py::Bot{option}", games=4)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="programs need POSIX")
+def test_a_programs_old_log_may_grow():
+    write("log", "an earlier run\n")
+    spec = write_program("bot", start='echo started >> "$1"') + " log"
+    for games in 4, 8:
+        run = run_tournament("bright", [spec, "random"], games=games, out="run", progress=False)
+        assert run.games == games
+
+
+def test_weights_from_the_future_and_weights_that_came_late_are_compared():
+    def run():
+        return play({"bot": "bot.py::Bot:model=late", "a": "random", "b": "random"})
+
+    write("bot.py", f"{GOOD}    def __init__(self, model): open(model), open('ahead')\n")
+    write("ahead", "1")
+    os.utime("ahead", (2**32, 2**32))
+    assert list(run().withdrawn) == ["bot"]
+    write("late", "1")
+    assert run().games == 6
+    for file in "late", "ahead":
+        write(file, "2")
+        with pytest.raises(CorneredError, match=rf"has changed \(see '{file}'"):
+            run()
+        write(file, "1")
+
+
+def test_an_object_from_a_module_that_was_edited_since_is_refused(tmp_path, monkeypatch):
+    write("edited_bot.py", GOOD)
+    monkeypatch.syspath_prepend(tmp_path)
+    agent = __import__("edited_bot").Bot()
+    try:
+        assert play_one(agent, out=None).games == 2
+        write("edited_bot.py", GOOD.replace("0", "-1"))
+        with pytest.raises(CorneredError, match="has changed since it was imported"):
+            play_one(agent, out=None)
+    finally:
+        del sys.modules["edited_bot"]
+
+
 def test_weights_that_change_during_a_run_stop_it():
     code = """
 import os, subprocess
@@ -204,6 +264,7 @@ def run_cell(default="0", body="0", above="", **options):
         (["0", "y = view.history[:1]"], ["0", "y = view.history[:2]"]),
         (["0", "K", "K = 1"], ["0", "K", "K = 2"]),
         (["0", "f()", "def f(): return 1"], ["0", "f()", "def f(): return 2"]),
+        (["0", "f()", f"{CACHED}1"], ["0", "f()", f"{CACHED}2"]),
         (["(lambda k: lambda: k)(1)"], ["(lambda k: lambda: k)(2)"]),
     ],
     ids=str,
