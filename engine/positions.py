@@ -49,7 +49,8 @@ def read_position(game: "Game", position: Position) -> Array:
         if not isinstance(position, Mapping):
             raise CorneredError(f"a position is a dict, not {shown(position)}")
         required = ("player", "pawns", *game._position_keys)
-        position = keyed("key", position, (*required, "turn", "went_out", *game._optional_keys))
+        optional = ("turn", "went_out", "name", *game._optional_keys)
+        position = keyed("key", position, (*required, *optional))
         if missing := [key for key in required if key not in position]:
             raise CorneredError(f"missing {listed(missing)}; {game.name} needs {listed(required)}")
         cell = game._state_type.array(1)

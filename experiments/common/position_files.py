@@ -17,6 +17,7 @@ FORMAT = 1
 MAX_POSITION_LENGTH = 4_000_000  # room for the largest deck, all of it discarded
 MAX_OPENINGS_LENGTH = 50_000_000
 
+_MAX_DEPTH = 8  # beyond any position's, and far below Python's limit on recursion
 _GAP = re.compile(r"[\s\ufeff]*")  # joining two files leaves a BOM in the middle
 
 
@@ -30,7 +31,7 @@ def read_position_file(path: str, seed: int) -> State:
             raise CorneredError("it has several positions, and must have one")
         if not isinstance(content, dict) or "game" not in map(squeeze, content):
             raise CorneredError('expected {"format": 1, "game": "brainy", "position": {...}}')
-        content = _checked_keys(content)
+        content = _checked_keys(_with_integers(content))
         state = game_from_spec(content["game"]).from_position(content["position"], seed)
     except CorneredError as error:
         raise CorneredError(f"{path}: {error}") from None
@@ -51,6 +52,7 @@ def entries_in(path: PathLike) -> Iterator[Any]:
 
 def position_in(entry: Any, game: Game) -> Position:
     """The entry is a position, or has the keys of a position file."""
+    entry = _with_integers(entry)
     if not isinstance(entry, dict) or "position" not in map(squeeze, map(str, entry)):
         return entry  # type: ignore[no-any-return]  # `from_position` checks it
     content = _checked_keys(entry)
@@ -63,6 +65,15 @@ def position_in(entry: Any, game: Game) -> Position:
     return position
 
 
+def _with_integers(value: Any, depth: int = _MAX_DEPTH) -> Any:
+    """Data frames write the whole number 2 as 2.0."""
+    if depth and isinstance(value, dict):
+        return {key: _with_integers(each, depth - 1) for key, each in value.items()}
+    if depth and isinstance(value, list):
+        return [_with_integers(each, depth - 1) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _checked_keys(content: dict[str, Any]) -> dict[str, Any]:
     version = next((v for key, v in content.items() if squeeze(str(key)) == "format"), FORMAT)
     if integer("format", version) != FORMAT:
@@ -71,7 +82,7 @@ def _checked_keys(content: dict[str, Any]) -> dict[str, Any]:
         )
     if "actions" in content:
         raise CorneredError("this is a recorded game; open it with --record")
-    content = keyed("key", content, ("format", "game", "position"))
+    content = keyed("key", content, ("format", "game", "name", "position"))
     if "position" not in content:
         raise CorneredError("the key 'position' is missing")
     return content

@@ -1,7 +1,7 @@
 """Checks what a user asked for, and works out the run that it means. No agent is loaded."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +18,6 @@ from cornered.experiments.tournament.match.config import MatchConfig, TimeContro
 from cornered.experiments.tournament.schedule.openings import (
     Deals,
     checked_openings,
-    summary_of,
     usual_opening_turns,
 )
 from cornered.experiments.tournament.schedule.pairings import gauntlet, round_robin
@@ -63,6 +62,10 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
     positions = () if options.openings is None else checked_openings(game, options.openings)
     if (opening_turns := options.opening_turns) is None:
         opening_turns = 0 if positions else usual_opening_turns(game)
+    starts = Deals(game, seed, opening_turns, positions)
+    if positions and options.folder and (begun := stored_settings(options.folder)):
+        in_order = replace(starts, is_shuffled=False)
+        starts = in_order if begun.openings == in_order.summary() else starts
 
     entrants, opponents, table = enrol(options.agents), tuple[str, ...](), options.table
     if sprt is not None:
@@ -86,7 +89,7 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
         "games": deals * game.num_players,
         "seed": seed,
         "opening_turns": opening_turns,
-        "openings": summary_of(positions) if positions else None,
+        "openings": starts.summary(),
         "clock": time_control and str(time_control),
         "shard": None if part == Shard() else str(part),
     }
@@ -108,7 +111,7 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
     objects = [id(each.agent) for each in entrants.values() if each.agent is not None]
     is_repeated = len({*objects}) < len(objects) or any(len({*t}) < len(t) for t in seating)
     config = MatchConfig(
-        Deals(game, seed, opening_turns, positions),
+        starts,
         options.turn_limit,
         time_control,
         options.load_limit or (LOAD_LIMIT if is_timed else None),

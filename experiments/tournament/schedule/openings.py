@@ -1,10 +1,12 @@
 """A deal: the starting position, the draws and the random opening that a rotation's games share."""
 
 import hashlib
+import itertools
 import os
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -36,11 +38,11 @@ def usual_opening_turns(game: Game) -> int:
 def checked_openings(game: Game, given: Openings) -> Positions:
     """In the form of `position()`, so that how they were written makes no difference."""
     is_file = isinstance(given, str | os.PathLike)
-    entries = entries_in(given) if is_file else sequence("openings", given)  # type: ignore[arg-type]
+    found = entries_in(given) if is_file else sequence("openings", given)  # type: ignore[arg-type]
     source, positions = given if is_file else "openings", []
+    if len(entries := list(itertools.islice(found, MAX_OPENINGS + 1))) > MAX_OPENINGS:
+        raise CorneredError(f"{source} has over {MAX_OPENINGS:,} positions, which is the limit")
     for number, entry in enumerate(entries, start=1):
-        if number > MAX_OPENINGS:
-            raise CorneredError(f"{source} has over {MAX_OPENINGS:,} positions, which is the limit")
         try:
             state = game.from_position(position_in(entry, game), 0)
             if not _all_are_in(state):
@@ -53,21 +55,24 @@ def checked_openings(game: Game, given: Openings) -> Positions:
     return tuple(positions)
 
 
-def summary_of(positions: Positions) -> str:
-    """What a run's settings keep of them."""
-    digest = hashlib.sha256(msgspec.json.encode(positions, order="sorted")).hexdigest()
-    return f"{counted(len(positions), 'position')} with the digest {digest[:16]}"
-
-
 @dataclass(frozen=True)
 class Deals:
     game: Game
     seed: int
     opening_turns: int
     positions: Positions = ()
+    is_shuffled: bool = True  # a run that 0.1 began takes its positions in the order given
+
+    def summary(self) -> str | None:
+        """What a run's settings keep of the positions."""
+        if not self.positions:
+            return None
+        digest = hashlib.sha256(msgspec.json.encode(self.positions, order="sorted")).hexdigest()
+        text = f"{counted(len(self.positions), 'position')} with the digest {digest[:16]}"
+        return f"{text}, shuffled" if self.is_shuffled else text
 
     def start_position(self, deal: int) -> dict[str, Any] | None:
-        return self.positions[deal % len(self.positions)] if self.positions else None
+        return self.positions[self._place(deal)] if self.positions else None
 
     def state(self, deal: int, tries: int = _TRIES) -> State:
         """Where the agents take over. An opening that puts a seat out is redrawn."""
@@ -80,7 +85,7 @@ class Deals:
             if _all_are_in(state):
                 return state
             if self.positions and not self.opening_turns:
-                number = deal % len(self.positions) + 1
+                number = self._place(deal) + 1
                 raise CorneredError(f"the draws due in opening position {number} put a seat out")
         raise CorneredError(
             f"an opening of {self.opening_turns} random turns nearly always ends this game or puts "
@@ -91,6 +96,16 @@ class Deals:
         """Refuse openings that rarely work. This is far stricter than the run, so the run won't."""
         for deal in range(_DEALS_CHECKED):
             self.state(deal, _TRIES_IN_CHECK)
+
+    def _place(self, deal: int) -> int:
+        return self._order[deal % len(self._order)]
+
+    @cached_property
+    def _order(self) -> list[int]:
+        order = list(range(len(self.positions)))
+        if self.is_shuffled:
+            random.Random(derive_seed(self.seed, "order of openings")).shuffle(order)
+        return order
 
     def _dealt(self, deal: int) -> State:
         seed = derive_seed(self.seed, "draws", deal)

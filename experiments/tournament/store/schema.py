@@ -61,7 +61,7 @@ class RunSettings(StoredOptions, frozen=True, kw_only=True):
     games: int = 0  # the most that were asked for, if that is known
     seed: int
     opening_turns: int
-    openings: str | None = None  # how many positions were given, and their digest
+    openings: str | None = None  # how many positions were given, their digest, and if shuffled
     clock: str | None = None
     shard: str | None = None
     format: int

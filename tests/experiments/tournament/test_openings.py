@@ -1,6 +1,7 @@
 """Tournaments that begin from a file of positions."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -28,12 +29,40 @@ def play(openings, game=GAME, agent="random", **settings):
 
 @pytest.mark.parametrize("agent", ["random", FirstLegal()])
 @pytest.mark.parametrize("turns", [None, 1])
-def test_the_deals_take_the_positions_in_turn(agent, turns):
+def test_the_games_begin_from_the_positions(agent, turns):
+    starts = [load_game(GAME).from_position(each).position() for each in POSITIONS]
     for record in play(POSITIONS, agent=agent, opening_turns=turns).records():
         record.verify()
-        start = load_game(GAME).from_position(POSITIONS[record.deal % 2])
-        assert next(record.states()).position() == start.position()
+        assert next(record.states()).position() in starts
         assert (record.format, record.opening) == (2, 2 if turns else 0)
+
+
+def test_the_seed_draws_an_order_that_uses_each_position_once():
+    book = [POSITIONS[0] | {"turn": turn} for turn in range(20)]
+
+    def order(**settings):
+        records = play(book, games=80, **settings).records()
+        return {record.deal: record.start_position["turn"] for record in records}
+
+    first = order()
+    for deals in range(20), range(20, 40):
+        assert sorted(first[deal] for deal in deals) == list(range(20))
+    assert first == order(shard="1/2") | order(shard="2/2") != order(seed=2)
+
+
+def test_a_run_of_the_last_release_goes_on_in_the_order_of_its_file(tmp_path):
+    book = [POSITIONS[0] | {"turn": turn} for turn in range(10)]
+    folder = shutil.copytree(SAMPLES / "openings-1", tmp_path / "run")
+    for games in 12, 20:
+        records = list(play(book, games=games, out=folder).records())
+        assert sorted(each.deal for each in records) == sorted([*range(games // 2)] * 2)
+        assert all(each.start_position["turn"] == each.deal for each in records)
+
+
+def test_too_many_positions_are_refused_before_any_is_checked(tmp_path):
+    (file := tmp_path / "openings").write_text("{}\n" * 100_001)
+    with pytest.raises(CorneredError, match="over 100,000 positions"):
+        play(file)
 
 
 def test_draws_that_are_due_follow_the_deal():
@@ -48,6 +77,9 @@ def test_draws_that_are_due_follow_the_deal():
         LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         LINES.upper().encode("utf-16"),
         json.dumps(POSITIONS, indent=2).encode(),
+        json.dumps([each | {"name": "corner"} for each in POSITIONS]).encode(),
+        json.dumps([{"format": 1.0, "name": 5, "position": each} for each in POSITIONS]).encode(),
+        LINES.replace("7", "7.0").replace(": 1", ": 1e0").encode(),
         (SAMPLES / "openings-format-1.jsonl").read_bytes(),
     ],
 )
@@ -63,13 +95,14 @@ def test_any_form_of_the_file_resumes_the_same_run(content, tmp_path):
         ("\n", "has no position"),
         (LINES + "wall a1n", "not valid JSON.*line 3"),
         (LINES.replace("c3", "z9"), "position 2: bad position"),
+        (LINES.replace("7", "7.5"), "turn must be a whole number"),
         (LINES + "5", "position 3: bad position"),
         ('{"player": null, "pawns": ["a1", "out"], "walls": []}', "the game is over there"),
         (json.dumps({"game": "brainy", "position": POSITIONS[0]}), "it is for 'brainy'"),
         (json.dumps({"format": 2, "position": POSITIONS[0]}), "has format 2"),
         ("[" * 100_000, "nested too deeply"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_files(content, message, tmp_path):
     (file := tmp_path / "openings").write_text(content)
