@@ -8,7 +8,7 @@ from cornered.experiments.cli import running
 
 
 def dataset(
-    run: Annotated[str, Argument(metavar="RUN", help="A tournament's folder.")],
+    run: Annotated[str, Argument(metavar="RUN", help="A tournament's folder, or its shards'.")],
     out: Annotated[str, Option(metavar="FOLDER", help="A new folder for the .npz shards.")],
     test: Annotated[
         float, Option(metavar="SHARE", help="Hold out this share of the games, by deal.")

@@ -41,6 +41,7 @@ from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.storage import write_json
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.report.runs import Run, Source, find_runs
+from cornered.experiments.tournament.schedule.rotations import Shard
 
 FORMAT = 1
 SUMMARY = "dataset.json"
@@ -97,38 +98,57 @@ def write_dataset(
     """Write an example for each action that an agent chose, and return `dataset.json` as a dict.
 
     Args:
-        run: A tournament's folder, or its results. No agent is loaded.
+        run: A tournament's folder or results, or a folder of its shards. No agent is loaded.
         out: A new or empty folder, which gets the `.npz` shards.
-        test: The share of the games to hold out. A deal is wholly on one side.
+        test: The share of the games to hold out. A deal is wholly on one side, and a position
+            that the training set has is left out of the test set.
         symmetries: Whether to write each example once for each of the game's symmetries.
         seed: Fixes which deals are held out.
         progress: Whether to show a progress bar on stderr.
     """
     test, rng = real("test", test, 0, 0.9), np.random.default_rng(derive_seed(seed, "dataset"))
-    source, folder = _only_run(run), _new_folder(out)
-    game = game_from_spec(source.settings.game)
+    runs, folder = _parts_of(run), _new_folder(out)
+    name, game = listed(each.name for each in runs), game_from_spec(runs[0].settings.game)
     group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
-    deals, lines, is_kept = _index(source, game, group)
+    indexes = [_index(each, game, group) for each in runs]
+    deals, lines, is_kept = map(np.concatenate, zip(*indexes, strict=True))
     if not is_kept.any():
-        raise CorneredError(f"{source.name} has no game that was played to its end")
+        raise CorneredError(f"{name} has no game that was played to its end")
     is_test = np.zeros(len(deals), np.bool_)
     if test:
         is_test[is_kept] = _held_out(deals[is_kept], lines[is_kept], test, rng)
+
+    def games_in(is_wanted: Array) -> Iterator[_Examples]:
+        # A run that is still playing has more games by now.
+        parts = map(itertools.islice, (r.records() for r in runs), (len(i[0]) for i in indexes))
+        for row, record in enumerate(itertools.chain.from_iterable(parts)):
+            if is_wanted[row]:
+                yield _examples_of(game, record, row)
+                count_game()
+
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(".part", f".{folder.name}.", folder.parent) as scratch,
-        progress_bar("Games", len(deals), is_shown=flag("progress", progress)) as count_game,
+        progress_bar("Games", is_kept.sum(), is_shown=flag("progress", progress)) as count_game,
     ):
         (draft := Path(scratch, "dataset")).mkdir()
-        writers = [_ShardWriter(draft, side, game, group) for side in _SIDES]
-        for row, record in enumerate(itertools.islice(source.records(), len(deals))):
-            if is_kept[row]:
-                writers[int(is_test[row])].add(_examples_of(game, record, row))
-            count_game()
+        training, testing = writers = [_ShardWriter(draft, side, game, group) for side in _SIDES]
+        hashes = array("q")
+        for examples in games_in(is_kept & ~is_test):
+            training.add(examples)
+            hashes.extend(_hashes(examples.observation) if test else ())
+        known = np.unique(hashes)
+        for examples in games_in(is_test) if test else ():
+            testing.add(_unseen(examples, known, group))
         for writer in writers:
             writer.flush()
         if not any(writer.side.examples for writer in writers):
-            raise CorneredError(f"every action in {source.name} is part of a random opening")
+            raise CorneredError(f"every action in {name} is part of a random opening")
+        if test and not testing.side.examples:
+            raise CorneredError(
+                "these games cannot be split: every held-out position is in the training set too. "
+                "Hold out more, or play on a larger board"
+            )
         summary = _Summary(
             format=FORMAT,
             game=game.spec,
@@ -138,8 +158,8 @@ def write_dataset(
             forfeited_games=int((~is_kept).sum()),
             repeated_games=int(is_kept.sum()) - len(np.unique(lines[is_kept])),
             searched_examples=sum(writer.searched for writer in writers),
-            train=writers[0].side,
-            test=writers[1].side,
+            train=training.side,
+            test=testing.side,
         )
         write_json(draft / SUMMARY, summary)
         if folder.exists():
@@ -148,12 +168,22 @@ def write_dataset(
     return dict(msgspec.to_builtins(summary))
 
 
-def _only_run(run: Source) -> Run:
+def _parts_of(run: Source) -> list[Run]:
+    """One tournament, or its shards in their order."""
     runs = find_runs([run])
-    if len(runs) > 1:
+    if len(runs) == 1:
+        return runs
+    shards = [Shard.parse(each.settings.shard or "1/1") for each in runs]
+    set_ups = {
+        (each.game, each.seed, each.opening_turns, each.openings, shard.parts)
+        for each, shard in zip((run.settings for run in runs), shards, strict=True)
+    }
+    if len(set_ups) > 1 or len(set(shards)) < len(shards):
         names = listed(shown(each.name) for each in runs)
-        raise CorneredError(f"a dataset is made from one tournament; choose one of {names}")
-    return runs[0]
+        raise CorneredError(
+            f"a dataset is made from one tournament, or from its shards; choose one of {names}"
+        )
+    return [runs[shards.index(shard)] for shard in sorted(shards)]
 
 
 def _new_folder(out: PathLike) -> Path:
@@ -194,6 +224,17 @@ def _held_out(deals: Array, lines: Array, share: float, rng: np.random.Generator
     places = rng.permutation(count)[groups[deal_numbers]]
     totals = np.cumsum(np.bincount(places))[:-1]
     return np.asarray(places <= np.abs(totals - share * len(deals)).argmin())
+
+
+def _hashes(observations: Array) -> list[int]:
+    return [hash(row.tobytes()) for row in observations]
+
+
+def _unseen(examples: _Examples, known: Array, group: list[Symmetry]) -> _Examples:
+    """Those of which no image is among the sorted hashes. Different games share positions."""
+    images = np.array([_hashes(each.observation(examples.observation)) for each in group], np.int64)
+    is_new = (known.searchsorted(images, "left") == known.searchsorted(images, "right")).all(axis=0)
+    return _Examples(*(each[is_new] for each in examples))
 
 
 def _new_examples(game: Game, rows: int) -> _Examples:

@@ -114,6 +114,39 @@ def test_no_deal_and_no_repeated_game_is_on_both_sides(seed, tmp_path):
     assert summary["repeated_games"] == 200 - distinct > 100
 
 
+@pytest.mark.parametrize("is_mirrored", [False, True])
+def test_the_test_set_has_just_the_held_out_positions_that_training_lacks(is_mirrored, tmp_path):
+    played(tmp_path / "run", agents={"a": "random", "b": "random"}, games=200, opening_turns=0)
+    for name, share in ("all", 0), ("split", 0.3):
+        options = {"test": share, "symmetries": is_mirrored, "progress": False}
+        summary = write_dataset(tmp_path / "run", tmp_path / name, **options)
+    everything = loaded(tmp_path / "all")
+    train, test = (loaded(tmp_path / "split", side) for side in ("train", "test"))
+    known = set(map(bytes, train["observation"]))
+    held_out = everything["observation"][~np.isin(everything["game"], train["game"])]
+    new = [row for row in map(bytes, held_out) if row not in known]
+    assert sorted(map(bytes, test["observation"])) == sorted(new)
+    assert 0 < summary["test"]["examples"] == len(new) < len(held_out)
+
+
+def test_the_shards_of_a_run_give_the_examples_of_the_whole_run(tmp_path):
+    played(tmp_path / "whole", games=24)
+    records = []
+    for part, name in enumerate("cba", start=1):
+        records += played(tmp_path / "parts" / name, games=24, shard=f"{part}/3")
+    for name in "whole", "parts":
+        write_dataset(tmp_path / name, tmp_path / f"{name}-data", test=0.3, progress=False)
+    for side in "train", "test":
+        whole, joined = (loaded(tmp_path / f"{name}-data", side) for name in ("whole", "parts"))
+        assert sorted(map(bytes, whole["observation"])) == sorted(map(bytes, joined["observation"]))
+        for row, seat, value in zip(*(joined[x] for x in ("game", "seat", "returns")), strict=True):
+            assert records[row].returns[seat] == value[0]
+    shutil.rmtree(tmp_path / "parts" / "a")
+    played(tmp_path / "parts" / "a", shard="3/3", seed=2)
+    with pytest.raises(CorneredError, match="one tournament, or from its shards"):
+        write_dataset(tmp_path / "parts", tmp_path / "mixed")
+
+
 def test_searches_are_recorded_alike_on_workers_and_change_no_game(tmp_path):
     agents = ["uct:sims=40", "greedy"]
     plain = played(tmp_path / "plain", agents=agents, record_search=False)
@@ -208,6 +241,10 @@ def test_searches_of_format_1_give_the_dataset_of_format_1(tmp_path):
     for side in ("train", "test"):
         found, stored = loaded(tmp_path / "d", side), loaded(SAMPLES / "dataset-1", side)
         assert stored["searched"].any()
+        if side == "test":  # which then had positions of the training set too
+            known = set(map(bytes, loaded(SAMPLES / "dataset-1")["observation"]))
+            is_new = [bytes(row) not in known for row in stored["observation"]]
+            stored = {key: array[is_new] for key, array in stored.items()}
         for key, array in stored.items():
             assert found[key].dtype == array.dtype
             assert np.array_equal(found[key], array), key
