@@ -27,7 +27,7 @@ def report(
     ] = None,
     rename: Annotated[
         list[str] | None,
-        Option(metavar="LABEL=NAME", help="Show an agent under another name; repeat for more."),
+        Option(metavar="LABEL=NAME", help="Show a label under another name; repeat for more."),
     ] = None,
     compare: Annotated[
         tuple[str, str] | None,
@@ -51,10 +51,10 @@ def report(
     if training_runs := _training_runs(folders):
         from cornered.experiments.training.report.results import TrainingReport
 
-        for flag, value in {"anchor": anchor, "rename": rename, "compare": compare}.items():
+        for flag, value in {"anchor": anchor, "compare": compare}.items():
             if value is not None:
                 raise CorneredError(f"--{flag} is for tournaments, and these are training runs")
-        compared = TrainingReport(training_runs)
+        compared = TrainingReport(training_runs, rename or ())
         print(compared, flush=True)
         page, labels = compared.save(folder, kinds), compared.labels
     else:

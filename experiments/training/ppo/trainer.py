@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from cornered.engine.envs.batch_kernels import Batch, Step
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -72,6 +74,10 @@ class Trainer:
             self._save(folder, curve)  # in case the run was stopped between two files
             self._steps, self._start = curve[-1].steps, time.monotonic() - curve[-1].seconds
             if self._spent() == 1:
+                if (last := curve[-1]).scores.keys() != self._evaluators.keys():  # it was stopped
+                    scores = self._evaluate(lambda *_: None, {}, in_full=True).scores
+                    curve[-1] = replace(last, scores=scores)
+                    self._save(folder, curve)
                 return curve
         with (
             tensorboard_log(folder.path / TENSORBOARD, self._steps + bool(curve)) as log,

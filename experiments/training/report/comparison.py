@@ -19,6 +19,7 @@ from cornered.experiments.common.plotting import (
 from cornered.experiments.common.tables import TextTable
 from cornered.experiments.common.text import counted, escaped, fit_labels
 from cornered.experiments.stats.seeds import (
+    ENOUGH_SEEDS,
     Estimate,
     interquartile_mean,
     probability_of_improvement,
@@ -35,23 +36,31 @@ Rows = list[dict[str, Any]]
 class Comparison:
     """The groups of one rule set that were evaluated against one opponent, best first."""
 
-    def __init__(self, rules: str, opponent: str, groups: Sequence[Group]) -> None:
-        self.rules, self.opponent = rules, opponent
-        self.title = f"{rules}, against {escaped(opponent)}"
+    def __init__(self, rules: str, opponent: str, name: str, groups: Sequence[Group]) -> None:
+        """The report shows the opponent under `name`."""
+        self.rules, self.opponent, self._name = rules, opponent, name
+        self.title = f"{rules}, against {name}"
         finals = [(g, interquartile_mean(s)) for g in groups if (s := g.scores(opponent))]
         self._finals = sorted(finals, key=lambda each: -each[1].value)
-        self._best = [group for group, _ in self._finals[:MOST_COMPARED]]
+        scored = [group for group, _ in self._finals]
+        self._groups = scored + [g for g in groups if g.curves(opponent) and not g.scores(opponent)]
+        self._best = self._groups[:MOST_COMPARED]
         self._places = {group.label: place for place, group in enumerate(groups)}
         self._pairs = [
             (a, b, probability_of_improvement(a.scores(opponent), b.scores(opponent)))
-            for a, b in itertools.combinations(self._best, 2)
+            for a, b in itertools.combinations(scored[:MOST_COMPARED], 2)
         ]
 
     def score_rows(self) -> Rows:
-        return [
-            self._row(group, seeds=len(group.scores(self.opponent)), **_columns("iqm", final))
-            for group, final in self._finals
-        ]
+        rows = []
+        for group, final in self._finals:
+            steps, seconds, rates = np.array(group.finals(self.opponent)).T
+            row = self._row(group, seeds=len(rates), **_columns("iqm", final))
+            row |= {"worst": float(rates.min()), "best": float(rates.max())}
+            rows.append(
+                row | {"steps": int(np.median(steps)), "seconds": np.median(seconds).item()}
+            )
+        return rows
 
     def improvement_rows(self) -> Rows:
         return [self._row(a, over=b.label, **_columns("probability", p)) for a, b, p in self._pairs]
@@ -59,37 +68,39 @@ class Comparison:
     def curve_rows(self) -> Rows:
         return [
             self._row(group, seed=run.seed, **point._asdict(), run=escaped(str(run.folder)))
-            for group, _ in self._finals
+            for group in self._groups
             for run in group.runs
             for point in run.curves.get(self.opponent, ())
         ]
 
     def score_table(self) -> TextTable:
         rows = []
-        for group, final in self._finals:
-            ends = [curve[-1] for curve in group.curves(self.opponent)]
-            steps, seconds, _ = np.median(np.array(ends, float), axis=0)
-            length = f"{steps:,.0f}", f"{seconds / 60:.1f}"
-            rows.append([group.label, str(len(ends)), *length, *_cells(final)])
-        return TextTable(["Settings", "Seeds", "Steps", "Minutes", "IQM", "95% interval"], rows)
+        for (group, final), row in zip(self._finals, self.score_rows(), strict=True):
+            length = str(row["seeds"]), f"{row['steps']:,}", f"{row['seconds'] / 60:.1f}"
+            rows.append(
+                [group.label, *length, f"{row['worst']:.1%}", f"{row['best']:.1%}", *_cells(final)]
+            )
+        return _table(["Settings", "Seeds", "Steps", "Minutes", "Worst", "Best", "IQM"], rows, 1)
 
     def improvement_table(self) -> TextTable:
         rows = [[a.label, b.label, *_cells(p)] for a, b, p in self._pairs]
-        headings = ["Settings", "Other settings", "Chance to beat them", "95% interval"]
-        return TextTable(headings, rows, text_columns=2)
+        return _table(["Settings", "Other settings", "Chance to beat them"], rows, 2)
 
     def size(self) -> Inches:
         return WIDTH, 3.6 + 0.19 * sum(1 + label.count("\n") for label in self._labels())
 
     def draw(self, ax: Axes, by_time: bool) -> None:
-        lines = []
+        lines, seeds = [], [len(group.curves(self.opponent)) for group in self._best]
+        has_intervals = min(seeds) >= ENOUGH_SEEDS
         # A group keeps its colour in all plots of a rule set, if there are colours enough.
         places = self._places if len(self._places) <= MOST_COMPARED else {}
         for rank, group in enumerate(self._best):
             place = places.get(group.label, rank)
             colour, marker = COLOURS[place % len(COLOURS)], MARKERS[place]
-            x, estimates = self._across_seeds(group, by_time)
-            middle, low, high = 100 * np.array(estimates, float).T
+            x, win_rates = self._across_seeds(group, by_time)
+            middle, low, high = 100 * np.array(list(map(interquartile_mean, win_rates.T)), float).T
+            if not has_intervals:
+                low, high = 100 * win_rates.min(axis=0), 100 * win_rates.max(axis=0)
             ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
             every = 1 + len(x) // 15
             lines += ax.plot(x, middle, color=colour, marker=marker, markersize=4, markevery=every)
@@ -103,34 +114,40 @@ class Comparison:
         ax.set_xlim(left=0)
         ax.set_ylim(-2, 102)
         ax.set_xlabel("Minutes of training" if by_time else "Steps of training")
-        has_bands = any(len(group.scores(self.opponent)) > 1 for group in self._best)
-        ax.set_ylabel("Win rate (%)" + "\nIQM of seeds, with 95% interval" * has_bands)
+        band = "95% interval" if has_intervals else "their range"
+        ax.set_ylabel("Win rate (%)" + f"\nIQM of seeds, with {band}" * (max(seeds) > 1))
         set_title(ax, self.title)
         ax.spines[["top", "right"]].set_visible(False)
 
     def _labels(self) -> list[str]:
         labels = fit_labels([group.label for group in self._best], _LABEL_WIDTH)
-        seeds = (len(group.scores(self.opponent)) for group in self._best)
+        seeds = (len(group.curves(self.opponent)) for group in self._best)
         return [f"{label} ({counted(n, 'seed')})" for label, n in zip(labels, seeds, strict=True)]
 
-    def _across_seeds(self, group: Group, by_time: bool) -> tuple[Any, list[Estimate]]:
+    def _across_seeds(self, group: Group, by_time: bool) -> tuple[Any, Any]:
         """Runs are evaluated at different moments, so each is interpolated to the others'."""
         curves = [np.array(curve, float).T for curve in group.curves(self.opponent)]
         runs = [(seconds / 60 if by_time else steps, rates) for steps, seconds, rates in curves]
         x = np.unique(np.concatenate([own for own, _ in runs]))
         x = x[x <= min(own.max() for own, _ in runs)]
         x = x[np.unique(np.linspace(0, len(x) - 1, _MOST_POINTS).round().astype(int))]
-        win_rates = np.array([np.interp(x, *run) for run in runs])
-        return x, [interquartile_mean(column) for column in win_rates.T]
+        return x, np.array([np.interp(x, *run) for run in runs])
 
     def _row(self, group: Group, **columns: object) -> dict[str, Any]:
-        return {"rules": self.rules, "opponent": self.opponent, "settings": group.label} | columns
+        return {"rules": self.rules, "opponent": self._name, "settings": group.label} | columns
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float | None]:
     return dict(zip((name, "low", "high"), estimate, strict=True))
 
 
+def _table(headings: list[str], rows: list[list[str]], text_columns: int) -> TextTable:
+    """Each row ends with an interval. That column is left out if it would be empty."""
+    if any(row[-1] for row in rows):
+        return TextTable([*headings, "95% interval"], rows, text_columns=text_columns)
+    return TextTable(headings, [row[:-1] for row in rows], text_columns=text_columns)
+
+
 def _cells(estimate: Estimate) -> tuple[str, str]:
     value, low, high = estimate
-    return f"{value:.1%}", "one seed" if low is None else f"{low:.1%} to {high:.1%}"
+    return f"{value:.1%}", "" if low is None else f"{low:.1%} to {high:.1%}"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.tables import plain_text, terminal_table
 from cornered.experiments.common.text import escaped
-from cornered.experiments.report.names import rule_set_names
+from cornered.experiments.report.names import AgentNames, rule_set_names
 from cornered.experiments.report.saving import MAX_PLOTTED_RULES, ReportFiles, Topic
 from cornered.experiments.training.report.comparison import MOST_COMPARED, Comparison
 from cornered.experiments.training.report.runs import TrainingRun, grouped, read_runs
@@ -32,22 +33,37 @@ _CSV_TABLES = {
 }
 
 
+class _Names(AgentNames):
+    """Of groups and opponents, which are renamed as a tournament's agents are."""
+
+    def __init__(self, labels: Iterable[str]) -> None:
+        self._old_names, self._new_names = sorted(set(labels)), {}
+
+    def __getitem__(self, label: str) -> str:
+        return self._new_names.get(label, label)
+
+
 class TrainingReport:
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], rename: Iterable[str] = ()) -> None:
         if len(folders) > MAX_TRAINING_RUNS:
             raise CorneredError(f"a report may have at most {MAX_TRAINING_RUNS:,} training runs")
         runs, warnings = read_runs(folders)
         by_rules: defaultdict[str, list[TrainingRun]] = defaultdict(list)
         for run in runs:
             by_rules[run.game].append(run)
+        groups_of = {spec: grouped(own) for spec, own in by_rules.items()}
+        labels = [group.label for groups in groups_of.values() for group in groups]
+        renamed = _Names([*labels, *(escaped(name) for run in runs for name in run.curves)])
+        renamed.rename(rename)
         self._comparisons: list[Comparison] = []
         self._groups = []
         for spec, names in rule_set_names(by_rules).items():
-            groups = grouped(by_rules[spec])
+            groups = [replace(group, label=renamed[group.label]) for group in groups_of[spec]]
             self._groups += [(names.full, group) for group in groups]
             opponents = sorted({opponent for run in by_rules[spec] for opponent in run.curves})
-            self._comparisons += [Comparison(names.full, each, groups) for each in opponents]
-            warnings += [f"{names.full}: {text}" for group in groups for text in group.warnings()]
+            self._comparisons += [
+                Comparison(names.full, each, renamed[escaped(each)], groups) for each in opponents
+            ]
             if len(groups) > MOST_COMPARED:
                 warnings.append(
                     f"{names.full}: Plots and pairs have only the best {MOST_COMPARED} settings."
@@ -67,7 +83,7 @@ class TrainingReport:
             exhibits = {
                 name: files.exhibit(f"{each.title[:100]} {name}", topic, each, self._is_drawn)
                 for name, topic in _TOPICS.items()
-                if name != "improvement" or each.improvement_rows()
+                if topic.table is None or topic.table(each).rows
             }
             sections.append((each.title, exhibits))
         for name, rows in _CSV_TABLES.items():
@@ -79,7 +95,7 @@ class TrainingReport:
     def __repr__(self) -> str:
         parts: list[RenderableType] = []
         for each in self._comparisons:
-            parts.append(Text(each.title))
+            parts += [Text(each.title)] if each.score_rows() else []
             for table in each.score_table(), each.improvement_table():
                 parts += [terminal_table(table), ""] if table.rows else []
         warnings = [f"Warning: {warning}" for warning in self._warnings]

@@ -1,6 +1,8 @@
 """Reads the runs of both trainers, and groups those that differ only by seed."""
 
 import hashlib
+import itertools
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +12,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict
 
 from cornered.agents.weights import Header, read_weights
-from cornered.engine.util.errors import CorneredError, damaged
-from cornered.experiments.common.text import counted, escaped
-from cornered.experiments.stats.seeds import ENOUGH_SEEDS
+from cornered.engine.util.errors import CorneredError, damaged, listed
+from cornered.experiments.common.text import escaped
 from cornered.experiments.training.migrations import read_settings
 from cornered.experiments.training.ppo import checkpoint as ppo
 from cornered.experiments.training.ppo import settings as ppo_settings
@@ -21,7 +22,9 @@ from cornered.experiments.training.selfplay import folder as selfplay
 from cornered.experiments.training.selfplay import settings as selfplay_settings
 
 _NOT_SETTINGS = "format", "game", "seed", "versions", "machine"
-_EQUAL_LENGTH = 0.9  # runs count as equally long if the shortest is this share of the longest
+# Runs count as equally long if the shorter has this share of the longer one's steps.
+_EQUAL_LENGTH = 0.9
+_EQUAL_LENGTH_BY_TIME = 0.6  # the same, if their times are equal: a machine's speed varies
 
 
 class Point(NamedTuple):
@@ -38,10 +41,16 @@ class TrainingRun:
     seed: int
     settings: dict[str, str]  # as they are shown
     curves: dict[str, list[Point]]  # by opponent
+    steps: int  # of the saved network, which in a stopped run may be newer than a curve's end
+    seconds: float
 
-    @property
-    def end(self) -> Point:
-        return max(curve[-1] for curve in self.curves.values())
+    def is_scored(self, opponent: str) -> bool:
+        return opponent in self.curves and self.curves[opponent][-1].steps == self.steps
+
+    def is_as_long_as(self, longer: "TrainingRun") -> bool:
+        times = sorted([self.seconds, longer.seconds])
+        least = _EQUAL_LENGTH_BY_TIME if times[0] >= _EQUAL_LENGTH * times[1] else _EQUAL_LENGTH
+        return self.steps >= least * longer.steps
 
 
 @dataclass(frozen=True)
@@ -54,23 +63,11 @@ class Group:
     def curves(self, opponent: str) -> list[list[Point]]:
         return [run.curves[opponent] for run in self.runs if opponent in run.curves]
 
-    def scores(self, opponent: str) -> list[float]:
-        return [curve[-1].win_rate for curve in self.curves(opponent)]
+    def finals(self, opponent: str) -> list[Point]:
+        return [run.curves[opponent][-1] for run in self.runs if run.is_scored(opponent)]
 
-    def warnings(self) -> Iterator[str]:
-        if len(self.runs) == 1:
-            yield f"{self.label} has one seed, so it has no interval. Another seed may differ much."
-        elif len(self.runs) < ENOUGH_SEEDS:
-            yield (
-                f"{self.label} has {counted(len(self.runs), 'seed')}. With fewer than "
-                f"{ENOUGH_SEEDS}, a bootstrap interval is too narrow."
-            )
-        steps, seconds, _ = zip(*(run.end for run in self.runs), strict=True)
-        if all(min(each) < _EQUAL_LENGTH * max(each) for each in (steps, seconds)):
-            yield (
-                f"The runs of {self.label} have from {min(steps):,} to {max(steps):,} steps. Its "
-                "curves end with the shortest, but its final scores are those at each run's end."
-            )
+    def scores(self, opponent: str) -> list[float]:
+        return [point.win_rate for point in self.finals(opponent)]
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[TrainingRun], list[str]]:
@@ -80,18 +77,24 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[TrainingRun], list[str]]:
         raise CorneredError(f"{folders[0]} has no {CHECKPOINT} yet, so there is nothing to report")
     warnings = [f"{f} is left out: it has no {CHECKPOINT}." for f in sorted({*folders} - {*begun})]
     runs: dict[object, TrainingRun] = {}
-    for run in sorted(map(_read_run, begun), key=lambda run: -run.end.steps):
-        first = runs.setdefault((run.game, _key(run), run.seed), run)
+    for run in map(_read_run, begun):
+        first = runs.setdefault((run.game, _key(run), run.seed, run.steps), run)
         if first is not run:
             warnings.append(
-                f"{run.folder} is left out: it has the settings and the seed of {first.folder}, "
-                "and is no longer."
+                f"{run.folder} is left out: it has the settings, the seed and the length of "
+                f"{first.folder}."
             )
-    return sorted(runs.values(), key=lambda run: (run.seed, run.folder)), warnings
+        elif names := listed(name for name in run.curves if not run.is_scored(name)):
+            warnings.append(
+                f"{run.folder} is unfinished, and has no final score against {names}. Resume it; "
+                "with a --minutes that is already spent, it only evaluates its network."
+            )
+    return list(runs.values()), warnings
 
 
 def grouped(runs: Sequence[TrainingRun]) -> list[Group]:
-    """Each label names the trainer, and the settings in which runs of that kind differ."""
+    """Each label names the trainer, and the settings in which runs of that kind differ. It has
+    the steps too if runs with the same settings differ in length."""
     alike: defaultdict[object, list[TrainingRun]] = defaultdict(list)
     values: defaultdict[object, set[str]] = defaultdict(set)
     for run in runs:
@@ -99,11 +102,31 @@ def grouped(runs: Sequence[TrainingRun]) -> list[Group]:
         for name, value in run.settings.items():
             values[_kind(run, name)].add(value)
 
-    def label(run: TrainingRun) -> str:
-        own = (f"{k}={v}" for k, v in run.settings.items() if len(values[_kind(run, k)]) > 1)
-        return escaped(" ".join([run.trainer, *own]))
+    def groups(same: list[TrainingRun]) -> Iterator[Group]:
+        run, lengths = same[0], _by_length(same)
+        own = [f"{k}={v}" for k, v in run.settings.items() if len(values[_kind(run, k)]) > 1]
+        for part in lengths:
+            steps = [f"steps={statistics.median_low(each.steps for each in part)}"]
+            label = " ".join([run.trainer, *own, *(steps if len(lengths) > 1 else ())])
+            yield Group(escaped(label), sorted(part, key=lambda each: each.seed))
 
-    return sorted((Group(label(each[0]), each) for each in alike.values()), key=lambda g: g.label)
+    return sorted(
+        (group for same in alike.values() for group in groups(same)), key=lambda g: g.label
+    )
+
+
+def _by_length(runs: Sequence[TrainingRun]) -> list[list[TrainingRun]]:
+    """Runs with equal steps stay together, and no part has a seed twice."""
+    parts: list[list[TrainingRun]] = []
+    longest_first = sorted(runs, key=lambda run: -run.steps)
+    for _, found in itertools.groupby(longest_first, key=lambda run: run.steps):
+        equal, last = list(found), parts[-1] if parts else []
+        seeds = {run.seed for run in last}
+        if last and all(run.seed not in seeds and run.is_as_long_as(last[0]) for run in equal):
+            last += equal
+        else:
+            parts.append(equal)
+    return parts
 
 
 def _kind(run: TrainingRun, setting: str) -> object:
@@ -119,6 +142,7 @@ def _read_run(folder: Path) -> TrainingRun:
     path = folder / CHECKPOINT
     settings: Any
     header: Header
+    end: tuple[int, float]
     if (folder / selfplay.SETTINGS).exists():
         trainer, kind = "selfplay", selfplay_settings.SelfplaySettings
         settings = read_settings(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT)
@@ -128,6 +152,7 @@ def _read_run(folder: Path) -> TrainingRun:
         ):
             raise damaged(path, "its matches do not fit the game")
         points = [(p.rounds * settings.decisions, p.seconds, p.win_rates()) for p in progress.curve]
+        end = progress.rounds * settings.decisions, progress.seconds
     else:
         trainer, file = "ppo", folder / ppo_settings.SETTINGS
         settings = read_settings(file, ppo_settings.PpoSettings, ppo_settings.FORMAT)
@@ -136,6 +161,7 @@ def _read_run(folder: Path) -> TrainingRun:
             (p.steps, p.seconds, {name: score.win_rate for name, score in p.scores.items()})
             for p in stored.curve
         ]
+        end = points[-1][:2]
     curves = defaultdict(list)
     for steps, seconds, win_rates in points:
         for opponent, win_rate in win_rates.items():
@@ -143,7 +169,7 @@ def _read_run(folder: Path) -> TrainingRun:
     if not curves:
         raise damaged(path, "it has no evaluation")
     shown = {k: _shown(v) for k, v in asdict(settings).items() if k not in _NOT_SETTINGS}
-    return TrainingRun(folder, trainer, header.game, settings.seed, shown, dict(curves))
+    return TrainingRun(folder, trainer, header.game, settings.seed, shown, dict(curves), *end)
 
 
 def _shown(value: object) -> str:

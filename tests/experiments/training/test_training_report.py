@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from cornered.experiments import train_ppo
+from cornered.experiments import train_ppo, train_selfplay
+from cornered.experiments.training.ppo import trainer as ppo_trainer
+from cornered.experiments.training.report.runs import TrainingRun, grouped
+from cornered.experiments.training.selfplay import trainer as selfplay_trainer
 
 from support.paths import SAMPLES
 
@@ -79,12 +82,14 @@ def test_bad_seeds_train_nothing(cornered, flags, message):
 
 def test_runs_are_grouped_labelled_and_compared(cornered, runs):
     status, printed, _ = cornered("report runs")
-    assert (status, "has 4 seeds" in printed) == (0, True)
+    assert (status, "Warning" in printed) == (0, False)
     usual, bold = sorted(last_scores(runs, "usual")), last_scores(runs, "bold")
     scores = {int(row["seeds"]): row for row in rows_of(runs / "report/scores.csv")}
     assert scores[2]["settings"] == "ppo entropy=0.5"
     assert float(scores[4]["iqm"]) == pytest.approx((usual[1] + usual[2]) / 2, abs=1e-4)
-    assert usual[0] - 1e-4 < float(scores[4]["low"]) < float(scores[4]["high"]) < usual[3] + 1e-4
+    assert (scores[4]["low"], scores[4]["high"]) == ("", "")
+    ends = [float(scores[4][end]) for end in ("worst", "best")]
+    assert ends == pytest.approx([usual[0], usual[3]], abs=1e-4)
     (pair,) = rows_of(runs / "report/improvement.csv")
     chance = sum((b > u) + (b == u) / 2 for b in bold for u in usual) / 8
     expected = chance if pair["settings"] == "ppo entropy=0.5" else 1 - chance
@@ -94,10 +99,103 @@ def test_runs_are_grouped_labelled_and_compared(cornered, runs):
 
 
 def test_a_plot_of_one_seed_says_so(cornered, runs):
-    assert "has one seed" in cornered("report runs/bold-1 --out one --format svg")[1]
+    assert "interval" not in cornered("report runs/bold-1 --out one --format svg")[1]
     plots = [path.read_text() for path in Path("one").rglob("*.svg")]
     assert len(plots) == 2
     assert all("ppo (1 seed)" in plot and "interval" not in plot for plot in plots)
+
+
+def test_ten_seeds_have_an_interval(cornered, runs):
+    for seed in range(5, 11):
+        train_ppo(SMALL, out=runs / f"usual-{seed}", seed=seed, steps=6000, **TINY)
+    assert cornered("report runs --out mixed --format svg")[0] == 0
+    rows = {row["seeds"]: row for row in rows_of("mixed/scores.csv")}
+    figures = [float(rows["10"][key]) for key in ("worst", "low", "iqm", "high", "best")]
+    assert (sorted(figures), rows["2"]["low"]) == (figures, "")
+    assert cornered(f"report {' '.join(map(str, runs.glob('usual-*')))} --format svg")[0] == 0
+    for folder, band in ("mixed", "their range"), ("report", "95% interval"):
+        assert band in next(Path(folder).rglob("*.svg")).read_text()
+
+
+def test_runs_of_different_lengths_are_kept_apart(cornered, runs):
+    for seed in 1, 9:
+        train_ppo(SMALL, out=runs / f"long-{seed}", seed=seed, steps=12000, **TINY)
+    status, printed, _ = cornered("report runs")
+    assert (status, "left out" in printed) == (0, False)
+    short, long = (rows_of(runs / f"{x}-1/curve.csv")[-1]["steps"] for x in ("usual", "long"))
+    assert {row["settings"]: row["seeds"] for row in rows_of(runs / "report/scores.csv")} == {
+        f"ppo entropy=0.1 steps={short}": "4",
+        f"ppo entropy=0.1 steps={long}": "2",
+        "ppo entropy=0.5": "2",
+    }
+
+
+@pytest.mark.parametrize(
+    ("lengths", "sizes"),  # each run's seed, steps and seconds
+    [
+        ([(1, 1000, 60), (2, 1000, 200)], [2]),  # --steps, on two machines
+        ([(1, 1000, 60), (2, 700, 61)], [2]),  # --minutes, on a busy machine
+        ([(1, 1000, 60), (2, 700, 42)], [1, 1]),
+        ([(1, 1000, 60), (2, 100, 60)], [1, 1]),
+        ([(1, 1000, 60), (2, 1000, 60), (1, 950, 57), (3, 950, 57)], [2, 2]),
+    ],
+)
+def test_which_runs_count_as_equally_long(lengths, sizes):
+    runs = [TrainingRun(Path(), "ppo", SMALL, seed, {}, {}, *end) for seed, *end in lengths]
+    groups = grouped(runs)
+    assert [len(group.runs) for group in groups] == sizes
+    assert len({group.label for group in groups}) == len(sizes)
+
+
+def test_groups_and_opponents_can_be_renamed(cornered, runs):
+    assert cornered("report runs --rename ppoentropy=0.5=Bold --rename random=Dice")[0] == 0
+    for name in "scores", "curves":
+        found = {(row["settings"], row["opponent"]) for row in rows_of(runs / f"report/{name}.csv")}
+        assert found == {("Bold", "Dice"), ("ppo entropy=0.1", "Dice")}
+    assert "against Dice" in (runs / "report/report.html").read_text("utf-8")
+    for names, message in ("pop=A", "unknown"), ("ppoentropy=0.5=random", "share the name"):
+        assert message in cornered(f"report runs --rename {names}")[2]
+
+
+def stop_at_checkpoint(monkeypatch, trainer, number):
+    save, count = trainer.Trainer._save, iter(range(1, 100))
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        if next(count) == number:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer.Trainer, "_save", save_and_stop)
+
+
+def test_a_stopped_ppo_run_has_no_final_score_until_it_is_evaluated(cornered, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(ppo_trainer, "_EVALUATION_SECONDS", -1e9)  # every opponent is too slow
+        stop_at_checkpoint(patch, ppo_trainer, 1)
+        with pytest.raises(KeyboardInterrupt):
+            train_ppo(SMALL, out="run", steps=10**6, **TINY)
+    weights = Path("run/policy.safetensors").read_bytes()
+    assert "has no final score against random" in cornered("report run")[1]
+    assert sorted(path.name for path in Path("run/report").glob("*.csv")) == ["curves.csv"]
+    last = train_ppo(SMALL, out="run", steps=1, **TINY).curve()[-1]
+    assert "Warning" not in cornered("report run")[1]
+    (row,) = rows_of("run/report/scores.csv")
+    assert int(row["steps"]) == last["steps"] > 0
+    assert Path("run/policy.safetensors").read_bytes() == weights
+
+
+def test_a_stopped_self_play_run_has_no_final_score_until_it_is_rated(cornered, monkeypatch):
+    tiny = {"sims": 2, "width": 64, "decisions": 1024, "evaluation_games": 2, "progress": False}
+    with monkeypatch.context() as patch:
+        patch.setattr(selfplay_trainer, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+        stop_at_checkpoint(patch, selfplay_trainer, 3)
+        with pytest.raises(KeyboardInterrupt):
+            train_selfplay("brainy:size=3", out="run", rounds=7, **tiny)
+    assert "has no final score" in cornered("report run")[1]
+    assert not Path("run/report/scores.csv").exists()
+    train_selfplay("brainy:size=3", out="run", rounds=2, **tiny)
+    assert "Warning" not in cornered("report run")[1]
+    assert {row["steps"] for row in rows_of("run/report/scores.csv")} == {str(3 * 1024)}
 
 
 def test_a_label_has_only_the_settings_that_its_network_has(cornered, runs):
