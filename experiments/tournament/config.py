@@ -56,7 +56,7 @@ class StoredOptions(msgspec.Struct, frozen=True, kw_only=True):
         "the number of opening turns", "The random turns at the start of each deal.",
         0, 1_000, usual="2 without chance or openings, else 0")] | None = None
     openings: Annotated[Any, _about(
-        "the list of openings", "A file of positions, from which the deals begin in turn.",
+        "the list of openings", "A file of positions from which the deals begin.",
         metavar="FILE", usual="none")] = None
     clock: Annotated[Any, _about(
         "the clock", "Each seat's seconds for a game, and more after each turn, as in 10+0.1.",
