@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from rich.text import Text
 from cornered.engine.util.printing import printable
 
 _TEXT_WIDTH = 200
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# A spreadsheet may split at semicolons or tabs. It then overlooks our quotes, also at line ends.
+_BEFORE_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])')
 _LATEX = str.maketrans(
     {special: f"\\{special}" for special in "&%$#_{}"}
     # Bare, these would be read as arguments of the line break before them, or join into ligatures.
@@ -57,9 +59,7 @@ def _csv_cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     if isinstance(value, list | tuple):
         value = " | ".join(map(str, value))
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    return _BEFORE_FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
 def latex_bytes(table: TextTable) -> bytes:

@@ -25,6 +25,7 @@ from cornered.experiments.common.text import breadth, fit_labels, short
 from cornered.experiments.report.sections import Section
 from cornered.experiments.report.tables import milliseconds, percent, points
 from cornered.experiments.stats.rates import Rate
+from cornered.experiments.tournament.results.display import set_opponents_apart
 from cornered.experiments.tournament.store.schema import Standing
 
 MAX_ROWS = 100
@@ -37,6 +38,7 @@ def win_rates(section: Section, ax: Axes) -> None:
     rows = section.summary.standings[:MAX_ROWS]
     _rate_rows(ax, [row.agent for row in rows], rows, section.summary.players)
     ax.set_xlim(0, 100)
+    set_opponents_apart(ax, rows, _edges([row.agent for row in rows]))
     _title(ax, section, len(rows))
 
 

@@ -63,7 +63,7 @@ _Entries = list[tuple[dict[Option, Any], SweepPoint]]
 
 
 def find_grids(sections: Sequence[Section]) -> list[Grid]:
-    families: defaultdict[tuple[str, str, str | None], _Entries] = defaultdict(list)
+    families: defaultdict[tuple[str, str, str, str | None], _Entries] = defaultdict(list)
     for section in sections:
         game, rules = parse_game_spec(section.summary.game)
         for row in section.summary.standings:
@@ -74,15 +74,15 @@ def find_grids(sections: Sequence[Section]) -> list[Grid]:
                 values = {Option(game, key): value for key, value in rules.items()}
                 values |= {Option(kind, key): value for key, value in options.items()}
                 point = SweepPoint("", row, section, section.met_by(row.agent))
-                families[game, kind, digest].append((values, point))
-    grids = (grid for key in sorted(families, key=str) for grid in _grids(key[1], families[key]))
+                families[game, kind, section.names.conditions, digest].append((values, point))
+    grids = (g for key in sorted(families, key=str) for g in _grids(*key[1:3], families[key]))
     return list(itertools.islice(grids, MAX_GRIDS))
 
 
-def _grids(kind: str, entries: _Entries) -> Iterator[Grid]:
+def _grids(kind: str, conditions: str, entries: _Entries) -> Iterator[Grid]:
     swept = telling_options([values for values, _ in entries])
     labels = {point.standing.agent for _, point in entries}
-    agent = labels.pop() if len(labels) == 1 else kind
+    agent = (labels.pop() if len(labels) == 1 else kind) + conditions
     for down, across in itertools.combinations(swept, 2):
         by_rest: defaultdict[str, dict[tuple[Any, Any], SweepPoint]] = defaultdict(dict)
         for values, point in entries:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -14,9 +15,9 @@ from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, listed, shown, unknown
 from cornered.engine.util.specs import format_spec, parse_game_spec
 from cornered.experiments.common.rule_names import name_with
-from cornered.experiments.common.text import checked_label, escaped
-from cornered.experiments.report.runs import Run
-from cornered.experiments.tournament.store.schema import WRITTEN, AgentSettings
+from cornered.experiments.common.text import checked_label, counted, escaped
+from cornered.experiments.tournament.store.reader import Run
+from cornered.experiments.tournament.store.schema import WRITTEN, AgentSettings, RunSettings
 
 Options = Mapping[str, Any]
 Key = TypeVar("Key")
@@ -116,6 +117,42 @@ class RulesNames(NamedTuple):
     full: str  # with the options that differ from the defaults, or among the report's rule sets
     title: str  # the same, without `players` unless that tells rule sets apart
     brief: str  # with only the options that tell them apart; it names files
+    conditions: str = ""  # the clock and the like, if runs differ in them; all three end with it
+
+
+def group_runs(runs: Sequence[Run]) -> dict[RulesNames, list[Run]]:
+    """Those with the same rules, clock, turn limit and openings, in a natural order."""
+    values = defaultdict(set)
+    for run in runs:
+        for topic, value in _conditions(run.settings).items():
+            values[topic].add(value)
+    groups: defaultdict[str, dict[str, list[Run]]] = defaultdict(dict)
+    for run in runs:
+        own = _conditions(run.settings).items()
+        named = "".join(f", {text}" for topic, text in own if len(values[topic]) > 1)
+        groups[run.settings.game].setdefault(escaped(named), []).append(run)
+    return {
+        RulesNames(*(name + named for name in names[:3]), named): groups[spec][named]
+        for spec, names in rule_set_names(groups).items()
+        for named in sorted(groups[spec], key=_with_numbers)
+    }
+
+
+def _conditions(run: RunSettings) -> dict[tuple[str, str], str]:
+    """Each by the runs that it is compared among. Openings suit one rule set, and time a game."""
+    game, limit = parse_game_spec(run.game)[0], run.turn_limit
+    return {
+        (game, "clock"): f"clock {run.clock}" if run.clock else "no clock",
+        (game, "turn limit"): f"turn limit {limit:.15g} s" if limit else "no turn limit",
+        (run.game, "openings"): f"openings #{run.openings[-8:]}" if run.openings else "no openings",
+        (run.game, "opening turns"): counted(run.opening_turns, "opening turn"),
+    }
+
+
+def _with_numbers(text: str) -> list[float | str]:
+    """Sorts 5 before 10."""
+    parts = enumerate(re.split(r"(\d+(?:\.\d+)?)", text))
+    return [float(part) if place % 2 else part for place, part in parts]
 
 
 def rule_set_names(specs: Iterable[str]) -> dict[str, RulesNames]:

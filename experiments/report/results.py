@@ -1,6 +1,5 @@
 """What a report gives: plain tables, warnings, and a folder with its page and plots."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +10,13 @@ from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report.grids import find_grids
-from cornered.experiments.report.names import AgentNames, rule_set_names
-from cornered.experiments.report.runs import Run, Source, find_runs
+from cornered.experiments.report.names import AgentNames, group_runs
+from cornered.experiments.report.runs import Source, find_runs
 from cornered.experiments.report.sections import Section, merge
 from cornered.experiments.report.sweeps import find_sweeps
 from cornered.experiments.report.tables import terminal_text
 from cornered.experiments.stats.paired import Difference
+from cornered.experiments.tournament.store.schema import RESULT_COUNTS
 
 if TYPE_CHECKING:
     from cornered.experiments.tournament.experiment import ExperimentResults
@@ -112,6 +112,7 @@ class Report:
             {"rules": section.name, "option": sweep.name, "value": value, "line": line}
             | {key: getattr(standing, key) for key in ("agent", "games", "win_rate", "low", "high")}
             | {"against": against}
+            | {key: getattr(standing, key) for key in RESULT_COUNTS}
             for sweep in self._sweeps
             for line, points in sweep.lines.items()
             for value, standing, section, against in points
@@ -152,13 +153,7 @@ def read_report(
     names = AgentNames(found, assume_same)
     names.rename(rename)
     anchor = None if anchor is None else names.meant("anchor", anchor)
-    by_rules: defaultdict[str, list[Run]] = defaultdict(list)
-    for run in found:
-        by_rules[run.settings.game].append(run)
-    sections = [
-        merge(name, by_rules[spec], names, anchor)
-        for spec, name in rule_set_names(by_rules).items()
-    ]
+    sections = [merge(rules, runs, names, anchor) for rules, runs in group_runs(found).items()]
     return Report(sections, names)
 
 

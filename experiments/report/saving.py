@@ -46,6 +46,7 @@ _TOPICS = {
 }
 _SWEEP = Topic(sweep_drawing.sweep, sweep_drawing.sweep_size, tables.sweep)
 _GRID = Topic(sweep_drawing.grid, sweep_drawing.grid_size, tables.grid)
+_OPPONENTS = Topic(None, drawing.rows_size, tables.opponents)
 _PAIRED = Topic(None, drawing.rows_size, tables.paired)
 _CSV_TABLES = (
     *("standings", "matchups", "ratings", "head_to_head"),
@@ -95,6 +96,8 @@ def save_report(report: "Report", out: PathLike, formats: str | Iterable[str]) -
         prefix = f"{section.names.brief[:80]} " if len(report._sections) > 1 else ""
         topics = _TOPICS.items() if section.summary.games else ()
         exhibits = {name: exhibit(prefix + name, t, section, is_drawn) for name, t in topics}
+        if tables.opponents(section).rows:
+            exhibits["opponents"] = exhibit(f"{prefix}opponents", _OPPONENTS, section)
         if section.paired:
             exhibits["paired"] = exhibit(f"{prefix}paired", _PAIRED, section)
         sections.append((section, exhibits))

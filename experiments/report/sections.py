@@ -9,11 +9,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from cornered.engine.records import GameRecord
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_spec
 from cornered.experiments.common.text import counted, escaped
 from cornered.experiments.report.names import AgentNames, RulesNames
-from cornered.experiments.report.runs import MAX_DEALS, Run
 from cornered.experiments.report.warnings import (
     about_order,
     about_ratings,
@@ -25,7 +24,8 @@ from cornered.experiments.stats.paired import Difference, GauntletScores
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
 from cornered.experiments.tournament.results.display import notes, variety_warnings
-from cornered.experiments.tournament.results.scoreboard import Scoreboard
+from cornered.experiments.tournament.results.scoreboard import Scoreboard, fingerprint
+from cornered.experiments.tournament.store.reader import MAX_DEALS, Run
 from cornered.experiments.tournament.store.schema import AgentSettings, Summary
 
 MAX_AGENTS = 2_000
@@ -34,7 +34,7 @@ MAX_PAIRED = 100
 
 @dataclass(frozen=True)
 class Section:
-    """All that a report knows of one rule set."""
+    """All that a report knows of one rule set, under one clock, turn limit and kind of opening."""
 
     names: RulesNames
     runs: list[tuple[Run, int]]  # with the games that each has
@@ -95,7 +95,8 @@ class Section:
 
     def against(self, agent: str, opponent: str) -> Rate | None:
         if theirs := self.pairs.get((opponent, agent)):
-            return Rate(theirs.games, 1 - theirs.win_rate, 1 - theirs.high, 1 - theirs.low)
+            games, share, low, high, wins, ties, losses = theirs
+            return Rate(games, 1 - share, 1 - high, 1 - low, losses, ties, wins)
         return self.pairs.get((agent, opponent))
 
 
@@ -105,14 +106,15 @@ def merge(rules: RulesNames, runs: Sequence[Run], names: AgentNames, anchor: str
         raise CorneredError(f"a report may have at most {MAX_AGENTS:,} agents in one rule set")
     merger = _Merger(runs, names)
     counts = [(run, merger.add(run)) for run in runs]
-    merger.seen.clear()
+    merger.games.clear()
+    merger.fixtures.clear()
     outcomes = merger.scoreboard.log.outcomes()
     summary = merger.scoreboard.summary()
     fair = outcomes.without(summary.withdrawn)
     rated = fair if fair.labels else outcomes
     ratings = fit_ratings(rated, _common_opponent(runs, names) if anchor is None else anchor)
     warnings = [
-        *about_runs(counts, merger.repeats),
+        *about_runs(counts, merger.repeats, merger.replays),
         *about_rotations(outcomes),
         *variety_warnings(summary),
         *about_ratings(ratings, anchor),
@@ -140,23 +142,30 @@ class _Merger:
 
     def __init__(self, runs: Sequence[Run], names: AgentNames) -> None:
         self._names, self._players = names, _players(runs)
-        self._seeds = {_luck_of(run): number for number, run in enumerate(runs)}
-        self.scoreboard = Scoreboard(runs[0].settings, self._players)
-        self.seen: set[int] = set()
+        self._seeds = {run.settings.seed: number for number, run in enumerate(runs)}
+        roles = _roles(runs, names)
+        against = sorted(name for name, _ in roles if (name, False) not in roles)
+        self.scoreboard = Scoreboard(replace(runs[0].settings, against=(*against,)), self._players)
+        self.games, self.fixtures = set[int](), set[int]()  # hashes of those counted so far
         self.lengths: Counter[int] = Counter()
-        self.repeats: defaultdict[str, int] = defaultdict(int)  # by run
+        self.repeats: Counter[str] = Counter()  # by run: games that were counted already
+        self.replays: Counter[str] = Counter()  # by run: other games of a counted fixture
 
     def add(self, run: Run) -> int:
         """Returns how many games the run has."""
         names = {label: self._names.name(label, a) for label, a in run.settings.agents.items()}
-        games, terms = 0, (run.settings.opening_turns, run.settings.clock)
+        games = 0
         for record in self._renamed(run, names):
             games += 1
-            key = hash((record.deal, terms, record.id, *record.agents))
-            if key in self.seen:
+            fixture = hash((record.deal, record.id, *record.agents))
+            game = hash((fixture, fingerprint(record), *map(repr, record.returns)))
+            if game in self.games:
                 self.repeats[run.name] += 1
                 continue
-            self.seen.add(key)
+            if fixture in self.fixtures:
+                self.replays[run.name] += 1
+            self.games.add(game)
+            self.fixtures.add(fixture)
             self.scoreboard.add(record)
             if record.forfeit is None:
                 self.lengths[len(record.actions)] += 1
@@ -169,13 +178,8 @@ class _Merger:
 
     def _renamed(self, run: Run, names: dict[str, str]) -> Iterator[GameRecord]:
         """With the report's names for the agents, and deals that are equal only if the luck is."""
-        first_deal = self._seeds[_luck_of(run)] * MAX_DEALS
-        for record in run.records():
-            if len(record.agents) != self._players:
-                raise CorneredError(
-                    f"{run.name}: the game {shown(record.id)} has {len(record.agents)} seats, "
-                    f"and others with its rules have {self._players}"
-                )
+        first_deal = self._seeds[run.settings.seed] * MAX_DEALS
+        for record in run.records(self._players):
             agents = [names[label] for label in record.agents]
             yield replace(record, agents=agents, deal=first_deal + (record.deal or 0))
 
@@ -186,17 +190,18 @@ def _sides(
     """The entrants and the opponents of gauntlets. An agent may be both, in different runs."""
     if not all(run.settings.against for run in runs):
         return [], []
-    roles = {
-        (names.name(label, agent), label in run.settings.against)
-        for run in runs
-        for label, agent in run.settings.agents.items()
-    }
+    roles = _roles(runs, names)
     entrants, opponents = ([x for x in ranked if (x, role) in roles] for role in (False, True))
     return entrants, opponents[::-1]
 
 
-def _luck_of(run: Run) -> tuple[int, str | None]:
-    return run.settings.seed, run.settings.openings
+def _roles(runs: Sequence[Run], names: AgentNames) -> set[tuple[str, bool]]:
+    """Each agent, with whether a run has it as a gauntlet's opponent."""
+    return {
+        (names.name(label, agent), label in run.settings.against)
+        for run in runs
+        for label, agent in run.settings.agents.items()
+    }
 
 
 def _common_opponent(runs: Sequence[Run], names: AgentNames) -> str | None:

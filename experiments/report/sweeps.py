@@ -81,7 +81,9 @@ def find_sweeps(sections: Sequence[Section]) -> list[Sweep]:
         game, rules = parse_game_spec(section.summary.game)
         for row in section.summary.standings:
             against = section.met_by(row.agent)
-            games[game].append(_Entry(row.agent, rules, row, section, against))
+            games[game].append(
+                _Entry(row.agent + section.names.conditions, rules, row, section, against)
+            )
             if found := kind_of(section.agents[row.agent]):
                 kind, digest, options = found
                 line = f"{kind} in {section.name}" if len(sections) > 1 else kind

@@ -17,19 +17,25 @@ from cornered.experiments.stats.ratings import Elo, Rating
 from cornered.experiments.tournament.results.display import (
     RATE_HEADINGS,
     rate_cells,
-    standings_table,
+    standings_tables,
 )
 from cornered.experiments.tournament.store.schema import Standing
 
 MAX_MATRIX = 20  # agents in a head-to-head table
+UNKNOWN_SEAT_ELO = 200  # an interval that reaches beyond it on both sides says nothing
 
 _MOST_PRINTED = 4  # opponents side by side in a terminal
 _TO = " to "
+_COUNTS = "W/T/L"
 _ELO = ["Elo", "95% interval"]
 
 
 def standings(section: Section) -> TextTable:
-    return standings_table(section.summary, _TO, milliseconds)
+    return standings_tables(section.summary, _TO, milliseconds)[0]
+
+
+def opponents(section: Section) -> TextTable:
+    return standings_tables(section.summary, _TO, milliseconds)[1]
 
 
 def ratings(section: Section) -> TextTable:
@@ -48,21 +54,21 @@ def head_to_head(section: Section) -> TextTable:
     rows = []
     for rank, agent in enumerate(agents, start=1):
         rates = (section.against(agent, opponent) for opponent in agents)
-        rows.append([f"{rank}. {agent}", *(percent(r.win_rate) if r else "" for r in rates)])
+        rows.append([f"{rank}. {agent}", *(_cell(rate, has_interval=False) for rate in rates)])
     total = len(section.ranking)
-    corner = "Share of wins (%)" + (
+    corner = f"Share of wins (%), {_COUNTS}" + (
         f", first {MAX_MATRIX} of {total}" if total > MAX_MATRIX else ""
     )
     return TextTable([corner, *(f"{n}." for n in range(1, len(agents) + 1))], rows)
 
 
 def _by_opponent(section: Section) -> TextTable:
-    opponents = section.opponents[:MAX_MATRIX]
+    columns = section.opponents[:MAX_MATRIX]
     rows = [
-        [agent, *(_with_interval(section.against(agent, opponent)) for opponent in opponents)]
+        [agent, *(_cell(section.against(agent, opponent)) for opponent in columns)]
         for agent in section.entrants
     ]
-    return TextTable(["Share of wins (%) against", *opponents], rows)
+    return TextTable([f"Share of wins (%), {_COUNTS} against", *columns], rows)
 
 
 def paired(section: Section) -> TextTable:
@@ -79,20 +85,25 @@ def grid(swept: Grid) -> TextTable:
     rows = []
     for row in swept.rows:
         cells = (swept.cells.get((row, column)) for column in swept.columns)
-        rows.append([str(row), *(_with_interval(cell and cell.standing) for cell in cells)])
+        rows.append([str(row), *(_cell(cell and cell.standing) for cell in cells)])
     across = [f"{swept.across.name}={value}" for value in swept.columns]
     return TextTable([swept.down.name, *across], rows)
 
 
-def _with_interval(rate: Rate | Standing | None) -> str:
+def _cell(rate: Rate | Standing | None, *, has_interval: bool = True) -> str:
     if rate is None:
         return ""
-    return f"{percent(rate.win_rate)} ({percent(rate.low)}{_TO}{percent(rate.high)})"
+    interval = f" ({percent(rate.low)}{_TO}{percent(rate.high)})" if has_interval else ""
+    return f"{percent(rate.win_rate)}{interval}, {rate.wins}/{rate.ties}/{rate.losses}"
 
 
 def seats(section: Section) -> TextTable:
-    figures = enumerate(zip(section.seats, section.ratings.seats, strict=True))
-    rows = [[str(seat), *rate_cells(rate, _TO), *_elo(elo)] for seat, (rate, elo) in figures]
+    rows = [[str(seat), *rate_cells(rate, _TO)] for seat, rate in enumerate(section.seats)]
+    elos = section.ratings.seats
+    # An agent that wins from every seat hides what the seats are worth, in any number of games.
+    if any(elo.low < -UNKNOWN_SEAT_ELO and elo.high > UNKNOWN_SEAT_ELO for elo in elos):
+        return TextTable(["Seat", *RATE_HEADINGS], rows)
+    rows = [row + _elo(elo) for row, elo in zip(rows, elos, strict=True)]
     return TextTable(["Seat", *RATE_HEADINGS, *_ELO], rows)
 
 
@@ -136,10 +147,10 @@ def terminal_text(sections: Sequence[Section], warnings: Sequence[str]) -> str:
     for section in sections:
         parts.append(Text(section.title))
         if section.summary.games:
-            tables = [standings(section), ratings(section), seats(section)]
+            tables = [standings(section), opponents(section), ratings(section), seats(section)]
             tables += [_by_opponent(section)] * (1 < len(section.opponents) <= _MOST_PRINTED)
-            for table in tables + [paired(section)] * bool(section.paired):
-                parts += [terminal_table(table), Text()]
+            for table in *tables, paired(section):
+                parts += [terminal_table(table), Text()] if table.rows else []
         lines = [*section.notes, *(f"Warning: {text}" for text in section.warnings), ""]
         parts += [Text(printable(line)) for line in lines]
     parts += [Text(f"Warning: {text}") for text in warnings]

@@ -8,23 +8,17 @@ import numpy as np
 
 from cornered.engine.util.errors import listed, shown
 from cornered.experiments.common.text import counted
-from cornered.experiments.report.runs import Run
 from cornered.experiments.stats.outcomes import Outcomes
 from cornered.experiments.stats.ratings import Ratings
+from cornered.experiments.tournament.store.reader import Run
 from cornered.experiments.tournament.store.schema import Standing
 
 FEW_DEALS = 10
 
-_COMPARED = {
-    "opening_turns": "number of opening turns",
-    "turn_limit": "turn limit",
-    "clock": "clock",
-    "openings": "openings",
-    "version": "version of Cornered",
-}
 
-
-def about_runs(counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int]) -> Iterator[str]:
+def about_runs(
+    counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int], replays: Mapping[str, int]
+) -> Iterator[str]:
     runs = [run for run, _ in counts]
     if names := listed(run.name for run, games in counts if games != run.games_at_finish):
         yield f"Unfinished, and counted as far as played: {names}."
@@ -33,12 +27,16 @@ def about_runs(counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int]) ->
     if repeats:
         yield (
             f"Left out: {counted(sum(repeats.values()), 'game')} of {listed(repeats)}, whose seed, "
-            "deal and seating were counted already. Another --seed gives new games."
+            "deal, seating and play were counted already. Another --seed gives new games."
         )
-    for field, words in _COMPARED.items():
-        values = {getattr(run.settings, field) for run in runs} - {""}
-        if len(values) > 1:
-            yield f"The merged runs differ in their {words}: {listed(sorted(map(str, values)))}."
+    if replays:
+        yield (
+            f"Counted, though another run played the same deal and seating otherwise: "
+            f"{counted(sum(replays.values()), 'game')} of {listed(replays)}. Unless time or chance "
+            "decides an agent's play, one has changed: then report on these runs separately."
+        )
+    if len(versions := sorted({run.settings.version for run in runs} - {""})) > 1:
+        yield f"The merged runs differ in their version of Cornered: {listed(versions)}."
     if names := listed(run.name for run in runs if run.settings.sprt):
         yield (
             f"A sequential test chose when to stop, which tends to overstate a difference: {names}."
@@ -98,7 +96,7 @@ def about_ratings(ratings: Ratings, anchor: str | None) -> Iterator[str]:
 def about_order(standings: Sequence[Standing], ratings: Ratings) -> Iterator[str]:
     """Where an agent clearly wins more than another, and yet is rated below it."""
     rated = {row.agent: row for row in ratings.agents}
-    rows = [(row, rated[row.agent]) for row in standings if row.agent in rated]
+    rows = [(r, rated[r.agent]) for r in standings if r.agent in rated and not r.is_opponent]
     for (above, its), (below, other) in itertools.combinations(rows, 2):
         if above.win_rate > below.high and its.elo < other.elo and its.anchor == other.anchor:
             yield (

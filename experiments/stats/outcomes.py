@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ def grouped(*columns: Integers) -> Groups:
     return Groups(of_row, order[is_first])
 
 
-def totals(groups: Groups, values: Floats) -> Floats:
+def totals(groups: Groups, values: NDArray[Any]) -> Floats:
     """Each column's sum in each group, rounded so that the order of the rows leaves no trace."""
     sums = [np.bincount(groups.of_row, column) for column in values.T]
     return np.stack(sums, axis=1).astype(float).round(12)

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped, totals
 from cornered.experiments.stats.scales import Z95
 
 PSEUDO_COUNT = 2  # of all-or-nothing rotations; it keeps a small sample's interval wide
+_LEAST_SHARE = 1e-6  # of the win; returns are rounded
 
 # How many rotations had each (seats taken, wins in those seats).
 Rotations = Mapping[tuple[int, float], float]
@@ -20,6 +22,9 @@ class Rate(NamedTuple):
     win_rate: float
     low: float
     high: float
+    wins: int
+    ties: int  # shared wins
+    losses: int
 
 
 def rates(
@@ -70,7 +75,8 @@ def agent_rates_by_rotation(outcomes: Outcomes) -> dict[str, Rate]:
     weight, table = outcomes.balance[first_game], outcomes.by_table.of_row[first_game]
     stakes, wins = games[rotation] * copies[rotation, place], wins[rotation, place]
     keys = [tables[rotation, place]]
-    found = _rates_by(outcomes, rotation, keys, weight * stakes, weight * wins, table)
+    counts = _counts_by_place(outcomes)[rotation, place]
+    found = _rates_by(outcomes, rotation, keys, counts, weight * stakes, weight * wins, table)
     return {outcomes.labels[agent]: rate for (agent,), rate in found}
 
 
@@ -80,7 +86,8 @@ def table_rates(outcomes: Outcomes) -> Iterator[tuple[list[str], str, Rate]]:
     rotation, place = np.nonzero(copies)
     stakes, wins = games[rotation] * copies[rotation, place], wins[rotation, place]
     keys = [*tables[rotation].T, tables[rotation, place]]
-    for key, rate in _rates_by(outcomes, rotation, keys, stakes, wins):
+    counts = _counts_by_place(outcomes)[rotation, place]
+    for key, rate in _rates_by(outcomes, rotation, keys, counts, stakes, wins):
         *table, label = (outcomes.labels[agent] for agent in key)
         yield table, label, rate
 
@@ -91,29 +98,65 @@ def pair_rates_by_rotation(outcomes: Outcomes) -> Iterator[tuple[str, str, Rate]
     Each pair comes once. One that never met, or never won when it did, is left out.
     """
     tables, games, copies, wins = _by_rotation(outcomes)
-    wins, rotation = wins / np.maximum(copies, 1), np.arange(len(games))
+    has_share, rotation = _shares_by_place(outcomes) > _LEAST_SHARE, np.arange(len(games))
     meetings = []
     for one, other in itertools.combinations(range(outcomes.players), 2):
-        met = (copies[:, one] > 0) & (copies[:, other] > 0)
-        columns = tables[:, one], tables[:, other], rotation, wins[:, one], wins[:, other]
+        met, places = (copies[:, one] > 0) & (copies[:, other] > 0), [one, other]
+        its, theirs = has_share[:, places].T
+        counts = totals(
+            outcomes.rotations, np.transpose([its > theirs, its & theirs, its < theirs])
+        )
+        columns = tables[:, places], rotation, counts, wins[:, places], copies[:, places]
         meetings.append([column[met] for column in columns])
-    first, second, rotation, won, lost = map(np.concatenate, zip(*meetings, strict=True))
-    pairs = grouped(first, second).of_row
-    kept = np.bincount(pairs, won + lost)[pairs] > 0
-    keys = [first[kept], second[kept]]
-    found = _rates_by(outcomes, rotation[kept], keys, (won + lost)[kept], won[kept])
-    for (agent, opponent), rate in found:
-        yield outcomes.labels[agent], outcomes.labels[opponent], rate
+    agents, *rest = map(np.concatenate, zip(*meetings, strict=True))
+    pair = grouped(*agents.T).of_row
+    kept = np.bincount(pair, rest[2].sum(axis=1))[pair] > 0
+    agents, rotation, counts, won, seats = (column[kept] for column in (agents, *rest))
+    # If a pair always had the same seats, the interval is found before adjusting for them, so that
+    # it gives the verdict of the win rate's interval.
+    pair, firsts = grouped(*agents.T)
+    is_fixed = np.bincount(pair, (seats != seats[firsts][pair]).any(axis=1)) == 0
+    won = np.where(is_fixed[pair, None], won, won / seats)
+    found = _rates_by(outcomes, rotation, list(agents.T), counts, won.sum(axis=1), won[:, 0])
+    fixed_seats = np.where(is_fixed[:, None], seats[firsts], 1).tolist()
+    for ((agent, opponent), rate), (own, others) in zip(found, fixed_seats, strict=True):
+        shares = (p * others / (p * others + (1 - p) * own) for p in rate[1:4])
+        share, low, high = shares if own != others else rate[1:4]
+        adjusted = rate._replace(win_rate=share, low=low, high=high)
+        yield outcomes.labels[agent], outcomes.labels[opponent], adjusted
 
 
 def seat_rates_by_rotation(outcomes: Outcomes) -> list[Rate]:
     """Each seat's mean share of the win."""
     games = np.bincount(outcomes.rotations.of_row)
     rotation, together = np.arange(len(games)), [np.zeros_like(games)]
-    wins = totals(outcomes.rotations, outcomes.shares)
+    wins = totals(outcomes.rotations, outcomes.shares).T
+    counts = (totals(outcomes.rotations, _results(shares)) for shares in outcomes.shares.T)
     return [
-        rate for won in wins.T for _, rate in _rates_by(outcomes, rotation, together, games, won)
+        rate
+        for won, counted in zip(wins, counts, strict=True)
+        for _, rate in _rates_by(outcomes, rotation, together, counted, games, won)
     ]
+
+
+def _results(shares: Floats) -> NDArray[np.bool_]:
+    """[..., (is a win, is a tie, is a loss)]."""
+    is_win, is_loss = shares > 1 - _LEAST_SHARE, shares < _LEAST_SHARE
+    return np.stack([is_win, ~is_win & ~is_loss, is_loss], axis=-1)
+
+
+def _shares_by_place(outcomes: Outcomes) -> Floats:
+    """[game, place]: the share of the agent with all its copies."""
+    own = (outcomes.agents == agent[:, None] for agent in outcomes.tables.T)
+    return np.transpose([outcomes.shares.sum(axis=1, where=is_own) for is_own in own])
+
+
+def _counts_by_place(outcomes: Outcomes) -> Floats:
+    """[rotation, place, (wins, ties, losses)]: of the agent, in all the seats that it took."""
+    results = _results(outcomes.shares)
+    own = (outcomes.agents == agent[:, None] for agent in outcomes.tables.T)
+    by_game = (results.sum(axis=1, where=is_own[..., None]) for is_own in own)
+    return np.stack([totals(outcomes.rotations, counts) for counts in by_game], axis=1)
 
 
 def _by_rotation(outcomes: Outcomes) -> tuple[Integers, Integers, Integers, Floats]:
@@ -138,19 +181,21 @@ def _rates_by(
     outcomes: Outcomes,
     rotation: Integers,
     keys: Sequence[Integers],
+    counts: Floats,
     stakes: Integers | Floats,
     wins: Floats,
     table: Integers | None = None,
 ) -> Iterator[tuple[list[int], Rate]]:
     """For each key, from rows that each say what it won out of its stakes in a rotation."""
-    group, first_rows = grouped(*keys)
+    group, first_rows = groups = grouped(*keys)
     games = np.bincount(outcomes.rotations.of_row)[rotation]
     # Repeated games make fewer and heavier rotations, which leaves the rate as it is.
     evidence = outcomes.evidence[outcomes.rotations.first_row[rotation]]
     figures = rates(group, stakes / evidence, wins / evidence, evidence, table)
     names = np.stack([key[first_rows] for key in keys], axis=1)
-    for name, count, row in zip(names, np.bincount(group, games), figures, strict=True):
-        yield name.tolist(), Rate(int(count), *row.tolist())
+    sums = totals(groups, np.column_stack([games, counts])).astype(int).tolist()
+    for name, (played, *results), row in zip(names, sums, figures.tolist(), strict=True):
+        yield name.tolist(), Rate._make([played, *row, *results])
 
 
 def win_rate(rotations: Rotations) -> tuple[float, float, float]:

@@ -12,12 +12,13 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from scipy.special import softmax
 
 from cornered.experiments.stats.bradley_terry import BradleyTerry
-from cornered.experiments.stats.clustered import agent_rates, deal_margin
+from cornered.experiments.stats.clustered import agent_rates, deal_margin, pair_rates
 from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped
 from cornered.experiments.stats.rates import PSEUDO_COUNT, Rate, range_for_elo
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, Z95
+from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, Z95, elo_of
 
 _LARGEST_LEAD = 100  # in log-odds
+_ROUGH_MARGIN = 200  # in Elo
 
 
 class Elo(NamedTuple):
@@ -74,7 +75,9 @@ def fit_ratings(outcomes: Outcomes, anchor: str | None = None) -> Ratings:
 class _Matches:
     """Where an agent met only one other, their gap's interval is that of its win rate.
 
-    The two then agree on who is better, and the interval holds in a lopsided match too.
+    The two then agree on who is better, and the interval holds in a lopsided match too. For the
+    same reason, the head-to-head gives the end nearer to 0 where it is all the evidence, and where
+    few upsets make the fit's symmetric interval too wide (Hauck and Donner, 1977).
     """
 
     def __init__(self, outcomes: Outcomes, seats: list[Elo]) -> None:
@@ -86,13 +89,15 @@ class _Matches:
         self._seat_values = fitted / ELO_PER_LOG_ODDS, least / ELO_PER_LOG_ODDS
         self._seatings = grouped(*outcomes.agents.T)
         tables = outcomes.tables[outcomes.by_table.first_row]
-        self._met = np.zeros((len(outcomes.labels),) * 2, bool)  # each itself too
-        self._met[tables[:, :, None], tables[:, None, :]] = True
+        is_seated = csr_array(
+            (np.ones(tables.size), (np.arange(tables.size) // outcomes.players, tables.ravel()))
+        ).sign()
+        self._met = (is_seated.T @ is_seated).toarray()  # at how many tables; each itself too
 
     def gap(self, one: int, base: int, fitted: Elo) -> Elo:
         for agent, sign in (one, 1), (base, -1):
             if np.count_nonzero(self._met[agent]) == 2 and self._met[one, base]:
-                _, rate, low, high = self._rates[self._outcomes.labels[agent]]
+                _, rate, low, high, *_ = self._rates[self._outcomes.labels[agent]]
                 ends = range_for_elo(rate, low, high, even=1 / self._outcomes.players)
                 leads = itertools.product(ends, self._seat_values)
                 low, *_, high = sorted(sign * self._lead_for(agent, *each) for each in leads)
@@ -100,7 +105,28 @@ class _Matches:
                 low = min(low if math.isfinite(low) else fitted.low, fitted.elo)
                 high = max(high if math.isfinite(high) else fitted.high, fitted.elo)
                 return Elo(fitted.elo, round(low, 3) + 0, round(high, 3) + 0)
+        shared = self._met[one, base]
+        is_direct = shared in (self._met[one, one], self._met[base, base])
+        is_rough = fitted.high - fitted.elo > _ROUGH_MARGIN
+        if not shared or not (is_direct or is_rough) or (one, base) not in self._head_to_head:
+            return fitted
+        low, high = self._head_to_head[one, base]
+        if fitted.elo > 0 and math.isfinite(low) and (is_direct or low > fitted.low):
+            return fitted._replace(low=min(low, fitted.elo))
+        if fitted.elo < 0 and math.isfinite(high) and (is_direct or high < fitted.high):
+            return fitted._replace(high=max(high, fitted.elo))
         return fitted
+
+    @cached_property
+    def _head_to_head(self) -> dict[tuple[int, int], tuple[float, float]]:
+        """Its interval in Elo. In the model, a third agent leaves a pair's odds as they are."""
+        number = {label: agent for agent, label in enumerate(self._outcomes.labels)}
+        ends = {}
+        for agent, opponent, rate in pair_rates(self._outcomes):
+            low, high = (round(elo_of(end), 3) for end in (rate.low, rate.high))
+            ends[number[agent], number[opponent]] = low + 0, high + 0
+            ends[number[opponent], number[agent]] = 0 - high, 0 - low
+        return ends
 
     @cached_property
     def _rates(self) -> dict[str, Rate]:

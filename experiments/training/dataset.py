@@ -40,7 +40,8 @@ from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.storage import write_json
 from cornered.experiments.common.terminal import progress_bar
-from cornered.experiments.report.runs import Run, Source, find_runs
+from cornered.experiments.report.runs import Source, find_runs
+from cornered.experiments.tournament.store.reader import Run
 
 FORMAT = 1
 SUMMARY = "dataset.json"

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Group
@@ -19,7 +19,7 @@ from cornered.experiments.tournament.store.schema import LOW_DISTINCT_SHARE, Sta
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-RATE_HEADINGS = ("Games", "Win rate", "95% interval")
+RATE_HEADINGS = ("Games", "Wins", "Ties", "Losses", "Win rate", "95% interval")
 
 _LABEL_WIDTH, _TITLE_WIDTH = 32, 48
 _Variety = tuple[tuple[str, ...], int, int]  # a table, its distinct games, and all its games
@@ -30,23 +30,29 @@ def title(summary: Summary) -> str:
 
 
 def rate_cells(row: Rate | Standing, between: str) -> list[str]:
-    return [f"{row.games:,}", f"{row.win_rate:.1%}", f"{row.low:.1%}{between}{row.high:.1%}"]
+    counts = ("-" if n is None else f"{n:,}" for n in (row.games, row.wins, row.ties, row.losses))
+    return [*counts, f"{row.win_rate:.1%}", f"{row.low:.1%}{between}{row.high:.1%}"]
 
 
-def standings_table(
+def standings_tables(
     summary: Summary, between: str, milliseconds: Callable[[float | None], str]
-) -> TextTable:
-    """`between` joins the ends of an interval, and `milliseconds` writes a time."""
-    rows = [
-        [row.agent, *rate_cells(row, between), f"{row.forfeits:,}", milliseconds(row.ms_per_turn)]
-        for row in summary.standings
-    ]
-    return TextTable(["Agent", *RATE_HEADINGS, "Forfeits", "ms a turn"], rows)
+) -> tuple[TextTable, TextTable]:
+    """The ranked agents, and a gauntlet's opponents. `between` joins the ends of an interval."""
+
+    def table(heading: str, is_opponent: bool) -> TextTable:
+        rows = [
+            [r.agent, *rate_cells(r, between), f"{r.forfeits:,}", milliseconds(r.ms_per_turn)]
+            for r in summary.standings
+            if r.is_opponent == is_opponent
+        ]
+        return TextTable([heading, *RATE_HEADINGS, "Forfeits", "ms a turn"], rows)
+
+    return table("Agent", is_opponent=False), table("Opponent", is_opponent=True)
 
 
 def standings_text(summary: Summary) -> str:
-    table = standings_table(summary, " - ", lambda time: "-" if time is None else f"{time:,.3f}")
-    body = [terminal_table(table)] if table.rows else []
+    tables = standings_tables(summary, " - ", lambda time: "-" if time is None else f"{time:,.3f}")
+    body = [part for table in tables if table.rows for part in (Text(), terminal_table(table))][1:]
     lines = notes(summary) + [f"Warning: {warning}" for warning in variety_warnings(summary)]
     lines.append(f"Seed: {summary.seed}")
     heading, *footer = (Text(printable(line)) for line in (title(summary), *lines))
@@ -60,6 +66,8 @@ def notes(summary: Summary) -> list[str]:
     if games:
         share = summary.distinct_share
         lines.append(f"Distinct games: {summary.distinct_games:,} of {games:,} ({share:.1%})")
+    if any(len({*row.table}) < len(row.table) for row in summary.matchups):
+        lines.append("An agent with several seats in a game has a win, tie or loss for each")
     is_any_set_aside = any(row.agent in summary.withdrawn for row in summary.standings)
     if forfeits:
         ending = "" if is_any_set_aside else "; the win rates include them"
@@ -107,6 +115,13 @@ def figure_size(summary: Summary) -> tuple[float, float]:
     return 7, min(200, 1.4 + len(summary.standings) * (0.25 + 0.17 * lines))
 
 
+def set_opponents_apart(ax: "Axes", rows: Sequence[Standing], tops: Sequence[float]) -> None:
+    """Shade the rows of a gauntlet's opponents, which reach to the bottom of the plot."""
+    if opponents := [top for top, row in zip(tops, rows, strict=False) if row.is_opponent]:
+        ax.axhspan(opponents[0], ax.get_ylim()[0], color="0.9", zorder=0)
+        ax.set_xlabel(f"{ax.get_xlabel()}\nShaded: the gauntlet's opponents")
+
+
 def plot_win_rates(summary: Summary, ax: "Axes") -> None:
     from cornered.experiments.common import plotting
 
@@ -115,5 +130,6 @@ def plot_win_rates(summary: Summary, ax: "Axes") -> None:
     plotting.draw_win_rates(ax, range(len(rows)), labels, rows, summary.players, as_bars=True)
     ax.set(xlim=(0, 100), ylim=(max(len(rows), 1) - 0.5, -0.5))
     ax.set_xlabel("Win rate (%) with 95% interval; dashed: an even share", usetex=False)
+    set_opponents_apart(ax, rows, [place - 0.5 for place in range(len(rows))])
     ax.set_title(wrapped(title(summary), _TITLE_WIDTH), **plotting.LITERAL)
     plotting.add_fallback_fonts(ax)

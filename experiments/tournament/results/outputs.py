@@ -6,15 +6,13 @@ from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from cornered.experiments.common.rule_names import rules_name
 from cornered.experiments.common.storage import write_json, write_optional
 from cornered.experiments.common.tables import csv_bytes
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.results.display import figure_size, plot_win_rates
 from cornered.experiments.tournament.store.folder import GAUNTLET, PLOT, RESULTS
-from cornered.experiments.tournament.store.schema import Standing, Summary
+from cornered.experiments.tournament.store.schema import RESULT_COUNTS, Standing, Summary
 
 _Plots = dict[Path, Callable[[], None]]  # the latest of each folder
 _postponed: ContextVar[_Plots | None] = ContextVar("postponed", default=None)
@@ -52,9 +50,10 @@ def _plot(summary: Summary) -> bytes:
 
 def _gauntlet_rows(plan: Plan, summary: Summary) -> list[dict[str, object]]:
     """A row for each agent, even one that never played, in the order of a class list."""
-    played = {row.agent: msgspec.structs.asdict(row) for row in summary.standings}
     rules = rules_name(summary.game)
-    blank = dict.fromkeys(Standing.__struct_fields__) | {"games": 0, "forfeits": 0}
+    columns = [name for name in Standing.__struct_fields__ if name != "is_opponent"]
+    blank = dict.fromkeys(columns) | dict.fromkeys(["games", "forfeits", *RESULT_COUNTS], 0)
+    played = {row.agent: {c: getattr(row, c) for c in columns} for row in summary.standings}
     return [
         played.get(label, blank | {"agent": label})
         | {

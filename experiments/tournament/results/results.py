@@ -1,20 +1,22 @@
 """What a tournament returns: plain tables, a plot and its games."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from cornered.engine.records import GameRecord, read_records
-from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.common.storage import read_json
+from cornered.engine.records import MAX_LINE_LENGTH, GameRecord, read_records
+from cornered.engine.util.textfiles import PathLike, read_lines
 from cornered.experiments.tournament.results.display import (
     figure_size,
     plot_win_rates,
     standings_text,
 )
-from cornered.experiments.tournament.store.folder import GAMES, RESULTS
+from cornered.experiments.tournament.results.scoreboard import Scoreboard
+from cornered.experiments.tournament.store.folder import GAMES, RESULTS, SETTINGS, stored_results
+from cornered.experiments.tournament.store.reader import Run
 from cornered.experiments.tournament.store.schema import RESULTS_FORMAT, Summary
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ class TournamentResults:
         return dict(self._summary.withdrawn)
 
     def standings(self) -> list[dict[str, Any]]:
-        """A row for each agent, best first."""
+        """A row for each agent, best first. A gauntlet's opponents come last."""
         rows: list[dict[str, Any]] = msgspec.to_builtins(self._summary.standings)
         return rows
 
@@ -57,8 +59,9 @@ class TournamentResults:
         return rows
 
     def records(self) -> Iterator[GameRecord]:
-        """The games, from the run's folder if it has one."""
-        return read_records(self._games) if isinstance(self._games, Path) else iter(self._games)
+        """The games that the standings cover, though the run's folder may have gained more."""
+        games = read_records(self._games) if isinstance(self._games, Path) else self._games
+        return itertools.islice(games, self.games)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the win rates and their intervals, by default in a new pyplot figure."""
@@ -74,10 +77,27 @@ class TournamentResults:
 
 
 def read_results(path: PathLike) -> TournamentResults:
-    """The results of a finished run, from its folder or its `results.json`. No agent is loaded."""
+    """The results of a run, from its folder or its `results.json`. No agent is loaded.
+
+    The run must have finished once. The games of an unfinished extension count too.
+    """
     file = Path(path).expanduser()
     if file.is_dir():
         file /= RESULTS
-    return TournamentResults(
-        read_json(file, Summary, RESULTS_FORMAT), file.absolute().with_name(GAMES)
-    )
+    summary, games = stored_results(file), file.absolute().with_name(GAMES)
+    if file.name == RESULTS and games.exists() and file.with_name(SETTINGS).exists():
+        lines = read_lines(games, MAX_LINE_LENGTH, errors="backslashreplace")
+        if summary.format < RESULTS_FORMAT or summary.games != sum(1 for _ in lines):
+            summary = _recounted(Run(file.parent), summary.players)
+    return TournamentResults(summary, games)
+
+
+def _recounted(run: Run, players: int) -> Summary:
+    scoreboard = Scoreboard(run.settings, players)
+    for record in run.records(players):
+        scoreboard.add(record)
+    for label, time in run.times.items():
+        scoreboard.add_time(label, time.seconds, time.turns)
+    for label, reason in run.withdrawn.items():
+        scoreboard.withdraw(label, reason)
+    return scoreboard.summary()

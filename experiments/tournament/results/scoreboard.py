@@ -18,6 +18,7 @@ from cornered.experiments.tournament.store.schema import (
     RunSettings,
     Standing,
     Summary,
+    ranked,
 )
 
 
@@ -109,9 +110,12 @@ class Scoreboard:
             players=self._players,
             seed=self._settings.seed,
             opening_turns=self._settings.opening_turns,
+            openings=self._settings.openings,
+            clock=self._settings.clock,
+            turn_limit=self._settings.turn_limit,
             games=self.games,
             distinct_games=sum(distinct.values()),
-            standings=sorted(standings, key=lambda row: (-row.win_rate, row.agent)),
+            standings=ranked(standings, self._settings.against),
             matchups=matchups,
             first_forfeits=dict(self._first_forfeits),
             withdrawn=dict(self._withdrawn),

@@ -21,6 +21,7 @@ from cornered.experiments.common.storage import (
     write_json,
 )
 from cornered.experiments.tournament.store.schema import (
+    OLDEST_RESULTS_FORMAT,
     PROGRESS_FORMAT,
     RESULTS_FORMAT,
     SETTINGS_FORMAT,
@@ -28,6 +29,7 @@ from cornered.experiments.tournament.store.schema import (
     RunSettings,
     Summary,
     Time,
+    ranked,
     times_in,
 )
 
@@ -56,6 +58,11 @@ def stored_progress(folder: Path) -> RunProgress | None:
         return read_json(path, RunProgress, PROGRESS_FORMAT)
     except CorneredError as error:
         raise CorneredError(f"{error}; delete it, which loses no game") from None
+
+
+def stored_results(file: Path) -> Summary:
+    summary = read_json(file, Summary, RESULTS_FORMAT, OLDEST_RESULTS_FORMAT)
+    return msgspec.structs.replace(summary, standings=ranked(summary.standings, summary.against))
 
 
 def check_free(folder: Path) -> None:
@@ -90,8 +97,7 @@ class RunFolder:
             return progress.times
         if not (self.path / RESULTS).exists():
             return {}
-        rows = read_json(self.path / RESULTS, Summary, RESULTS_FORMAT).standings
-        return times_in(rows)
+        return times_in(stored_results(self.path / RESULTS).standings)
 
     def update_settings(self) -> None:
         """To those that it was opened with, whose agents' files may have become known since."""

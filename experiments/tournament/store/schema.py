@@ -1,9 +1,10 @@
 """The layouts of a run's JSON files: `settings.json`, `results.json` and `progress.json`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from cornered.engine.players.imports import split_reference
 from cornered.engine.util.errors import CorneredError
@@ -13,7 +14,8 @@ from cornered.experiments.tournament.config import StoredOptions
 SETTINGS_FORMAT = 1
 WRITTEN = "written"  # in place of the digest of a file that the agent writes itself
 
-RESULTS_FORMAT = 1
+RESULTS_FORMAT, OLDEST_RESULTS_FORMAT = 2, 1
+RESULT_COUNTS = ("wins", "ties", "losses")
 LOW_DISTINCT_SHARE = 0.75
 
 PROGRESS_FORMAT = 1
@@ -90,6 +92,10 @@ class AgentRate(msgspec.Struct, frozen=True, kw_only=True):
     low: float
     high: float
     forfeits: int
+    # For each seat that the agent took. None in a file of format 1 that is without its games.
+    wins: int | None = None
+    ties: int | None = None
+    losses: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.low <= self.win_rate <= self.high <= 1:
@@ -99,6 +105,7 @@ class AgentRate(msgspec.Struct, frozen=True, kw_only=True):
 class Standing(AgentRate, frozen=True, kw_only=True):
     ms_per_turn: float | None
     timed_turns: int
+    is_opponent: bool = False  # in a gauntlet
 
 
 class Matchup(AgentRate, frozen=True, kw_only=True):
@@ -114,9 +121,12 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     players: Annotated[int, msgspec.Meta(ge=1)]
     seed: int
     opening_turns: int
+    openings: str | None = None
+    clock: str | None = None
+    turn_limit: float | None = None
     games: Annotated[int, msgspec.Meta(ge=0)]
     distinct_games: int
-    standings: list[Standing]  # best first
+    standings: list[Standing]  # as `ranked` orders them
     matchups: list[Matchup]
     first_forfeits: dict[str, str]  # the reason, by label
     withdrawn: dict[str, str] = msgspec.field(default_factory=dict)  # the reason, by label
@@ -146,6 +156,12 @@ class RunProgress(msgspec.Struct, kw_only=True):
     format: int
     times: dict[str, Time] = {}  # by label
     withdrawn: dict[str, str] = {}  # the reason, by label
+
+
+def ranked(standings: Iterable[Standing], opponents: Collection[str]) -> list[Standing]:
+    """Best first. A gauntlet's opponents come last, as they met other agents than the entrants."""
+    rows = (replace(row, is_opponent=row.agent in opponents) for row in standings)
+    return sorted(rows, key=lambda row: (row.is_opponent, -row.win_rate, row.agent))
 
 
 def times_in(standings: Iterable[Standing]) -> dict[str, Time]:
