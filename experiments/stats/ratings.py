@@ -95,6 +95,12 @@ class _Matches:
         self._met = (is_seated.T @ is_seated).toarray()  # at how many tables; each itself too
 
     def gap(self, one: int, base: int, fitted: Elo) -> Elo:
+        found = self._by_win_rate(one, base, fitted)
+        if found and self._outcomes.players == 2:  # then the head-to-head is the win rate
+            return found
+        return self._by_head_to_head(one, base, found or fitted)
+
+    def _by_win_rate(self, one: int, base: int, fitted: Elo) -> Elo | None:
         for agent, sign in (one, 1), (base, -1):
             if np.count_nonzero(self._met[agent]) == 2 and self._met[one, base]:
                 _, rate, low, high, *_ = self._rates[self._outcomes.labels[agent]]
@@ -105,6 +111,9 @@ class _Matches:
                 low = min(low if math.isfinite(low) else fitted.low, fitted.elo)
                 high = max(high if math.isfinite(high) else fitted.high, fitted.elo)
                 return Elo(fitted.elo, round(low, 3) + 0, round(high, 3) + 0)
+        return None
+
+    def _by_head_to_head(self, one: int, base: int, fitted: Elo) -> Elo:
         shared = self._met[one, base]
         is_direct = shared in (self._met[one, one], self._met[base, base])
         is_rough = fitted.high - fitted.elo > _ROUGH_MARGIN

@@ -78,14 +78,61 @@ def test_shuffled_overlapping_parts_give_the_figures_of_the_whole(tmp_path, seat
     assert tables(read_report(*parts[::-1], tmp_path / "parts")) == tables(merged)
 
 
-def test_equal_ids_under_other_seeds_or_openings_are_other_games(tmp_path):
+def test_equal_ids_under_other_seeds_are_other_games(tmp_path):
     write_run(tmp_path / "1")
     write_run(tmp_path / "2", seed=2)
     assert games(read_report(tmp_path)) == {"a": 48, "b": 48}
-    write_run(tmp_path / "3", opening_turns=4)
+
+
+@pytest.mark.parametrize(
+    ("other", "names"),
+    [
+        ({"clock": "10+0.1"}, ["no clock", "clock 10+0.1"]),
+        ({"turn_limit": 0.5}, ["no turn limit", "turn limit 0.5 s"]),
+        ({"opening_turns": 10}, ["2 opening turns", "10 opening turns"]),
+        ({"openings": "with the digest 0123456789abcdef"}, ["no openings", "openings #89abcdef"]),
+    ],
+)
+def test_runs_under_other_conditions_are_kept_apart_and_named(tmp_path, other, names):
+    write_run(tmp_path / "1", winners=by_alphabet)
+    write_run(tmp_path / "2", winners=all_drawn, **other)
+    write_run(tmp_path / "3", game="trapmove", opening_turns=0)
     report = read_report(tmp_path)
-    assert games(report) == {"a": 72, "b": 72}
-    assert warns(report, "differ in their number of opening turns: 2, 4")
+    rates = {r["rules"]: r["win_rate"] for r in report.standings() if r["agent"] == "a"}
+    del rates["trapmove"]
+    assert rates == {f"brainy, {names[0]}": 1, f"brainy, {names[1]}": 0.5}
+    assert not warns(report, "Left out")
+
+
+def test_unsaved_runs_keep_their_clocks():
+    agents = {"a": "random", "b": "random"}
+    runs = [
+        run_tournament("brainy", agents, games=2, seed=1, clock=clock, progress=False)
+        for clock in (100, 20)
+    ]
+    assert [name.split("+")[0] for name in read_report(runs).rules] == [
+        "brainy, clock 20",
+        "brainy, clock 100",
+    ]
+
+
+def test_a_sweep_has_a_line_for_each_clock(tmp_path):
+    for clock in "1+0", "2+0":
+        for size in 4, 5:
+            game = f"brainy:players=2,width={size},height={size}"
+            write_run(tmp_path / f"{clock} {size}", game=game, clock=clock)
+    lines = Counter(row["line"] for row in read_report(tmp_path).sweeps())
+    assert lines == {f"{agent}, clock {bank}+0": 2 for agent in "ab" for bank in "12"}
+
+
+def test_only_the_same_game_is_a_repeat(tmp_path):
+    write_run(tmp_path / "1", winners=by_alphabet)
+    write_run(tmp_path / "2", winners=by_alphabet)
+    write_run(tmp_path / "3", winners=all_drawn)
+    report = read_report(tmp_path)
+    assert [(row["wins"], row["ties"]) for row in report.standings()] == [(24, 24), (0, 24)]
+    assert warns(report, f"Left out: 24 games of {tmp_path / '2'},")
+    assert warns(report, f"otherwise: 24 games of {tmp_path / '3'}.")
 
 
 def test_deals_of_other_seeds_are_other_rotations(tmp_path):

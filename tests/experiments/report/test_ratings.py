@@ -54,6 +54,34 @@ def test_agents_that_never_won_have_no_known_gap(tmp_path):
     assert (row["has_low"], row["has_high"]) == (False, False)
 
 
+@pytest.mark.parametrize("tables", [["abc"], ["abb"], ["aab"], ["abcd"], ["abbb"], ["abc", "abd"]])
+@pytest.mark.parametrize("deals", [3, 6, 12])
+@pytest.mark.parametrize("upsets", [0, 1])
+def test_a_rating_gives_the_verdict_of_the_head_to_head(tmp_path, tables, deals, upsets):
+    winners = iter("b" * upsets)
+    run = write_run(
+        tmp_path / "run",
+        "abcd",
+        seats=len(tables[0]),
+        play=[tuple(table) for table in tables],
+        deals=deals,
+        winners=lambda _, labels: [labels.index(next(winners, "a"))],
+    )
+    report = read_report(run, anchor="b")
+    direct = next(r for r in report.head_to_head() if r["agent"] + r["opponent"] == "ab")
+    assert (by_agent(report)["a"]["low"] > 0) == (direct["low"] > 0.5)
+    assert (by_agent(read_report(run, anchor="a"))["b"]["high"] < 0) == (direct["low"] > 0.5)
+
+
+def test_the_seats_elo_is_shown_only_if_the_games_measure_it(tmp_path):
+    def seats_table(name, **options):
+        run = write_run(tmp_path / name, "abc", seats=3, deals=30, **options)
+        return next(line for line in str(read_report(run)).splitlines() if " Seat " in line)
+
+    assert "Elo" in seats_table("even")
+    assert "Elo" not in seats_table("sweep", winners=by_alphabet)
+
+
 def test_another_anchor_shifts_the_ratings(tmp_path):
     run = write_run(tmp_path / "run", "abcde")
     ours, theirs = (by_agent(read_report(run, anchor=anchor)) for anchor in "ab")

@@ -208,7 +208,7 @@ def test_the_stored_sample_opens_and_extends(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "has format 2"),
+        ('"format": 1', '"format": 3', "has format 3"),
         ('"games": 4', '"games": 0', "damaged"),
         ('"low": 0', '"low": 7', "must lie in its interval"),
     ],
