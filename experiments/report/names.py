@@ -132,8 +132,8 @@ def group_runs(runs: Sequence[Run]) -> dict[RulesNames, list[Run]]:
         named = "".join(f", {text}" for topic, text in own if len(values[topic]) > 1)
         groups[run.settings.game].setdefault(escaped(named), []).append(run)
     return {
-        RulesNames(*(name + named for name in names[:3]), named): groups[spec][named]
-        for spec, names in rule_set_names(groups).items()
+        RulesNames(full + named, title + named, brief + named, named): groups[spec][named]
+        for spec, (full, title, brief, _) in rule_set_names(groups).items()
         for named in sorted(groups[spec], key=_with_numbers)
     }
 

@@ -81,7 +81,7 @@ def test_other_openings_are_other_games(tmp_path):
     first, second = (play([each], out=tmp_path / each["pawns"][0]) for each in POSITIONS)
     with pytest.raises(CorneredError, match="the list of openings was"):
         play(POSITIONS[1:], out=tmp_path / "a1")
-    assert [row["games"] for row in read_report(first, second).standings()] == [12, 12]
+    assert [row["games"] for row in read_report(first, second).standings()] == [6] * 4
 
 
 def test_stored_games_replay_and_make_a_dataset(tmp_path):
