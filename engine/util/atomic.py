@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import time
 from pathlib import Path
+
+_WAITS = 0.01, 0.03, 0.1, 0.3, 1  # seconds
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -13,13 +16,24 @@ def write_whole(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        move(draft, path)
     except OSError as error:
         error.filename = error.filename2 or error.filename or str(path)  # a full disk names none
         raise
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while a reader, an indexer or a virus scanner has either open, so wait."""
+    for seconds in (*_WAITS, None):
+        try:
+            source.replace(target)
+            return _sync_folder(target.parent)
+        except PermissionError:
+            if seconds is None:
+                raise
+            time.sleep(seconds)
 
 
 def _sync_folder(folder: Path) -> None:
