@@ -20,8 +20,8 @@ from cornered.agents.net.layout import layout_of
 from cornered.agents.weights import NET_FILE
 from cornered.engine import Game, State, load_game
 from cornered.experiments.common.terminal import plain_errors
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.stats.rates import win_rate
-from cornered.experiments.training.migrations import read_settings
 from cornered.experiments.training.network.start import first_weights
 from cornered.experiments.training.selfplay.folder import SETTINGS
 from cornered.experiments.training.selfplay.settings import FORMAT, SelfplaySettings
@@ -53,7 +53,7 @@ def won_positions(game: Game, first_turn: int, seed: int) -> Iterator[State]:
 
 
 def main(run: Path, positions: int = 500, first_turn: int = 4, seed: int = 1001) -> None:
-    settings = read_settings(run / SETTINGS, SelfplaySettings, FORMAT)
+    settings = read_json(run / SETTINGS, SelfplaySettings, FORMAT)
     game = load_game(settings.game)
     sample = won_positions(game, first_turn, seed)
     states = [next(sample) for _ in range(positions)]

@@ -14,8 +14,8 @@ import typer
 
 from cornered.agents.ladder.levels import RATINGS, Scale, Step, ladders, scale, spec_of_level
 from cornered.experiments import run_tournament
-from cornered.experiments.common.storage import write_json
 from cornered.experiments.common.terminal import plain_errors
+from cornered.experiments.runs.folder import write_json
 from cornered.experiments.stats.pairs import SCORES, pair_stats
 from cornered.experiments.tournament.rate import pair_scores
 

@@ -17,10 +17,10 @@ from cornered.engine import Game, load_game
 from cornered.engine.registry import short_spec
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError
-from cornered.experiments.common.storage import write_json
 from cornered.experiments.common.terminal import plain_errors
+from cornered.experiments.runs.folder import write_json
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.strength import Match, MatchScore, play
-from cornered.experiments.training.migrations import read_settings
 from cornered.experiments.training.results import spec_of
 from cornered.experiments.training.resuming import CHECKPOINT
 from cornered.experiments.training.selfplay import defaults
@@ -63,7 +63,7 @@ def main(
     out: Path = Path("runs/net"),
 ) -> None:
     settings, weights = (
-        read_settings(run / SETTINGS, SelfplaySettings, FORMAT),
+        read_json(run / SETTINGS, SelfplaySettings, FORMAT),
         Weights.read(run),
     )
     game, strength = load_game(settings.game), []

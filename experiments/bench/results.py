@@ -13,7 +13,7 @@ from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.bench.changes import changes_text
 from cornered.experiments.bench.display import figure_size, plot_rates, table_text
 from cornered.experiments.bench.report import BenchReport
-from cornered.experiments.common.storage import write_json, write_optional
+from cornered.experiments.runs.folder import write_json, write_optional
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -42,8 +42,8 @@ from cornered.experiments.bench.search import searching
 from cornered.experiments.bench.steps import counting, stepping
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, timed
 from cornered.experiments.common.machine import usable_cores
-from cornered.experiments.common.storage import read_json
 from cornered.experiments.common.terminal import progress_bar
+from cornered.experiments.runs.migrations import read_json
 
 BATCHES = (1, 32, 1024, 4096)
 POSITIONS = 2000

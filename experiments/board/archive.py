@@ -12,7 +12,7 @@ from cornered.engine.records import MAX_LINE_LENGTH, GameRecord, read_records
 from cornered.engine.util.checks import choice
 from cornered.engine.util.errors import CorneredError, RecordError, shown
 from cornered.engine.util.textfiles import as_path, is_utf8, read_lines, text_of
-from cornered.experiments.common.storage import read_json
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.tournament.store.folder import GAMES, SETTINGS
 from cornered.experiments.tournament.store.schema import SETTINGS_FORMAT, RunSettings
 

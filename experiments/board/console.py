@@ -11,7 +11,7 @@ from cornered.engine.util.printing import printable
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.board.guide import title_of
 from cornered.experiments.board.session import Session
-from cornered.experiments.common.storage import write_new
+from cornered.experiments.runs.folder import write_new
 
 _COMMANDS = "Commands: help, hint, undo, resign, save FILE, quit."
 _NAMING = "c3n is the groove north of c3, and c3e the one east of it."

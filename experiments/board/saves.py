@@ -34,8 +34,9 @@ from cornered.experiments.board.catalogue import (
     player_of,
 )
 from cornered.experiments.board.session import NotNowError, Session
-from cornered.experiments.common.storage import LOCK, read_json, write_json
 from cornered.experiments.common.text import checked_label
+from cornered.experiments.runs.folder import LOCK, write_json
+from cornered.experiments.runs.migrations import read_json
 
 FORMAT = 2
 MAX_GAMES = 1000
@@ -167,7 +168,7 @@ class SaveFolder:
         return file
 
     def read(self, key: str) -> SavedGame:
-        return read_json(self.file_of(key), SavedGame, FORMAT, oldest=1)
+        return read_json(self.file_of(key), SavedGame, FORMAT)
 
     def write(self, key: str, saved: SavedGame, before: SavedGame | None) -> None:
         """Only if the file still holds `before`: another server may have played meanwhile."""

@@ -9,7 +9,7 @@ from cornered.experiments.cli import running
 
 def dataset(
     run: Annotated[str, Argument(metavar="RUN", help="A tournament's folder, or its shards'.")],
-    out: Annotated[str, Option(metavar="FOLDER", help="A new folder for the .npz shards.")],
+    out: Annotated[str, Option(metavar="FOLDER", help="A new or empty folder for the shards.")],
     test: Annotated[
         float, Option(metavar="SHARE", help="Hold out this share of the games, by deal.")
     ] = 0,
@@ -24,7 +24,8 @@ def dataset(
     from cornered.experiments import write_dataset
     from cornered.experiments.common.text import counted
 
-    found = write_dataset(**options)
+    with running.resumable(None):
+        found = write_dataset(**options)
     for name in ("train", "test") if test else ("train",):
         sizes = found[name] | {"shards": len(found[name]["shards"])}
         parts = (counted(sizes[f"{word}s"], word) for word in ("game", "example", "shard"))

@@ -95,7 +95,7 @@ def replay(
     from cornered.experiments.board.replay_routes import replay_app
     from cornered.experiments.board.replays import Replay
     from cornered.experiments.board.server import serve
-    from cornered.experiments.common.storage import write_new
+    from cornered.experiments.runs.folder import write_new
 
     with closing(Archive(run)) as archive:
         if out is None:

@@ -1,6 +1,5 @@
 """`cornered rate`."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
@@ -22,5 +21,5 @@ def rate(
     """Rate an agent on the ladder's fixed scale, and print a line to cite."""
     from cornered.experiments import rate_agent
 
-    rating = partial(rate_agent, game, agent, margin=margin, games=games, **options)
-    print(running.resumably(rating, options["out"]))
+    with running.resumable(options["out"]):
+        print(rate_agent(game, agent, margin=margin, games=games, **options))

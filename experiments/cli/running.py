@@ -1,4 +1,4 @@
-"""The flags and the ending that the commands `tournament`, `sprt` and `rate` share."""
+"""The flags and the ending that the commands which write a run's folder share."""
 
 import contextlib
 import errno
@@ -53,7 +53,8 @@ def run_and_show(run: Callable[[], Any], out: object) -> None:
     from cornered.experiments.tournament.results.outputs import plots_last
 
     with plots_last():
-        results = resumably(run, out)
+        with resumable(out):
+            results = run()
         print(results)
         ending = f"Saved in {out}" if out else "Nothing was saved; --out FOLDER keeps the games."
         print(ending, flush=True)
@@ -61,10 +62,11 @@ def run_and_show(run: Callable[[], Any], out: object) -> None:
         raise typer.Exit(WITHDRAWN)
 
 
-def resumably(run: Callable[[], Any], out: object) -> Any:
+@contextlib.contextmanager
+def resumable(out: object) -> Iterator[None]:
     try:
         with _stopping_as_on_ctrl_c():
-            return run()
+            yield
     except KeyboardInterrupt as stop:
         for standings in getattr(stop, "__notes__", ()):
             print(standings, flush=True)

@@ -1,9 +1,7 @@
 """`cornered train`."""
 
-import contextlib
 import shlex
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +10,7 @@ from typer import Option
 
 from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.experiments.cli import running
 from cornered.experiments.training.ppo import defaults
 from cornered.experiments.training.selfplay import defaults as usual
 
@@ -192,15 +191,6 @@ def selfplay(
     _train_seeds(train_selfplay, **options)
 
 
-@contextlib.contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes.", file=sys.stderr)
-        raise
-
-
 def _train_seeds(
     trainer: Callable[..., Any], out: str, seed: int | None, seeds: str | None, **options: Any
 ) -> None:
@@ -211,7 +201,7 @@ def _train_seeds(
     else:
         raise CorneredError("give --seed or --seeds, not both")
     for number, folder in folders.items():
-        with resumable():
+        with running.resumable(folder):
             results = trainer(out=folder, seed=number, **options)
         print(results)
         print(f"Saved in {folder}. It plays as --agent {shlex.quote(results.agent)}", flush=True)

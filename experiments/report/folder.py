@@ -11,7 +11,8 @@ from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.checks import choice
 from cornered.engine.util.errors import CorneredError, listed, shown
 from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.common.storage import read_json, write_json
+from cornered.experiments.runs.folder import write_json
+from cornered.experiments.runs.migrations import read_json
 
 FORMAT = 1
 PAGE, CONTENTS = "report.html", "contents.json"

@@ -22,7 +22,7 @@ from cornered.experiments.tournament.schedule.openings import (
 )
 from cornered.experiments.tournament.schedule.pairings import gauntlet, round_robin
 from cornered.experiments.tournament.schedule.rotations import Shard, Table
-from cornered.experiments.tournament.store.folder import stored_settings
+from cornered.experiments.tournament.store.folder import TournamentFolder
 from cornered.experiments.tournament.store.schema import SETTINGS_FORMAT, Hypotheses, RunSettings
 
 
@@ -47,7 +47,7 @@ def seed_for(options: TournamentConfig, *folders: Path | None) -> int:
     if options.seed is not None:
         return options.seed
     for folder in filter(None, folders):
-        if stored := stored_settings(folder):
+        if stored := TournamentFolder(folder).stored:
             return stored.seed
     if options.shard is not None:
         raise CorneredError("shards are parts of one run, so give each the same --seed")
@@ -63,7 +63,7 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
     if (opening_turns := options.opening_turns) is None:
         opening_turns = 0 if positions else usual_opening_turns(game)
     starts = Deals(game, seed, opening_turns, positions)
-    if positions and options.folder and (begun := stored_settings(options.folder)):
+    if positions and options.folder and (begun := TournamentFolder(options.folder).stored):
         in_order = replace(starts, is_shuffled=False)
         starts = in_order if begun.openings == in_order.summary() else starts
 

@@ -24,8 +24,9 @@ from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import printable
 from cornered.engine.util.seeds import derive_seed, fresh_seed
 from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.common.storage import holds_a_run, read_json, write_json
 from cornered.experiments.common.text import counted
+from cornered.experiments.runs.folder import RunFolder, write_json
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.stats.performance import Performance, stages
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.config import MAX_GAMES, NOT_IN_RATE, TournamentConfig
@@ -35,7 +36,7 @@ from cornered.experiments.tournament.results.outputs import plots_last
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.resume import resumed_plan
 from cornered.experiments.tournament.runner import StopRule, run_plan
-from cornered.experiments.tournament.store.folder import SETTINGS, stored_settings
+from cornered.experiments.tournament.store.folder import SETTINGS, TournamentFolder
 
 FORMAT = 1
 RESULT = "rating.json"
@@ -137,6 +138,7 @@ def rate_agent(
 
     with contextlib.ExitStack() as stack:
         folder = given.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        stack.enter_context(RunFolder(folder, "a rating", f"level-*/{SETTINGS}").claimed())
         matches = _Matches(entrant, replace(given, game=game, out=folder), range(len(ratings)))
         if stored := matches.stored_rating():  # which must not get any less exact
             margin, games = min(margin, stored.margin), max(games, stored.most_games)
@@ -178,7 +180,9 @@ class _Matches:
         self._begun = [level for level in levels if (self._folder_of(level) / SETTINGS).exists()]
         self._checked: set[int] = set()
         self.forfeits = 0
-        stored = next((stored_settings(self._folder_of(level)) for level in self._begun), None)
+        stored = next(
+            (TournamentFolder(self._folder_of(level)).stored for level in self._begun), None
+        )
         if options.seed is not None:
             self.seed = options.seed
         elif stored is None:
@@ -196,8 +200,6 @@ class _Matches:
         """It refuses a folder that holds anything but this agent's matches."""
         for level in self._begun:
             resumed_plan(self.plan_for(level, 1))
-        if not self._begun and holds_a_run(self._folder, RESULT, "a rating"):
-            raise CorneredError(f"{self._folder} holds another rating; choose another folder")
         return self._read_rating()
 
     def plan_for(self, level: int, pairs: int) -> Plan:

@@ -15,12 +15,7 @@ from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.identity import other_agent
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.schedule.growth import grown_sample
-from cornered.experiments.tournament.store.folder import (
-    GAMES,
-    check_free,
-    stored_progress,
-    stored_settings,
-)
+from cornered.experiments.tournament.store.folder import GAMES, TournamentFolder, stored_progress
 from cornered.experiments.tournament.store.schema import Hypotheses, RunProgress, RunSettings
 
 _MAY_GROW = ("games", "tables")
@@ -29,14 +24,16 @@ _MAY_GROW = ("games", "tables")
 def resumed_plan(plan: Plan) -> tuple[Plan, RunSettings | None]:
     """The plan with the settings that its folder is to have, and with the tables that it had.
     Then the stored settings, with those agents that must still be shown to play as they did."""
-    if (folder := plan.options.folder) is None or (found := stored_settings(folder)) is None:
+    if (folder := plan.options.folder) is None or (
+        found := TournamentFolder(folder).stored
+    ) is None:
         return plan, None
     stored, given, withdrawn = found, plan.settings, dict[str, str]()
     if last := stored_progress(folder):
         stored, withdrawn = _without_non_starters(stored, last, folder / GAMES), last.withdrawn
     if changes := listed(differences(stored, plan, withdrawn)):
         raise refusal(folder, changes)
-    check_free(folder)
+    TournamentFolder(folder).check_free()
     left_out = {label: withdrawn[label] for label in stored.agents if label not in given.agents}
     seats = plan.config.game.num_players
     tables = grown_sample(found, given, seats) if given.sample else plan.tables

@@ -20,7 +20,7 @@ from cornered.experiments.tournament.results.outputs import save_results
 from cornered.experiments.tournament.resume import refusal, resumed_plan
 from cornered.experiments.tournament.run_state import RunState
 from cornered.experiments.tournament.schedule.rotations import Fixture
-from cornered.experiments.tournament.store.folder import GAMES, RunFolder, claimed, stored_settings
+from cornered.experiments.tournament.store.folder import GAMES, TournamentFolder
 from cornered.experiments.tournament.store.schema import Summary
 from cornered.experiments.tournament.workers.executor import Executor, on_this_machine
 
@@ -72,7 +72,7 @@ class _Listener:
             agents.update(now)
             self._save_settings()
 
-    def send_to(self, folder: RunFolder | None) -> None:
+    def send_to(self, folder: TournamentFolder | None) -> None:
         if folder is None:
             self.log = lambda text: print(text, end="", file=sys.stderr)
         else:
@@ -84,7 +84,7 @@ class _Listener:
 def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[GameRecord]]:
     """The figures of the whole run, and its games or their file."""
     path = plan.options.folder
-    found = stored_settings(path) if path else None
+    folder = TournamentFolder(path) if path else None
     plan, stored = resumed_plan(plan)
     run_state, listener = RunState(plan), _Listener(plan)
     with contextlib.ExitStack() as stack:
@@ -100,11 +100,11 @@ def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[Game
                 raise refusal(path, changes)
 
         # The set-up is known to work: only now is anything written.
-        if path is None:
+        if folder is None:
             listener.send_to(None)
             records = _keep(_play(plan, executor, run_state, stop_rule), plan, run_state)
             return run_state.close(), records
-        folder = stack.enter_context(claimed(path, plan.settings, found))
+        stack.enter_context(folder.opened(plan.settings))
         run_state.withdrawn |= plan.left_out
         _reopen(folder, run_state, stop_rule)
         listener.send_to(folder)
@@ -153,7 +153,7 @@ def _load(
         raise error
 
 
-def _reopen(folder: RunFolder, run_state: RunState, stop_rule: StopRule) -> None:
+def _reopen(folder: TournamentFolder, run_state: RunState, stop_rule: StopRule) -> None:
     games = folder.path / GAMES
     for record in read_records(games):
         run_state.recount(record, games)
@@ -214,7 +214,7 @@ def _keep(
 
 def _store(
     games: Generator[GameRecord, None, None],
-    folder: RunFolder,
+    folder: TournamentFolder,
     run_state: RunState,
     stop_rule: StopRule,
 ) -> None:

@@ -12,7 +12,7 @@ from cornered.engine.registry import load_game
 from cornered.engine.util.checks import choice, real
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.common.storage import write_json
+from cornered.experiments.runs.folder import write_json
 from cornered.experiments.stats.pairs import pair_stats, stats_of
 from cornered.experiments.stats.sequential import MAX_ELO, sprt_bounds, sprt_llr
 from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig

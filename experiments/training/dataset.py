@@ -3,7 +3,6 @@
 import functools
 import io
 import itertools
-import tempfile
 import zipfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -38,9 +37,9 @@ from cornered.engine.util.checks import flag, real
 from cornered.engine.util.errors import CorneredError, RecordError, listed, shown
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.common.storage import write_json
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.report.runs import Source, find_runs
+from cornered.experiments.runs.folder import RunFolder, write_json
 from cornered.experiments.tournament.schedule.rotations import Shard
 from cornered.experiments.tournament.store.reader import Run
 
@@ -107,8 +106,15 @@ def write_dataset(
         seed: Fixes which deals are held out.
         progress: Whether to show a progress bar on stderr.
     """
+    runs = _parts_of(run)
+    with RunFolder(as_path(out), "a dataset", SUMMARY).drafted("t*-[0-9]*.npz") as draft:
+        return dict(msgspec.to_builtins(_write(runs, draft, test, symmetries, seed, progress)))
+
+
+def _write(
+    runs: list[Run], draft: Path, test: float, symmetries: bool, seed: int, progress: bool
+) -> _Summary:
     test, rng = real("test", test, 0, 0.9), np.random.default_rng(derive_seed(seed, "dataset"))
-    runs, folder = _parts_of(run), _new_folder(out)
     name, game = listed(each.name for each in runs), game_from_spec(runs[0].settings.game)
     group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
     indexes = [_index(each, game, group) for each in runs]
@@ -127,12 +133,7 @@ def write_dataset(
                 yield _examples_of(game, record, row)
                 count_game()
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(".part", f".{folder.name}.", folder.parent) as scratch,
-        progress_bar("Games", is_kept.sum(), is_shown=flag("progress", progress)) as count_game,
-    ):
-        (draft := Path(scratch, "dataset")).mkdir()
+    with progress_bar("Games", is_kept.sum(), is_shown=flag("progress", progress)) as count_game:
         training, testing = writers = [_ShardWriter(draft, side, game, group) for side in _SIDES]
         hashes = array("q")
         for examples in games_in(is_kept & ~is_test):
@@ -163,10 +164,7 @@ def write_dataset(
             test=testing.side,
         )
         write_json(draft / SUMMARY, summary)
-        if folder.exists():
-            folder.rmdir()
-        draft.rename(folder)
-    return dict(msgspec.to_builtins(summary))
+    return summary
 
 
 def _parts_of(run: Source) -> list[Run]:
@@ -185,15 +183,6 @@ def _parts_of(run: Source) -> list[Run]:
             f"a dataset is made from one tournament, or from its shards; choose one of {names}"
         )
     return [runs[shards.index(shard)] for shard in sorted(shards)]
-
-
-def _new_folder(out: PathLike) -> Path:
-    folder = as_path(out).resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise CorneredError(f"{out} exists already; choose a new or empty folder")
-    if folder == Path.cwd():  # the finished folder takes its place
-        raise CorneredError("the dataset needs a folder of its own, not the working folder")
-    return folder
 
 
 def _index(source: Run, game: Game, group: list[Symmetry]) -> tuple[Array, Array, Array]:

@@ -1,11 +1,11 @@
-"""The folder of any training run. It holds one set-up, has one writer, and can be resumed."""
+"""What the folders of both trainers have: settings, a checkpoint, weights and a curve."""
 
-import contextlib
-import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from cornered.agents.weights import Header, has_same_tensors, other_rules, read_weights
@@ -15,21 +15,15 @@ from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError, listed, shown
 from cornered.experiments.common.machine import machine, versions
 from cornered.experiments.common.plotting import images
-from cornered.experiments.common.storage import (
-    holds_a_run,
-    locked,
-    write_json,
-    write_optional,
-)
 from cornered.experiments.common.tables import csv_bytes
-from cornered.experiments.training.migrations import read_settings
+from cornered.experiments.runs.folder import RunFolder, write_optional
 from cornered.experiments.training.results import PLOT_INCHES, RunResults
 
 CHECKPOINT = "checkpoint/state.safetensors"
 MAX_CHECKPOINT_BYTES = 2**33  # above what the largest settings write
 
 H = TypeVar("H", bound=Header)
-S = TypeVar("S")
+S = TypeVar("S", bound=Struct)
 
 
 def read_checkpoint_file(
@@ -41,56 +35,36 @@ def read_checkpoint_file(
     return header, tensors
 
 
-def stored_settings(folder: Path, name: str, kind: type[S], version: int) -> S | None:
-    """Those of the run in the folder, if it has one."""
-    is_there = os.path.isfile(folder / name)  # noqa: PTH113 (which never raises)
-    return read_settings(folder / name, kind, version) if is_there else None
+class ResumableFolder(RunFolder[S]):
+    """Its settings have a `game`, `versions` and a `machine`."""
 
-
-def has_checkpoint(folder: Path) -> bool:
-    return os.path.isfile(folder / CHECKPOINT)  # noqa: PTH113 (which never raises)
-
-
-class ResumableFolder:
-    """Its settings are a struct with a `format`, a `game`, `versions` and a `machine`."""
-
-    _kind: ClassVar[str]
-    _settings_file: ClassVar[str]
     _weights_file: ClassVar[str]
     _weights_noun: ClassVar[str]
     _curve_name: ClassVar[str]  # of its CSV file and its plot
     _packages: ClassVar[tuple[str, ...]]  # whose versions it records
+    _game: Game
 
-    def __init__(self, path: Path, game: Game, settings: Any) -> None:
-        self.path, self._game, self._settings = path, game, settings
+    @property
+    def has_checkpoint(self) -> bool:
+        return (self.path / CHECKPOINT).exists()
 
-    def check(self) -> None:
-        """Refuse a folder that holds anything but this run. Nothing is written."""
-        path, given = self.path, self._settings
-        if not holds_a_run(path, self._settings_file, self._kind):
-            return
-        stored = read_settings(path / self._settings_file, type(given), given.format)
-        if changes := listed(self._differences(stored)):
+    def check(self, given: S) -> None:
+        """Refuse a stored run that cannot go on with these settings."""
+        if self.stored and (changes := listed(self._differences(self.stored, given))):
             raise CorneredError(
-                f"{path} holds a different run: {changes}; "
+                f"{self.path} holds a different run: {changes}; "
                 "give its settings, or choose another folder"
             )
-        if (path / self._weights_file).exists() and not (path / CHECKPOINT).exists():
+        if (self.path / self._weights_file).exists() and not self.has_checkpoint:
             raise CorneredError(
-                f"{path} has no {CHECKPOINT} to go on from, and a new start would overwrite its "
-                f"{self._weights_noun}; choose another folder"
+                f"{self.path} has no {CHECKPOINT} to go on from, and a new start would overwrite "
+                f"its {self._weights_noun}; choose another folder"
             )
+        self.check_free()
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Create or reopen it, and keep others out."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with locked(self.path, self._kind):
-            self.check()
-            if not (self.path / self._settings_file).exists():
-                origin = {"versions": versions(*self._packages), "machine": machine()}
-                write_json(self.path / self._settings_file, replace(self._settings, **origin))
-            yield
+    def opened(self, settings: S) -> AbstractContextManager[None]:
+        origin = {"versions": versions(*self._packages), "machine": machine()}
+        return self.claimed(replace(settings, **origin))
 
     def _write_checkpoint(self, content: bytes) -> None:
         """Before any other file, because they can all be made again from it."""
@@ -107,11 +81,11 @@ class ResumableFolder:
             curve.with_suffix(".png"), lambda: images(results.plot, PLOT_INCHES, ["png"])["png"]
         )
 
-    def _differences(self, stored: Any) -> Iterator[str]:
+    def _differences(self, stored: Any, given: Any) -> Iterator[str]:
         """Why the stored run cannot go on with the given settings, in words."""
         if rules := other_rules(stored.game, self._game):
             yield f"the game was {rules}"
         for name in stored.__struct_fields__:
-            was, now = getattr(stored, name), getattr(self._settings, name)
+            was, now = getattr(stored, name), getattr(given, name)
             if was != now and name not in ("format", "game", "digests", "versions", "machine"):
                 yield f"{name} was {shown(was)} and is now {shown(now)}"

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from cornered.experiments.common.rule_names import rules_name
-from cornered.experiments.common.storage import write_json, write_optional
 from cornered.experiments.common.tables import csv_bytes
+from cornered.experiments.runs.folder import write_json, write_optional
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.results.display import figure_size, plot_win_rates
 from cornered.experiments.tournament.store.folder import GAUNTLET, PLOT, RESULTS

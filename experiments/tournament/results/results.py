@@ -17,7 +17,7 @@ from cornered.experiments.tournament.results.display import (
 from cornered.experiments.tournament.results.scoreboard import Scoreboard
 from cornered.experiments.tournament.store.folder import GAMES, RESULTS, SETTINGS, stored_results
 from cornered.experiments.tournament.store.reader import Run
-from cornered.experiments.tournament.store.schema import RESULTS_FORMAT, Summary
+from cornered.experiments.tournament.store.schema import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,7 +87,8 @@ def read_results(path: PathLike) -> TournamentResults:
     summary, games = stored_results(file), file.absolute().with_name(GAMES)
     if file.name == RESULTS and games.exists() and file.with_name(SETTINGS).exists():
         lines = read_lines(games, MAX_LINE_LENGTH, errors="backslashreplace")
-        if summary.format < RESULTS_FORMAT or summary.games != sum(1 for _ in lines):
+        lacks_counts = any(row.wins is None for row in summary.standings)
+        if lacks_counts or summary.games != sum(1 for _ in lines):
             summary = _recounted(Run(file.parent), summary.players)
     return TournamentResults(summary, games)
 

@@ -1,4 +1,4 @@
-"""A run's folder. It holds one set-up, has one writer, and its list of games only grows."""
+"""The files of a tournament. Its list of games only grows."""
 
 import contextlib
 import mmap
@@ -12,16 +12,9 @@ import msgspec
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError, RecordError
 from cornered.engine.util.textfiles import is_utf8, read_text, text_of
-from cornered.experiments.common.storage import (
-    LOCK,
-    MAX_JSON_LENGTH,
-    holds_a_run,
-    locked,
-    read_json,
-    write_json,
-)
+from cornered.experiments.runs.folder import RunFolder, write_json
+from cornered.experiments.runs.migrations import MAX_JSON_LENGTH, read_json
 from cornered.experiments.tournament.store.schema import (
-    OLDEST_RESULTS_FORMAT,
     PROGRESS_FORMAT,
     RESULTS_FORMAT,
     SETTINGS_FORMAT,
@@ -38,15 +31,7 @@ PROGRESS, LOG, GAUNTLET, SPRT = "progress.json", "agents.log", "gauntlet.csv", "
 
 MAX_LOG_BYTES = 100_000_000
 
-_KIND = "a tournament"
 _LINE_START = '{"format"'
-
-
-def stored_settings(folder: Path) -> RunSettings | None:
-    """None if the folder is new or empty. One that holds anything but a run is refused."""
-    if not holds_a_run(folder, SETTINGS, _KIND):
-        return None
-    return read_json(folder / SETTINGS, RunSettings, SETTINGS_FORMAT)
 
 
 def stored_progress(folder: Path) -> RunProgress | None:
@@ -61,35 +46,21 @@ def stored_progress(folder: Path) -> RunProgress | None:
 
 
 def stored_results(file: Path) -> Summary:
-    summary = read_json(file, Summary, RESULTS_FORMAT, OLDEST_RESULTS_FORMAT)
+    summary = read_json(file, Summary, RESULTS_FORMAT)
     return msgspec.structs.replace(summary, standings=ranked(summary.standings, summary.against))
 
 
-def check_free(folder: Path) -> None:
-    if (folder / LOCK).exists():
-        with locked(folder, _KIND):
-            pass
+class TournamentFolder(RunFolder[RunSettings]):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "a tournament", SETTINGS, (RunSettings, SETTINGS_FORMAT))
 
-
-@contextlib.contextmanager
-def claimed(
-    folder: Path, settings: RunSettings, found: RunSettings | None
-) -> Iterator["RunFolder"]:
-    """Create the folder, or reopen it if it still has the settings found. Keep others out."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder, _KIND):
-        if stored_settings(folder) != found:
-            raise CorneredError(f"another process has just run {_KIND} in {folder}; try again")
-        if found is None:
-            write_json(folder / SETTINGS, settings)
-        _mend_last_line(folder / GAMES)
-        with (folder / GAMES).open("ab", buffering=0) as games:
-            yield RunFolder(folder, settings, games.fileno())
-
-
-class RunFolder:
-    def __init__(self, path: Path, settings: RunSettings, games: int) -> None:
-        self.path, self._settings, self._games = path, settings, games
+    @contextlib.contextmanager
+    def opened(self, settings: RunSettings) -> Iterator[None]:
+        with self.claimed(settings):
+            _mend_last_line(self.path / GAMES)
+            with (self.path / GAMES).open("ab", buffering=0) as games:
+                self._settings, self._games = settings, games.fileno()
+                yield
 
     def times(self) -> dict[str, Time]:
         """How long the agents have thought so far."""
@@ -101,7 +72,7 @@ class RunFolder:
 
     def update_settings(self) -> None:
         """To those that it was opened with, whose agents' files may have become known since."""
-        if read_json(self.path / SETTINGS, RunSettings, SETTINGS_FORMAT) != self._settings:
+        if self._read() != self._settings:
             write_json(self.path / SETTINGS, self._settings)
 
     def add(self, record: GameRecord) -> None:

@@ -7,7 +7,7 @@ import msgspec
 
 from cornered.engine.records import GameRecord, TornRecordError, numbered_records
 from cornered.engine.util.errors import RecordError, shown
-from cornered.experiments.common.storage import read_json
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.tournament.store.folder import (
     GAMES,
     RESULTS,

@@ -14,7 +14,7 @@ from cornered.experiments.tournament.config import StoredOptions
 SETTINGS_FORMAT = 1
 WRITTEN = "written"  # in place of the digest of a file that the agent writes itself
 
-RESULTS_FORMAT, OLDEST_RESULTS_FORMAT = 2, 1
+RESULTS_FORMAT = 2
 RESULT_COUNTS = ("wins", "ties", "losses")
 LOW_DISTINCT_SHARE = 0.75
 

@@ -19,13 +19,10 @@ from cornered.experiments.training.ppo.evaluation import CurvePoint
 from cornered.experiments.training.ppo.folder import TrainingFolder
 from cornered.experiments.training.ppo.results import TrainingResults
 from cornered.experiments.training.ppo.settings import (
-    FORMAT,
-    SETTINGS,
     PpoSettings,
     checked_settings,
     network_of,
 )
-from cornered.experiments.training.resuming import has_checkpoint, stored_settings
 
 if TYPE_CHECKING:
     from cornered.experiments.training.ppo.trainer import Learner
@@ -127,12 +124,11 @@ def run_ppo(
 ) -> list[CurvePoint]:
     """Evaluations begin with `evaluation_turns` random turns, or else as tournaments do."""
     threads = None if threads is None else whole("threads", threads, 1, MAX_THREADS)
-    stored = stored_settings(path, SETTINGS, PpoSettings, FORMAT)
+    folder = TrainingFolder(path, game)
     settings, start = checked_settings(
-        game, seed, network_of(network, given), given, stored, has_checkpoint(path)
+        game, seed, network_of(network, given), given, folder.stored, folder.has_checkpoint
     )
-    folder = TrainingFolder(path, game, settings)
-    folder.check()
+    folder.check(settings)
     with needing("train", "Training"):
         from cornered.experiments.training.ppo.trainer import Trainer
     # The folder comes last, so that a misspelt opponent leaves none behind.
@@ -140,7 +136,7 @@ def run_ppo(
         compile_notice() if is_shown else nullcontext(),
         learner_for(game, settings, start, squeeze(str(device)), threads) as learner,
         closing(Trainer(game, settings, budget, learner, evaluation_turns)) as trainer,
-        folder.claimed(),
+        folder.opened(settings),
     ):
         return trainer.train(folder, is_shown)
 

@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 from cornered.agents.weights import Header, read_weights
 from cornered.engine.util.errors import CorneredError, damaged, listed
 from cornered.experiments.common.text import escaped
-from cornered.experiments.training.migrations import read_settings
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.training.ppo import checkpoint as ppo
 from cornered.experiments.training.ppo import settings as ppo_settings
 from cornered.experiments.training.resuming import CHECKPOINT, MAX_CHECKPOINT_BYTES
@@ -145,7 +145,7 @@ def _read_run(folder: Path) -> TrainingRun:
     end: tuple[int, float]
     if (folder / selfplay.SETTINGS).exists():
         trainer, kind = "selfplay", selfplay_settings.SelfplaySettings
-        settings = read_settings(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT)
+        settings = read_json(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT)
         header = progress = selfplay.read_progress(path)
         if not all(
             m.shares and m.fits(len(m.shares[0])) for p in progress.curve for m in p.matches
@@ -155,7 +155,7 @@ def _read_run(folder: Path) -> TrainingRun:
         end = progress.rounds * settings.decisions, progress.seconds
     else:
         trainer, file = "ppo", folder / ppo_settings.SETTINGS
-        settings = read_settings(file, ppo_settings.PpoSettings, ppo_settings.FORMAT)
+        settings = read_json(file, ppo_settings.PpoSettings, ppo_settings.FORMAT)
         header = stored = read_weights(path, {ppo.KIND: ppo.PpoCheckpoint}, MAX_CHECKPOINT_BYTES)[0]
         points = [
             (p.steps, p.seconds, {name: score.win_rate for name, score in p.scores.items()})

@@ -19,6 +19,7 @@ from cornered.experiments.training.resuming import (
 from cornered.experiments.training.selfplay.buffer import Decision
 from cornered.experiments.training.selfplay.ratings import RatingPoint
 from cornered.experiments.training.selfplay.results import SelfplayResults
+from cornered.experiments.training.selfplay.settings import FORMAT as SETTINGS_FORMAT
 from cornered.experiments.training.selfplay.settings import SelfplaySettings
 
 KIND, FORMAT = "selfplay checkpoint", 1
@@ -62,11 +63,14 @@ def read_checkpoint(
     return progress, tensors, decisions
 
 
-class SelfplayFolder(ResumableFolder):
-    _kind, _settings_file = "a self-play job", SETTINGS
+class SelfplayFolder(ResumableFolder[SelfplaySettings]):
     _weights_file, _weights_noun = NET_FILE, "network"
     _curve_name = "rating"
     _packages = ("torch",)
+
+    def __init__(self, path: Path, game: Game) -> None:
+        super().__init__(path, "a self-play job", SETTINGS, (SelfplaySettings, SETTINGS_FORMAT))
+        self._game = game
 
     def save_state(
         self, progress: SelfplayCheckpoint, memory: Mapping[str, Array], decisions: Array

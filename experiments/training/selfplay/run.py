@@ -13,11 +13,10 @@ from cornered.experiments.common.terminal import compile_notice
 from cornered.experiments.tournament.config import MAX_WORKERS, TournamentConfig
 from cornered.experiments.training.budget import Budget
 from cornered.experiments.training.network.start import Start
-from cornered.experiments.training.resuming import has_checkpoint, stored_settings
 from cornered.experiments.training.selfplay import defaults
-from cornered.experiments.training.selfplay.folder import SETTINGS, SelfplayFolder
+from cornered.experiments.training.selfplay.folder import SelfplayFolder
 from cornered.experiments.training.selfplay.results import SelfplayResults
-from cornered.experiments.training.selfplay.settings import CHUNK, FORMAT, SelfplaySettings
+from cornered.experiments.training.selfplay.settings import CHUNK, SelfplaySettings
 from cornered.experiments.training.selfplay.workers import on_threads
 
 _MOST_ROUNDS = 10**9
@@ -79,8 +78,8 @@ def train_selfplay(
     threads = whole("threads", threads, 1, MAX_THREADS)
     if mcts_games is None:
         mcts_games = defaults.MCTS_GAMES.get(game.name, 0.0)
-    stored = stored_settings(path, SETTINGS, SelfplaySettings, FORMAT)
-    start = Start.of(game, init, width, defaults.WIDTH, stored, has_checkpoint(path))
+    folder = SelfplayFolder(path, game)
+    start = Start.of(game, init, width, defaults.WIDTH, folder.stored, folder.has_checkpoint)
     settings = SelfplaySettings(
         game=game.spec,
         seed=whole("seed", seed, 0, 2**63 - 1),
@@ -96,8 +95,7 @@ def train_selfplay(
     )
     if settings.ladder:
         ratings_of(game)  # which refuses rules that have none
-    folder = SelfplayFolder(path, game, settings)
-    folder.check()
+    folder.check(settings)
     with needing("train", "Training"):
         from cornered.experiments.training.devices import torch_threads
         from cornered.experiments.training.selfplay.trainer import Trainer
@@ -110,5 +108,5 @@ def train_selfplay(
     # The folder comes last, so that a wrong device or address leaves none behind.
     trainer = Trainer(game, settings, budget, start.weights(settings.seed), squeeze(str(device)))
     notice = compile_notice() if options.progress else nullcontext()
-    with notice, torch_threads(threads), executor as start_round, folder.claimed():
+    with notice, torch_threads(threads), executor as start_round, folder.opened(settings):
         return SelfplayResults(game, path, trainer.train(folder, start_round, options.progress))

@@ -51,7 +51,7 @@ class Trainer:
         self, folder: SelfplayFolder, start_round: StartRound, is_shown: bool
     ) -> list[RatingPoint]:
         """Go on from the folder's checkpoint until the budget is spent."""
-        if (folder.path / CHECKPOINT).exists():
+        if folder.has_checkpoint:
             self._restore(folder)
         else:
             self._rate(is_shown)

@@ -18,7 +18,7 @@ from cornered.experiments.bench.peers import libraries, plain, yardstick
 from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report
 from cornered.experiments.bench.timing import Timer, repeating, speed_of
 from cornered.experiments.cli import main
-from cornered.experiments.common.storage import read_json
+from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.training.ppo.defaults import BY_NETWORK
 
 from support.fresh_python import run_python

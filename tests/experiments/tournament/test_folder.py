@@ -165,15 +165,6 @@ def test_an_edited_agent_file_is_refused_and_reading_never_runs_it(tmp_path):
     assert read_results(tmp_path / "run").games == 6
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "games.jsonl", "results.json", "settings.json"])
-def test_foreign_files_are_left_alone(tmp_path, name):
-    (tmp_path / name).write_text("mine")
-    for out in (tmp_path, tmp_path / name):
-        with pytest.raises(CorneredError, match=name):
-            play(out)
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
-
-
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

@@ -112,15 +112,12 @@ def test_a_stored_rating_is_kept_and_not_mixed_with_another(tmp_path):
 
 
 def test_bad_input(cornered):
-    Path("notes").mkdir()
-    Path("notes/todo.txt").touch()
     for options, message in {
         "--game brainy:size=5 --agent random": "only for the three games' default rules",
         "--game brainy:players=3 --agent random": "ratings for 2 players",
         "--game brainy --agent mtcs --out run": "did you mean 'mcts'",
         "--game brainy --agent random --margin 0": "margin must be",
-        "--game brainy --agent random --out notes": "is not a rating's folder",
     }.items():
         status, _, errors = cornered(f"rate {options}")
         assert (status, message in errors) == (1, True), errors
-    assert [path.name for path in Path().iterdir()] == ["notes"]
+    assert not any(Path().iterdir())

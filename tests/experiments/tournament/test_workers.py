@@ -95,7 +95,7 @@ def test_a_script_needs_no_main_guard(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
-def test_a_full_disk_is_reported_and_resumes(tmp_path):
+def test_a_full_disk_in_mid_line_keeps_the_games_and_their_times(tmp_path):
     import resource
 
     agents = ["random", "random:label=b"]

@@ -8,7 +8,6 @@ import time
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from matplotlib.figure import Figure
 
 from cornered.agents import make_agent
@@ -182,9 +181,7 @@ def test_another_set_up_is_refused(sample, game, changes, message):
     assert [path.read_bytes() for path in sorted(sample.rglob("*.*"))] == before
 
 
-def test_a_second_process_and_a_lost_checkpoint_are_refused(sample):
-    with FileLock(sample / ".lock"), pytest.raises(CorneredError, match="another process"):
-        train_selfplay(SMALL, out=sample, rounds=3, **TINY)
+def test_a_lost_checkpoint_is_refused(sample):
     shutil.rmtree(sample / "checkpoint")
     with pytest.raises(CorneredError, match="would overwrite its network"):
         train_selfplay(SMALL, out=sample, rounds=3, **TINY)

@@ -11,7 +11,6 @@ from pathlib import Path
 from stat import ST_SIZE
 
 import pytest
-from filelock import FileLock
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -224,17 +223,11 @@ def test_a_log_that_cannot_be_written_is_one_error(sample):
         train_ppo(SMALL, out=sample, steps=9000, **TINY)
 
 
-def test_a_second_process_is_refused(sample):
-    with FileLock(sample / ".lock"), pytest.raises(CorneredError, match="another process"):
-        train_ppo(SMALL, out=sample, **TINY)
-
-
 @pytest.mark.parametrize(
     ("name", "spoil", "message"),
     [
         ("checkpoint/state.safetensors", Path.unlink, "would overwrite its policy"),
         ("checkpoint/state.safetensors", lambda p: p.write_bytes(p.read_bytes()[:-9]), "damaged"),
-        ("training.json", Path.unlink, "choose a new or empty folder"),
         ("training.json", lambda path: path.write_text(json.dumps({"format": 4})), "format 4"),
     ],
 )

@@ -1,0 +1,1 @@
+"""What every kind of run shares: its folder, and the reading of stored files."""
