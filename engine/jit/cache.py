@@ -12,6 +12,7 @@ import logging
 import os
 import pickle
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -41,6 +42,17 @@ def cache_folder() -> Path:
     if folder := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(folder) / "cornered"
     return platformdirs.user_cache_path("cornered", appauthor=False)
+
+
+def why_unwritable() -> str | None:
+    """Why nothing can be added to the cache, if that is so."""
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+            file.write(bytes(2**16))  # which a full disk refuses
+    except OSError as error:
+        return f"{cache_folder()}: {error.strerror}"
+    return None
 
 
 def _outside_symbols(library: Any) -> list[str]:

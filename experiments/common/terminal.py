@@ -74,12 +74,16 @@ class _CompileNotice(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if not self.has_spoken:
-            self.has_spoken = True
-            print(
-                "Compiling to machine code. This can take a minute, and later runs skip it.",
-                file=sys.stderr,
-                flush=True,
-            )
+            from cornered.engine.jit.cache import why_unwritable  # which imports Numba
+
+            self.has_spoken, later = True, "and later runs skip it"
+            if why := why_unwritable():
+                later = (
+                    f"in every run, because the compile cache cannot be written ({why}). "
+                    "Set CORNERED_CACHE_DIR to a folder that can"
+                )
+            notice = f"Compiling to machine code. This can take a minute, {later}."
+            print(notice, file=sys.stderr, flush=True)
 
 
 @contextmanager

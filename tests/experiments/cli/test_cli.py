@@ -143,18 +143,28 @@ def test_an_agent_without_its_flag_is_a_usage_error(cornered):
     assert "put --agent before each agent" in err
 
 
+class Compiling:
+    def prepare(self, game):
+        for function in ("search", "expand"):
+            logging.getLogger("cornered.compile").info("Compiling %s", function)
+
+    def act(self, view):
+        return view.legal_actions()[0]
+
+
 @pytest.mark.parametrize(("progress", "notices"), [(True, 1), (False, 0)])
 def test_compiling_is_announced_once(capsys, progress, notices):
-    class Compiling:
-        def prepare(self, game):
-            for function in ("search", "expand"):
-                logging.getLogger("cornered.compile").info("Compiling %s", function)
-
-        def act(self, view):
-            return view.legal_actions()[0]
-
     run_tournament("brainy", ["random", Compiling()], games=2, seed=1, progress=progress)
-    assert capsys.readouterr().err.count("Compiling") == notices
+    assert capsys.readouterr().err.count("later runs skip it") == notices
+
+
+def test_a_cache_that_cannot_be_written_is_named_once(capsys, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("CORNERED_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    run_tournament("brainy", ["random", Compiling()], games=2, seed=1)
+    errors = capsys.readouterr().err
+    assert errors.count(f"cannot be written ({tmp_path / 'file' / 'cache'}: ") == 1
+    assert "later runs skip it" not in errors
 
 
 @pytest.mark.slow
