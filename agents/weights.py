@@ -97,6 +97,12 @@ def _read_file(path: Path, limit: int) -> tuple[dict[str, str], dict[str, Array]
     try:
         if not path.is_file():
             raise CorneredError(f"there is no file {path}")
+        if path.suffix.lower() == ".zip":
+            raise CorneredError(
+                f"{path} is not Cornered's weights. If it is a Stable-Baselines3 model, write "
+                f"`def load(): return MaskablePPO.load({str(path)!r})` in my_model.py, and name "
+                "the agent my_model.py::load. In Python, give the model itself"
+            )
         if path.stat().st_size > limit:
             raise CorneredError(f"{path} is too large: the limit is {limit:,} bytes")
         path.open("rb").close()  # for the cause of a failure, which safetensors does not give

@@ -82,9 +82,6 @@ class Ladder(Net):
         compiled = super()._compiled(game, copies, 1)
         return compiled and (LadderState, compiled[1])
 
-    def _is_deterministic(self, game: Game) -> bool:
-        return False
-
     def _take_options(self, game: Game) -> None:
         levels = ladder_of(game).levels
         level = levels[whole(f"level, in {game.name},", self._level, 1, len(levels)) - 1]

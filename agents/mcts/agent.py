@@ -94,10 +94,6 @@ class Mcts(TreeSearcher):
             game, settings, self._sims, self._sample, nodes, copies, self._reuse
         )
 
-    def _is_deterministic(self, game: Game) -> bool:
-        """In a game without chance."""
-        return not self._sample and not settings_for(game.name, self._tuning)[0].cutoff
-
     def _eagerness(self, view: View) -> float:
         return 3 if self._reuse else 1  # the later actions inherit this one's tree
 

@@ -122,10 +122,6 @@ class Net(TreeSearcher):
         common = new_search_workspace(game, search.tree, self._sims, self._sample)
         return NetState, NetWorkspace(common, search)
 
-    def _is_deterministic(self, game: Game) -> bool:
-        """In a game without chance."""
-        return not self._sample and not (self._sims and self._constants(game)[1])
-
     def _start_turn(self) -> None:
         super()._start_turn()
         self._chosen = None

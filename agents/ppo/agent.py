@@ -99,9 +99,6 @@ class Ppo(RemembersOptions, BuiltInAgent):
         copy.reset()
         return copy
 
-    def _is_deterministic(self, game: Game) -> bool:
-        return not self._temperature
-
     def _policy_for(self, game: Game) -> Callable[[Array, Array], Array] | None:
         """A convolutional network's choices for a whole batch at once, if they need no seed."""
         if type(self) is not Ppo or self._temperature or not isinstance(self._file, PolicyFile):

@@ -14,7 +14,7 @@ def aec_env(
     *,
     render_mode: str | None = None,
     illegal: Literal["forfeit", "raise"] = "forfeit",
-    terminate: Literal["when_out", "together"] = "when_out",
+    terminate: Literal["when_out", "together"] = "together",
     **options: Any,
 ) -> Any:
     """A PettingZoo `AECEnv`, in which `player_0` has seat 0. The options are the game's."""

@@ -60,6 +60,7 @@ class EnvState(Record):
     is_seeded: Bool  # whether `deal` is still to be used
     episodes: Int64  # deals so far
     redeals: Int32
+    opening_turns: Int8
     rng: Rng
     played: Int64  # actions of the history
     seat: Int8  # the learner's; in self-play, that of whoever is to act or has just acted
@@ -88,7 +89,6 @@ class Batch(NamedTuple):
     stop: Array  # one flag, which another thread may raise
     num_actions: int
     seat: int  # or ANY_SEAT
-    opening_turns: int
     resets_at_once: bool
 
 
@@ -96,6 +96,7 @@ def new_batch(game: Game, size: int, seat: int, opening_turns: int, resets_at_on
     """With no opponents yet."""
     envs = EnvState.array(size)
     envs["lineup"] = envs["next_lineup"] = NOBODY
+    envs["opening_turns"] = opening_turns
     return Batch(
         envs=envs,
         states=game._state_type.array(size),
@@ -106,7 +107,6 @@ def new_batch(game: Game, size: int, seat: int, opening_turns: int, resets_at_on
         stop=np.zeros(1, np.bool_),
         num_actions=game.num_actions,
         seat=seat,
-        opening_turns=opening_turns,
         resets_at_once=resets_at_once,
     )
 
@@ -254,7 +254,7 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
             if batch.resets_at_once:
                 write_observation(rules, state, env.seat, batch.final_observations[index])
                 env.phase = DEALING
-        elif env.phase == OPENING and state.turn < batch.opening_turns:
+        elif env.phase == OPENING and state.turn < env.opening_turns:
             extend(history, opening_action(rules, env, state))
         elif is_self_play or state.player == env.seat:
             env.phase, env.seat, env.redeals = READY, state.player, 0

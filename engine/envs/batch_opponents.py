@@ -23,7 +23,7 @@ from cornered.engine.players.compiled import (
     is_built_in_agent,
     new_compiled_agent,
 )
-from cornered.engine.players.policy import Policy, ask_policy, is_policy
+from cornered.engine.players.policy import Policy, ask_policy
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
@@ -162,18 +162,16 @@ def batch_opponent(
             return each
         if isinstance(each, ProgramOpponent) and (each.source, each.places) == (opponent, places):
             return each
-    policy = opponent if is_policy(opponent) else None
-    if policy is None:
-        agent = original_of(opponent)
-        if isinstance(agent, ProcessAgent):
-            return ProgramOpponent(game, opponent, places)
-        if (
-            is_built_in_agent(agent)
-            and (compiled := CompiledOpponent(game, agent, parts)).compiled_agents
-        ):
-            compiled.source = opponent
-            return compiled
-        policy = agent._policy_for(game) if hasattr(agent, "_policy_for") else None
+    agent = original_of(opponent)
+    if isinstance(agent, ProcessAgent):
+        return ProgramOpponent(game, opponent, places)
+    if (
+        is_built_in_agent(agent)
+        and (compiled := CompiledOpponent(game, agent, parts)).compiled_agents
+    ):
+        compiled.source = opponent
+        return compiled
+    policy = agent._policy_for(game) if hasattr(agent, "_policy_for") else None
     if policy is None:
         return PythonOpponent(game, Copies(game, opponent, copies, in_batch=True))
     same = (each for each in present if isinstance(each, PolicyOpponent) and each.policy == policy)

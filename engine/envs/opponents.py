@@ -2,12 +2,12 @@
 
 import copy
 import pickle
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from cornered.engine.envs.deals import MOST_OPENING_TURNS
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.agent import Adapter, Agent
@@ -16,6 +16,7 @@ from cornered.engine.players.imports import pickled
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import AgentSpec, make_agent
 from cornered.engine.state import State
+from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
 
 Opponent: TypeAlias = str | Agent | Policy
@@ -36,7 +37,7 @@ def with_places(game: Game, opponents: Opponents) -> list[tuple[Any, list[int]]]
     for opponent in places:
         if isinstance(opponent, type):
             raise CorneredError(f"an opponent is an object, not a class: {opponent.__name__}()")
-        if not (isinstance(opponent, str) or hasattr(opponent, "act") or callable(opponent)):
+        if not (isinstance(opponent, str) or hasattr(opponent, "act") or is_policy(opponent)):
             raise CorneredError(
                 "an opponent is an agent, an agent's name, or a function from observations and "
                 f"masks to actions, not {shown(opponent)}"
@@ -78,22 +79,18 @@ def original_of(opponent: Any) -> Any:
     return copy.deepcopy(opponent) if is_built_in_agent(opponent) else opponent
 
 
-def warn_if_memorisable(game: Game, opponents: Opponents) -> bool:
-    """Warns if the opponents answer the same play in the same way. Returns whether it did."""
-    if game.has_chance or opponents is None:
-        return False
-    for opponent, _ in with_places(game, opponents):
-        is_ours = isinstance(opponent, str) and AgentSpec.parse(opponent).is_built_in
-        agent = make_agent(opponent) if is_ours else opponent
-        if not (hasattr(agent, "_is_deterministic") and agent._is_deterministic(game)):
-            return False
-    warnings.warn(
-        "This environment can be memorised: the game has no chance and the opponent ignores its "
-        "seed, so one won game wins every time. Give opening_turns=2, or an opponent that varies, "
-        "such as mcts:sample=1.",
-        stacklevel=3,
-    )
-    return True
+def opening_turns_against(game: Game, opponents: Opponents, given: int | None) -> int:
+    """By default, enough that a learner cannot repeat one won game."""
+    if given is not None:
+        return whole("opening_turns", given, 0, MOST_OPENING_TURNS)
+    is_random = all(_is_random(opponent) for opponent, _ in with_places(game, opponents))
+    return 0 if is_random or game.has_chance else 2
+
+
+def _is_random(opponent: Any) -> bool:
+    if isinstance(opponent, str):
+        return AgentSpec.parse(opponent).head == "random"
+    return type(opponent) is AgentSpec("random", {}).entry_point().load()
 
 
 class Copies:

@@ -21,7 +21,7 @@ _ENDINGS = "when_out", "together"
 
 
 class GameAecEnv(AECEnv):  # type: ignore[misc]
-    """A seat gets its whole return, and is terminated, when it is out or the game ends."""
+    """A seat gets its whole return, and is terminated, in one step."""
 
     game_state: State  # PettingZoo has its own meaning for `state`
 

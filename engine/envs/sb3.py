@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from cornered.engine.envs.ids import GAMES_BY_ID
-from cornered.engine.envs.vector import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.extras import needing
@@ -23,9 +22,9 @@ _NOT_OPTIONS = {
 def sb3_env(game: str | PathLike | Game, num_envs: int = 1, **options: Any) -> "VecEnv":
     """An SB3 `VecEnv`, for a game or an environment's id. The options are `GameVectorEnv`'s."""
     with needing("train", "sb3_env"):
-        from cornered.engine.envs.sb3_adapter import Adapter
+        from cornered.engine.envs.sb3_adapter import Adapter, OneSeatVectorEnv
     for name in _NOT_OPTIONS.keys() & options.keys():
         raise CorneredError(f"sb3_env has no option {name}: {_NOT_OPTIONS[name]}")
     if isinstance(game, str):
         game = GAMES_BY_ID.get(game.removeprefix("cornered.engine.envs:"), game)
-    return Adapter(GameVectorEnv(game, num_envs, autoreset_mode="SameStep", **options))
+    return Adapter(OneSeatVectorEnv(game, num_envs, autoreset_mode="SameStep", **options))

@@ -20,6 +20,17 @@ _SPACES = "observation_space", "action_space"
 _INFO_KEYS = "action_mask", "player", "illegal_action", "returns"
 
 
+class OneSeatVectorEnv(GameVectorEnv):
+    def set_opponent(self, opponent: Opponents, indices: Sequence[int] | None = None) -> None:
+        if opponent is None:
+            raise CorneredError(
+                "sb3_env needs an opponent: SB3 takes all steps for one player's, so with "
+                "opponent=None it would be paid for either side's win. For self-play, start "
+                'against "random", and then call env_method("set_opponent", model)'
+            )
+        super().set_opponent(opponent, indices)
+
+
 class Adapter(VecEnv):
     def __init__(self, envs: GameVectorEnv) -> None:
         self.vector_env = envs

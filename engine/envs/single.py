@@ -17,8 +17,8 @@ from cornered.engine.envs.opponents import (
     Copies,
     Opponents,
     mask_of,
+    opening_turns_against,
     play_agent,
-    warn_if_memorisable,
     with_places,
 )
 from cornered.engine.envs.options import (
@@ -35,7 +35,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.players.spec import make_agent
 from cornered.engine.records import forfeit_returns
 from cornered.engine.state import State
-from cornered.engine.util.checks import flag, integer, keyed, whole
+from cornered.engine.util.checks import flag, integer, keyed
 from cornered.engine.util.errors import IllegalActionError
 from cornered.engine.util.textfiles import PathLike
 
@@ -47,7 +47,7 @@ class GameEnv(gymnasium.Env[Array, Any]):
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
     _compiled: CompiledEpisode | None = None
-    _compiled_for: tuple[bool, int] | None = None  # whether against `random`; the opening turns
+    _compiled_for: bool | None = None  # whether against `random`
     _actions: list[int] | None = None  # the learner's so far, while the episode is compiled
 
     def __init__(
@@ -58,14 +58,13 @@ class GameEnv(gymnasium.Env[Array, Any]):
         seat: int | str = "random",
         illegal: str = "forfeit",
         render_mode: str | None = None,
-        opening_turns: int = 0,
+        opening_turns: int | None = None,
         fixed_info: bool = False,
         **options: Any,
     ) -> None:
         self.game = game_with(game, options)
         self.fixed_info = flag("fixed_info", fixed_info)
-        self.opening_turns = whole("opening_turns", opening_turns, 0, deals.MOST_OPENING_TURNS)
-        self._may_warn = not self.opening_turns
+        self._given_turns = opening_turns
         self.observation_space = observation_space(self.game)
         self.action_space = spaces.Discrete(self.game.num_actions)
         self._renderer = Renderer(render_mode)
@@ -77,6 +76,7 @@ class GameEnv(gymnasium.Env[Array, Any]):
         self._seat = 0  # whose side the observations are from
         self._is_running = False
         self._lineup: dict[int, Copies] = {}  # this episode's opponents, by place
+        self._turns = 0  # this episode's opening turns
         self.set_opponent(opponent)
 
     @property
@@ -99,11 +99,11 @@ class GameEnv(gymnasium.Env[Array, Any]):
 
     def set_opponent(self, opponent: Opponents) -> None:
         """Play against this opponent from the next episode on."""
+        turns = opening_turns_against(self.game, opponent, self._given_turns)
         lineup: dict[int, Copies] = {}
         for each, places in with_places(self.game, opponent):
             lineup |= dict.fromkeys(places, Copies(self.game, each, places, in_batch=False))
-        self._opponent, self._next_lineup = opponent, lineup
-        self._may_warn = self._may_warn and not warn_if_memorisable(self.game, opponent)
+        self._opponent, self._next_lineup, self._next_turns = opponent, lineup, turns
 
     def action_masks(self) -> Array:
         """1 for each legal action, as in `info["action_mask"]`."""
@@ -120,7 +120,8 @@ class GameEnv(gymnasium.Env[Array, Any]):
             self.set_opponent(options["opponent"])
         if deal is None and self._deal is None:
             deal = int(self.np_random.integers(2**63))
-        self._lineup, self._is_running, self._actions = self._next_lineup, False, None
+        self._lineup, self._turns = self._next_lineup, self._next_turns
+        self._is_running, self._actions = False, None
         if compiled := self._compiled_episode():
             first = (self._deal or 0) if deal is None else deal
             self._seat, self._deal = compiled.begin(first, takes_next=deal is None)
@@ -169,10 +170,10 @@ class GameEnv(gymnasium.Env[Array, Any]):
         is_random = isinstance(opponent, str) and opponent == "random"
         if self.render_mode is not None or not (opponent is None or is_random):
             return None
-        if self._compiled_for != (is_random, self.opening_turns):
+        if self._compiled_for != is_random:
             agent = make_agent("random") if is_random else None
-            self._compiled = CompiledEpisode(self.game, agent, self._given_seat, self.opening_turns)
-            self._compiled_for = is_random, self.opening_turns
+            self._compiled = CompiledEpisode(self.game, agent, self._given_seat, self._turns)
+            self._compiled_for = is_random
         return self._compiled
 
     def _replay(self, actions: list[int]) -> None:
@@ -211,7 +212,7 @@ class GameEnv(gymnasium.Env[Array, Any]):
 
     def _begin(self, deal: int) -> None:
         state = self._state = self.game.new_state(deal)
-        while state.turn < self.opening_turns and (legal := state.legal_actions()):
+        while state.turn < self._turns and (legal := state.legal_actions()):
             state.apply(legal[deals.opening_pick(deal, len(state.history), len(legal))])
         is_random = self._given_seat == ANY_SEAT
         self._seat = (

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from cornered.engine.envs import deals
 from cornered.engine.envs.batch_kernels import ENDED, Step, write_masks
 from cornered.engine.envs.batch_runner import BatchRunner
-from cornered.engine.envs.opponents import Opponents, grouped, warn_if_memorisable
+from cornered.engine.envs.opponents import Opponents, grouped, opening_turns_against
 from cornered.engine.envs.options import (
     BatchActions,
     IllegalActions,
@@ -57,7 +57,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         threads: int = 1,
         max_episode_steps: int | None = None,
-        opening_turns: int = 0,
+        opening_turns: int | None = None,
         fixed_info: bool = False,
         copy: bool = True,
         **options: Any,
@@ -66,8 +66,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         self.num_envs = size = whole("num_envs", num_envs, 1, MAX_ENVS)
         self.fixed_info = flag("fixed_info", fixed_info)
         self.copy = flag("copy", copy)
-        self.opening_turns = whole("opening_turns", opening_turns, 0, deals.MOST_OPENING_TURNS)
-        self._may_warn = not self.opening_turns
+        self._given_turns = opening_turns
         self.max_episode_steps = (
             None
             if max_episode_steps in (None, -1)  # as for `gymnasium.make`
@@ -87,7 +86,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
             game,
             size,
             checked_seat(game, seat),
-            self.opening_turns,
+            0,
             self.autoreset_mode is AutoresetMode.SAME_STEP,
             whole("threads", threads, 1, MAX_THREADS),
         )
@@ -108,8 +107,9 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
     def set_opponent(self, opponent: Opponents, indices: Sequence[int] | None = None) -> None:
         """Play against this opponent, in all environments or some, from their next episodes."""
         chosen = range(self.num_envs) if indices is None else self._checked(indices)
+        turns = opening_turns_against(self.game, opponent, self._given_turns)
         self._runner.set_opponents(opponent, chosen)
-        self._may_warn = self._may_warn and not warn_if_memorisable(self.game, opponent)
+        self._runner.batch.envs["opening_turns"][chosen] = turns
         for index in chosen:
             self._opponents[index] = opponent
 

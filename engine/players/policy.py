@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -17,11 +18,61 @@ Policy: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], Any]
 
 
 def is_policy(value: object) -> bool:
-    return callable(value) and not hasattr(value, "act") and not isinstance(value, type)
+    is_function = callable(value) and not isinstance(value, type)
+    return (is_function or _is_sb3(value)) and not hasattr(value, "act")
+
+
+def as_function(policy: Any) -> Any:
+    """A Stable-Baselines3 model as a function of observations and masks. Others are so already."""
+    if not _is_sb3(policy):
+        return policy
+    network, label = getattr(policy, "policy", policy), type(policy).__name__
+    is_actor = hasattr(network, "get_distribution") and not hasattr(network, "lstm_actor")
+    if not (is_actor or hasattr(network, "q_net")):
+        raise CorneredError(
+            f"{label} cannot play as it is; give a function policy(observations, masks) that "
+            "returns its actions"
+        )
+    return Sb3Policy(network, label, getattr(policy, "_vec_normalize_env", None))
+
+
+def _is_sb3(value: object) -> bool:
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return hasattr(value, "predict") and "stable_baselines3" in packages
+
+
+@dataclass
+class Sb3Policy:
+    """Plays the legal action that the network ranks first, whether or not it learnt with masks."""
+
+    network: Any
+    label: str
+    normalizer: Any = field(compare=False)  # the model's `VecNormalize`, or None
+
+    def __call__(self, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+        network = self.network
+        sizes = network.observation_space.shape, getattr(network.action_space, "n", None)
+        if sizes != (observations.shape[1:], masks.shape[1]):
+            raise CorneredError(
+                f"this {self.label} was trained for other rules: it has observations of shape "
+                f"{sizes[0]} and {sizes[1]} actions, not {observations.shape[1:]} and "
+                f"{masks.shape[1]}"
+            )
+        if self.normalizer is not None:
+            observations = self.normalizer.normalize_obs(observations)
+        network.set_training_mode(False)
+        inputs = network.obs_to_tensor(observations)[0]
+        if hasattr(network, "q_net"):
+            scores = network.q_net(inputs)
+        else:
+            scores = network.get_distribution(inputs).distribution.logits
+        actions: NDArray[Any] = np.where(masks, scores.detach().cpu().numpy(), -np.inf).argmax(1)
+        return actions
 
 
 def takes_two_arrays(function: Any, options: Any) -> bool:
     """Tells a policy from a function that builds an agent, which needs nothing but its options."""
+    function = as_function(function)
     try:
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
     except ValueError:  # a function written in C may have no signature
@@ -37,8 +88,8 @@ def ask_policy(
     answer = policy(observations, masks.copy())
     if isinstance(answer, tuple) and any(map(np.ndim, answer[:1])):
         raise CorneredError(
-            f"{who} must return its actions alone, not a tuple; for an SB3 model, give "
-            "lambda observations, masks: model.predict(observations, action_masks=masks)[0]"
+            f"{who} must return its actions alone, not a tuple; for an SB3 model, give the model "
+            "itself"
         )
     actions = np.asarray(answer)
     if actions.shape != (len(masks),) or actions.dtype.kind not in "iu":
@@ -59,7 +110,7 @@ class PolicyAgent:
     """Asks a policy about one position at a time."""
 
     def __init__(self, policy: Policy, who: str = "the policy") -> None:
-        self.policy, self._who = policy, who
+        self.policy, self._who = as_function(policy), who
 
     def act(self, view: "View") -> int:
         observations, masks = view.observation()[None], view.action_mask()[None]

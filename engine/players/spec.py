@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from cornered.engine.players.agent import Agent
 from cornered.engine.players.imports import opened_reference, split_reference
-from cornered.engine.players.policy import Policy, PolicyAgent, is_policy, takes_two_arrays
+from cornered.engine.players.policy import (
+    Policy,
+    PolicyAgent,
+    as_function,
+    is_policy,
+    takes_two_arrays,
+)
 from cornered.engine.util.checks import choice, options_for, squeeze
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec, parse_spec
@@ -142,6 +148,7 @@ def _built(name: str, maker: Callable[..., Any], options: Mapping[str, Any]) -> 
 
 def _playing(name: str, policy: Any, options: Mapping[str, Any]) -> Agent:
     """The options are the policy's further arguments."""
+    policy = as_function(policy)
     if options:
         policy = partial(policy, **options_for(name, partial(policy, None, None), options))
     return PolicyAgent(policy)

@@ -48,7 +48,7 @@ def started(game, seed=1, **options):
 
 def with_three_left_of_four():
     """Seat 0 has just shut seat 1 in, on c3."""
-    env = started("brainy", players=4, size=3)
+    env = started("brainy", players=4, size=3, terminate="when_out")
     play(env, "wall b3e", "move a3", "wall a1n", "move c3", "wall b1e", "move c1")
     play(env, "wall a2n", "move a1", "wall c2n")
     return env
@@ -57,8 +57,9 @@ def with_three_left_of_four():
 @finished_masks
 @pytest.mark.parametrize("players", [2, 3, 4])
 @pytest.mark.parametrize("name", GAMES)
-def test_pettingzoos_own_checks(name, players):
-    checks.api_test(aec_env(name, players=players), num_cycles=1000)
+@pytest.mark.parametrize("terminate", ["together", "when_out"])
+def test_pettingzoos_own_checks(name, players, terminate):
+    checks.api_test(aec_env(name, players=players, terminate=terminate), num_cycles=1000)
     checks.seed_test(lambda: aec_env(name, players=players))
 
 
@@ -66,7 +67,8 @@ def test_pettingzoos_own_checks(name, players):
 def test_it_follows_the_engine_and_pays_each_seat_its_return_once(name):
     left_early = 0
     for seed, game in enumerate(games(name, 30)):
-        env, state, rng = started(game, seed), game.new_state(seed), random.Random(seed)
+        env = started(game, seed, terminate="when_out")
+        state, rng = game.new_state(seed), random.Random(seed)
         paid, told = np.zeros(game.num_players), np.zeros(game.num_players)
         for agent in env.agent_iter():
             seat = env.possible_agents.index(agent)
@@ -131,8 +133,8 @@ def test_an_illegal_action_puts_its_seat_out_and_warns_once():
 
 
 @pytest.mark.filterwarnings("ignore:player_0 forfeits")
-def test_seats_that_forfeit_can_be_terminated_together_with_the_winner():
-    env = started("brainy", players=3, terminate="together")
+def test_seats_that_forfeit_are_terminated_together_with_the_winner():
+    env = started("brainy", players=3)
     play(env, "keep")
     assert not any(env.terminations.values())
     play(env, "keep")
@@ -181,7 +183,7 @@ def test_a_seed_fixes_the_later_deals_too():
 def test_a_reset_while_a_seat_is_leaving_starts_clean():
     env = with_three_left_of_four()
     env.reset(seed=1)
-    assert finish(env, 1) == finish(started(env.game), 1)
+    assert finish(env, 1) == finish(started(env.game, terminate="when_out"), 1)
 
 
 def test_what_was_returned_never_changes():
@@ -254,11 +256,9 @@ def test_the_extras_load_only_when_used_and_a_missing_one_says_what_to_install()
     assert run_python(code).splitlines() == [f'pip install ".[{extra}]"' for extra in extras]
 
 
-@finished_masks
-def test_seats_can_be_terminated_together():
-    checks.api_test(aec_env("trapmove", players=3, terminate="together"), 200)
+def test_seats_are_terminated_together_by_default():
     for seed in range(5):
-        env = started("trapmove", seed, players=4, width=5, height=5, terminate="together")
+        env = started("trapmove", seed, players=4, width=5, height=5)
         steps = finish(env, seed)
         assert [terminated for *_, terminated, _ in steps] == [False] * (len(steps) - 4) + [
             True

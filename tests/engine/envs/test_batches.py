@@ -120,7 +120,7 @@ def test_searches_choose_in_a_batch_as_they_do_alone(name, options):
 def test_built_in_opponents_never_leave_compiled_code(monkeypatch):
     for spec in ("random", "mcts:sims=10", "uct:sims=10", "net:sims=10"):
         monkeypatch.setattr(type(make_agent(spec)), "act", lambda *_: pytest.fail("in Python"))
-        envs = GameVectorEnv("brainy", 3, opponent=spec, seat=1)
+        envs = GameVectorEnv("brainy", 3, opponent=spec, seat=1, opening_turns=0)
         envs.reset(seed=1)
         assert [state.turn for state in envs.get_attr("state")] == [1, 1, 1]
 
@@ -382,26 +382,35 @@ def test_openings_that_end_the_game_are_dealt_again():
         GameVectorEnv("brainy", size=3, opening_turns=32).reset(seed=1)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
 @pytest.mark.parametrize(
-    ("options", "count"),
+    ("options", "turns"),
     [
-        ({"opponent": "MCTS:sims=5"}, 1),
-        ({"opponent": make_agent("net:sims=0")}, 1),
-        ({"opponent": "mcts:sims=5", "opening_turns": 2}, 0),
-        ({"opponent": "mcts:sims=5,sample=1"}, 0),
-        ({"opponent": "mcts:sims=5,cutoff=4"}, 0),
-        ({"opponent": ["mcts:sims=5", "random"], "players": 3}, 0),
-        ({"opponent": "mcts:sims=5", "game": "bright"}, 0),
+        ({"opponent": "greedy"}, 2),
+        ({"opponent": first_legal}, 2),
+        ({"opponent": ["random", first_legal], "players": 3}, 2),
+        ({"opponent": first_legal, "opening_turns": 0}, 0),
+        ({"opponent": first_legal, "game": "bright"}, 0),
+        ({"opponent": None}, 0),
+        ({"opponent": "random"}, 0),
+        ({"opponent": ["Random", make_agent("random")], "players": 3}, 0),
     ],
-    ids=str,
 )
-def test_an_environment_that_can_be_memorised_warns_once(make, options, count):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        make("GotEmBrainy-v0", **options).unwrapped.set_opponent(options["opponent"])
-    assert sum("memorised" in str(each.message) for each in caught) == count
+def test_without_chance_two_random_turns_come_first_against_any_real_opponent(options, turns):
+    by_default = pair("GotEmBrainy-v0", **options)
+    given = gymnasium.make_vec("GotEmBrainy-v0", 5, **options | {"opening_turns": turns})
+    for envs in by_default:
+        lockstep(given, envs, steps=3)
+
+
+def test_the_opening_follows_each_environments_own_opponent():
+    native, sync = pair("GotEmBrainy-v0", size=4, seat=0)
+    lockstep(native, sync, steps=2)
+    for envs in (native, sync):
+        envs.set_attr("opponent", [first_legal, "random", None, first_legal, "random"])
+    assert {state.turn for state in sync.get_attr("state")} == {2}  # these games go on
+    assert lockstep(native, sync, steps=40, seed=None) >= 5
+    lockstep(native, sync, steps=0)
+    assert [state.turn for state in native.get_attr("state")] == [2, 0, 0, 2, 0]
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

@@ -45,7 +45,7 @@ class ConvLearner:
         envs: Any = sb3_env(
             game,
             settings.envs,
-            opponent=None,
+            opponent="random",  # until the pool sets its own
             illegal="raise",
             opening_turns=settings.opening_turns,
         )

@@ -71,7 +71,7 @@ class Actor:
         self._assign_targets = assign_targets.bind(*arguments, 1.0, 1.0, 0, 0)
 
     def deal(self, seed: int, opening_turns: int) -> None:
-        self.runner.batch = self.runner.batch._replace(opening_turns=opening_turns)
+        self.runner.batch.envs["opening_turns"] = opening_turns
         self.runner.start_all(seed + self._first)
 
     def play(self, threads: Threads, settings: PpoSettings, opening_turns: Array) -> float:
@@ -89,7 +89,7 @@ class Actor:
         for step, turns in enumerate(opening_turns.tolist()):
             on_parts(self._act, step)
             before = time.perf_counter()
-            runner.batch = runner.batch._replace(opening_turns=turns)
+            runner.batch.envs["opening_turns"] = turns
             refused = runner.accept(self._rollout.actions, True, False)
             assert refused == NOBODY
             runner.play()
