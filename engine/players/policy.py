@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +22,10 @@ def is_policy(value: object) -> bool:
     return (is_function or _is_sb3(value)) and not hasattr(value, "act")
 
 
-def as_function(policy: Any) -> Any:
+def as_function(policy: Any) -> Policy:
     """A Stable-Baselines3 model as a function of observations and masks. Others are so already."""
     if not _is_sb3(policy):
-        return policy
+        return cast(Policy, policy)
     network, label = getattr(policy, "policy", policy), type(policy).__name__
     is_actor = hasattr(network, "get_distribution") and not hasattr(network, "lstm_actor")
     if not (is_actor or hasattr(network, "q_net")):
