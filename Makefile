@@ -14,7 +14,7 @@ CHECK_VERSION := -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.ex
 	"Cornered needs Python 3.11 to 3.14, but %s is %s." \
 	% (sys.executable, sys.version.split()[0]))'
 ADVICE := Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.13
-# An unusable .venv is made again. A folder that the user has named is left as it is.
+# A .venv with no usable Python is made again. A folder that the user has named is left as it is.
 CLEAR := $(if $(filter .venv,$(VENV)),--clear)
 
 .PHONY: install demo test test-slow lint format docs
@@ -26,7 +26,8 @@ $(BASIC) $(INSTALLED): pyproject.toml
 	@echo "Installing into $(VENV) ..."
 	@if ! { test -x $(BIN)/pip && $(BIN)/python $(CHECK_VERSION) 2>/dev/null; }; then \
 		$(PYTHON) $(CHECK_VERSION) || { echo "$(ADVICE)" >&2; exit 1; }; \
-		test -x $(BIN)/pip -a -z "$(CLEAR)" || $(PYTHON) -m venv $(CLEAR) $(VENV); \
+		if $(BIN)/python $(CHECK_VERSION) 2>/dev/null; then $(PYTHON) -m venv $(VENV); \
+		else test -x $(BIN)/pip -a -z "$(CLEAR)" || $(PYTHON) -m venv $(CLEAR) $(VENV); fi; \
 	fi
 	@$(BIN)/python $(CHECK_VERSION)
 	@$(BIN)/python -m pip install --quiet --editable '.$(EXTRAS)' --config-settings editable_mode=strict

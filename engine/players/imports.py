@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from cornered.engine.jit.cache import cache_folder
+from cornered.engine.players.policy import is_policy
 from cornered.engine.util.errors import CorneredError, shown, unknown
 
 FILE_MODULES = "cornered_agent_"  # how the name of a module that was made from a file begins
@@ -84,7 +85,8 @@ def opened_reference(path: str, name: str) -> Iterator[Callable[..., Any]]:
     imported = set() if stays else set(sys.modules)  # which would copy many pages of a fork
     try:
         module = _run(file, module_name)
-        if not callable(found := getattr(module, name, None)):
+        found: Any = getattr(module, name, None)
+        if not (callable(found) or is_policy(found)):
             own = [k for k, v in vars(module).items() if getattr(v, "__module__", 0) == module_name]
             raise CorneredError(f"{path}: {unknown('name', name, own)}")
         yield found
