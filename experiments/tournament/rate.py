@@ -180,9 +180,9 @@ class _Matches:
         self._begun = [level for level in levels if (self._folder_of(level) / SETTINGS).exists()]
         self._checked: set[int] = set()
         self.forfeits = 0
-        stored = next(
-            (TournamentFolder(self._folder_of(level)).stored for level in self._begun), None
-        )
+        stored = TournamentFolder(self._folder_of(self._begun[0])).stored if self._begun else None
+        path = self._folder / RESULT
+        self._rating = read_json(path, LadderRating, FORMAT) if path.exists() else None
         if options.seed is not None:
             self.seed = options.seed
         elif stored is None:
@@ -190,7 +190,7 @@ class _Matches:
         elif stored.rating_seed is not None:
             self.seed = stored.rating_seed
         else:  # as in 0.1, whose usual seed was 1
-            self.seed = rating.seed if (rating := self._read_rating()) else 1
+            self.seed = self._rating.seed if self._rating else 1
         if stored and stored.seed != self._seed_of(self._begun[0]):
             raise CorneredError(
                 f"{self._folder} holds a rating with another seed; choose another folder"
@@ -200,7 +200,7 @@ class _Matches:
         """It refuses a folder that holds anything but this agent's matches."""
         for level in self._begun:
             resumed_plan(self.plan_for(level, 1))
-        return self._read_rating()
+        return self._rating
 
     def plan_for(self, level: int, pairs: int) -> Plan:
         agents = {self._entrant.label: self._entrant, _label_of(level): spec_of_level(level)}
@@ -236,10 +236,6 @@ class _Matches:
 
     def _seed_of(self, level: int) -> int:
         return derive_seed(self.seed, "rate", level) >> 1
-
-    def _read_rating(self) -> LadderRating | None:
-        path = self._folder / RESULT
-        return read_json(path, LadderRating, FORMAT) if path.exists() else None
 
 
 def _label_of(level: int) -> str:

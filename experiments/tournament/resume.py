@@ -24,16 +24,15 @@ _MAY_GROW = ("games", "tables")
 def resumed_plan(plan: Plan) -> tuple[Plan, RunSettings | None]:
     """The plan with the settings that its folder is to have, and with the tables that it had.
     Then the stored settings, with those agents that must still be shown to play as they did."""
-    if (folder := plan.options.folder) is None or (
-        found := TournamentFolder(folder).stored
-    ) is None:
+    run = TournamentFolder(plan.options.folder) if plan.options.folder else None
+    if run is None or (found := run.stored) is None:
         return plan, None
     stored, given, withdrawn = found, plan.settings, dict[str, str]()
-    if last := stored_progress(folder):
-        stored, withdrawn = _without_non_starters(stored, last, folder / GAMES), last.withdrawn
+    if last := stored_progress(run.path):
+        stored, withdrawn = _without_non_starters(stored, last, run.path / GAMES), last.withdrawn
     if changes := listed(differences(stored, plan, withdrawn)):
-        raise refusal(folder, changes)
-    TournamentFolder(folder).check_free()
+        raise refusal(run.path, changes)
+    run.check_free()
     left_out = {label: withdrawn[label] for label in stored.agents if label not in given.agents}
     seats = plan.config.game.num_players
     tables = grown_sample(found, given, seats) if given.sample else plan.tables

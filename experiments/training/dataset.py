@@ -106,15 +106,15 @@ def write_dataset(
         seed: Fixes which deals are held out.
         progress: Whether to show a progress bar on stderr.
     """
-    runs = _parts_of(run)
     with RunFolder(as_path(out), "a dataset", SUMMARY).drafted("t*-[0-9]*.npz") as draft:
-        return dict(msgspec.to_builtins(_write(runs, draft, test, symmetries, seed, progress)))
+        return dict(msgspec.to_builtins(_write(run, draft, test, symmetries, seed, progress)))
 
 
 def _write(
-    runs: list[Run], draft: Path, test: float, symmetries: bool, seed: int, progress: bool
+    run: Source, draft: Path, test: float, symmetries: bool, seed: int, progress: bool
 ) -> _Summary:
     test, rng = real("test", test, 0, 0.9), np.random.default_rng(derive_seed(seed, "dataset"))
+    runs = _parts_of(run)
     name, game = listed(each.name for each in runs), game_from_spec(runs[0].settings.game)
     group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
     indexes = [_index(each, game, group) for each in runs]
