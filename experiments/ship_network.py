@@ -23,7 +23,7 @@ from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.strength import Match, MatchScore, play
 from cornered.experiments.training.results import spec_of
 from cornered.experiments.training.resuming import CHECKPOINT
-from cornered.experiments.training.selfplay import defaults
+from cornered.experiments.training.selfplay.config import MCTS_GAMES, WIDTH, SelfplayConfig
 from cornered.experiments.training.selfplay.folder import SETTINGS, read_progress
 from cornered.experiments.training.selfplay.settings import FORMAT, SelfplaySettings
 
@@ -97,9 +97,9 @@ def command_of(game: Game, settings: SelfplaySettings, rounds: int) -> str:
     words = ["cornered", "train", "selfplay", "--game", short_spec(game), "--out", "DIR"]
     words += ["--rounds", str(rounds), "--seed", str(settings.seed)]
     for name in ("sims", "width", "decisions", "learning_rate", "evaluation_games"):
-        if (value := getattr(settings, name)) != getattr(defaults, name.upper()):
+        if (value := getattr(settings, name)) != getattr(SelfplayConfig(width=WIDTH), name):
             words += [f"--{name.replace('_', '-')}", str(value)]
-    if settings.mcts_games != defaults.MCTS_GAMES.get(game.name, 0):
+    if settings.mcts_games != MCTS_GAMES.get(game.name, 0):
         words += ["--mcts-games", str(settings.mcts_games)]
     return shlex.join(words)
 

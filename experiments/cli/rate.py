@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from cornered.experiments.cli import running
-from cornered.experiments.tournament.config import NOT_IN_RATE
+from cornered.experiments.tournament.config import NOT_IN_RATE, TournamentConfig
 
 
-@running.with_options(*NOT_IN_RATE)
+@running.with_options(TournamentConfig, *NOT_IN_RATE)
 def rate(
     game: Annotated[str, Option(metavar="SPEC", help="brainy, bright or trapmove.")],
     agent: Annotated[str, Option(metavar="SPEC", help="The agent to rate.")],

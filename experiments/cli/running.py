@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from cornered.experiments.tournament.config import TournamentConfig, options_of
+from cornered.experiments.runs.config import Config, options_of
 
 WITHDRAWN = 3  # the exit status
 
@@ -21,16 +21,19 @@ ShowProgress = Annotated[bool, Option(help="Show a progress bar.")]
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def with_options(*left_out: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Gives a command's `**options` a flag for each option of a tournament that it lacks."""
+def with_options(
+    config: type[Config], *left_out: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command's `**options` a flag for each option of the struct that it lacks."""
 
     def add_flags(command: Any) -> Any:
         *own, rest = inspect.signature(command).parameters.values()
-        for name, option in options_of(TournamentConfig).items():
+        for name, option in options_of(config).items():
             if name not in (*left_out, *(each.name for each in own)):
                 kind = str if option.kind is Any else option.kind
                 usual = f"  [default: {option.usual}]" if option.usual else ""
                 names = [f"--{name.replace('_', '-')}"] if option.default is False else []
+                names = [option.flag] if option.flag else names
                 flag = Option(
                     *names, metavar=option.metavar or None, help=f"{option.meta.description}{usual}"
                 )

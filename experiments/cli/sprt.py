@@ -6,10 +6,10 @@ import typer
 from typer import Option
 
 from cornered.experiments.cli import running
-from cornered.experiments.tournament.config import NOT_IN_SPRT
+from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
 
 
-@running.with_options(*NOT_IN_SPRT)
+@running.with_options(TournamentConfig, *NOT_IN_SPRT)
 def sprt(
     game: Annotated[str, Option(metavar="SPEC", help="A game for two players.")],
     agent: Annotated[

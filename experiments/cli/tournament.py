@@ -6,9 +6,10 @@ import typer
 from typer import Argument, Option
 
 from cornered.experiments.cli import running
+from cornered.experiments.tournament.config import TournamentConfig
 
 
-@running.with_options()
+@running.with_options(TournamentConfig)
 def tournament(
     context: typer.Context,
     game: Annotated[

@@ -1,20 +1,19 @@
 """A tournament's options, each declared once.
 
 The flags, the keys of an experiment file, the checks, `settings.json`, the comparison on resuming
-and the manual's table all come from these two structs. It imports no engine, so `--help` is quick.
+and the manual's table all come from these two structs.
 """
 
-import functools
 import os
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self, get_args, get_origin
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta
 
-from cornered.engine.util.checks import flag, keyed, real, whole
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import as_path
+from cornered.experiments.runs.config import Config, about
 
 MAX_GAMES = 1_000_000_000
 MAX_TABLES = 100_000
@@ -26,13 +25,8 @@ NOT_IN_SPRT = ("against", "table", "tables", "shard", "record_search")
 NOT_IN_RATE = (*NOT_IN_SPRT, "opening_turns", "openings")
 
 
-def _about(
-    title: str, description: str, *bounds: float, metavar: str = "", usual: str = ""
-) -> Meta:
-    """`title` names the option in messages, and `usual` says what None means."""
-    low, high = bounds or (None, None)
-    extra = {"metavar": metavar, "usual": usual}
-    return Meta(title=title, description=description, ge=low, le=high, extra=extra)
+def _about(title: str, description: str, *bounds: float, **more: str) -> Meta:
+    return about(description, *bounds, title=title, **more)
 
 
 def _seconds(title: str, description: str, usual: str) -> Meta:
@@ -40,7 +34,7 @@ def _seconds(title: str, description: str, usual: str) -> Meta:
 
 
 # fmt: off
-class StoredOptions(msgspec.Struct, frozen=True, kw_only=True):
+class StoredOptions(Config, frozen=True, kw_only=True):
     """These decide a run's games. Its folder keeps them, and only `games` and `tables` may grow."""
 
     games: Annotated[int, _about(
@@ -96,58 +90,17 @@ class TournamentConfig(StoredOptions, frozen=True, kw_only=True):
 
     @classmethod
     def checked(cls, /, *, without: tuple[str, ...] = (), **given: Any) -> Self:
-        """`without` has the options that the caller does not take."""
-        values = keyed("option", given, [n for n in cls.__struct_fields__ if n not in without])
-        for name, option in options_of(cls).items():
-            if name in values:
-                values[name] = option.checked(values[name])
-        if (out := values.get("out")) is not None and (
-            not isinstance(out, str | os.PathLike) or out == ""
-        ):
+        config = super().checked(without=without, **given)
+        out, cluster = config.out, config.cluster
+        if out is not None and (not isinstance(out, str | os.PathLike) or out == ""):
             raise CorneredError(f"out must be the path of a folder, not {shown(out)}")
-        if (cluster := values.get("cluster")) is not None:
-            if not isinstance(cluster, str) or not cluster.strip():
-                raise CorneredError(
-                    f"cluster must be an address such as tcp://host:8786, not {shown(cluster)}"
-                )
-            values["cluster"] = cluster.strip()
-        values["out"] = out and as_path(out).absolute()
-        return cls(**values)
+        if cluster is not None and (not isinstance(cluster, str) or not cluster.strip()):
+            raise CorneredError(
+                f"cluster must be an address such as tcp://host:8786, not {shown(cluster)}"
+            )
+        out = out and as_path(out).absolute()
+        return msgspec.structs.replace(config, out=out, cluster=cluster and cluster.strip())
 
     @property
     def folder(self) -> Path | None:
         return self.out  # type: ignore[no-any-return]
-
-
-class Option(NamedTuple):
-    kind: Any
-    default: Any
-    meta: Meta
-
-    @property
-    def metavar(self) -> str:
-        return str((self.meta.extra or {})["metavar"])
-
-    @property
-    def usual(self) -> str:
-        return str((self.meta.extra or {})["usual"])
-
-    def checked(self, value: Any) -> Any:
-        title, bounds = str(self.meta.title), (self.meta.ge, self.meta.le)
-        if self.kind is Any or (value is None and self.default is None):
-            return value
-        if self.kind is bool:
-            return flag(title, value)
-        check: Any = whole if self.kind is int else real
-        return check(title + ", in seconds," * (self.metavar == "SECONDS"), value, *bounds)
-
-
-@functools.cache
-def options_of(struct: type[StoredOptions]) -> dict[str, Option]:
-    """Those fields that have a description."""
-    options = {}
-    for field in msgspec.structs.fields(struct):
-        for kind in field.type, *get_args(field.type):
-            if get_origin(kind) is Annotated:
-                options[field.name] = Option(get_args(kind)[0], field.default, get_args(kind)[1])
-    return options

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from cornered.engine.records import read_records
 from cornered.engine.util.errors import CorneredError, RecordError, listed, shown
 from cornered.engine.util.specs import parse_game_spec
-from cornered.experiments.tournament.config import StoredOptions, options_of
+from cornered.experiments.runs.config import options_of
+from cornered.experiments.tournament.config import StoredOptions
 from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.identity import other_agent
 from cornered.experiments.tournament.plan import Plan
@@ -68,9 +69,7 @@ def differences(stored: RunSettings, plan: Plan, withdrawn: Collection[str] = ()
     for name, option in options_of(StoredOptions).items():
         was, now = (getattr(each, name) for each in (stored, given))
         if was != now and name not in _MAY_GROW:
-            yield _changed(
-                option.meta.title, *(option.usual if v is None else v for v in (was, now))
-            )
+            yield _changed(option.title, *(option.usual if v is None else v for v in (was, now)))
     if stored.table != given.table:
         yield _changed("the table", stored.table or "a round robin", given.table or "a round robin")
     if given.tables is not None and (stored.tables is None or given.tables < stored.tables):

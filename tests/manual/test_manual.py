@@ -14,7 +14,10 @@ import typer.main
 from cornered.engine import load_game
 from cornered.experiments import run_tournament
 from cornered.experiments.cli import app, main
-from cornered.experiments.tournament.config import TournamentConfig, options_of
+from cornered.experiments.runs.config import options_of
+from cornered.experiments.tournament.config import TournamentConfig
+from cornered.experiments.training.ppo.config import PpoConfig
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 from support.paths import ROOT
 
@@ -175,6 +178,13 @@ def test_the_table_of_a_tournaments_options_is_that_of_their_struct():
             f"| `{flag}` | `{name}` | {option.usual or default} | {option.meta.description} |\n"
         )
     assert "".join(rows) in read("reference/tournaments.md"), "".join(rows)
+
+
+@pytest.mark.parametrize("config", [PpoConfig, SelfplayConfig])
+def test_the_manual_has_every_option_of_a_trainer(config):
+    named = set(re.findall(r"`--(?:no-)?([\w-]+)`", read("reference/training.md")))
+    flags = {each.flag[2:] or name.replace("_", "-") for name, each in options_of(config).items()}
+    assert flags <= named
 
 
 def test_the_rule_file_example():

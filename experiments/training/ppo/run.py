@@ -1,13 +1,15 @@
 """`train_ppo`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, flag, squeeze, whole
+from cornered.engine.util.checks import MAX_THREADS, squeeze, whole
 from cornered.engine.util.extras import needing
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.machine import usable_cores
@@ -15,6 +17,7 @@ from cornered.experiments.common.terminal import compile_notice
 from cornered.experiments.training.budget import Budget
 from cornered.experiments.training.network.start import Start
 from cornered.experiments.training.ppo import defaults
+from cornered.experiments.training.ppo.config import PpoConfig
 from cornered.experiments.training.ppo.evaluation import CurvePoint
 from cornered.experiments.training.ppo.folder import TrainingFolder
 from cornered.experiments.training.ppo.results import TrainingResults
@@ -28,85 +31,21 @@ if TYPE_CHECKING:
     from cornered.experiments.training.ppo.trainer import Learner
 
 
-def train_ppo(
-    game: str | PathLike | Game,
-    *,
-    out: PathLike,
-    minutes: float | None = None,
-    steps: int | None = None,
-    seed: int = 1,
-    network: str | None = None,
-    init: PathLike | None = None,
-    width: int | None = None,
-    inputs: str | None = None,
-    channels: int | None = None,
-    layers: int | None = None,
-    opponents: str | Sequence[str] | None = None,
-    opening_turns: int | None = None,
-    evaluate: str | Sequence[str] = defaults.EVALUATE,
-    evaluation_games: int = defaults.EVALUATION_GAMES,
-    evaluation_interval: int | None = None,
-    envs: int | None = None,
-    rollout_steps: int | None = None,
-    batch_size: int | None = None,
-    epochs: int | None = None,
-    learning_rate: float | None = None,
-    weight_decay: float | None = None,
-    gamma: float | None = None,
-    gae_lambda: float | None = None,
-    clip: float | None = None,
-    entropy: float | None = None,
-    kl: float | None = None,
-    advantage_filter: float | None = None,
-    value_weight: float | None = None,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: bool = True,
-) -> TrainingResults:
-    """Train a policy with masked PPO. docs/reference/training.md has each network's defaults.
+def train_ppo(game: str | PathLike | Game, *, out: PathLike, **options: Any) -> TrainingResults:
+    """Train a policy with masked PPO.
 
     Args:
         game: Anything that `load_game` takes.
         out: A folder for the policy, checkpoint, curve and logs. The same call again resumes there.
-        minutes: For the whole run, resumed or not: 10 if `steps` is not given either.
-        steps: The learner's actions, rounded up to whole updates. Alone, it makes a run repeatable.
-        seed: Fixes the first weights and the games.
-        network: "net", or "conv", which `channels` or `layers` implies.
-        init: A network to start from: a run of either trainer, its weights, or "shipped".
-        width: Of the layers of "net": a multiple of 64.
-        inputs: "survey" includes hand-made features, and "observation" does not.
-        channels: The width of "conv".
-        layers: Its 3×3 layers after the first.
-        opponents: Specs, which share the environments equally. "current" is self-play, and "self"
-            is a pool of past selves.
-        opening_turns: Random turns at the start of each training game.
-        evaluate: Specs of the opponents in the learning curve.
-        evaluation_games: Against each of those, for each point of the curve.
-        evaluation_interval: The most updates between two evaluations and checkpoints.
-        envs: Games played side by side.
-        rollout_steps: Steps in each of them for one update.
-        batch_size: Steps in a minibatch, of those that the filter keeps.
-        epochs: Passes over each rollout.
-        learning_rate: At first. It falls as the budget runs out.
-        weight_decay: Decoupled, as in AdamW.
-        gamma: The discount for each step.
-        gae_lambda: The λ of generalised advantage estimation.
-        clip: How far from 1 the ratio of new to old probability is rewarded.
-        entropy: The weight of the bonus for keeping choices open.
-        kl: The weight of the penalty KL(new, old), as in magnetic mirror descent.
-        advantage_filter: The share of steps, of the smallest advantages, that an update leaves out.
-        value_weight: The weight of the value loss.
-        device: PyTorch's name for it. "auto" is the CPU, or for "conv" CUDA if there is a GPU.
-        threads: By default one for each core.
-        progress: Whether to show a progress bar and each evaluation, on stderr.
+        options: Those of `cornered train ppo`, such as `minutes=10`, `seed=1`, `init="shipped"`
+            and `opponents=["current", "greedy"]`. docs/reference/training.md lists them all.
     """
-    options = {k: v for k, v in locals().items() if k in PpoSettings.__struct_fields__}
-    given = {
-        k: v for k, v in options.items() if v is not None and k not in ("game", "seed", "network")
-    }
-    game, path, is_shown = load_game(game), as_path(out), flag("progress", progress)
-    budget = Budget.of(minutes, "steps", steps, defaults.MINUTES)
-    curve = run_ppo(game, path, budget, seed, network, given, device, threads, is_shown)
+    config, game, path = PpoConfig.checked(**options), load_game(game), as_path(out)
+    names = set(PpoSettings.__struct_fields__) - {"seed", "network"}
+    given = {k: v for k, v in asdict(config).items() if k in names and v is not None}
+    budget = Budget.of(config.minutes, "steps", config.steps, defaults.MINUTES)
+    where = config.device, config.threads
+    curve = run_ppo(game, path, budget, config.seed, config.network, given, *where, config.progress)
     return TrainingResults(game, path, curve)
 
 

@@ -11,12 +11,13 @@ from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS
 from cornered.engine.envs.deals import MOST_OPENING_TURNS
 from cornered.engine.game import Game
 from cornered.engine.players.spec import AgentSpec
-from cornered.engine.util.checks import choice, real, sequence, whole
+from cornered.engine.util.checks import choice, sequence, whole
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.specs import format_spec, parse_spec
 from cornered.experiments.tournament.entrants.labels import enrol
 from cornered.experiments.tournament.schedule.openings import usual_opening_turns
 from cornered.experiments.training.network.start import Start
+from cornered.experiments.training.ppo.config import MAX_OPPONENTS, MAX_STEPS, PpoConfig
 from cornered.experiments.training.ppo.defaults import (
     BY_NETWORK,
     EVALUATE,
@@ -28,31 +29,14 @@ FORMAT = 3
 SETTINGS = "training.json"
 SELF = "self"  # the opponent that stands for a pool of past selves
 CURRENT = "current"  # no opponent: the policy plays every seat, and learns from them all
-MAX_OPPONENTS = MOST_PAST_SELVES = 16
+MOST_PAST_SELVES = 16
 
-_MOST_ENVS = 16_384
-_MOST_STEPS = 2**20  # of a rollout, in all environments together
-
+# Those whose limits belong to code that `--help` does not import.
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "evaluation_games": partial(whole, low=1, high=_MOST_ENVS),
-    "envs": partial(whole, low=MAX_OPPONENTS, high=_MOST_ENVS),
-    "learning_rate": partial(real, low=1e-7, high=0.1),
-    "entropy": partial(real, low=0, high=1),
-    "rollout_steps": partial(whole, low=1, high=4096),
-    "batch_size": partial(whole, low=2, high=_MOST_STEPS),
-    "epochs": partial(whole, low=1, high=100),
-    "gamma": partial(real, low=0, high=1),
-    "gae_lambda": partial(real, low=0, high=1),
-    "clip": partial(real, low=0.001, high=10),
-    "value_weight": partial(real, low=0, high=100),
-    "evaluation_interval": partial(whole, low=1, high=10**6),
     "opening_turns": partial(whole, low=0, high=MOST_OPENING_TURNS),
     "channels": partial(whole, low=1, high=MAX_CHANNELS),
     "layers": partial(whole, low=0, high=MAX_LAYERS),
     "inputs": partial(choice, choices=("survey", "observation")),
-    "advantage_filter": partial(real, low=0, high=0.99),
-    "kl": partial(real, low=0, high=100),
-    "weight_decay": partial(real, low=0, high=1),
 }
 
 
@@ -115,14 +99,15 @@ def checked_settings(
     for name in given:
         if name not in values and (network == "conv" or name != "init"):
             raise CorneredError(f"{name} is not a setting of the network {network!r}")
-    values |= given
+    config = PpoConfig.checked(seed=seed, **given)
+    values |= {name: getattr(config, name) for name in given}
     values |= {name: _CHECKS[name](name, values[name]) for name in _CHECKS if name in values}
     values |= {name: agent_specs(name, values[name]) for name in ("opponents", "evaluate")}
     if network == "conv" and CURRENT in values["opponents"]:
         raise CorneredError(f"the opponent {CURRENT!r} needs the network 'net'; try {SELF!r}")
     steps = values["envs"] * values["rollout_steps"]
-    if steps > _MOST_STEPS:
-        raise CorneredError(f"envs × rollout_steps must be at most {_MOST_STEPS:,}, not {steps:,}")
+    if steps > MAX_STEPS:
+        raise CorneredError(f"envs × rollout_steps must be at most {MAX_STEPS:,}, not {steps:,}")
     if given.get("batch_size", 0) > steps:
         raise CorneredError(f"batch_size must be at most envs × rollout_steps, which is {steps:,}")
     start = None
@@ -132,8 +117,8 @@ def checked_settings(
         )
         values |= {"width": start.width, "survey": start.survey, "init": start.digest}
     digests = digests_of(game, [*values["opponents"], *values["evaluate"]])
-    seed = whole("seed", seed, 0, 2**63 - 1)
-    return PpoSettings(game=game.spec, seed=seed, network=network, digests=digests, **values), start
+    values |= {"game": game.spec, "seed": config.seed, "network": network, "digests": digests}
+    return PpoSettings(**values), start
 
 
 def digests_of(game: Game, specs: Sequence[str]) -> dict[str, str]:

@@ -244,6 +244,7 @@ def test_a_spoilt_folder_keeps_its_policy(sample, name, spoil, message):
     [
         ({"minutes": 0}, "minutes must be"),
         ({"minutes": float("nan")}, "minutes must be"),
+        ({"learningrat": 0.1}, "did you mean 'learning_rate'"),
         ({"steps": 0}, "steps must be"),
         ({"envs": 10**6}, "envs must be"),
         ({"opponents": []}, "opponents must name 1 to 16"),
