@@ -23,52 +23,60 @@ Options = Mapping[str, Any]
 Key = TypeVar("Key")
 
 
-class AgentNames:
-    """A label that stands for several specs or digests gets a tag for each."""
+class Renaming:
+    """The names that a report shows in place of labels: a mapping, or texts such as `OLD=NEW`."""
 
-    def __init__(self, runs: Iterable[Run], assume_same: bool) -> None:
-        self._assume_same = assume_same
-        self._bearers: defaultdict[str, dict[AgentSettings, Run]] = defaultdict(dict)
-        for run in runs:
-            for label, agent in run.settings.agents.items():
-                self._bearers[escaped(label)].setdefault(_essence(agent, assume_same), run)
-        self._new_names: dict[str, str] = {}
-        self._old_names = sorted(
-            self.name(label, agent) for label in self._bearers for agent in self._bearers[label]
-        )
-
-    def name(self, label: str, agent: AgentSettings) -> str:
-        label, agent = escaped(label), _essence(agent, self._assume_same)
-        name = label if len(self._bearers[label]) == 1 else _tagged(label, agent)
-        return self._new_names.get(name, name)
-
-    def rename(self, names: Mapping[str, str] | Iterable[str]) -> None:
-        """From a mapping, or from texts such as `OLD=NEW`."""
+    def __init__(self, labels: Iterable[str], names: Mapping[str, str] | Iterable[str]) -> None:
         if not isinstance(names, Iterable):
             raise CorneredError(f"rename must be a dict of labels and names, not {shown(names)}")
+        self._labels = sorted(set(labels))
+        self._names: dict[str, str] = {}
         texts = [names] if isinstance(names, str) else names
         for old, new in names.items() if isinstance(names, Mapping) else map(self._split, texts):
-            if (label := one_of("agent", old, self._old_names)) in self._new_names:
+            if (label := one_of("agent", old, self._labels)) in self._names:
                 raise CorneredError(f"{shown(label)} is renamed twice")
-            self._new_names[label] = checked_label(new)
-        counts = Counter(self._new_names.get(name, name) for name in self._old_names)
+            self._names[label] = checked_label(new)
+        counts = Counter(self[label] for label in self._labels)
         if doubled := listed(shown(name) for name, count in counts.items() if count > 1):
             raise CorneredError(f"different agents would share the name {doubled}")
 
+    def __getitem__(self, label: str) -> str:
+        return self._names.get(label, label)
+
     def meant(self, what: str, given: str) -> str:
         """The name in the report of an agent that is given by its new name or its old one."""
-        names = {old: self._new_names.get(old, old) for old in self._old_names}
-        names |= {new: new for new in self._new_names.values()}
+        names = {label: self[label] for label in self._labels}
+        names |= {new: new for new in self._names.values()}
         return names[one_of(what, given, list(names))]
 
     def _split(self, text: str) -> tuple[str, str]:
         """Both may have `=` in them, so the label is the longest start that is one."""
-        known = set(map(squeeze, self._old_names))
+        known = set(map(squeeze, self._labels))
         places = [place for place, letter in enumerate(str(text)) if letter == "="]
         if not places:
             raise CorneredError(f"expected LABEL=NAME, not {shown(text)}")
         place = next((at for at in places[::-1] if squeeze(text[:at]) in known), places[-1])
         return text[:place].strip(), text[place + 1 :]
+
+
+class AgentNames:
+    """A label that stands for several specs or digests gets a tag for each."""
+
+    def __init__(
+        self, runs: Sequence[Run], assume_same: bool, rename: Mapping[str, str] | Iterable[str]
+    ) -> None:
+        agents = {key: _essence(agent, assume_same) for key, agent in _across_shards(runs).items()}
+        self._bearers: defaultdict[str, dict[AgentSettings, Run]] = defaultdict(dict)
+        for (run, label), agent in agents.items():
+            self._bearers[escaped(label)].setdefault(agent, run)
+        self._labels = {key: self._label(escaped(key[1]), agent) for key, agent in agents.items()}
+        self.renaming = Renaming(self._labels.values(), rename)
+
+    def name(self, run: Run, label: str) -> str:
+        return self.renaming[self._labels[run, label]]
+
+    def _label(self, label: str, agent: AgentSettings) -> str:
+        return label if len(self._bearers[label]) == 1 else _tagged(label, agent)
 
     def warnings(self) -> Iterator[str]:
         for label, bearers in sorted(self._bearers.items()):
@@ -93,12 +101,33 @@ def one_of(what: str, given: str, names: Sequence[str]) -> str:
     return alike[0]
 
 
+def _across_shards(runs: Sequence[Run]) -> dict[tuple[Run, str], AgentSettings]:
+    """Each run's agents. A file may be needed in only a few games, so the shards of one run pool
+    the files that an agent read, unless they disagree on one."""
+    pools: defaultdict[object, list[dict[str, str]]] = defaultdict(list)
+    files = {}
+    for run in runs:
+        settings = run.settings
+        for label, agent in settings.agents.items():
+            whole_run = (settings.game, settings.seed) if settings.shard else run
+            pool = pools[whole_run, label, _essence(replace(agent, inputs=()), False)]
+            read = {name: digest for name, digest in agent.inputs if digest != WRITTEN}
+            agreeing = (p for p in pool if all(p.get(name, d) == d for name, d in read.items()))
+            if (shared := next(agreeing, None)) is None:
+                pool.append(shared := {})
+            shared |= read
+            files[run, label] = shared
+    return {
+        (run, label): replace(run.settings.agents[label], inputs=tuple(sorted(read.items())))
+        for (run, label), read in files.items()
+    }
+
+
 @functools.lru_cache(maxsize=4096)
 def _essence(agent: AgentSettings, assume_same: bool) -> AgentSettings:
     if assume_same:
         return AgentSettings(agent.pathless_spec())
-    read = tuple(each for each in agent.inputs if each[1] != WRITTEN)
-    return replace(agent, spec=agent.pathless_spec(), digested=(), inputs=read, is_observed=False)
+    return replace(agent, spec=agent.pathless_spec(), digested=(), is_observed=False)
 
 
 def _differences(agents: Collection[AgentSettings]) -> str:

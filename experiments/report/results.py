@@ -28,7 +28,7 @@ class Report:
     """Get one from `read_report`. Each table is a list of dicts, with the rule set in `rules`."""
 
     def __init__(self, sections: Sequence[Section], names: AgentNames) -> None:
-        self._sections, self._names = sections, names
+        self._sections, self._renaming = sections, names.renaming
         self._warnings = [escaped(warning) for warning in names.warnings()]
         self._sweeps, self._grids = find_sweeps(sections), find_grids(sections)
 
@@ -75,7 +75,7 @@ class Report:
 
     def compare(self, agent: str, other: str) -> Rows:
         """The same for these two entrants, with a row for each rule set."""
-        pair = self._names.meant("agent", agent), self._names.meant("agent", other)
+        pair = self._renaming.meant("agent", agent), self._renaming.meant("agent", other)
         rows = [
             _paired_row(s, *pair, found) for s in self._sections if (found := s.difference(*pair))
         ]
@@ -150,9 +150,8 @@ def read_report(
             files, their pickles or their releases of Cornered differ.
     """
     found = find_runs([source for given in runs for source in _one_or_many(given)])
-    names = AgentNames(found, assume_same)
-    names.rename(rename)
-    anchor = None if anchor is None else names.meant("anchor", anchor)
+    names = AgentNames(found, assume_same, rename)
+    anchor = None if anchor is None else names.renaming.meant("anchor", anchor)
     sections = [merge(rules, runs, names, anchor) for rules, runs in group_runs(found).items()]
     return Report(sections, names)
 

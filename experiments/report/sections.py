@@ -101,7 +101,7 @@ class Section:
 
 
 def merge(rules: RulesNames, runs: Sequence[Run], names: AgentNames, anchor: str | None) -> Section:
-    agents = {names.name(*each): each[1] for run in runs for each in run.settings.agents.items()}
+    agents = {names.name(run, k): agent for run in runs for k, agent in run.settings.agents.items()}
     if len(agents) > MAX_AGENTS:
         raise CorneredError(f"a report may have at most {MAX_AGENTS:,} agents in one rule set")
     merger = _Merger(runs, names)
@@ -153,7 +153,7 @@ class _Merger:
 
     def add(self, run: Run) -> int:
         """Returns how many games the run has."""
-        names = {label: self._names.name(label, a) for label, a in run.settings.agents.items()}
+        names = {label: self._names.name(run, label) for label in run.settings.agents}
         games = 0
         for record in self._renamed(run, names):
             games += 1
@@ -198,9 +198,9 @@ def _sides(
 def _roles(runs: Sequence[Run], names: AgentNames) -> set[tuple[str, bool]]:
     """Each agent, with whether a run has it as a gauntlet's opponent."""
     return {
-        (names.name(label, agent), label in run.settings.against)
+        (names.name(run, label), label in run.settings.against)
         for run in runs
-        for label, agent in run.settings.agents.items()
+        for label in run.settings.agents
     }
 
 
@@ -209,7 +209,7 @@ def _common_opponent(runs: Sequence[Run], names: AgentNames) -> str | None:
     for run in runs:
         for label in run.settings.against:
             if label in run.settings.agents and label not in run.withdrawn:
-                return names.name(label, run.settings.agents[label])
+                return names.name(run, label)
     return None
 
 

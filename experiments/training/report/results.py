@@ -13,7 +13,7 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.tables import plain_text, terminal_table
 from cornered.experiments.common.text import escaped
-from cornered.experiments.report.names import AgentNames, rule_set_names
+from cornered.experiments.report.names import Renaming, rule_set_names
 from cornered.experiments.report.saving import MAX_PLOTTED_RULES, ReportFiles, Topic
 from cornered.experiments.training.report.comparison import MOST_COMPARED, Comparison
 from cornered.experiments.training.report.runs import TrainingRun, grouped, read_runs
@@ -33,16 +33,6 @@ _CSV_TABLES = {
 }
 
 
-class _Names(AgentNames):
-    """Of groups and opponents, which are renamed as a tournament's agents are."""
-
-    def __init__(self, labels: Iterable[str]) -> None:
-        self._old_names, self._new_names = sorted(set(labels)), {}
-
-    def __getitem__(self, label: str) -> str:
-        return self._new_names.get(label, label)
-
-
 class TrainingReport:
     def __init__(self, folders: Sequence[Path], rename: Iterable[str] = ()) -> None:
         if len(folders) > MAX_TRAINING_RUNS:
@@ -53,8 +43,8 @@ class TrainingReport:
             by_rules[run.game].append(run)
         groups_of = {spec: grouped(own) for spec, own in by_rules.items()}
         labels = [group.label for groups in groups_of.values() for group in groups]
-        renamed = _Names([*labels, *(escaped(name) for run in runs for name in run.curves)])
-        renamed.rename(rename)
+        labels += [escaped(opponent) for run in runs for opponent in run.curves]
+        renamed = Renaming(labels, rename)
         self._comparisons: list[Comparison] = []
         self._groups = []
         for spec, names in rule_set_names(by_rules).items():

@@ -166,6 +166,27 @@ def test_equal_files_in_other_places_are_one_agent(tmp_path):
     assert (counts.pop("same"), list(counts.values())) == (48, [24, 24])
 
 
+@pytest.mark.parametrize(
+    ("inputs", "other", "agents"),
+    [
+        ([], {}, 1),
+        ([["book", "1"], ["endings", "2"]], {}, 1),
+        ([["endings", "2"]], {}, 1),
+        ([["book", "2"]], {}, 2),
+        ([], {"seed": 2}, 2),
+        ([], {"shard": None}, 2),
+    ],
+)
+def test_shards_differ_only_in_a_file_that_both_read(tmp_path, inputs, other, agents):
+    def play(name, inputs, **settings):
+        bot = {"spec": f"{name}/bot.py::Bot", "digest": "1", "inputs": inputs}
+        write_run(tmp_path / name, {"bot": bot, "fixed": {"spec": "random"}}, **settings)
+
+    play("1", [["book", "1"]], shard="1/2")
+    play("2", inputs, **{"shard": "2/2"} | other)
+    assert len(games(read_report(tmp_path))) == 1 + agents
+
+
 def test_shards_that_do_not_match_are_warned_of(tmp_path):
     write_run(tmp_path / "1", "ab", shard="1/2", games=40)
     write_run(tmp_path / "2", "abc", shard="2/2", games=400)
