@@ -41,6 +41,10 @@ def report(
         list[str] | None,
         Option("--format", metavar="png,svg,pdf", help="Of the plots.  [default: png]"),
     ] = None,
+    full: Annotated[
+        bool,
+        Option("--full", help="Also plot a sweep's rule sets, and opponents that all runs beat."),
+    ] = False,
 ) -> None:
     """Merge runs, finished or not, into a page, plots and tables."""
     from cornered.experiments.report import read_report
@@ -54,14 +58,14 @@ def report(
         for flag, value in {"anchor": anchor, "compare": compare}.items():
             if value is not None:
                 raise CorneredError(f"--{flag} is for tournaments, and these are training runs")
-        compared = TrainingReport(training_runs, rename or ())
+        compared = TrainingReport(training_runs, rename or (), full=full)
         print(compared, flush=True)
         page, labels = compared.save(folder, kinds), compared.labels
     else:
         merged = read_report(folders, anchor=anchor, rename=rename or (), assume_same=assume_same)
         leads = merged.compare(*compare) if compare else []
         print(merged, *map(_lead_text, leads), sep="\n\n", flush=True)
-        page = merged.save(folder, formats=kinds)
+        page = merged.save(folder, formats=kinds, full=full)
         labels = [row["agent"] for row in merged.standings()]
     print(f"\nSaved {page}, with the plots and tables beside it")
 

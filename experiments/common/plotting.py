@@ -6,9 +6,10 @@ modules that only sometimes draw import this one where they do.
 
 import contextlib
 import io
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -16,10 +17,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation
+from numpy.typing import ArrayLike
 
 from cornered.engine.render.fonts import fonts_for, letters_not_in
-from cornered.experiments.common.text import short, wrapped
+from cornered.experiments.common.text import fit_labels, short, wrapped
 
 Inches = tuple[float, float]
 
@@ -30,6 +33,9 @@ MARKERS = "os^DvPX*<>"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 0.9, "zorder": 1}
 WIDTH = 6.5  # inches: a page's text
+ROW_HEIGHT = 0.26  # inches
+MAX_ROWS = 100
+LEGEND_WIDTH = 60  # letters
 
 _METADATA: dict[str, dict[str, Any]] = {
     "png": {},
@@ -52,15 +58,33 @@ def log_scale(ax: Axes, low: float, high: float) -> None:
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
-def label_rows(
-    ax: Axes, places: Sequence[float], labels: Sequence[str], figures: Sequence[str]
-) -> None:
-    """A label to the left of each row, and its figure to the right."""
-    ax.set_yticks(places, labels, **LITERAL)
+def row_edges(labels: Sequence[str]) -> list[float]:
+    """Of rows that are 1 high, or higher where a label takes more lines."""
+    heights = (1 + 0.7 * label.count("\n") for label in fit_labels(labels))
+    return list(itertools.accumulate(heights, initial=0.0))
+
+
+def row_middles(labels: Sequence[str]) -> list[float]:
+    return [(top + bottom) / 2 for top, bottom in itertools.pairwise(row_edges(labels))]
+
+
+def rows_size(labels: Sequence[str]) -> Inches:
+    return WIDTH, 1.3 + ROW_HEIGHT * row_edges(labels[:MAX_ROWS])[-1]
+
+
+def label_rows(ax: Axes, labels: Sequence[str], figures: Sequence[str]) -> list[float]:
+    """A label to the left of each row, and its figure to the right. Returns the rows' places."""
+    places = row_middles(labels)
+    ax.set_yticks(places, fit_labels(labels), **LITERAL)
+    ax.set_ylim(max(row_edges(labels)[-1], 1), 0)
     for place, figure in zip(places, figures, strict=True):
         text = figure.replace("-", "−")
         ax.text(1.03, place, text, transform=ax.get_yaxis_transform(), va="center", **LITERAL)
-    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(axis="y", length=0, pad=6)
+    ax.grid(color="0.92")
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    return places
 
 
 def draw_interval(
@@ -70,25 +94,62 @@ def draw_interval(
     ax.plot([x], [place], marker, color=BLUE, markersize=5.5, clip_on=False, zorder=3)
 
 
-def draw_win_rates(
-    ax: Axes,
-    places: Sequence[float],
-    labels: Sequence[str],
-    rows: Sequence[Any],
-    players: int,
-    *,
-    as_bars: bool = False,
-) -> None:
-    """Each row has a `win_rate`, a `low` and a `high`. A dashed line marks an even share."""
-    label_rows(ax, places, labels, [f"{row.win_rate:.1%}" for row in rows])
-    figures = 100 * np.reshape([(row.win_rate, row.low, row.high) for row in rows], (-1, 3))
-    if as_bars:
-        errors = abs(figures.T[1:] - figures.T[0])
-        ax.barh(places, figures.T[0], height=0.6, color=SKY_BLUE, xerr=errors, capsize=3)
-    else:
-        for place, (rate, low, high) in zip(places, figures, strict=True):
-            draw_interval(ax, place, rate, low, high)
+def draw_win_rates(ax: Axes, labels: Sequence[str], rows: Sequence[Any], players: int) -> None:
+    """Each row has a `win_rate`, a `low` and a `high`."""
+    places = label_rows(ax, labels, [f"{row.win_rate:.1%}" for row in rows])
+    for place, row in zip(places, rows, strict=True):
+        draw_interval(ax, place, 100 * row.win_rate, 100 * row.low, 100 * row.high)
     ax.axvline(100 / players, **GUIDE)
+    ax.set_xlabel("Win rate (%), with 95% interval\nDashed: an even share", **LITERAL)
+
+
+class Curve(NamedTuple):
+    label: str
+    x: ArrayLike
+    figures: ArrayLike  # [point, (value, low, high)]
+    style: int = 0  # picks its colour and marker
+
+
+def draw_curves(ax: Axes, curves: Sequence[Curve], *, by_time: bool) -> None:
+    """Learning curves with their bands, against minutes or steps."""
+    for curve in curves:
+        x, (values, lows, highs) = np.array(curve.x), np.array(curve.figures, float).T
+        colour, marker = COLOURS[curve.style % len(COLOURS)], MARKERS[curve.style % len(MARKERS)]
+        ax.fill_between(x, lows, highs, color=colour, alpha=0.2, linewidth=0)
+        ax.plot(x, values, color=colour, marker=marker, markersize=4, markevery=1 + len(x) // 15)
+    labels = fit_labels([curve.label for curve in curves], LEGEND_WIDTH, 2 * LEGEND_WIDTH)
+    add_legend(ax, ax.lines[len(ax.lines) - len(curves) :], labels)
+    if not by_time:
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.set_xlim(left=0)
+    ax.set_xlabel("Minutes of training" if by_time else "Steps of training")
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Under the plot, where it hides nothing and leaves a phone's width to the data."""
+    below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    # Matplotlib drops an entry that begins with an underscore, so the text is put in afterwards.
+    legend = ax.legend(handles, ["line"] * len(labels), loc="upper left", frameon=False)
+    legend.set_bbox_to_anchor((0, 0), below)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **LITERAL)
+
+
+def legend_size(labels: Sequence[str]) -> Inches:
+    """Of a plot with this legend."""
+    return WIDTH, 3.4 + 0.21 * sum(1 + x.count("\n") for x in fit_labels(labels, LEGEND_WIDTH))
+
+
+def fit_win_rates(ax: Axes, players: int | None, label: str = ", with 95% interval") -> None:
+    """The vertical axis spans what is drawn, so that a few points of difference can be seen."""
+    bottom, top = ax.get_ylim()
+    if players:
+        ax.axhline(100 / players, **GUIDE)
+    ax.set_ylim(max(bottom, -2), min(top, 102))
+    ax.set_ylabel(f"Win rate (%){label}", **LITERAL)
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
 
 
 def add_fallback_fonts(ax: Axes) -> None:

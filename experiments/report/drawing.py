@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
+from cornered.experiments.common import plotting
 from cornered.experiments.common.plotting import (
     BLUE,
     GUIDE,
     LITERAL,
+    MAX_ROWS,
+    ROW_HEIGHT,
     SKY_BLUE,
     WIDTH,
     Inches,
@@ -19,32 +24,27 @@ from cornered.experiments.common.plotting import (
     draw_win_rates,
     label_rows,
     log_scale,
+    row_edges,
+    row_middles,
     set_title,
 )
 from cornered.experiments.common.text import breadth, fit_labels, short
 from cornered.experiments.report.sections import Section
-from cornered.experiments.report.tables import milliseconds, percent, points
+from cornered.experiments.report.tables import percent, points
 from cornered.experiments.stats.rates import Rate
-from cornered.experiments.tournament.results.display import set_opponents_apart
+from cornered.experiments.tournament.results.display import first_of, milliseconds, plot_win_rates
 from cornered.experiments.tournament.store.schema import Standing
 
-MAX_ROWS = 100
 MAX_NUMBERED_CELLS = 24
-
-_ROW_INCHES = 0.26
 
 
 def win_rates(section: Section, ax: Axes) -> None:
-    rows = section.summary.standings[:MAX_ROWS]
-    _rate_rows(ax, [row.agent for row in rows], rows, section.summary.players)
-    ax.set_xlim(0, 100)
-    set_opponents_apart(ax, rows, _edges([row.agent for row in rows]))
-    _title(ax, section, len(rows))
+    plot_win_rates(section.summary, ax, section.title)
 
 
 def ratings(section: Section, ax: Axes) -> None:
     rows = section.ratings.agents[:MAX_ROWS]
-    places = _rows(ax, [row.agent for row in rows], [points(row.elo) for row in rows])
+    places = label_rows(ax, [row.agent for row in rows], [points(row.elo) for row in rows])
     for place, row in zip(places, rows, strict=True):
         draw_interval(
             ax, place, row.elo, row.low, row.high, "D" if row.agent == row.anchor else "o"
@@ -52,7 +52,7 @@ def ratings(section: Section, ax: Axes) -> None:
         for end, is_given, arrow in (row.low, row.has_low, "<"), (row.high, row.has_high, ">"):
             if not is_given:
                 ax.plot([end], [place], arrow, color=BLUE, markerfacecolor="white")
-    edges = _edges([row.agent for row in rows])[1:-1]
+    edges = row_edges([row.agent for row in rows])[1:-1]
     for edge, (above, below) in zip(edges, itertools.pairwise(rows), strict=True):
         if above.anchor != below.anchor:
             ax.axhline(edge, color="black", linewidth=0.8)
@@ -68,7 +68,7 @@ def ratings(section: Section, ax: Axes) -> None:
 def head_to_head(section: Section, ax: Axes) -> None:
     agents, opponents = (side[:MAX_ROWS] for side in section.matrix)
     count, rates = len(agents), [[section.against(x, other) for other in opponents] for x in agents]
-    is_numbered = heat_map(ax, rates, _edges(agents or [""]), 0.5, "Row's share of the wins (%)")
+    is_numbered = heat_map(ax, rates, row_edges(agents or [""]), 0.5, "Row's share of the wins (%)")
     rows, columns = fit_labels(agents), fit_labels(opponents, max(48 // max(len(opponents), 1), 16))
     is_crowded = len(opponents) * max(map(breadth, opponents), default=0) > 36
     slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(opponents) > 3 else {}
@@ -76,7 +76,7 @@ def head_to_head(section: Section, ax: Axes) -> None:
         columns = [str(rank) for rank in range(1, count + 1)]
         rows = [f"{agent}  ({n})" for n, agent in zip(columns, rows, strict=True)]
     size = 10 if count <= 10 else 8 if count <= MAX_NUMBERED_CELLS else 6
-    ax.set_yticks(_middles(agents), rows, size=size, **LITERAL)
+    ax.set_yticks(row_middles(agents), rows, size=size, **LITERAL)
     style = slant if is_crowded and section.opponents else {}
     ax.set_xticks(range(len(opponents)), columns, size=size, **style, **LITERAL)
     key = "\nBold: the 95% interval excludes 50" if is_numbered else ""
@@ -90,8 +90,13 @@ def heat_map(
     edges: Sequence[float],
     even: float | None,
     meaning: str,
+    span: tuple[float, float] | None = None,
 ) -> bool:
-    """The rows lie between these edges. Says whether the cells have room for numbers."""
+    """The rows lie between these edges. Says whether the cells have room for numbers.
+
+    The colours run from light to dark over `span`, or else diverge from 50%.
+    """
+    colours = ScalarMappable(Normalize(*span or (0, 100)), "Purples" if span else "PuOr")
     columns = max(map(len, rates), default=1)
     shares, most = np.full((len(edges) - 1, columns), np.nan), max(len(rates), columns)
     is_numbered = columns <= MAX_NUMBERED_CELLS
@@ -106,14 +111,14 @@ def heat_map(
                     percent(rate.win_rate),
                     ha="center",
                     va="center",
-                    color="black" if 17 < share < 79 else "white",
+                    color="black" if np.mean(colours.to_rgba(share)[:3]) > 0.5 else "white",
                     weight="bold" if is_clear else "normal",
                     size=10 if most <= 10 else 7,
                     **LITERAL,
                 )
     sides = np.arange(columns + 1) - 0.5
     cells = ax.pcolormesh(
-        sides, edges, shares, cmap="PuOr", vmin=0, vmax=100, edgecolors="white", linewidth=0.4
+        sides, edges, shares, cmap=colours.cmap, norm=colours.norm, edgecolors="white", lw=0.4
     )
     ax.set(facecolor="0.85", ylim=(edges[-1], edges[0]))
     aspect = max(14, 1.5 * len(rates))
@@ -126,7 +131,7 @@ def heat_map(
 
 def seats(section: Section, ax: Axes) -> None:
     labels = [f"Seat {seat}" if seat else "Seat 0 (first)" for seat in range(len(section.seats))]
-    _rate_rows(ax, labels, section.seats, section.summary.players)
+    draw_win_rates(ax, labels, section.seats, section.summary.players)
     _title(ax, section)
 
 
@@ -152,7 +157,7 @@ def lengths(section: Section, ax: Axes) -> None:
 
 def times(section: Section, ax: Axes) -> None:
     rows = section.summary.standings[:MAX_ROWS]
-    places = _rows(ax, [r.agent for r in rows], [milliseconds(r.ms_per_turn) for r in rows])
+    places = label_rows(ax, [r.agent for r in rows], [milliseconds(r.ms_per_turn) for r in rows])
     timed = {y: row.ms_per_turn for y, row in zip(places, rows, strict=True) if row.ms_per_turn}
     if timed:
         ax.plot(list(timed.values()), list(timed), "o", color=BLUE)
@@ -165,7 +170,7 @@ def times(section: Section, ax: Axes) -> None:
 
 def rows_size(section: Section) -> Inches:
     """Room for a row for each agent."""
-    return WIDTH, 1.3 + _height(section.ranking[:MAX_ROWS])
+    return plotting.rows_size(section.ranking)
 
 
 def matrix_size(section: Section) -> Inches:
@@ -173,51 +178,16 @@ def matrix_size(section: Section) -> Inches:
     width = WIDTH if columns <= 12 else min(4 + 0.25 * columns, 7 + 0.1 * columns)
     shrink = 1 if len(agents) <= MAX_NUMBERED_CELLS else 0.6
     margins = 2.0 if len(section.opponents) > 3 else 1.3
-    return width, margins + max(1.7, shrink * _height(agents), min(0.45 * len(agents), 3.6))
+    height = shrink * ROW_HEIGHT * row_edges(agents)[-1]
+    return width, margins + max(1.7, height, min(0.45 * len(agents), 3.6))
 
 
 def seats_size(section: Section) -> Inches:
-    return WIDTH, 1.3 + _ROW_INCHES * len(section.seats)
+    return WIDTH, 1.3 + ROW_HEIGHT * len(section.seats)
 
 
 def lengths_size(section: Section) -> Inches:
     return WIDTH, 3
-
-
-def _height(labels: Sequence[str]) -> float:
-    return _ROW_INCHES * _edges(labels)[-1]
-
-
-def _edges(labels: Sequence[str]) -> list[float]:
-    """Of rows that are 1 high, or higher where a label takes more lines."""
-    heights = (1 + 0.7 * label.count("\n") for label in fit_labels(labels))
-    return list(itertools.accumulate(heights, initial=0.0))
-
-
-def _middles(labels: Sequence[str]) -> list[float]:
-    return [(top + bottom) / 2 for top, bottom in itertools.pairwise(_edges(labels))]
-
-
-def _rate_rows(
-    ax: Axes, labels: Sequence[str], rows: Sequence[Rate | Standing], players: int
-) -> None:
-    draw_win_rates(ax, _grid(ax, labels), fit_labels(labels), rows, players)
-    ax.set_xlabel("Win rate (%), with 95% interval\nDashed: an even share", **LITERAL)
-
-
-def _rows(ax: Axes, labels: Sequence[str], figures: Sequence[str]) -> list[float]:
-    label_rows(ax, places := _grid(ax, labels), fit_labels(labels), figures)
-    return places
-
-
-def _grid(ax: Axes, labels: Sequence[str]) -> list[float]:
-    """Make room for a row for each label, and return the rows' places."""
-    ax.set_ylim(max(_edges(labels)[-1], 1), 0)
-    ax.tick_params(axis="y", length=0, pad=6)
-    ax.grid(color="0.92")
-    ax.set_axisbelow(True)
-    ax.spines["left"].set_visible(False)
-    return _middles(labels)
 
 
 def _nothing(ax: Axes, words: str) -> None:
@@ -227,5 +197,4 @@ def _nothing(ax: Axes, words: str) -> None:
 
 def _title(ax: Axes, section: Section, agents_shown: int | None = None) -> None:
     agents = len(section.ranking)
-    is_cut = agents_shown is not None and agents_shown < agents
-    set_title(ax, section.title, f"The first {agents_shown} of {agents:,} agents" if is_cut else "")
+    set_title(ax, section.title, first_of(agents_shown or agents, agents))

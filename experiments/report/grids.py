@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cornered.engine.util.specs import parse_game_spec
 from cornered.experiments.common.text import escaped
-from cornered.experiments.report.names import natural, telling_options
+from cornered.experiments.report.names import count_kinds, natural, telling_options
 from cornered.experiments.report.sections import Section
 from cornered.experiments.report.sweeps import (
     SweepPoint,
@@ -37,6 +37,8 @@ class Grid:
     down: Option
     across: Option
     cells: dict[tuple[Any, Any], SweepPoint]  # by the values of the row and the column
+    is_main: bool  # the maps of other pairs of options have the same results, cut another way
+    span: tuple[float, float]  # of the intervals in all maps of this agent, which share a scale
 
     @property
     def name(self) -> str:
@@ -76,14 +78,19 @@ def find_grids(sections: Sequence[Section]) -> list[Grid]:
                 point = SweepPoint("", row, section, section.met_by(row.agent))
                 families[game, kind, section.names.conditions, digest].append((values, point))
     grids = (g for key in sorted(families, key=str) for g in _grids(*key[1:3], families[key]))
-    return list(itertools.islice(grids, MAX_GRIDS))
+    return sorted(grids, key=lambda grid: not grid.is_main)[:MAX_GRIDS]
 
 
 def _grids(kind: str, conditions: str, entries: _Entries) -> Iterator[Grid]:
     swept = telling_options([values for values, _ in entries])
     labels = {point.standing.agent for _, point in entries}
     agent = (labels.pop() if len(labels) == 1 else kind) + conditions
-    for down, across in itertools.combinations(swept, 2):
+    sizes = {key: count_kinds([values for values, _ in entries], [key]) for key in swept}
+    rows = [point.standing for _, point in entries]
+    main, span = None, (100 * min(r.low for r in rows), 100 * max(r.high for r in rows))
+    for down, across in sorted(
+        itertools.combinations(swept, 2), key=lambda pair: -sizes[pair[0]] * sizes[pair[1]]
+    ):
         by_rest: defaultdict[str, dict[tuple[Any, Any], SweepPoint]] = defaultdict(dict)
         for values, point in entries:
             if down in values and across in values:
@@ -92,8 +99,9 @@ def _grids(kind: str, conditions: str, entries: _Entries) -> Iterator[Grid]:
                 place = shown_value(values[down]), shown_value(values[across])
                 by_rest[escaped(name)].setdefault(place, point)
         for name in sorted(by_rest):
-            grid = Grid(name, down, across, by_rest[name])
+            grid = Grid(name, down, across, by_rest[name], main in (None, (down, across)), span)
             sides = len(grid.rows), len(grid.columns)
             # A row and a column that only cross each other are two sweeps, and no grid.
             if len(grid.cells) >= sum(sides) and max(sides) <= MAX_VALUES:
+                main = main or (down, across)
                 yield grid

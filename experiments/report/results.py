@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict
 
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.specs import parse_game_spec
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report.grids import find_grids
@@ -31,6 +32,9 @@ class Report:
         self._sections, self._renaming = sections, names.renaming
         self._warnings = [escaped(warning) for warning in names.warnings()]
         self._sweeps, self._grids = find_sweeps(sections), find_grids(sections)
+        games = {parse_game_spec(section.summary.game)[0] for section in sections}
+        is_of_rules = any(sweep.owner in games for sweep in self._sweeps)
+        self._is_sweep = bool(self._grids) or is_of_rules
 
     @property
     def rules(self) -> dict[str, str]:
@@ -118,18 +122,21 @@ class Report:
             for value, standing, section, against in points
         ]
 
-    def save(self, out: PathLike, *, formats: str | Iterable[str] = "png") -> Path:
+    def save(
+        self, out: PathLike, *, formats: str | Iterable[str] = "png", full: bool = False
+    ) -> Path:
         """Write the page, the tables and the plots into a folder. Returns the page's path.
 
         Args:
             formats: Those of the plots: any of "png", "svg" and "pdf".
+            full: Whether a sweep also gets each rule set's plots, and all its heat maps.
         """
         from cornered.experiments.report.saving import save_report  # Matplotlib is slow to import
 
-        return save_report(self, out, formats)
+        return save_report(self, out, formats, self._is_sweep and not full)
 
     def __repr__(self) -> str:
-        return terminal_text(self._sections, self._warnings)
+        return terminal_text(self._sections, self._warnings, self._is_sweep)
 
 
 def read_report(

@@ -16,6 +16,7 @@ from cornered.experiments.common.tables import TextTable, csv_bytes, latex_bytes
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report import drawing, sweep_drawing, tables
 from cornered.experiments.report.folder import PAGE, checked_folder, checked_formats, replace_report
+from cornered.experiments.report.sections import overall_headline
 
 if TYPE_CHECKING:
     from cornered.experiments.report.results import Report
@@ -82,31 +83,42 @@ class ReportFiles:
         return self._folder / PAGE
 
 
-def save_report(report: "Report", out: PathLike, formats: str | Iterable[str]) -> Path:
+def save_report(
+    report: "Report", out: PathLike, formats: str | Iterable[str], is_brief: bool
+) -> Path:
     files = ReportFiles(out, formats)
-    exhibit = files.exhibit
     sections, warnings = [], list(report._warnings)
     is_drawn = len(report._sections) <= MAX_PLOTTED_RULES
-    if not is_drawn:
+    if not is_drawn and not is_brief:
         warnings.append(
             f"With over {MAX_PLOTTED_RULES} rule sets, only the swept options are plotted. "
             "A report on fewer folders has all plots."
         )
     for section in report._sections:
         prefix = f"{section.names.brief[:80]} " if len(report._sections) > 1 else ""
-        topics = _TOPICS.items() if section.summary.games else ()
-        exhibits = {name: exhibit(prefix + name, t, section, is_drawn) for name, t in topics}
-        if tables.opponents(section).rows:
-            exhibits["opponents"] = exhibit(f"{prefix}opponents", _OPPONENTS, section)
-        if section.paired:
-            exhibits["paired"] = exhibit(f"{prefix}paired", _PAIRED, section)
+        topics = dict(_TOPICS) if section.summary.games else {}
+        topics |= {"opponents": _OPPONENTS} if tables.opponents(section).rows else {}
+        topics |= {"paired": _PAIRED} if section.paired else {}
+        exhibits = {
+            name: _Exhibit(None, topic.table(section) if topic.table else None)
+            if is_brief
+            else files.exhibit(prefix + name, topic, section, is_drawn)
+            for name, topic in topics.items()
+        }
         sections.append((section, exhibits))
-    sweeps = [(s, exhibit(f"sweep {s.name[-80:]}", _SWEEP, s)) for s in report._sweeps]
-    grids = [(g, exhibit(f"heat map {g.name[-80:]}", _GRID, g)) for g in report._grids]
+    sweeps = [(s, files.exhibit(f"sweep {s.name[-80:]}", _SWEEP, s)) for s in report._sweeps]
+    maps = (grid for grid in report._grids if grid.is_main or not is_brief)
+    grids = [(g, files.exhibit(f"heat map {g.name[-80:]}", _GRID, g)) for g in maps]
     for name in _CSV_TABLES:
         files.add_csv(name, getattr(report, name)())
     return files.save(
-        "page.html.jinja", sections=sections, sweeps=sweeps, grids=grids, warnings=warnings
+        "page.html.jinja",
+        headline=overall_headline(report._sections),
+        is_brief=is_brief,
+        sections=sections,
+        sweeps=sweeps,
+        grids=grids,
+        warnings=warnings,
     )
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from cornered.engine.records import GameRecord
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, listed
 from cornered.engine.util.specs import parse_spec
 from cornered.experiments.common.text import counted, escaped
 from cornered.experiments.report.names import AgentNames, RulesNames
@@ -24,6 +24,7 @@ from cornered.experiments.stats.paired import Difference, GauntletScores
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
 from cornered.experiments.tournament.results.display import notes, variety_warnings
+from cornered.experiments.tournament.results.headline import Headline, headline
 from cornered.experiments.tournament.results.scoreboard import Scoreboard, fingerprint
 from cornered.experiments.tournament.store.reader import MAX_DEALS, Run
 from cornered.experiments.tournament.store.schema import AgentSettings, Summary
@@ -59,6 +60,18 @@ class Section:
         games = counted(self.summary.games, "game")
         players = "" if "players=" in self.names.title else f" {self.summary.players} players,"
         return f"{self.names.title},{players} {games}"
+
+    @cached_property
+    def headline(self) -> Headline:
+        # One run gives all its agents a like schedule, but merged runs need not.
+        plans = {
+            (*sorted(s.agents), s.against, s.table) for s in (r.settings for r, _ in self.runs)
+        }
+
+        def met_the_same(one: str, other: str) -> bool:
+            return len(plans) == 1 or self._tables[one] ^ self._tables[other] <= {one, other}
+
+        return headline(self.summary, self.difference, met_the_same)
 
     @property
     def notes(self) -> list[str]:
@@ -98,6 +111,36 @@ class Section:
             games, share, low, high, wins, ties, losses = theirs
             return Rate(games, 1 - share, 1 - high, 1 - low, losses, ties, wins)
         return self.pairs.get((agent, opponent))
+
+
+def overall_headline(sections: Sequence[Section]) -> str:
+    if len(sections) == 1:
+        return sections[0].headline.text
+    firsts = defaultdict(list)
+    for found in (section.headline for section in sections if section.headline.lead > 0):
+        firsts[found.leader].append(found)
+    sets = f"of the {len(sections)} rule sets"
+    if firsts:
+        best, own = max(firsts.items(), key=lambda x: (len(x[1]), sum(h.lead for h in x[1])))
+        leads = sorted(found.lead for found in own)
+        by = " to ".join(dict.fromkeys(f"{lead:.1f}" for lead in (leads[0], leads[-1])))
+        first = f"{best} is first under {len(own)} {sets}, by {by} points of win rate"
+        sure = sum(found.is_sure for found in own)
+        rivals = listed(k for k, v in firsts.items() if k != best and any(h.is_sure for h in v))
+        if not sure and not rivals:
+            return f"No agent surely leads: {first}."
+        elsewhere = f" Elsewhere, a sure lead goes to {rivals}." if rivals else ""
+        return f"{first}, and surely under {sure or 'none'}.{elsewhere}"
+    if any(len(section.entrants) != 1 for section in sections):
+        return f"No agent surely leads under any {sets}."
+    # A gauntlet's one entrant has no rival, so its rule sets are compared.
+    rows = sorted(((s.summary.standings[0], s.name) for s in sections), key=lambda x: x[0].win_rate)
+    least, most = (
+        f"{row.agent} wins {row.win_rate:.1%} in {rules} "
+        f"(95% interval: {row.low:.1%} to {row.high:.1%})"
+        for row, rules in (rows[0], rows[-1])
+    )
+    return f"At best, {most}. At worst, {least}."
 
 
 def merge(rules: RulesNames, runs: Sequence[Run], names: AgentNames, anchor: str | None) -> Section:

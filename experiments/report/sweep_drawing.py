@@ -9,11 +9,14 @@ from matplotlib.transforms import ScaledTranslation
 
 from cornered.experiments.common.plotting import (
     COLOURS,
-    GUIDE,
+    LEGEND_WIDTH,
     LITERAL,
     MARKERS,
     WIDTH,
     Inches,
+    add_legend,
+    fit_win_rates,
+    legend_size,
     log_scale,
     set_title,
 )
@@ -49,6 +52,7 @@ def sweep(swept: Sweep, ax: Axes) -> None:
             "transform": ax.transData + aside,
         }
         ax.vlines(x, low, high, linewidth=0.8, **shared)
+        ax.update_datalim([(0, low.min()), (0, high.max())], updatex=False)  # shifted lines do not
         handles += ax.plot(
             x,
             rate,
@@ -58,31 +62,22 @@ def sweep(swept: Sweep, ax: Axes) -> None:
             linewidth=1.2,
             **shared,
         )
-    # Matplotlib drops an entry that begins with an underscore, so the text is put in afterwards.
-    legend = ax.legend(
-        handles, ["line"] * len(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-    )
-    for text, line in zip(legend.get_texts(), fit_labels(lines), strict=True):
-        text.set(text=line, size=9, **LITERAL)
-    if len(players := {point.section.summary.players for point in drawn}) == 1:
-        ax.axhline(100 / players.pop(), **GUIDE)
-    ax.set_ylim(-2, 102)
+    ax.autoscale(axis="y")
+    players = {point.section.summary.players for point in drawn}
+    fit_win_rates(ax, players.pop() if len(players) == 1 else None)
+    add_legend(ax, handles, fit_labels(lines, LEGEND_WIDTH))
     ax.set_xlabel(wrapped(short(swept.title), 50), **LITERAL)
-    ax.set_ylabel("Win rate (%), with 95% interval", **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(axis="y", color="0.92")
-    ax.set_axisbelow(True)
     set_title(
         ax,
         swept.caption,
         swept.rules,
-        f"The best {len(lines)} of {len(swept.lines)}" if len(lines) < len(swept.lines) else "",
+        f"The best {len(lines)} of {len(swept.plotted)}" if len(lines) < len(swept.plotted) else "",
     )
 
 
 def sweep_size(swept: Sweep) -> Inches:
-    legend = sum(0.26 + 0.18 * line.count("\n") for line in fit_labels(_best_lines(swept)))
-    return WIDTH, max(3.6, 0.8 + legend)
+    return legend_size(_best_lines(swept))
 
 
 def grid(swept: Grid, ax: Axes) -> None:
@@ -90,7 +85,7 @@ def grid(swept: Grid, ax: Axes) -> None:
     rates = [[(p := points.get((row, x))) and p.standing for x in columns] for row in rows]
     players = {point.section.summary.players for point in points.values()}
     even = 1 / players.pop() if len(players) == 1 else None
-    is_numbered = heat_map(ax, rates, list(range(len(rows) + 1)), even, "Win rate (%)")
+    is_numbered = heat_map(ax, rates, range(len(rows) + 1), even, "Win rate (%)", swept.span)
     size = 10 if max(len(rows), len(columns)) <= 12 else 7
     ax.set_yticks(np.arange(len(rows)) + 0.5, _value_labels(rows), size=size, **LITERAL)
     labels = _value_labels(columns)
@@ -119,7 +114,7 @@ def _best_lines(swept: Sweep) -> list[str]:
     def mean_rate(line: str) -> float:
         return float(np.mean([point.standing.win_rate for point in swept.lines[line]]))
 
-    return sorted(swept.lines, key=mean_rate, reverse=True)[:MAX_LINES]
+    return sorted(swept.plotted, key=mean_rate, reverse=True)[:MAX_LINES]
 
 
 def _axis(ax: Axes, values: Sequence[Any]) -> dict[Any, float]:

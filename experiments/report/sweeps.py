@@ -47,17 +47,25 @@ class Sweep:
         return name + (f" (with {', '.join(self.followers)})" if self.followers else "")
 
     @property
+    def plotted(self) -> dict[str, list[SweepPoint]]:
+        """A gauntlet's opponents only mirror its entrants, and would stretch the axis."""
+        own = {k: v for k, v in self.lines.items() if not all(p.standing.is_opponent for p in v)}
+        return own or self.lines
+
+    @property
     def caption(self) -> str:
         """Whose win rate it shows, and against whom."""
-        points = [point for line in self.lines.values() for point in line]
+        points = [point for line in self.plotted.values() for point in line]
         met_all = (len(p.against) == len(p.section.summary.standings) - 1 for p in points)
-        if len(self.lines) > 2 and all(met_all):
+        if len(self.plotted) > 2 and all(met_all):
             return "Win rate of each agent against all the others"
         alike = defaultdict(list)
-        for line, points in self.lines.items():
+        for line, points in self.plotted.items():
             alike[opponents_text(points)].append(line)
         if len(alike) > _MOST_NAMED:
             return "Win rate of each agent against the opponents that the table lists"
+        if len(alike) == 1 and len(self.plotted) > _MOST_NAMED:
+            return f"Win rate of each agent against {opponents_text(points)}"
         parts = (f"of {_few(lines)} against {them}" for them, lines in alike.items())
         return f"Win rate {'; '.join(parts)}"
 

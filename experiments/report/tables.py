@@ -9,7 +9,7 @@ from cornered.engine.util.errors import listed
 from cornered.engine.util.printing import printable
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
 from cornered.experiments.report.grids import Grid
-from cornered.experiments.report.sections import Section
+from cornered.experiments.report.sections import Section, overall_headline
 from cornered.experiments.report.sweeps import Sweep
 from cornered.experiments.stats.paired import Difference
 from cornered.experiments.stats.rates import Rate
@@ -31,11 +31,11 @@ _ELO = ["Elo", "95% interval"]
 
 
 def standings(section: Section) -> TextTable:
-    return standings_tables(section.summary, _TO, milliseconds)[0]
+    return standings_tables(section.summary)[0]
 
 
 def opponents(section: Section) -> TextTable:
-    return standings_tables(section.summary, _TO, milliseconds)[1]
+    return standings_tables(section.summary)[1]
 
 
 def ratings(section: Section) -> TextTable:
@@ -98,7 +98,7 @@ def _cell(rate: Rate | Standing | None, *, has_interval: bool = True) -> str:
 
 
 def seats(section: Section) -> TextTable:
-    rows = [[str(seat), *rate_cells(rate, _TO)] for seat, rate in enumerate(section.seats)]
+    rows = [[str(seat), *rate_cells(rate)] for seat, rate in enumerate(section.seats)]
     elos = section.ratings.seats
     # An agent that wins from every seat hides what the seats are worth, in any number of games.
     if any(elo.low < -UNKNOWN_SEAT_ELO and elo.high > UNKNOWN_SEAT_ELO for elo in elos):
@@ -109,17 +109,11 @@ def seats(section: Section) -> TextTable:
 
 def sweep(swept: Sweep) -> TextTable:
     rows = [
-        [line, str(point.value), listed(point.against), *rate_cells(point.standing, _TO)]
+        [line, str(point.value), listed(point.against), *rate_cells(point.standing)]
         for line, points in swept.lines.items()
         for point in points
     ]
     return TextTable(["Agent", swept.option, "Against", *RATE_HEADINGS], rows, 3)
-
-
-def milliseconds(time: float | None) -> str:
-    if time is None:
-        return ""
-    return f"{time:,.0f}" if time >= 100 else f"{time:#.3g}" if time >= 0.01 else f"{time:.4f}"
 
 
 def percent(share: float) -> str:
@@ -142,16 +136,17 @@ def _elo(row: Elo | Rating) -> list[str]:
     return [points(row.elo), f"{low} to {high}"]
 
 
-def terminal_text(sections: Sequence[Section], warnings: Sequence[str]) -> str:
+def terminal_text(sections: Sequence[Section], warnings: Sequence[str], is_brief: bool) -> str:
     parts: list[RenderableType] = []
     for section in sections:
         parts.append(Text(section.title))
+        parts += [Text(section.headline.text)] * (len(sections) > 1)
         if section.summary.games:
             tables = [standings(section), opponents(section), ratings(section), seats(section)]
             tables += [_by_opponent(section)] * (1 < len(section.opponents) <= _MOST_PRINTED)
-            for table in *tables, paired(section):
+            for table in tables[:2] if is_brief else [*tables, paired(section)]:
                 parts += [terminal_table(table), Text()] if table.rows else []
         lines = [*section.notes, *(f"Warning: {text}" for text in section.warnings), ""]
         parts += [Text(printable(line)) for line in lines]
     parts += [Text(f"Warning: {text}") for text in warnings]
-    return plain_text(Group(*parts)).rstrip()
+    return f"{overall_headline(sections)}\n\n{plain_text(Group(*parts))}".rstrip()

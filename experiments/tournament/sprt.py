@@ -18,6 +18,7 @@ from cornered.experiments.stats.sequential import MAX_ELO, sprt_bounds, sprt_llr
 from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Sources
 from cornered.experiments.tournament.plan import make_plan
+from cornered.experiments.tournament.results.display import standings_text
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.results.scoreboard import fingerprint
 from cornered.experiments.tournament.runner import StopRule, run_plan
@@ -74,7 +75,8 @@ class SprtResults(TournamentResults):
         return figures
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), "", *_in_words(self._status, bool(self.withdrawn))])
+        standings = standings_text(self._summary)  # the test's decision says who leads
+        return "\n".join([standings, "", *_in_words(self._status, bool(self.withdrawn))])
 
 
 def run_sprt(

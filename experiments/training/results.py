@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 
 from cornered.engine.game import Game
 from cornered.engine.util.specs import format_spec
-from cornered.experiments.common.plotting import new_axes
+from cornered.experiments.common.plotting import WIDTH, new_axes
 
 Point = TypeVar("Point")
 
-PLOT_INCHES = 6.5, 3.8
+PLOT_INCHES = WIDTH, 4
 
 
 def spec_of(agent: str, folder: Path) -> str:

@@ -1,8 +1,6 @@
-"""A run's figures as a table for the terminal and as a plot. Labels are always plain text."""
+"""A run's figures as tables and as a plot, for its own results and for reports alike."""
 
-import textwrap
 from collections import Counter
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Group
@@ -12,7 +10,7 @@ from cornered.engine.util.errors import listed
 from cornered.engine.util.printing import printable
 from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
-from cornered.experiments.common.text import counted, wrapped
+from cornered.experiments.common.text import counted
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.tournament.store.schema import LOW_DISTINCT_SHARE, Standing, Summary
 
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 
 RATE_HEADINGS = ("Games", "Wins", "Ties", "Losses", "Win rate", "95% interval")
 
-_LABEL_WIDTH, _TITLE_WIDTH = 32, 48
 _Variety = tuple[tuple[str, ...], int, int]  # a table, its distinct games, and all its games
 
 
@@ -29,19 +26,23 @@ def title(summary: Summary) -> str:
     return f"{rules_title(summary.game, summary.players)}, {counted(summary.games, 'game')}"
 
 
-def rate_cells(row: Rate | Standing, between: str) -> list[str]:
+def rate_cells(row: Rate | Standing) -> list[str]:
     counts = ("-" if n is None else f"{n:,}" for n in (row.games, row.wins, row.ties, row.losses))
-    return [*counts, f"{row.win_rate:.1%}", f"{row.low:.1%}{between}{row.high:.1%}"]
+    return [*counts, f"{row.win_rate:.1%}", f"{row.low:.1%} to {row.high:.1%}"]
 
 
-def standings_tables(
-    summary: Summary, between: str, milliseconds: Callable[[float | None], str]
-) -> tuple[TextTable, TextTable]:
-    """The ranked agents, and a gauntlet's opponents. `between` joins the ends of an interval."""
+def milliseconds(time: float | None) -> str:
+    if time is None:
+        return ""
+    return f"{time:,.0f}" if time >= 100 else f"{time:#.3g}" if time >= 0.01 else f"{time:.4f}"
+
+
+def standings_tables(summary: Summary) -> tuple[TextTable, TextTable]:
+    """The ranked agents, and a gauntlet's opponents."""
 
     def table(heading: str, is_opponent: bool) -> TextTable:
         rows = [
-            [r.agent, *rate_cells(r, between), f"{r.forfeits:,}", milliseconds(r.ms_per_turn)]
+            [r.agent, *rate_cells(r), f"{r.forfeits:,}", milliseconds(r.ms_per_turn)]
             for r in summary.standings
             if r.is_opponent == is_opponent
         ]
@@ -51,7 +52,7 @@ def standings_tables(
 
 
 def standings_text(summary: Summary) -> str:
-    tables = standings_tables(summary, " - ", lambda time: "-" if time is None else f"{time:,.3f}")
+    tables = standings_tables(summary)
     body = [part for table in tables if table.rows for part in (Text(), terminal_table(table))][1:]
     lines = notes(summary) + [f"Warning: {warning}" for warning in variety_warnings(summary)]
     lines.append(f"Seed: {summary.seed}")
@@ -110,26 +111,25 @@ def _how_few(tables: list[_Variety]) -> str:
 
 
 def figure_size(summary: Summary) -> tuple[float, float]:
-    """Inches that leave room for every label."""
-    lines = max((len(textwrap.wrap(r.agent, _LABEL_WIDTH)) for r in summary.standings), default=1)
-    return 7, min(200, 1.4 + len(summary.standings) * (0.25 + 0.17 * lines))
+    from cornered.experiments.common.plotting import rows_size  # slow to import
+
+    return rows_size([row.agent for row in summary.standings])
 
 
-def set_opponents_apart(ax: "Axes", rows: Sequence[Standing], tops: Sequence[float]) -> None:
-    """Shade the rows of a gauntlet's opponents, which reach to the bottom of the plot."""
-    if opponents := [top for top, row in zip(tops, rows, strict=False) if row.is_opponent]:
-        ax.axhspan(opponents[0], ax.get_ylim()[0], color="0.9", zorder=0)
-        ax.set_xlabel(f"{ax.get_xlabel()}\nShaded: the gauntlet's opponents")
-
-
-def plot_win_rates(summary: Summary, ax: "Axes") -> None:
+def plot_win_rates(summary: Summary, ax: "Axes", heading: str | None = None) -> None:
     from cornered.experiments.common import plotting
 
-    rows = summary.standings
-    labels = [textwrap.fill(row.agent, _LABEL_WIDTH) for row in rows]
-    plotting.draw_win_rates(ax, range(len(rows)), labels, rows, summary.players, as_bars=True)
-    ax.set(xlim=(0, 100), ylim=(max(len(rows), 1) - 0.5, -0.5))
-    ax.set_xlabel("Win rate (%) with 95% interval; dashed: an even share", usetex=False)
-    set_opponents_apart(ax, rows, [place - 0.5 for place in range(len(rows))])
-    ax.set_title(wrapped(title(summary), _TITLE_WIDTH), **plotting.LITERAL)
+    rows = summary.standings[: plotting.MAX_ROWS]
+    labels = [row.agent for row in rows]
+    plotting.draw_win_rates(ax, labels, rows, summary.players)
+    ax.set_xlim(0, 100)
+    if opponents := sum(row.is_opponent for row in rows):
+        edges = plotting.row_edges(labels)
+        ax.axhspan(edges[-1 - opponents], edges[-1], color="0.9", zorder=0)
+        ax.set_xlabel(f"{ax.get_xlabel()}\nShaded: the gauntlet's opponents")
+    plotting.set_title(ax, heading or title(summary), first_of(len(rows), len(summary.standings)))
     plotting.add_fallback_fonts(ax)
+
+
+def first_of(shown: int, agents: int) -> str:
+    return f"The first {shown} of {agents:,} agents" if shown < agents else ""

@@ -14,6 +14,7 @@ from cornered.experiments.tournament.results.display import (
     plot_win_rates,
     standings_text,
 )
+from cornered.experiments.tournament.results.headline import headline
 from cornered.experiments.tournament.results.scoreboard import Scoreboard
 from cornered.experiments.tournament.store.folder import GAMES, RESULTS, SETTINGS, stored_results
 from cornered.experiments.tournament.store.reader import Run
@@ -73,7 +74,7 @@ class TournamentResults:
         return ax
 
     def __repr__(self) -> str:
-        return standings_text(self._summary)
+        return f"{headline(self._summary).text}\n\n{standings_text(self._summary)}"
 
 
 def read_results(path: PathLike) -> TournamentResults:

@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
 
 from cornered.experiments.common.plotting import (
-    COLOURS,
-    LITERAL,
-    MARKERS,
-    WIDTH,
+    Curve,
     Inches,
+    draw_curves,
+    fit_win_rates,
+    legend_size,
     set_title,
 )
 from cornered.experiments.common.tables import TextTable
-from cornered.experiments.common.text import counted, escaped, fit_labels
+from cornered.experiments.common.text import counted, escaped
 from cornered.experiments.stats.seeds import (
     ENOUGH_SEEDS,
     Estimate,
@@ -28,7 +27,7 @@ from cornered.experiments.training.report.runs import Group
 
 MOST_COMPARED = 10  # groups in a plot, and in the table of pairs
 _MOST_POINTS = 100
-_LABEL_WIDTH = 60
+_LOPSIDED = 0.95  # a win rate beyond which an opponent no longer tells networks apart
 
 Rows = list[dict[str, Any]]
 
@@ -50,6 +49,41 @@ class Comparison:
             (a, b, probability_of_improvement(a.scores(opponent), b.scores(opponent)))
             for a, b in itertools.combinations(scored[:MOST_COMPARED], 2)
         ]
+        self._rates = [rate for group in scored for rate in group.scores(opponent)]
+        # The strongest opponent first, but a slow one may have no score for some stopped runs.
+        self.order = -len(scored), float(np.mean(self._rates)) if scored else 0.0
+
+    def headline(self) -> str:
+        if not self._finals:
+            return "No run has a final score yet."
+        best, final = self._finals[0]
+        rate = f"{final.value:.1%} against {self._name}"
+        pairs = [(other, chance) for one, other, chance in self._pairs if one is best]
+        if not pairs:
+            rates = best.scores(self.opponent)
+            spread = f": from {min(rates):.1%} to {max(rates):.1%}" * (len(rates) > 1)
+            return f"{best.label} wins {rate}, with {counted(len(rates), 'seed')}{spread}."
+        unsure = [pair for pair in pairs if (pair[1].low or 0) <= 0.5]
+        rival, chance = (unsure or pairs)[0]
+        lead = final.value - interquartile_mean(rival.scores(self.opponent)).value
+        margin = f"wins {rate}, {100 * lead:.1f} points more than {rival.label}"
+        how_surely = (
+            "There are too few seeds to tell."
+            if chance.low is None
+            else f"A seed of it is the better with a chance of {chance.value:.0%} "
+            f"(95% interval: {chance.low:.0%} to {chance.high:.0%})."
+        )
+        if unsure:
+            return f"No settings surely lead: {best.label} {margin}. {how_surely}"
+        return f"{best.label} surely leads: it {margin}. {how_surely}"
+
+    def why_lopsided(self) -> str | None:
+        """If every run ends at the same end of the scale."""
+        if min(self._rates, default=0) >= _LOPSIDED:
+            return f"{self.title}: every run wins {min(self._rates):.1%} or more."
+        if max(self._rates, default=1) <= 1 - _LOPSIDED:
+            return f"{self.title}: every run wins {max(self._rates):.1%} or less."
+        return None
 
     def score_rows(self) -> Rows:
         rows = []
@@ -87,42 +121,26 @@ class Comparison:
         return _table(["Settings", "Other settings", "Chance to beat them"], rows, 2)
 
     def size(self) -> Inches:
-        return WIDTH, 3.6 + 0.19 * sum(1 + label.count("\n") for label in self._labels())
+        return legend_size(self._labels())
 
     def draw(self, ax: Axes, by_time: bool) -> None:
-        lines, seeds = [], [len(group.curves(self.opponent)) for group in self._best]
+        curves, seeds = [], [len(group.curves(self.opponent)) for group in self._best]
         has_intervals = min(seeds) >= ENOUGH_SEEDS
         # A group keeps its colour in all plots of a rule set, if there are colours enough.
         places = self._places if len(self._places) <= MOST_COMPARED else {}
-        for rank, group in enumerate(self._best):
-            place = places.get(group.label, rank)
-            colour, marker = COLOURS[place % len(COLOURS)], MARKERS[place]
+        for rank, (group, label) in enumerate(zip(self._best, self._labels(), strict=True)):
             x, win_rates = self._across_seeds(group, by_time)
-            middle, low, high = 100 * np.array(list(map(interquartile_mean, win_rates.T)), float).T
+            figures = np.array(list(map(interquartile_mean, win_rates.T)), float)
             if not has_intervals:
-                low, high = 100 * win_rates.min(axis=0), 100 * win_rates.max(axis=0)
-            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
-            every = 1 + len(x) // 15
-            lines += ax.plot(x, middle, color=colour, marker=marker, markersize=4, markevery=every)
-        legend = ax.legend(
-            lines, self._labels(), loc="upper left", bbox_to_anchor=(0, -0.17), frameon=False
-        )
-        for text in legend.get_texts():
-            text.set(**LITERAL)
-        if not by_time:
-            ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-        ax.set_xlim(left=0)
-        ax.set_ylim(-2, 102)
-        ax.set_xlabel("Minutes of training" if by_time else "Steps of training")
+                figures[:, 1], figures[:, 2] = win_rates.min(axis=0), win_rates.max(axis=0)
+            curves.append(Curve(label, x, 100 * figures, places.get(group.label, rank)))
+        draw_curves(ax, curves, by_time=by_time)
         band = "95% interval" if has_intervals else "their range"
-        ax.set_ylabel("Win rate (%)" + f"\nIQM of seeds, with {band}" * (max(seeds) > 1))
+        fit_win_rates(ax, None, f"\nIQM of seeds, with {band}" * (max(seeds) > 1))
         set_title(ax, self.title)
-        ax.spines[["top", "right"]].set_visible(False)
 
     def _labels(self) -> list[str]:
-        labels = fit_labels([group.label for group in self._best], _LABEL_WIDTH)
-        seeds = (len(group.curves(self.opponent)) for group in self._best)
-        return [f"{label} ({counted(n, 'seed')})" for label, n in zip(labels, seeds, strict=True)]
+        return [f"{g.label} ({counted(len(g.curves(self.opponent)), 'seed')})" for g in self._best]
 
     def _across_seeds(self, group: Group, by_time: bool) -> tuple[Any, Any]:
         """Runs are evaluated at different moments, so each is interpolated to the others'."""

@@ -34,7 +34,9 @@ _CSV_TABLES = {
 
 
 class TrainingReport:
-    def __init__(self, folders: Sequence[Path], rename: Iterable[str] = ()) -> None:
+    def __init__(
+        self, folders: Sequence[Path], rename: Iterable[str] = (), *, full: bool = False
+    ) -> None:
         if len(folders) > MAX_TRAINING_RUNS:
             raise CorneredError(f"a report may have at most {MAX_TRAINING_RUNS:,} training runs")
         runs, warnings = read_runs(folders)
@@ -46,19 +48,28 @@ class TrainingReport:
         labels += [escaped(opponent) for run in runs for opponent in run.curves]
         renamed = Renaming(labels, rename)
         self._comparisons: list[Comparison] = []
-        self._groups = []
+        self._shown: list[Comparison] = []
+        self._groups, self._headlines, self._notes = [], [], []
         for spec, names in rule_set_names(by_rules).items():
             groups = [replace(group, label=renamed[group.label]) for group in groups_of[spec]]
             self._groups += [(names.full, group) for group in groups]
             opponents = sorted({opponent for run in by_rules[spec] for opponent in run.curves})
-            self._comparisons += [
-                Comparison(names.full, each, renamed[escaped(each)], groups) for each in opponents
+            own = [Comparison(names.full, x, renamed[escaped(x)], groups) for x in opponents]
+            self._comparisons += own
+            own.sort(key=lambda each: each.order)
+            telling = [each for each in own if not each.why_lopsided()] or own[:1]
+            self._headlines.append(f"{names.full}: " * (len(by_rules) > 1) + telling[0].headline())
+            self._shown += own if full else telling
+            self._notes += [
+                f"{each.why_lopsided()} --full shows it."
+                for each in own
+                if each not in telling and not full
             ]
             if len(groups) > MOST_COMPARED:
                 warnings.append(
                     f"{names.full}: Plots and pairs have only the best {MOST_COMPARED} settings."
                 )
-        self._is_drawn = len(self._comparisons) <= 2 * MAX_PLOTTED_RULES
+        self._is_drawn = len(self._shown) <= 2 * MAX_PLOTTED_RULES
         if not self._is_drawn:
             warnings.append("There are too many plots to draw. Report on fewer folders for them.")
         self._warnings = [escaped(warning) for warning in warnings]
@@ -69,7 +80,7 @@ class TrainingReport:
 
     def save(self, out: PathLike, formats: str | Iterable[str] = "png") -> Path:
         files, sections = ReportFiles(out, formats), []
-        for each in self._comparisons:
+        for each in self._shown:
             exhibits = {
                 name: files.exhibit(f"{each.title[:100]} {name}", topic, each, self._is_drawn)
                 for name, topic in _TOPICS.items()
@@ -79,14 +90,21 @@ class TrainingReport:
         for name, rows in _CSV_TABLES.items():
             files.add_csv(name, [row for each in self._comparisons for row in rows(each)])
         return files.save(
-            "training.html.jinja", sections=sections, groups=self._groups, warnings=self._warnings
+            "training.html.jinja",
+            headlines=self._headlines,
+            notes=self._notes,
+            sections=sections,
+            groups=self._groups,
+            warnings=self._warnings,
         )
 
     def __repr__(self) -> str:
         parts: list[RenderableType] = []
-        for each in self._comparisons:
+        for each in self._shown:
             parts += [Text(each.title)] if each.score_rows() else []
             for table in each.score_table(), each.improvement_table():
                 parts += [terminal_table(table), ""] if table.rows else []
         warnings = [f"Warning: {warning}" for warning in self._warnings]
-        return "\n".join([plain_text(Group(*parts)), *warnings]).rstrip()
+        return "\n".join(
+            [*self._headlines, "", plain_text(Group(*parts)), *self._notes, *warnings]
+        ).rstrip()

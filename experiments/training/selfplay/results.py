@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cornered.agents.ladder.levels import ratings_of, spec_of_level
-from cornered.experiments.common.plotting import BLUE, GUIDE, LITERAL, set_title
+from cornered.experiments.common.plotting import GUIDE, LITERAL, Curve, draw_curves, set_title
 from cornered.experiments.common.rule_names import rules_name, rules_title
 from cornered.experiments.training.results import RunResults
 from cornered.experiments.training.selfplay.ratings import ANCHOR, NET_SIMS, RatingPoint, rate
@@ -57,9 +57,7 @@ class SelfplayResults(RunResults[RatingPoint]):
             figures = [(r.elo, r.low, r.high) for r in rated.points]
             guides = {baseline.agent: baseline.elo for baseline in rated.baselines}
         minutes = [point.seconds / 60 for point in curve]
-        elos, lows, highs = np.array(figures).T
-        ax.fill_between(minutes, lows, highs, color=BLUE, alpha=0.2, linewidth=0)
-        ax.plot(minutes, elos, color=BLUE, marker="o", markersize=4, label=f"net:sims={NET_SIMS}")
+        draw_curves(ax, [Curve(f"net:sims={NET_SIMS}", minutes, figures)], by_time=True)
         for elo in guides.values():
             ax.axhline(elo, **GUIDE)
         bottom, top = ax.get_ylim()
@@ -68,9 +66,5 @@ class SelfplayResults(RunResults[RatingPoint]):
             height = max(guides[name], height + _LABEL_GAP * (top - bottom))
             place = ax.get_yaxis_transform()
             ax.text(1.01, height, name, transform=place, va="center", color="0.3", **LITERAL)
-        ax.legend(loc="best", edgecolor="none", framealpha=0.9)
-        ax.set_xlim(0, 1.02 * max(minutes[-1], 0.01))
-        ax.set_xlabel("Minutes of training")
         ax.set_ylabel(f"Elo above {'random' if on_ladder else ANCHOR}, with 95% interval")
         set_title(ax, f"Self-play in {rules_title(game.spec, game.num_players)}")
-        ax.spines[["top", "right"]].set_visible(False)

@@ -18,7 +18,13 @@ from matplotlib.font_manager import fontManager
 from cornered.engine import CorneredError
 from cornered.experiments import report as reports
 from cornered.experiments.cli import main
-from cornered.experiments.report import plot_ratings, plot_sweep, plot_win_rates, read_report
+from cornered.experiments.report import (
+    plot_heat_map,
+    plot_ratings,
+    plot_sweep,
+    plot_win_rates,
+    read_report,
+)
 
 from support.made_up import by_alphabet, edit_games, write_run
 from support.paths import SAMPLES
@@ -63,7 +69,9 @@ def awkward(tmp_path_factory):
         write_run(top / f"width={width}", agents, game=f"brainy:width={width}", deals=3)
     progress = {"format": 1, "withdrawn": {"<i>": "<script>\x1b[31m"}}
     (top / "width=5" / "progress.json").write_text(json.dumps(progress))
-    assert command(top, "--format", "SVG, pdf", "--format", "png", "--anchor", "$x_1$") == 0
+    assert (
+        command(top, "--format", "SVG, pdf", "--format", "png", "--anchor", "$x_1$", "--full") == 0
+    )
     return top / "report"
 
 
@@ -163,10 +171,31 @@ def test_a_letter_that_no_font_has_is_named(tmp_path, monkeypatch, capsys):
 def test_many_rule_sets_get_their_tables_and_only_the_sweep_is_plotted(tmp_path):
     for turns in range(25):
         write_run(tmp_path / str(turns), game=f"brainy:max_turns={turns}", deals=2)
-    page = read_report(tmp_path).save(tmp_path / "report")
+    page = read_report(tmp_path).save(tmp_path / "report", full=True)
     assert [file.name for file in page.parent.glob("*.png")] == ["sweep-brainy-max_turns.png"]
     assert len(list(page.parent.glob("*ratings.tex"))) == 25
     assert "only the swept options are plotted" in page.read_text(encoding="utf-8")
+
+
+def test_a_sweep_of_three_options_shows_their_effects_and_little_else(tmp_path):
+    specs = [f"uct:c={c},sims={sims}" for c in (1, 2) for sims in (10, 30, 100)]
+    agents = {spec: {"spec": spec} for spec in [*specs, "greedy"]}
+    gauntlet = {"against": ["greedy"], "play": [("greedy", spec) for spec in specs], "deals": 100}
+    for size in 5, 7:
+        write_run(tmp_path / str(size), agents, game=f"brainy:size={size}", seed=size, **gauntlet)
+    report = read_report(tmp_path)
+    page = report.save(tmp_path / "report", formats="svg")
+    assert sorted(file.stem for file in page.parent.glob("*.svg")) == [
+        *(f"heat-map-uct-c-{c}-by-size-and-sims" for c in (1, 2)),
+        *("sweep-brainy-size", "sweep-uct-c", "sweep-uct-sims"),
+    ]
+    assert len(list(page.parent.iterdir())) == 20
+    rows = [row for row in report.standings() if not row["is_opponent"]]
+    low, high = 100 * min(row["low"] for row in rows), 100 * max(row["high"] for row in rows)
+    for option in "size", "c", "sims":
+        bottom, top = plot_sweep(report, Figure().subplots(), option=option).get_ylim()
+        assert low - 3 < bottom <= low < high <= top < high + 3
+    plot_heat_map(report, Figure().subplots(), name="uct, size=5 by c and sims")
 
 
 def test_plots_draw_the_figures_on_the_given_axes(awkward):

@@ -162,8 +162,7 @@ def test_titles_and_rows_name_the_options_that_are_not_the_defaults(tmp_path):
     results, report = read_results(tmp_path), read_report(tmp_path)
     rules = "brainy:players=3,size=4,double_trap=mover_wins"
     title = f"{name}, 3 players, 3 games"
-    assert str(results).startswith(title)
-    assert str(report).startswith(title)
+    assert str(results).splitlines()[2] == str(report).splitlines()[2] == title
     for ax in results.plot(axes()), plot_win_rates(report, axes(), rules=rules):
         assert ax.get_title().split() == title.split()
     assert report.rules == {rules: results.game}
@@ -179,7 +178,7 @@ def test_a_long_option_goes_by_a_digest():
     def title(copies):
         deck = [(f"card number {n}", copies, ["wall any", "move 1"]) for n in range(3)]
         game = load_game("bright", deck=deck)
-        return str(play(["random", "random:label=b"], game, games=2)).splitlines()[0]
+        return str(play(["random", "random:label=b"], game, games=2)).splitlines()[2]
 
     assert re.fullmatch(r"bright:deck=#\w{8}, 2 players, 2 games", title(5))
     assert title(5) != title(6)

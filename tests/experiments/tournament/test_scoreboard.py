@@ -66,4 +66,4 @@ def test_a_run_in_which_all_were_withdrawn_is_stored_and_shown(tmp_path):
     assert (results.games, results.standings()) == (0, [])
     assert results.withdrawn == {"[red]": "it cannot load"}
     assert "Withdrawn: [red]: it cannot load" in str(results)
-    assert not results.plot(Figure().subplots()).patches
+    assert not results.plot(Figure().subplots()).get_yticklabels()

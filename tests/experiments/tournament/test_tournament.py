@@ -302,8 +302,8 @@ def test_labels_stay_text(tmp_path):
     ax = Figure().subplots()
     assert results.plot(ax) is ax
     assert [tick.get_text() for tick in ax.get_yticklabels()] == list(rows(results))
-    widths = [bar.get_width() for bar in ax.patches]
-    assert widths == [100 * row["win_rate"] for row in results.standings()]
+    dots = [line.get_xdata()[0] for line in ax.lines if line.get_marker() == "o"]
+    assert dots == [100 * row["win_rate"] for row in results.standings()]
     assert (tmp_path / "win_rates.png").read_bytes().startswith(b"\x89PNG")
     assert read_results(tmp_path).standings() == results.standings()
 

@@ -9,7 +9,8 @@ import pytest
 
 from cornered.experiments import train_ppo, train_selfplay
 from cornered.experiments.training.ppo import trainer as ppo_trainer
-from cornered.experiments.training.report.runs import TrainingRun, grouped
+from cornered.experiments.training.report import results as reports
+from cornered.experiments.training.report.runs import Point, TrainingRun, grouped
 from cornered.experiments.training.selfplay import trainer as selfplay_trainer
 
 from support.paths import SAMPLES
@@ -145,6 +146,47 @@ def test_which_runs_count_as_equally_long(lengths, sizes):
     groups = grouped(runs)
     assert [len(group.runs) for group in groups] == sizes
     assert len({group.label for group in groups}) == len(sizes)
+
+
+def report_on(monkeypatch, finals, **options):
+    """`finals` has, for each value of a setting, each seed's win rates against its opponents."""
+
+    def run(value, seed, rates):
+        curves = {name: [Point(0, 0, 0.1), Point(9, 1, rate)] for name, rate in rates.items()}
+        return TrainingRun(Path(), "ppo", SMALL, seed, {"x": value}, curves, 9, 1)
+
+    runs = [run(value, *each) for value, seeds in finals.items() for each in enumerate(seeds)]
+    monkeypatch.setattr(reports, "read_runs", lambda _: (runs, []))
+    return reports.TrainingReport([], **options)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "opening"),
+    [
+        ([0.7] * 6, [0.6] * 6, "ppo x=a surely leads: it wins 70.0% against greedy, 10.0 points"),
+        ([0.7] * 3, [0.6] * 3, "No settings surely lead: ppo x=a wins 70.0% against greedy, 10.0"),
+        ([0.5, 0.9] * 3, [0.6] * 6, "No settings surely lead: ppo x=a wins 70.0%"),
+        ([0.6, 0.8], [], "ppo wins 70.0% against greedy, with 2 seeds: from 60.0% to 80.0%."),
+    ],
+)
+def test_a_report_opens_with_who_leads(monkeypatch, tmp_path, a, b, opening):
+    finals = {k: [{"greedy": x, "easy": 0.9} for x in v] for k, v in {"a": a, "b": b}.items()}
+    report = report_on(monkeypatch, finals)
+    assert str(report).startswith(opening)
+    assert f'"headline">{opening}' in report.save(tmp_path, []).read_text("utf-8")
+
+
+def test_an_opponent_that_tells_no_runs_apart_gets_one_line(monkeypatch, tmp_path):
+    finals = {x: [{"random": 1, "greedy": 0.7, "solver": 0}] for x in "ab"}
+    for full, plots in (False, 2), (True, 6):
+        report = report_on(monkeypatch, finals, full=full)
+        page = report.save(tmp_path, "svg")
+        assert len(list(tmp_path.glob("*.svg"))) == plots
+        assert len(rows_of(tmp_path / "scores.csv")) == 6
+        for text in str(report), page.read_text("utf-8"):
+            assert "70.0% against greedy" in text
+            assert ("against random: every run wins 100.0%" in text) != full
+    assert "100.0% against random" in str(report_on(monkeypatch, {"a": [{"random": 1}]}))
 
 
 def test_groups_and_opponents_can_be_renamed(cornered, runs):
