@@ -35,8 +35,8 @@ GUIDE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 0.9, "
 WIDTH = 6.5  # inches: a page's text
 ROW_HEIGHT = 0.26  # inches
 MAX_ROWS = 100
-LEGEND_WIDTH = 60  # letters
 
+_LEGEND_WIDTH = 60  # letters
 _METADATA: dict[str, dict[str, Any]] = {
     "png": {},
     "svg": {"Date": None, "Creator": None, "Type": None, "Format": None},
@@ -117,8 +117,7 @@ def draw_curves(ax: Axes, curves: Sequence[Curve], *, by_time: bool) -> None:
         colour, marker = COLOURS[curve.style % len(COLOURS)], MARKERS[curve.style % len(MARKERS)]
         ax.fill_between(x, lows, highs, color=colour, alpha=0.2, linewidth=0)
         ax.plot(x, values, color=colour, marker=marker, markersize=4, markevery=1 + len(x) // 15)
-    labels = fit_labels([curve.label for curve in curves], LEGEND_WIDTH, 2 * LEGEND_WIDTH)
-    add_legend(ax, ax.lines[len(ax.lines) - len(curves) :], labels)
+    add_legend(ax, ax.lines[len(ax.lines) - len(curves) :], [curve.label for curve in curves])
     if not by_time:
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlim(left=0)
@@ -127,18 +126,20 @@ def draw_curves(ax: Axes, curves: Sequence[Curve], *, by_time: bool) -> None:
 
 
 def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Under the plot, where it hides nothing and leaves a phone's width to the data."""
-    below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    """Under the plot, where it hides nothing, if the figure's layout can make room there."""
+    place: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.9}
+    if ax.figure.get_layout_engine():
+        below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+        place |= {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": below}
     # Matplotlib drops an entry that begins with an underscore, so the text is put in afterwards.
-    legend = ax.legend(handles, ["line"] * len(labels), loc="upper left", frameon=False)
-    legend.set_bbox_to_anchor((0, 0), below)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
+    legend = ax.legend(handles, ["line"] * len(labels), **place)
+    for text, label in zip(legend.get_texts(), fit_labels(labels, _LEGEND_WIDTH), strict=True):
         text.set(text=label, **LITERAL)
 
 
 def legend_size(labels: Sequence[str]) -> Inches:
     """Of a plot with this legend."""
-    return WIDTH, 3.4 + 0.21 * sum(1 + x.count("\n") for x in fit_labels(labels, LEGEND_WIDTH))
+    return WIDTH, 3.4 + 0.21 * sum(1 + x.count("\n") for x in fit_labels(labels, _LEGEND_WIDTH))
 
 
 def fit_win_rates(ax: Axes, players: int | None, label: str = ", with 95% interval") -> None:

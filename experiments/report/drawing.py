@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
@@ -96,7 +96,7 @@ def heat_map(
 
     The colours run from light to dark over `span`, or else diverge from 50%.
     """
-    colours = ScalarMappable(Normalize(*span or (0, 100)), "Purples" if span else "PuOr")
+    colours, scale = colormaps["Purples" if span else "PuOr"], Normalize(*span or (0, 100))
     columns = max(map(len, rates), default=1)
     shares, most = np.full((len(edges) - 1, columns), np.nan), max(len(rates), columns)
     is_numbered = columns <= MAX_NUMBERED_CELLS
@@ -111,14 +111,14 @@ def heat_map(
                     percent(rate.win_rate),
                     ha="center",
                     va="center",
-                    color="black" if np.mean(colours.to_rgba(share)[:3]) > 0.5 else "white",
+                    color="black" if np.mean(colours(scale(share))[:3]) > 0.5 else "white",
                     weight="bold" if is_clear else "normal",
                     size=10 if most <= 10 else 7,
                     **LITERAL,
                 )
     sides = np.arange(columns + 1) - 0.5
     cells = ax.pcolormesh(
-        sides, edges, shares, cmap=colours.cmap, norm=colours.norm, edgecolors="white", lw=0.4
+        sides, edges, shares, cmap=colours, norm=scale, edgecolors="white", lw=0.4
     )
     ax.set(facecolor="0.85", ylim=(edges[-1], edges[0]))
     aspect = max(14, 1.5 * len(rates))

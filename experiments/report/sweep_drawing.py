@@ -9,7 +9,6 @@ from matplotlib.transforms import ScaledTranslation
 
 from cornered.experiments.common.plotting import (
     COLOURS,
-    LEGEND_WIDTH,
     LITERAL,
     MARKERS,
     WIDTH,
@@ -65,7 +64,7 @@ def sweep(swept: Sweep, ax: Axes) -> None:
     ax.autoscale(axis="y")
     players = {point.section.summary.players for point in drawn}
     fit_win_rates(ax, players.pop() if len(players) == 1 else None)
-    add_legend(ax, handles, fit_labels(lines, LEGEND_WIDTH))
+    add_legend(ax, handles, lines)
     ax.set_xlabel(wrapped(short(swept.title), 50), **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
     set_title(

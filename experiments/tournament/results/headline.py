@@ -10,7 +10,7 @@ from cornered.experiments.tournament.store.schema import Standing, Summary
 
 class Headline(NamedTuple):
     text: str
-    leader: str | None = None
+    leader: str = ""
     lead: float = 0  # in points of win rate
     is_sure: bool = False
 
@@ -39,7 +39,7 @@ def headline(
         )
     gaps = [(row, paired(best.agent, row.agent) or _unpaired(best, row)) for row in others]
     rival, gap = next((each for each in gaps if each[1].low <= 0), gaps[0])
-    lead, first = 100 * gap.difference, (name, 100 * (best.win_rate - others[0].win_rate))
+    lead, first = 100 * gap.difference, (name, 100 * _unpaired(best, others[0]).difference)
     margin = (
         f"{abs(lead):.1f} points {'below' if lead < 0 else 'above'} {escaped(rival.agent)}"
         f"{' on the same deals' if gap.deals else ''} "
@@ -52,4 +52,5 @@ def headline(
 
 def _unpaired(one: Standing, other: Standing) -> Difference:
     """One's wins are often the other's losses. The margins' sum holds for any such correlation."""
-    return Difference(0, one.win_rate - other.win_rate, one.low - other.high, one.high - other.low)
+    lead = round(one.win_rate - other.win_rate, 12)
+    return Difference(0, lead, one.low - other.high, one.high - other.low)

@@ -80,9 +80,9 @@ class Comparison:
     def why_lopsided(self) -> str | None:
         """If every run ends at the same end of the scale."""
         if min(self._rates, default=0) >= _LOPSIDED:
-            return f"{self.title}: every run wins {min(self._rates):.1%} or more."
+            return f"{self.title}: every run wins at least {min(self._rates):.1%}."
         if max(self._rates, default=1) <= 1 - _LOPSIDED:
-            return f"{self.title}: every run wins {max(self._rates):.1%} or less."
+            return f"{self.title}: every run wins at most {max(self._rates):.1%}."
         return None
 
     def score_rows(self) -> Rows:

@@ -50,7 +50,7 @@ class SelfplayResults(RunResults[RatingPoint]):
         game, curve = self._game, self._curve
         guides: dict[str, float]
         if on_ladder := all(point.ladder for point in curve):
-            figures = [point.ladder for point in curve]
+            figures = [point.ladder for point in curve if point.ladder]
             guides = {spec_of_level(level): elo for level, elo in enumerate(ratings_of(game))}
         else:
             rated = rate(curve)

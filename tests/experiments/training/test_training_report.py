@@ -185,7 +185,7 @@ def test_an_opponent_that_tells_no_runs_apart_gets_one_line(monkeypatch, tmp_pat
         assert len(rows_of(tmp_path / "scores.csv")) == 6
         for text in str(report), page.read_text("utf-8"):
             assert "70.0% against greedy" in text
-            assert ("against random: every run wins 100.0%" in text) != full
+            assert ("against random: every run wins at least 100.0%" in text) != full
     assert "100.0% against random" in str(report_on(monkeypatch, {"a": [{"random": 1}]}))
 
 
