@@ -170,10 +170,11 @@ def group_runs(runs: Sequence[Run]) -> dict[RulesNames, list[Run]]:
 def _conditions(run: RunSettings) -> dict[tuple[str, str], str]:
     """Each by the runs that it is compared among. Openings suit one rule set, and time a game."""
     game, limit = parse_game_spec(run.game)[0], run.turn_limit
+    book = (run.openings or "").removesuffix(", shuffled")  # which leaves its digest last
     return {
         (game, "clock"): f"clock {run.clock}" if run.clock else "no clock",
         (game, "turn limit"): f"turn limit {limit:.15g} s" if limit else "no turn limit",
-        (run.game, "openings"): f"openings #{run.openings[-8:]}" if run.openings else "no openings",
+        (run.game, "openings"): f"openings #{book[-8:]}" if book else "no openings",
         (run.game, "opening turns"): counted(run.opening_turns, "opening turn"),
     }
 
