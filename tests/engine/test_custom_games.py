@@ -72,12 +72,17 @@ def test_once_installed_the_command_plays_its_tournament(tmp_path):
     (package / "entry_points.txt").write_text(f"[cornered.games]\nsnails = {target}\n")
     code = """
         from cornered.experiments.cli import main
-        main("tournament --game snails --agent mcts:sims=200 --agent random --games 20".split())
+        agents = "--agent mcts:sims=200 --agent random"
+        main(f"tournament --game snails {agents} --games 20 --seed 1".split())
     """
     lines = run_python(code, cwd=tmp_path, PYTHONPATH=EXAMPLE).splitlines()
-    best = next(line.split() for line in lines if "%" in line and "Agent" not in line)
+    best = next(
+        line.split()
+        for line in lines
+        if "%" in line and line.startswith(" ") and "Agent" not in line
+    )
     assert best[0] == "mcts:sims=200"
-    assert float(best[2].rstrip("%")) >= 75
+    assert float(best[5].rstrip("%")) >= 75
 
 
 def test_positions_make_the_round_trip_and_are_checked(snails):
