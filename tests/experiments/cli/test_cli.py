@@ -129,7 +129,7 @@ def test_an_experiment_file_gives_the_same_as_the_flags(cornered):
 
 
 def test_a_sequential_test_prints_its_decision(cornered):
-    match = "sprt --game brainy --agent greedy --against random --elo1 100"
+    match = "sprt --game brainy --agent greedy --against random --elo1 100 --seed 1"
     status, out, err = cornered(f"{match} --out run")
     assert status == 0
     assert "H1 accepted" in out

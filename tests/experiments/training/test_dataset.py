@@ -217,7 +217,7 @@ def test_a_damaged_record_leaves_nothing_behind(change, message, tmp_path):
 
 
 def test_the_commands(cornered, tmp_path):
-    play = f"tournament --game {BRAINY} --agent uct:sims=20 --agent random"
+    play = f"tournament --game {BRAINY} --agent uct:sims=20 --agent random --seed 1"
     assert cornered(f"{play} --games 10 --record-search --out runs/a")[0] == 0
     status, out, _ = cornered("dataset runs/a --out data --test 0.2")
     assert (status, "train: 8 games" in out, "test: 2 games" in out) == (0, True, True)
