@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict
 
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.specs import parse_game_spec
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report.grids import find_grids
@@ -28,9 +29,12 @@ class Report:
     """Get one from `read_report`. Each table is a list of dicts, with the rule set in `rules`."""
 
     def __init__(self, sections: Sequence[Section], names: AgentNames) -> None:
-        self._sections, self._names = sections, names
+        self._sections, self._renaming = sections, names.renaming
         self._warnings = [escaped(warning) for warning in names.warnings()]
         self._sweeps, self._grids = find_sweeps(sections), find_grids(sections)
+        games = {parse_game_spec(section.summary.game)[0] for section in sections}
+        is_of_rules = any(sweep.owner in games for sweep in self._sweeps)
+        self._is_sweep = bool(self._grids) or is_of_rules
 
     @property
     def rules(self) -> dict[str, str]:
@@ -75,7 +79,7 @@ class Report:
 
     def compare(self, agent: str, other: str) -> Rows:
         """The same for these two entrants, with a row for each rule set."""
-        pair = self._names.meant("agent", agent), self._names.meant("agent", other)
+        pair = self._renaming.meant("agent", agent), self._renaming.meant("agent", other)
         rows = [
             _paired_row(s, *pair, found) for s in self._sections if (found := s.difference(*pair))
         ]
@@ -118,18 +122,21 @@ class Report:
             for value, standing, section, against in points
         ]
 
-    def save(self, out: PathLike, *, formats: str | Iterable[str] = "png") -> Path:
+    def save(
+        self, out: PathLike, *, formats: str | Iterable[str] = "png", full: bool = False
+    ) -> Path:
         """Write the page, the tables and the plots into a folder. Returns the page's path.
 
         Args:
             formats: Those of the plots: any of "png", "svg" and "pdf".
+            full: Whether a sweep also gets each rule set's plots, and all its heat maps.
         """
         from cornered.experiments.report.saving import save_report  # Matplotlib is slow to import
 
-        return save_report(self, out, formats)
+        return save_report(self, out, formats, self._is_sweep and not full)
 
     def __repr__(self) -> str:
-        return terminal_text(self._sections, self._warnings)
+        return terminal_text(self._sections, self._warnings, self._is_sweep)
 
 
 def read_report(
@@ -150,9 +157,8 @@ def read_report(
             files, their pickles or their releases of Cornered differ.
     """
     found = find_runs([source for given in runs for source in _one_or_many(given)])
-    names = AgentNames(found, assume_same)
-    names.rename(rename)
-    anchor = None if anchor is None else names.meant("anchor", anchor)
+    names = AgentNames(found, assume_same, rename)
+    anchor = None if anchor is None else names.renaming.meant("anchor", anchor)
     sections = [merge(rules, runs, names, anchor) for rules, runs in group_runs(found).items()]
     return Report(sections, names)
 

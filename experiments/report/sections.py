@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from cornered.engine.records import GameRecord
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, listed
 from cornered.engine.util.specs import parse_spec
 from cornered.experiments.common.text import counted, escaped
 from cornered.experiments.report.names import AgentNames, RulesNames
@@ -24,6 +24,7 @@ from cornered.experiments.stats.paired import Difference, GauntletScores
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
 from cornered.experiments.tournament.results.display import notes, variety_warnings
+from cornered.experiments.tournament.results.headline import Headline, headline
 from cornered.experiments.tournament.results.scoreboard import Scoreboard, fingerprint
 from cornered.experiments.tournament.store.reader import MAX_DEALS, Run
 from cornered.experiments.tournament.store.schema import AgentSettings, Summary
@@ -59,6 +60,18 @@ class Section:
         games = counted(self.summary.games, "game")
         players = "" if "players=" in self.names.title else f" {self.summary.players} players,"
         return f"{self.names.title},{players} {games}"
+
+    @cached_property
+    def headline(self) -> Headline:
+        # One run gives all its agents a like schedule, but merged runs need not.
+        plans = {
+            (*sorted(s.agents), s.against, s.table) for s in (r.settings for r, _ in self.runs)
+        }
+
+        def met_the_same(one: str, other: str) -> bool:
+            return len(plans) == 1 or self._tables[one] ^ self._tables[other] <= {one, other}
+
+        return headline(self.summary, self.difference, met_the_same)
 
     @property
     def notes(self) -> list[str]:
@@ -100,8 +113,38 @@ class Section:
         return self.pairs.get((agent, opponent))
 
 
+def overall_headline(sections: Sequence[Section]) -> str:
+    if len(sections) == 1:
+        return sections[0].headline.text
+    firsts = defaultdict(list)
+    for found in (section.headline for section in sections if section.headline.lead > 0):
+        firsts[found.leader].append(found)
+    sets = f"of the {len(sections)} rule sets"
+    if firsts:
+        best, own = max(firsts.items(), key=lambda x: (len(x[1]), sum(h.lead for h in x[1])))
+        leads = sorted(found.lead for found in own)
+        by = " to ".join(dict.fromkeys(f"{lead:.1f}" for lead in (leads[0], leads[-1])))
+        first = f"{best} is first under {len(own)} {sets}, by {by} points of win rate"
+        sure = sum(found.is_sure for found in own)
+        rivals = listed(k for k, v in firsts.items() if k != best and any(h.is_sure for h in v))
+        if not sure and not rivals:
+            return f"No agent surely leads: {first}."
+        elsewhere = f" Elsewhere, a sure lead goes to {rivals}." if rivals else ""
+        return f"{first}, and surely under {sure or 'none'}.{elsewhere}"
+    if any(len(section.entrants) != 1 for section in sections):
+        return f"No agent surely leads under any {sets}."
+    # A gauntlet's one entrant has no rival, so its rule sets are compared.
+    rows = sorted(((s.summary.standings[0], s.name) for s in sections), key=lambda x: x[0].win_rate)
+    least, most = (
+        f"{row.agent} wins {row.win_rate:.1%} in {rules} "
+        f"(95% interval: {row.low:.1%} to {row.high:.1%})"
+        for row, rules in (rows[0], rows[-1])
+    )
+    return f"At best, {most}. At worst, {least}."
+
+
 def merge(rules: RulesNames, runs: Sequence[Run], names: AgentNames, anchor: str | None) -> Section:
-    agents = {names.name(*each): each[1] for run in runs for each in run.settings.agents.items()}
+    agents = {names.name(run, k): agent for run in runs for k, agent in run.settings.agents.items()}
     if len(agents) > MAX_AGENTS:
         raise CorneredError(f"a report may have at most {MAX_AGENTS:,} agents in one rule set")
     merger = _Merger(runs, names)
@@ -153,7 +196,7 @@ class _Merger:
 
     def add(self, run: Run) -> int:
         """Returns how many games the run has."""
-        names = {label: self._names.name(label, a) for label, a in run.settings.agents.items()}
+        names = {label: self._names.name(run, label) for label in run.settings.agents}
         games = 0
         for record in self._renamed(run, names):
             games += 1
@@ -198,9 +241,9 @@ def _sides(
 def _roles(runs: Sequence[Run], names: AgentNames) -> set[tuple[str, bool]]:
     """Each agent, with whether a run has it as a gauntlet's opponent."""
     return {
-        (names.name(label, agent), label in run.settings.against)
+        (names.name(run, label), label in run.settings.against)
         for run in runs
-        for label, agent in run.settings.agents.items()
+        for label in run.settings.agents
     }
 
 
@@ -209,7 +252,7 @@ def _common_opponent(runs: Sequence[Run], names: AgentNames) -> str | None:
     for run in runs:
         for label in run.settings.against:
             if label in run.settings.agents and label not in run.withdrawn:
-                return names.name(label, run.settings.agents[label])
+                return names.name(run, label)
     return None
 
 
