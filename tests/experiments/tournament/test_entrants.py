@@ -224,7 +224,7 @@ def test_a_submission_does_not_pass_for_an_installed_agent():
         with pytest.raises(CorneredError, match="both an installed agent and the label of"):
             play(["class/*.py::Bot"], **seating)
     results = play({"Random": Raising()}, against="random")
-    assert [row["agent"] for row in results.standings()] == ["random", "Random"]
+    assert [row["agent"] for row in results.standings()] == ["Random", "random"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sets POSIX timers")
