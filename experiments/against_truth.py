@@ -15,8 +15,8 @@ from typing import Any
 import typer
 
 from cornered.agents import make_agent, solve
-from cornered.agents.net.file import Weights
-from cornered.agents.net.layout import layout_of
+from cornered.agents.network.layout import layout_of
+from cornered.agents.network.weights import Weights
 from cornered.agents.weights import NET_FILE
 from cornered.engine import Game, State, load_game
 from cornered.experiments.common.terminal import plain_errors

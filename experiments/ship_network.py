@@ -12,7 +12,7 @@ import msgspec
 import typer
 
 from cornered.agents.ladder.levels import ladders
-from cornered.agents.net.file import Weights, trained_path
+from cornered.agents.network.weights import Weights, trained_path
 from cornered.engine import Game, load_game
 from cornered.engine.registry import short_spec
 from cornered.engine.util.atomic import write_whole

@@ -9,7 +9,7 @@ from typing import Any
 from cornered.agents.ladder.levels import FrozenNetwork, ladder_of, ladders
 from cornered.agents.net.agent import Net
 from cornered.agents.net.compiled import NetState, NetWorkspace, choose_by_net, restart_net
-from cornered.agents.net.file import Weights, included_weights
+from cornered.agents.network.weights import Weights, included_weights
 from cornered.agents.search.searcher import choices_in
 from cornered.agents.search.tree import Tree
 from cornered.engine.game import Game

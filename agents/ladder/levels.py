@@ -21,7 +21,7 @@ class Level(msgspec.Struct, frozen=True):
 
 
 class FrozenNetwork(msgspec.Struct, frozen=True):
-    file: str  # in net/trained/
+    file: str  # in network/trained/
     sha256: str  # of its tensors
     c: float
     blend: float = 0.0

@@ -6,8 +6,8 @@ from typing import Any, Self
 from cornered.agents.net.compiled import NetState, NetWorkspace, keep_tree
 from cornered.agents.net.external.evaluator import Evaluate, find_evaluate
 from cornered.agents.net.external.single import SingleSearch
-from cornered.agents.net.file import Weights, trained_weights
 from cornered.agents.net.search import NetSearch, new_search, simulate
+from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.search.budget import MOST_WORK, bytes_a_thread, run_in_slices
 from cornered.agents.search.options import AUTO, is_auto
 from cornered.agents.search.tree import Tree

@@ -7,8 +7,8 @@ part of a determinization. The policy for another seat's choice is then a guess 
 import math
 from typing import NamedTuple
 
-from cornered.agents.net.encoding import draw_for_others
-from cornered.agents.net.network import (
+from cornered.agents.network.features import draw_for_others
+from cornered.agents.network.model import (
     EvalCache,
     Network,
     clamped,

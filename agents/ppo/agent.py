@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cornered.agents.net import file as net
-from cornered.agents.net.policy import new_policy_workspace
+from cornered.agents.network import weights as net
+from cornered.agents.network.policy import new_policy_workspace
 from cornered.agents.ppo.compiled import PpoState, PpoWorkspace, act_once
 from cornered.agents.ppo.network import KIND, PolicyFile, PolicyHeader, PolicyNetwork
 from cornered.agents.search.options import RemembersOptions

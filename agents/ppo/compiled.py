@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cornered.agents.net.policy import PolicyWorkspace, choose_place, find_logits
+from cornered.agents.network.policy import PolicyWorkspace, choose_place, find_logits
 from cornered.engine.jit.compiler import entry, routine
 from cornered.engine.jit.record import Array, UInt64
 from cornered.engine.jit.rng import Rng

@@ -43,12 +43,11 @@ from cornered.engine.kernels.seats import (
 )
 from cornered.engine.players.compiled import (
     ActionHistory,
-    AgentView,
     CompiledAgent,
     action_at,
     decide,
     extend,
-    restart,
+    reset,
 )
 
 DEALING, OPENING, READY, PLAYING, ENDED, STUCK = range(6)
@@ -80,6 +79,7 @@ class EnvState(Record):
 
 
 class Batch(NamedTuple):
+    rules: Array
     envs: Array
     states: Array
     histories: Array
@@ -98,6 +98,7 @@ def new_batch(game: Game, size: int, seat: int, opening_turns: int, resets_at_on
     envs["lineup"] = envs["next_lineup"] = NOBODY
     envs["opening_turns"] = opening_turns
     return Batch(
+        rules=game._rules,
         envs=envs,
         states=game._state_type.array(size),
         histories=ActionHistory.array(size),
@@ -233,7 +234,7 @@ def end_episode(rules: BaseRules, env: EnvState, state: BaseState) -> None:
 @kernel
 def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_copy: int) -> int:
     """Play on, with `agent` as opponent `number`. Returns the opponent waited for, or NOBODY."""
-    rules = agent.agent_view.rules[0]
+    rules = batch.rules[0]
     env, state, history = batch.envs[index], batch.states[index], batch.histories[index]
     if env.was_illegal and env.phase == PLAYING:
         forfeit(rules, env, state)
@@ -265,7 +266,7 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
             if not env.restarted >> place & 1:
                 env.restarted |= 1 << place
                 seed = deals.agent_seed_word(env.deal, state.player)
-                restart(agent.agent_states[first_copy + place], seed)
+                reset(agent, first_copy + place, state, history, seed)
             decide(agent, first_copy + place, state, history)
     return NOBODY
 
@@ -299,7 +300,7 @@ def play_all(
     batch: Batch, agent: CompiledAgent, number: int, first: int, end: int, step: Step
 ) -> int:
     """Play one thread's environments, and show those that are done. Returns how many are not."""
-    rules, unfinished = agent.agent_view.rules[0], 0
+    rules, unfinished = batch.rules[0], 0
     for index in range(max(first, 0), end):  # so that no negative index is looked for
         env = batch.envs[index]
         if env.is_shown or batch.stop[0]:
@@ -321,12 +322,12 @@ def write_masks(legal: Array, masks: Array) -> None:
 
 @entry
 def show_opponents(
-    view: AgentView, states: Array, indices: Array, observations: Array, masks: Array
+    cell: Array, states: Array, indices: Array, observations: Array, masks: Array
 ) -> None:
     """Write what the seat to act sees at each of these environments."""
     words = local_array(MAX_WORDS, np.uint64)
     for row, index in enumerate(indices):
-        rules, state = view.rules[0], states[index]
+        rules, state = cell[0], states[index]
         write_observation(rules, state, state.player, observations[row])
         find_legal(rules, state, True, words)
         write_mask(words, masks[row])

@@ -52,13 +52,13 @@ class CompiledOpponent:
         return (
             CompiledOpponent,
             self._arguments,
-            (self.source, [m.agent_states for m in self.compiled_agents]),
+            (self.source, [m._copies.states for m in self.compiled_agents]),
         )
 
     def __setstate__(self, state: tuple[object, list[Array]]) -> None:
         self.source, agent_states = state
         for compiled, saved in zip(self.compiled_agents, agent_states, strict=True):
-            compiled.agent_states[:] = saved
+            compiled._copies.states[:] = saved
 
 
 class PolicyOpponent:
@@ -66,12 +66,11 @@ class PolicyOpponent:
 
     def __init__(self, game: Game, policy: Policy) -> None:
         self._game, self.policy = game, policy
-        self._view = new_compiled_agent(game, AgentState, 0, 0).agent_view
 
     def answer(self, batch: Batch, indices: Array) -> None:
         observations = np.empty((len(indices), self._game.observation_size), np.uint8)
         masks = np.empty((len(indices), self._game.num_actions), np.int8)
-        show_opponents(self._view, batch.states, indices, observations, masks)
+        show_opponents(batch.rules, batch.states, indices, observations, masks)
         actions, lengths = ask_policy(self.policy, observations, masks), batch.histories["length"]
         batch.histories["actions"][indices, lengths[indices] % HISTORY_LENGTH] = actions
         lengths[indices] += 1

@@ -15,6 +15,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, TypingError
 from numba.extending import intrinsic
@@ -22,7 +23,8 @@ from numba.extending import intrinsic
 from cornered.engine.jit.cache import DiskCache, cached_part, log
 from cornered.engine.jit.fingerprint import UnknownValueError, fingerprint, is_ours
 from cornered.engine.jit.linking import Part, PartCompiler
-from cornered.engine.jit.record import Record
+from cornered.engine.jit.record import Record, lineage_of, numba_type_of
+from cornered.engine.jit.struct import Struct, StructType
 from cornered.engine.util.errors import CorneredError
 
 P = ParamSpec("P")
@@ -56,6 +58,7 @@ class Entry(Generic[P, R]):
         self._keeps_gil = keeps_gil
         self._compiled: dict[Signature, Callable[P, R]] = {}
         self._by_kinds: dict[Signature, Callable[P, R]] = {}
+        self._results: dict[Callable[P, R], Any] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs:
@@ -76,7 +79,12 @@ class Entry(Generic[P, R]):
             self._by_kinds[kinds] = self._compiled[signature]
         return self._by_kinds[kinds]
 
-    def bodies(self, records: set[Any]) -> list[Any]:
+    def address(self, *examples: Any) -> int:
+        """Of the same machine code, for `call_at`."""
+        result = self._results[self.bind(*examples)]
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+    def bodies(self, classes: set[str]) -> list[Any]:
         return [self._function]
 
     @functools.cached_property
@@ -96,24 +104,28 @@ class Entry(Generic[P, R]):
         with lock, _fewer_collections(), _innermost_errors(dispatcher.__name__):
             compiled = dispatcher.compile(signature)
         _alive.append(dispatcher)
+        (self._results[compiled],) = dispatcher.overloads.values()
         return cast(Callable[P, R], compiled)
 
 
 class Kernel(Generic[P, R]):
-    """A function for compiled code to call. It may have a version for each type of record."""
+    """A function for compiled code to call. It may have versions for classes of argument."""
 
     def __init__(self, function: Callable[P, R], *, inline: bool = True) -> None:
         functools.update_wrapper(self, function)
         self._function: Any = function
         self._inline = inline
-        self._versions: dict[Any, Kernel[..., Any]] = {}
-        self._built_for: set[Any] = set()  # record types whose version is in machine code
+        self._versions: dict[str, Kernel[..., Any]] = {}  # by the name of a class
+        self._built_for: set[str] = set()  # the classes whose version is in machine code
         self._compiled: dict[Signature, Part] = {}
         self._entries: dict[Kernel[..., Any], Entry[..., Any]] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        is_record = args and isinstance(args[0], np.void)
-        version = self._version_for(_record_type(args[0].dtype)) if is_record else self  # type: ignore[attr-defined]
+        first: Any = args[0] if args else None
+        is_record = isinstance(first, np.void)
+        version = self._version_for(
+            numba_type_of(first.dtype) if is_record else getattr(first, "_type", None)
+        )
         if version not in self._entries:
             self._entries[version] = Entry(version._function)
         return cast(R, self._entries[version](*args, **kwargs))
@@ -122,29 +134,32 @@ class Kernel(Generic[P, R]):
         state = {"_inline": self._inline, "_versions": self._versions}
         return _importable_name(self) or (Kernel, (self._function,), state)
 
-    def register(self, record: type[Record], *, inline: bool = True) -> Callable[[F], F]:
-        """Decorate the version to use when the first argument is a record of this class."""
+    def register(self, record: type[Record | Struct], *, inline: bool = True) -> Callable[[F], F]:
+        """Decorate the version to use when the first argument is of this class, or a subclass."""
+        name = (
+            record._lineage[0] if issubclass(record, Struct) else lineage_of(record.dtype.names)[0]
+        )
 
         def add(function: F) -> F:
-            if numba.from_dtype(record.dtype) in self._built_for:
+            if name in self._built_for:
                 raise CorneredError(
                     f"{self._function.__name__} is already compiled for {record.__name__}; "
                     f"to change it, define {record.__name__} again first"
                 )
             version = function if isinstance(function, Kernel) else Kernel(function, inline=inline)
-            self._versions[numba.from_dtype(record.dtype)] = version
+            self._versions[name] = version
             return cast(F, version)
 
         return add
 
-    def bodies(self, records: set[Any]) -> list[Any]:
-        """All that a call may run, among arguments of these record types."""
-        self._built_for |= records
-        versions = [self._versions[key] for key in sorted(records & set(self._versions), key=str)]
+    def bodies(self, classes: set[str]) -> list[Any]:
+        """All that a call may run, among arguments of these classes."""
+        self._built_for |= classes
+        versions = [(name, self._versions[name]) for name in sorted(classes & set(self._versions))]
         return [self._function, self._inline, *versions]
 
     def _version_for(self, first: Any) -> "Kernel[..., Any]":
-        return self._versions.get(first, self)
+        return next(filter(None, map(self._versions.get, _lineage(first))), self)
 
     def _part_for(self, signature: Signature) -> Part:
         if signature not in self._compiled:
@@ -188,8 +203,6 @@ class Kernel(Generic[P, R]):
 # A dispatcher unloads its machine code when it is collected.
 _alive: list[Any] = []
 
-_record_type = functools.cache(numba.from_dtype)  # which takes milliseconds
-
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """Compile a function into its callers. It cannot allocate arrays, and checks no bounds."""
@@ -214,6 +227,28 @@ def quick_entry(function: Callable[P, R]) -> Entry[P, R]:
 def primitive(definition: Callable[..., Any]) -> Any:
     """An operation written in LLVM's own instructions: Numba's `intrinsic`, with a type."""
     return intrinsic(definition)
+
+
+@primitive
+def call_at(typing_context: Any, address: Any, arguments: Any) -> Any:
+    """`call_at(entry.address(...), arguments)` calls an entry that returns an int.
+
+    Its caller is compiled once, whichever entry it is. No types are checked. A struct may be
+    given by its `_address`.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, kinds = context.call_conv, tuple(arguments)
+        kind = convention.get_function_type(types.int64, kinds).as_pointer()
+        given = cgutils.unpack_tuple(builder, values[1])
+        status, result = convention.call_function(
+            builder, builder.inttoptr(values[0], kind), types.int64, kinds, given
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return types.int64(types.int64, arguments), emit
 
 
 def _importable_name(compiled: Any) -> str | None:
@@ -253,6 +288,8 @@ def _innermost_errors(name: str) -> Iterator[None]:
 
 def _kind(value: Any) -> Any:
     """A key that settles a value's Numba type, and is much quicker to find."""
+    if isinstance(value, Struct):
+        return value._type
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
     if isinstance(value, np.generic):
@@ -271,21 +308,30 @@ def _widened(argument: Any) -> Any:
     return types.int64 if is_narrow else argument
 
 
-def _records_in(argument: Any) -> list[Any]:
+def _lineage(argument: Any) -> tuple[str, ...]:
     if isinstance(argument, types.Record):
-        fields = (field.type for field in argument.fields.values())
-        return [argument, *(record for field in fields for record in _records_in(field))]
-    if isinstance(argument, types.BaseTuple):
-        return [record for member in argument for record in _records_in(member)]
-    return _records_in(argument.dtype) if hasattr(argument, "dtype") else []
+        return lineage_of(argument.fields)
+    return argument.lineage if isinstance(argument, StructType) else ()
+
+
+def _classes_in(argument: Any) -> set[str]:
+    """The names of all classes of record and struct in it, with their bases."""
+    members: Any = [argument.dtype] if hasattr(argument, "dtype") else []
+    if isinstance(argument, types.Record):
+        members = [field.type for field in argument.fields.values()]
+    elif isinstance(argument, StructType):
+        members = [kind for _, kind in argument.members]
+    elif isinstance(argument, types.BaseTuple):
+        members = argument
+    return set(_lineage(argument)).union(*map(_classes_in, members))
 
 
 def _digest(function: Any, signature: Signature, *options: Any) -> str | None:
-    records = {record for argument in signature for record in _records_in(argument)}
+    classes = set[str]().union(*map(_classes_in, signature))
     try:
         return fingerprint(
             [function, signature, *options],
-            lambda value: value.bodies(records) if isinstance(value, Kernel | Entry) else None,
+            lambda value: value.bodies(classes) if isinstance(value, Kernel | Entry) else None,
         )
     except UnknownValueError as kind:
         name = f"{function.__module__}.{function.__qualname__}"

@@ -4,10 +4,12 @@ A subclass of `Record` declares a layout. Its values are NumPy records, which Nu
 pointer and never counts references to.
 """
 
+import functools
 from collections import Counter
 from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_args, get_type_hints
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +25,9 @@ Float32 = Annotated[float, np.float32]
 Float64 = Annotated[float, np.float64]
 
 _definitions: Counter[str] = Counter()
+_lineages: dict[str, tuple[str, ...]] = {}  # by a class's name: that name, and those of its bases
+
+numba_type_of = functools.cache(numba.from_dtype)  # which takes milliseconds
 
 
 class Record:
@@ -44,6 +49,8 @@ class Record:
         name = f"_{cls.__module__}.{cls.__qualname__}"
         _definitions[name] += 1
         fields.append((f"{name}#{_definitions[name]}", np.dtype((np.uint8, (padding,)))))
+        inherited = lineage_of(cls.dtype.names) if hasattr(cls, "dtype") else ()
+        _lineages[fields[-1][0]] = fields[-1][0], *inherited
         cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
 
     @classmethod
@@ -58,6 +65,11 @@ class Record:
         for name, value in fields.items():
             record[name] = value
         return cast(Self, record)
+
+
+def lineage_of(fields: Any) -> tuple[str, ...]:
+    """The names of the class of record that has these fields, and of its bases."""
+    return _lineages.get(name := [*fields][-1], (name,))
 
 
 def copy_of(records: Array) -> Array:

@@ -15,7 +15,7 @@ from cornered.engine.players.compiled import (
     CompiledAgent,
     action_at,
     decide,
-    restart,
+    reset,
 )
 from cornered.engine.state import State
 
@@ -24,6 +24,7 @@ _SLICE = 1024  # actions, or draws, in one compiled call
 
 @entry
 def play_on(
+    rules_cell: Array,
     agent: CompiledAgent,
     cell: Array,
     rng: Array,
@@ -33,10 +34,10 @@ def play_on(
     turns: Array,
 ) -> tuple[int, int, tuple[int, int, int]]:
     """Play a slice of the game. The log's two rows get the actions, and the items drawn."""
-    rules, state, history = agent.agent_view.rules[0], cell[0], history_cell[0]
+    rules, state, history = rules_cell[0], cell[0], history_cell[0]
     if history.length == 0:
         for seat in range(rules.players):
-            restart(agent.agent_states[seat], seeds[seat])
+            reset(agent, seat, state, history, seeds[seat])
             turns[0, seat], turns[1, seat] = 0, -1
     actions = draws = 0
     while not is_over(state) and max(actions, draws) < _SLICE:
@@ -77,7 +78,9 @@ class Autoplayer:
         self._item_names = np.array(game.items, object)
         self._turns = np.zeros((2, game.num_players), np.int64)  # how many, and the latest
         self._scratch = self._seeds, self._history, log, self._turns
-        self._play = play_on.bind(agent, game._start, game.new_state(0)._rng, *self._scratch)
+        self._play = play_on.bind(
+            game._rules, agent, game._start, game.new_state(0)._rng, *self._scratch
+        )
 
     def finish(self, start: State, seeds: Sequence[int]) -> Played:
         """Play on from a state, which is left as it is, as `reset(seed)` and `act` would."""
@@ -88,7 +91,9 @@ class Autoplayer:
         actions = [self._action_names[action] for _, action in state.history]
         draws = state.draws
         while not state.is_over:
-            acted, drawn, status = self._play(self._agent, state._cell, state._rng, *self._scratch)
+            acted, drawn, status = self._play(
+                state.game._rules, self._agent, state._cell, state._rng, *self._scratch
+            )
             actions += self._action_names.take(self._actions[:acted]).tolist()
             draws += self._item_names.take(self._items[:drawn]).tolist()
             state._player, state._turn, state._draws_due = status

@@ -6,14 +6,17 @@ tree or a transposition table, so a copy always plays its whole turn before anot
 """
 
 from abc import ABC, abstractmethod
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
 from cornered.engine.game import Game
-from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.bits import NOTHING, unsigned
+from cornered.engine.jit.compiler import call_at, entry, kernel
+from cornered.engine.jit.direct import Direct, record_in
 from cornered.engine.jit.memory import assign
 from cornered.engine.jit.record import Array, Int64, Record, UInt64, copy_of
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import hide, legal_actions
 from cornered.engine.kernels.seats import BaseState
 from cornered.engine.players.agent import Agent
@@ -35,7 +38,7 @@ class AgentState(Record):
     number: Int64  # among the copies that share a workspace
 
 
-class AgentView(NamedTuple):
+class AgentView(Struct):
     """What a copy is shown when it is to act."""
 
     rules: Array  # one record
@@ -43,12 +46,25 @@ class AgentView(NamedTuple):
     legal: Array  # (actions,) of which `choose` is told how many are filled
 
 
-class CompiledAgent(NamedTuple):
+class Copies(Struct):
     """An agent's copies on one thread."""
 
-    agent_states: Array
+    states: Array
     workspace: Any
     agent_view: AgentView  # Numba reserves the attribute `view`
+
+
+class CompiledAgent(Struct):
+    """`Copies` behind a function pointer. All agents have this one type, so whatever plays them is
+    compiled once for each game."""
+
+    function: int
+    address: int
+    _copies: Copies
+    _game: Game
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _behind_pointer, (self._game, self._copies)
 
 
 class BuiltInAgent(ABC):
@@ -74,12 +90,16 @@ def is_built_in_agent(agent: object) -> bool:
 def new_compiled_agent(
     game: Game, agent_state: type[AgentState], workspace: Any, copies: int
 ) -> CompiledAgent:
-    agent_states = agent_state.array(copies)
-    agent_states["number"] = np.arange(copies)
-    legal = np.zeros(game.num_actions, np.int16)
-    return CompiledAgent(
-        agent_states, workspace, AgentView(game._rules, copy_of(game._start), legal)
-    )
+    states = agent_state.array(copies)
+    states["number"] = np.arange(copies)
+    view = AgentView(game._rules, copy_of(game._start), np.zeros(game.num_actions, np.int16))
+    return _behind_pointer(game, Copies(states, workspace, view))
+
+
+def _behind_pointer(game: Game, copies: Copies) -> CompiledAgent:
+    cells = Direct(game._start), Direct(ActionHistory.array(1))
+    function = think.address(copies, 0, *cells, 0, unsigned(0))
+    return CompiledAgent(function, copies._address, copies, game)
 
 
 def compile_agent(agent: Any, game: Game, copies: int, threads: int = 1) -> CompiledAgent | None:
@@ -112,11 +132,34 @@ def action_at(history: ActionHistory, place: int) -> int:
     return history.actions[place & (HISTORY_LENGTH - 1)]
 
 
+@entry
+def think(copies: Copies, copy: int, cell: Any, history: Any, steps: int, amount: UInt64) -> int:
+    return _think(copies, copy, record_in(cell), record_in(history), steps, amount)
+
+
 @kernel
-def decide(agent: CompiledAgent, copy: int, state: BaseState, history: ActionHistory) -> None:
-    """Show a copy what the seat to act may know, and add its choice to the history."""
-    view = agent.agent_view
+def _think(
+    copies: Copies, copy: int, state: BaseState, history: ActionHistory, steps: int, amount: UInt64
+) -> int:
+    if steps == 0:
+        restart(copies.states[copy], amount)
+        return 0
+    view = copies.agent_view
     count = legal_actions(view.rules[0], state, view.legal)
     assign(view.seen[0], state)
     hide(view.rules[0], view.seen[0], state.player)
-    extend(history, choose(agent.agent_states[copy], agent.workspace, view, count, history))
+    return choose(copies.states[copy], copies.workspace, view, count, history)
+
+
+@kernel
+def reset(
+    agent: CompiledAgent, copy: int, state: BaseState, history: ActionHistory, seed: UInt64
+) -> None:
+    """A copy's `reset(seed)`."""
+    call_at(agent.function, (agent.address, copy, state, history, 0, unsigned(seed)))
+
+
+@kernel
+def decide(agent: CompiledAgent, copy: int, state: BaseState, history: ActionHistory) -> None:
+    """Show a copy what the seat to act may know, and add its choice to the history."""
+    extend(history, call_at(agent.function, (agent.address, copy, state, history, 1, NOTHING)))

@@ -4,8 +4,8 @@ import math
 import threading
 from typing import Any, NamedTuple, Self
 
-from cornered.agents.net.file import trained_weights, trained_weights_beat_mcts
-from cornered.agents.net.value import expected_shares
+from cornered.agents.network.value import expected_shares
+from cornered.agents.network.weights import trained_weights, trained_weights_beat_mcts
 from cornered.agents.search.analysis import Analysis
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game

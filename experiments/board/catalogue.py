@@ -5,7 +5,7 @@ from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from cornered.agents.ladder.levels import has_ladder, ladders, spec_of_level
-from cornered.agents.net.file import has_trained_weights, trained_weights_beat_mcts
+from cornered.agents.network.weights import has_trained_weights, trained_weights_beat_mcts
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent
 from cornered.engine.registry import game_names, load_game

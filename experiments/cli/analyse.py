@@ -75,7 +75,7 @@ def analyse(
         raise typer.BadParameter(f"unexpected {actions[0]!r}; actions need a --turn to follow")
 
     from cornered.agents import make_agent
-    from cornered.agents.net.file import trained_weights_beat_mcts
+    from cornered.agents.network.weights import trained_weights_beat_mcts
     from cornered.engine import Game
     from cornered.engine.util.checks import real
     from cornered.experiments.analysis import display, sources

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cornered.agents import make_agent
-from cornered.agents.net.file import Weights
+from cornered.agents.network.weights import Weights
 from cornered.agents.weights import encode_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
@@ -32,7 +32,7 @@ from support.variety import GAMES, games
 
 pytestmark = pytest.mark.slow
 
-TRAINED = ROOT / "agents" / "net" / "trained"
+TRAINED = ROOT / "agents" / "network" / "trained"
 SECOND_TRAPMOVE = SAMPLES / "net-2" / "trapmove.safetensors"
 SHIPPED = [(name, players) for name in GAMES for players in (2, 3, 4)]
 

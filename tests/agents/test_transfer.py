@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cornered.agents import make_agent
-from cornered.agents.net.file import Weights
+from cornered.agents.network.weights import Weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
 
@@ -66,7 +66,7 @@ def test_nothing_is_lost_on_the_way_to_more_inputs_and_back(there, back):
 def test_a_wider_window_changes_no_opinion(tmp_path, monkeypatch):
     game = load_game("trapmove")
     with monkeypatch.context() as patch:
-        patch.setattr("cornered.agents.net.layout._SMALL_WINDOWS", {("trapmove", 1): 3})
+        patch.setattr("cornered.agents.network.layout._SMALL_WINDOWS", {("trapmove", 1): 3})
         narrow = random_weights(game, survey=1)
         expected = [opinion(narrow, state, tmp_path) for state in positions(game, 6)]
     narrow = Weights.of(load_game("trapmove:width=8,height=8"), 1, 0, narrow.tensors)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cornered.agents.net.file import Weights
-from cornered.agents.net.layout import latest_survey, layout_of, shapes_of
+from cornered.agents.network.layout import latest_survey, layout_of, shapes_of
+from cornered.agents.network.weights import Weights
 from cornered.engine import load_game
 
 from support.searching import seeded_agent

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.encoding import Encoding, Inputs, number_inputs, window_inputs
-from cornered.agents.net.layout import TERMS_A_SEAT, Layout, shapes_of
+from cornered.agents.network.features import Encoding, Inputs, number_inputs, window_inputs
+from cornered.agents.network.layout import TERMS_A_SEAT, Layout, shapes_of
 from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array

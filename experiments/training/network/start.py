@@ -5,8 +5,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from cornered.agents.net.file import Weights, trained_weights
-from cornered.agents.net.layout import MAX_WIDTH, Layout, latest_survey, layout_of, shapes_of
+from cornered.agents.network.layout import MAX_WIDTH, Layout, latest_survey, layout_of, shapes_of
+from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.weights import digest_of
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from cornered.agents.net.file import has_trained_weights, trained_weights
+from cornered.agents.network.weights import has_trained_weights, trained_weights
 from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS
 from cornered.engine.envs.deals import MOST_OPENING_TURNS
 from cornered.engine.game import Game

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.encoding import (
+from cornered.agents.network.features import (
     Encoding,
     Inputs,
     draw_for_others,
@@ -14,7 +14,7 @@ from cornered.agents.net.encoding import (
     new_inputs,
     pack_marks,
 )
-from cornered.agents.net.layout import Layout
+from cornered.agents.network.layout import Layout
 from cornered.engine.game import Game
 from cornered.engine.internal import rules_array, symmetries_of
 from cornered.engine.jit.compiler import entry, kernel, routine

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from cornered.agents.net.file import Weights
+from cornered.agents.network.weights import Weights
 from cornered.agents.weights import NET_FILE, Header, check_tensors, encode_weights, read_weights
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array

@@ -7,9 +7,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from cornered.agents.mcts.agent import Mcts
-from cornered.agents.net.layout import layout_of
-from cornered.agents.net.network import new_network
 from cornered.agents.net.search import NetSearch, new_search, open_root, simulate_once
+from cornered.agents.network.layout import layout_of
+from cornered.agents.network.model import new_network
 from cornered.agents.search import gumbel
 from cornered.agents.search.tree import clear_tree
 from cornered.engine.game import Game
@@ -135,7 +135,7 @@ def decide(
 def let_mcts_play(state: BaseState, work: SelfplayWorkspace, index: int) -> None:
     """Its action replaces the search's, whose policy is still the target."""
     decision, history = work.decisions[index], work.history[0]
-    compiled.restart(work.mcts.agent_states[0], random_word(work.search.tree.progress[0].rng))
+    compiled.reset(work.mcts, 0, state, history, random_word(work.search.tree.progress[0].rng))
     compiled.decide(work.mcts, 0, state, history)
     action = compiled.action_at(history, history.length - 1)
     work.values[index].is_by_mcts, decision.action = action != decision.action, action

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cornered.agents.net.layout import layout_of
-from cornered.agents.net.network import LOGIT_LIMIT
+from cornered.agents.network.layout import layout_of
+from cornered.agents.network.model import LOGIT_LIMIT
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import rng_cell

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from cornered.agents.ladder.levels import ratings_of
 from cornered.agents.net.agent import Net
-from cornered.agents.net.file import Weights
+from cornered.agents.network.weights import Weights
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent
 from cornered.engine.util.seeds import derive_seed

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cornered.agents.net.file import Weights
+from cornered.agents.network.weights import Weights
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.util.errors import CorneredError, damaged

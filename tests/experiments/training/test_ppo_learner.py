@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from cornered.agents import make_agent
-from cornered.agents.net.file import Weights, trained_weights
+from cornered.agents.network.weights import Weights, trained_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament, train_ppo, train_selfplay
 from cornered.experiments.training.network import optimizer

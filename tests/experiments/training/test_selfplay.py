@@ -11,7 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from cornered.agents import make_agent
-from cornered.agents.net.file import Weights
+from cornered.agents.network.weights import Weights
 from cornered.agents.weights import digest_of, encode_weights, read_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import against_truth, run_tournament, ship_network, train_selfplay

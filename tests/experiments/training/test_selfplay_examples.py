@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
-from cornered.agents.net import network
-from cornered.agents.net.encoding import Input
-from cornered.agents.net.layout import latest_survey, layout_of
+from cornered.agents.network import model as network
+from cornered.agents.network.features import Input
+from cornered.agents.network.layout import latest_survey, layout_of
 from cornered.engine import load_game
 from cornered.engine.envs import symmetries
 from cornered.engine.jit.rng import rng_cell

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import torch
 
-from cornered.agents.net.policy import PolicyWorkspace
+from cornered.agents.network.policy import PolicyWorkspace
 from cornered.engine.envs.batch_runner import BatchRunner
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cornered.agents.net.encoding import encode, list_terms, pack_marks
-from cornered.agents.net.network import NUMBERS
-from cornered.agents.net.policy import PolicyWorkspace
+from cornered.agents.network.features import encode, list_terms, pack_marks
+from cornered.agents.network.model import NUMBERS
+from cornered.agents.network.policy import PolicyWorkspace
 from cornered.engine.jit.compiler import entry
 from cornered.engine.jit.memory import local_array, local_copy
 from cornered.engine.jit.record import Array

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.encoding import Input, Inputs, add_inputs
-from cornered.agents.net.layout import Layout
-from cornered.agents.net.network import (
+from cornered.agents.network.features import Input, Inputs, add_inputs
+from cornered.agents.network.layout import Layout
+from cornered.agents.network.model import (
     NUMBERS,
     RESIDUAL,
     TRUNK,

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cornered.agents.net.file import Weights
-from cornered.agents.net.layout import Layout, layout_of, shapes_of
-from cornered.agents.net.network import Matrices, network_over, new_network
-from cornered.agents.net.policy import new_policy_workspace
+from cornered.agents.network.layout import Layout, layout_of, shapes_of
+from cornered.agents.network.model import Matrices, network_over, new_network
+from cornered.agents.network.policy import new_policy_workspace
+from cornered.agents.network.weights import Weights
 from cornered.agents.ppo.agent import Ppo
 from cornered.engine.envs.batch_kernels import Batch, Step
 from cornered.engine.game import Game

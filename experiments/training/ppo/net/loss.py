@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.encoding import terms_at
-from cornered.agents.net.policy import PolicyWorkspace, find_logits, softmax
+from cornered.agents.network.features import terms_at
+from cornered.agents.network.policy import PolicyWorkspace, find_logits, softmax
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import local_array, local_copy

@@ -4,9 +4,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.encoding import draw_for_others
-from cornered.agents.net.network import evaluate
-from cornered.agents.net.policy import (
+from cornered.agents.network.features import draw_for_others
+from cornered.agents.network.model import evaluate
+from cornered.agents.network.policy import (
     PolicyWorkspace,
     best_place,
     find_logits,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cornered.agents.net.layout import Layout, latest_survey, layout_of, shapes_of
+from cornered.agents.network.layout import Layout, latest_survey, layout_of, shapes_of
 from cornered.agents.targets import targets_of
 from cornered.engine.game import Game
 from cornered.engine.internal import other_hands_in

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.encoding import (
+from cornered.agents.network.features import (
     Encoding,
     Inputs,
     add_input,
@@ -22,7 +22,7 @@ from cornered.agents.net.encoding import (
     terms_at,
     window_inputs,
 )
-from cornered.agents.net.layout import Layout
+from cornered.agents.network.layout import Layout
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.record import Array

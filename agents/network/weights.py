@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from cornered.agents.net.layout import MAX_WIDTH, latest_survey, layout_of, shapes_of
-from cornered.agents.net.network import Network, new_network
-from cornered.agents.net.transfer import source_game, transferred
+from cornered.agents.network.layout import MAX_WIDTH, latest_survey, layout_of, shapes_of
+from cornered.agents.network.model import Network, new_network
+from cornered.agents.network.transfer import source_game, transferred
 from cornered.agents.weights import (
     NET_FILE,
     POLICY_FILE,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.network import (
+from cornered.agents.network.model import (
     EvalCache,
     Network,
     compute_policy,

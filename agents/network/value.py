@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cornered.agents.net.network import EvalCache, Network, evaluate, new_eval_cache
+from cornered.agents.network.model import EvalCache, Network, evaluate, new_eval_cache
 from cornered.engine.internal import rules_array, state_array
 from cornered.engine.jit.compiler import entry
 from cornered.engine.jit.record import Array

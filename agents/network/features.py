@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.net.layout import TERMS_A_SEAT, Head, Layout, shapes_of
+from cornered.agents.network.layout import TERMS_A_SEAT, Head, Layout, shapes_of
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import local_copy, read_64_bits

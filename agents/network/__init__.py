@@ -1,0 +1,1 @@
+"""The included network, which plays without PyTorch: its inputs, its layers and its weights."""
