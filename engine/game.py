@@ -44,6 +44,7 @@ class Game(ABC):
     _optional_keys: ClassVar[tuple[str, ...]] = ()
     # Oldest first. Stored networks rely on each, so none may ever change.
     _surveys: ClassVar[tuple[Survey, ...]] = (Survey(marks=0, measures=0),)
+    _marks_items: ClassVar[bool] = False  # whether its survey has a byte for `keep` and each item
     _shows_hands: ClassVar[bool] = False  # of the seats that go out; it needs `_spent_by`
     _describes_fields: ClassVar[bool] = False  # whether `_describe` needs only `fields_of`
     _counts_before_hands = 0  # in an observation
@@ -76,6 +77,12 @@ class Game(ABC):
             len(actions),
             len(items),
         )
+        marks, measures = self._surveys[-1]
+        marked = (1 + marks) * planes[1] * planes[2] + self._marks_items * (1 + len(items))
+        rules.observation_bytes = self.observation_size
+        rules.survey_bytes, rules.survey_measures = marked if marks else 0, measures
+        a_seat = int(rules.survey_bytes) + measures
+        self.feature_size = self.observation_size + self.num_players * a_seat
         self._rules = np.array([rules], rules.dtype)
         self._steps = Steps(self._rules, self._state_type.array(1))
 

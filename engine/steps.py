@@ -16,6 +16,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels import interface, play
 from cornered.engine.kernels.bitsets import has_bit
+from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
 
@@ -113,6 +114,11 @@ def write_observation(rules: Array, state: Array, seat: int, observation: Array)
     interface.observe(rules[0], state[0], seat, observation)
 
 
+@quick_entry
+def fill_features(rules: Array, state: Array, seat: int, features: Array) -> None:
+    write_features(record_in(rules), record_in(state), seat, features)
+
+
 @entry
 def evaluate_state(rules: Array, state: Array, values: Array) -> None:
     play.evaluate(rules[0], state[0], values)
@@ -139,6 +145,7 @@ class Steps:
     hide: Callable[[Array, Array, int], None]
     resample: Callable[[Array, Array, Array], None]
     observe: Callable[[Array, Array, int, Array], None]
+    features: Callable[[Array, Array, int, Array], None]
     evaluate: Callable[[Array, Array, Array], None]
     key: Callable[[Array, Array], int]
     playout: Callable[[Array, Array, Array], None]
@@ -154,6 +161,7 @@ class Steps:
         self._defer("hide", hide_from, *game, 0)
         self._defer("resample", resample_hidden, *game, rng)
         self._defer("observe", write_observation, *game, 0, np.empty(1, np.uint8))
+        self._defer("features", fill_features, *direct[:2], 0, np.empty(1, np.float32))
         self._defer("evaluate", evaluate_state, *game, np.empty(MAX_SEATS))
         self._defer("key", hash_state, *game)
         self._defer("playout", finish_at_random, *game, rng)

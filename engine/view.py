@@ -97,6 +97,13 @@ class View(Snapshot):
         game._steps.observe(game._rules, self._cell, self._seat, observation)
         return observation
 
+    def features(self) -> Array:
+        """A flat float32 array: the observation, then the game's hand-designed features."""
+        game = self._game
+        features = np.empty(game.feature_size, np.float32)
+        game._steps.features(game._rules, self._cell, self._seat, features)
+        return features
+
     def information_state(self) -> str:
         """All that this seat has seen, in order, as OpenSpiel's `information_state_string`."""
         return seen_by(self._seat, event_lines(self._game, self._events()))

@@ -42,14 +42,14 @@ def local_copy(typing_context: Any, record: Any) -> Any:
     return (record(record), emit) if isinstance(record, types.Record) else None
 
 
-def _array_over(context: Any, builder: Any, array_type: Any, data: Any, length: int) -> Any:
+def _array_over(context: Any, builder: Any, array_type: Any, data: Any, length: Any) -> Any:
     array = context.make_array(array_type)(context, builder)
     element = context.get_data_type(array_type.dtype)
     item_size = context.get_constant(types.intp, context.get_abi_sizeof(element))
     populate_array(
         array,
         data=builder.bitcast(data, array.data.type),
-        shape=[context.get_constant(types.intp, length)],
+        shape=[cgutils.intp_t(length) if isinstance(length, int) else length],
         strides=[item_size],
         itemsize=item_size,
         meminfo=None,
@@ -89,6 +89,20 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64), emit
+
+
+@primitive
+def bytes_of(typing_context: Any, array: Any) -> Any:
+    """`bytes_of(array)` is `array.view(np.uint8)`, for which Numba would need its runtime."""
+    array_type = types.Array(types.uint8, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = context.make_array(array)(context, builder, values[0])
+        length = builder.mul(given.nitems, given.itemsize)
+        return _array_over(context, builder, array_type, given.data, length)
+
+    is_valid = isinstance(array, types.Array) and array.layout == "C"
+    return (array_type(array), emit) if is_valid else None
 
 
 @primitive

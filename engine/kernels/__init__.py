@@ -3,6 +3,7 @@
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.rng import new_rng, random_below
+from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import (
     MAX_ACTIONS,
     apply,
@@ -41,4 +42,5 @@ __all__ = [
     "random_below",
     "resample",
     "returns",
+    "write_features",
 ]

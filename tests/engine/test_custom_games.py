@@ -52,6 +52,11 @@ def test_the_others_play_on_after_a_resignation(snails):
     assert state.ranks()[0] == 3
 
 
+def test_its_features_are_its_observation(snails):
+    view = snails(players=3).new_state(1).view(1)
+    assert view.features().tolist() == view.observation().tolist()
+
+
 def test_it_has_environments(snails):
     check_env(GameEnv(snails(players=3)), skip_render_check=True)
     batch = GameVectorEnv("snails", 8)

@@ -35,6 +35,7 @@ class Bright(Game):
     _optional_keys = ("playing", "instructions", "bonus", "drawing")
     _describes_fields = True
     _surveys = (SURVEY,)
+    _marks_items = True
     _shows_hands = True
 
     def __init__(
