@@ -45,6 +45,7 @@ class Ladder(Net):
     def __init__(self, *, level: int) -> None:
         super().__init__(sims=0, mb=_MB)
         most = max(len(ladder.levels) for ladder in ladders().values())
+        self._is_slow = level > 10
         self._level = whole("level", level, 1, most)
 
     def act(self, view: View) -> int:

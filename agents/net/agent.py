@@ -55,7 +55,7 @@ class Net(TreeSearcher):
         is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
         super().__init__(None if is_raw else sims, ms, mb, sample)
         if is_raw:
-            self._sims, self._has_budget = 0, True
+            self._sims, self._has_budget, self._is_slow = 0, True, False
         self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
         self._transfer = flag("transfer", transfer)
         if evaluate is None and leaves is not None:
