@@ -21,10 +21,13 @@ _MISSING_KEYS: dict[tuple[str, int], dict[str, Any]] = {
         "clip": 0.2,
         "value_weight": 0.5,
     },
+    ("PpoSettings", 3): {},
     ("SelfplaySettings", 1): {"survey": 1, "mcts_games": 0.0},
     ("Summary", 1): {},  # its wins, ties and losses are None, and so are counted from the games
     ("SavedGame", 1): {},
 }
+# By struct: a key, a value that it had, and the name of that value now.
+_RENAMED_VALUES = {"PpoSettings": [("inputs", "survey", "features")]}
 
 
 class _Versioned(msgspec.Struct):
@@ -40,6 +43,8 @@ def read_json(path: Path, kind: type[T], version: int) -> T:
         if (missing := _MISSING_KEYS.get((kind.__name__, found))) is None:
             raise other_format(path, found, version)
         upgraded = missing | msgspec.json.decode(text) | {"format": version}
+        for key, old, new in _RENAMED_VALUES.get(kind.__name__, ()):
+            upgraded |= {key: new} if upgraded.get(key) == old else {}
         return msgspec.convert(upgraded, kind, str_keys=True)
     except (msgspec.DecodeError, RecursionError) as error:
         raise damaged(path, error) from None

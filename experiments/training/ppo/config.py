@@ -40,7 +40,7 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
         "--channels or --layers implies conv.", metavar="net|conv", usual="net")] | None = None
     width: Annotated[int, _by_network("width", "Of the layers: a multiple of 64.")] | None = None
     inputs: Annotated[str, _by_network(
-        "inputs", "With or without hand-made features.", metavar="survey|observation",
+        "inputs", "With or without hand-made features.", metavar="features|observation",
         )] | None = None
     channels: Annotated[int, _by_network("channels", "The width of the network.")] | None = None
     layers: Annotated[int, _by_network("layers", "Its 3x3 layers after the first.")] | None = None

@@ -24,7 +24,7 @@ BY_NETWORK: dict[str, dict[str, Any]] = {
         "advantage_filter": 0.75,
         "kl": 0.0,
         "weight_decay": 0.25,
-        "inputs": "survey",
+        "inputs": "features",
         "width": 64,
     },
     "conv": {

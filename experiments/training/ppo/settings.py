@@ -25,7 +25,7 @@ from cornered.experiments.training.ppo.defaults import (
     NET_BY_GAME,
 )
 
-FORMAT = 3
+FORMAT = 4
 SETTINGS = "training.json"
 SELF = "self"  # the opponent that stands for a pool of past selves
 CURRENT = "current"  # no opponent: the policy plays every seat, and learns from them all
@@ -36,7 +36,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "opening_turns": partial(whole, low=0, high=MOST_OPENING_TURNS),
     "channels": partial(whole, low=1, high=MAX_CHANNELS),
     "layers": partial(whole, low=0, high=MAX_LAYERS),
-    "inputs": partial(choice, choices=("survey", "observation")),
+    "inputs": partial(choice, choices=("features", "observation")),
 }
 
 
