@@ -83,9 +83,14 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @classmethod
     def from_json(cls, line: str | bytes) -> Self:
         try:
-            version = msgspec.json.decode(line, type=_Versioned).format
-            if FORMAT <= version <= FORMAT_WITH_FORFEITS:
-                return msgspec.json.decode(line, type=cls)
+            try:
+                record = msgspec.json.decode(line, type=cls)
+                if FORMAT <= (version := record.format) <= FORMAT_WITH_FORFEITS:
+                    return record
+            except msgspec.ValidationError:  # another format may have other types
+                version = msgspec.json.decode(line, type=_Versioned).format
+                if FORMAT <= version <= FORMAT_WITH_FORFEITS:
+                    raise
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise RecordError(f"not a game record: {error}") from None
         raise RecordError(

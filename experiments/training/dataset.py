@@ -1,13 +1,10 @@
 """`write_dataset`: a tournament's games as shards of training examples."""
 
-import functools
-import io
 import itertools
-import zipfile
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,31 +14,28 @@ from scipy.sparse.csgraph import connected_components
 from cornered.engine.envs.symmetry import Symmetry
 from cornered.engine.envs.symmetry import symmetries as symmetries_of
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array, state_array
-from cornered.engine.jit.compiler import entry
-from cornered.engine.jit.memory import local_array, local_copy
 from cornered.engine.jit.record import Array
-from cornered.engine.kernels.interface import (
-    MAX_ACTIONS,
-    apply,
-    draw,
-    item_count,
-    legal_actions,
-    observe,
-)
-from cornered.engine.kernels.seats import is_over, returns
-from cornered.engine.records import GameRecord, steps_of
+from cornered.engine.records import GameRecord
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.checks import flag, real
-from cornered.engine.util.errors import CorneredError, RecordError, listed, shown
+from cornered.engine.util.errors import CorneredError, listed, shown
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.experiments.common.npz import npz_bytes
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.report.runs import Source, find_runs
 from cornered.experiments.runs.folder import RunFolder, write_json
 from cornered.experiments.tournament.schedule.rotations import Shard
 from cornered.experiments.tournament.store.reader import Run
+from cornered.experiments.training.dataset_rows import (
+    ActionNumbers,
+    Examples,
+    Replayer,
+    new_examples,
+    write_hashes,
+    write_images,
+)
 
 FORMAT = 1
 SUMMARY = "dataset.json"
@@ -69,21 +63,6 @@ class _Summary(msgspec.Struct, kw_only=True):
     searched_examples: int
     train: _Side
     test: _Side
-
-
-class _Examples(NamedTuple):
-    """The arrays of a shard. docs/reference/datasets.md explains each."""
-
-    observation: Array
-    mask: Array
-    action: Array
-    policy: Array
-    value: Array
-    returns: Array
-    seat: Array
-    game: Array
-    searched: Array
-    symmetry: Array
 
 
 def write_dataset(
@@ -118,32 +97,27 @@ def _write(
     name, game = listed(each.name for each in runs), game_from_spec(runs[0].settings.game)
     group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
     indexes = [_index(each, game, group) for each in runs]
-    deals, lines, is_kept = map(np.concatenate, zip(*indexes, strict=True))
+    deals, lines, lengths, is_kept = map(np.concatenate, zip(*indexes, strict=True))
     if not is_kept.any():
         raise CorneredError(f"{name} has no game that was played to its end")
     is_test = np.zeros(len(deals), np.bool_)
     if test:
         is_test[is_kept] = _held_out(deals[is_kept], lines[is_kept], test, rng)
 
-    def games_in(is_wanted: Array) -> Iterator[_Examples]:
+    def games_in(is_wanted: Array) -> Iterator[tuple[GameRecord, int]]:
         # A run that is still playing has more games by now.
         parts = map(itertools.islice, (r.records() for r in runs), (len(i[0]) for i in indexes))
         for row, record in enumerate(itertools.chain.from_iterable(parts)):
             if is_wanted[row]:
-                yield _examples_of(game, record, row)
+                yield record, row
                 count_game()
 
     with progress_bar("Games", is_kept.sum(), is_shown=flag("progress", progress)) as count_game:
-        training, testing = writers = [_ShardWriter(draft, side, game, group) for side in _SIDES]
-        hashes = array("q")
-        for examples in games_in(is_kept & ~is_test):
-            training.add(examples)
-            hashes.extend(_hashes(examples.observation) if test else ())
-        known = np.unique(hashes)
-        for examples in games_in(is_test) if test else ():
-            testing.add(_unseen(examples, known, group))
-        for writer in writers:
-            writer.flush()
+        writers = [_ShardWriter(draft, side, game, group, lengths.max()) for side in _SIDES]
+        training, testing = writers
+        hashes = training.write(games_in(is_kept & ~is_test), keeps_hashes=bool(test))
+        if test:
+            testing.write(games_in(is_test), unwanted=np.sort(np.concatenate(hashes)))
         if not any(writer.side.examples for writer in writers):
             raise CorneredError(f"every action in {name} is part of a random opening")
         if test and not testing.side.examples:
@@ -185,18 +159,20 @@ def _parts_of(run: Source) -> list[Run]:
     return [runs[shards.index(shard)] for shard in sorted(shards)]
 
 
-def _index(source: Run, game: Game, group: list[Symmetry]) -> tuple[Array, Array, Array]:
-    """For each game: its deal, a hash that its repeats and mirror images share, and if it ended."""
-    mirrors = [symmetry.action_index.tolist() for symmetry in group if symmetry.keeps_start]
-    deals, lines, is_kept = array("q"), array("q"), array("b")
+def _index(source: Run, game: Game, group: list[Symmetry]) -> tuple[Array, ...]:
+    """By game: its deal, a hash that its repeats and images share, its length, and if it ended."""
+    mirrors = np.array([symmetry.action_index for symmetry in group if symmetry.keeps_start])
+    deals, lines, lengths, is_kept = array("q"), array("q"), array("q"), array("b")
+    numbers = ActionNumbers(game)
     for record in source.records():
-        actions = _numbers(game, record, record.actions)
-        images = mirrors if record.start_position is None else mirrors[:1]
-        line = min(tuple(map(mirror.__getitem__, actions)) for mirror in images)
+        actions = numbers.of(record, record.actions)
+        is_mirrored = len(mirrors) > 1 and record.start_position is None
+        line = min(map(bytes, mirrors.take(actions, axis=1))) if is_mirrored else actions.tobytes()
         deals.append(record.deal or 0)
         lines.append(hash((line, tuple(record.draws), str(record.start_position))))
+        lengths.append(len(actions))
         is_kept.append(record.forfeit is None)
-    return np.array(deals), np.array(lines), np.array(is_kept, np.bool_)
+    return np.array(deals), np.array(lines), np.array(lengths), np.array(is_kept, np.bool_)
 
 
 def _held_out(deals: Array, lines: Array, share: float, rng: np.random.Generator) -> Array:
@@ -216,154 +192,66 @@ def _held_out(deals: Array, lines: Array, share: float, rng: np.random.Generator
     return np.asarray(places <= np.abs(totals - share * len(deals)).argmin())
 
 
-def _hashes(observations: Array) -> list[int]:
-    return [hash(row.tobytes()) for row in observations]
-
-
-def _unseen(examples: _Examples, known: Array, group: list[Symmetry]) -> _Examples:
-    """Those of which no image is among the sorted hashes. Different games share positions."""
-    images = np.array([_hashes(each.observation(examples.observation)) for each in group], np.int64)
-    is_new = (known.searchsorted(images, "left") == known.searchsorted(images, "right")).all(axis=0)
-    return _Examples(*(each[is_new] for each in examples))
-
-
-def _new_examples(game: Game, rows: int) -> _Examples:
-    return _Examples(
-        observation=np.zeros((rows, game.observation_size), np.uint8),
-        mask=np.zeros((rows, game.num_actions), np.int8),
-        action=np.zeros(rows, np.int64),
-        policy=np.zeros((rows, game.num_actions), np.float32),
-        value=np.zeros(rows, np.float32),
-        returns=np.zeros((rows, game.num_players), np.float32),
-        seat=np.zeros(rows, np.int8),
-        game=np.zeros(rows, np.int64),
-        searched=np.zeros(rows, np.bool_),
-        symmetry=np.zeros(rows, np.int8),
-    )
-
-
-@entry
-def _replay(
-    rules_cell: Array, start: Array, actions: Array, draws: Array, found: _Examples, results: Array
-) -> bool:
-    """Write what each mover saw, and the returns. False unless it is a whole legal game."""
-    rules, state, drawn = rules_cell[0], local_copy(start[0]), 0
-    legal = local_array(MAX_ACTIONS, np.int16)
-    for row in range(len(actions) + 1):
-        while state.draws_due:
-            if drawn == len(draws) or not item_count(rules, state, draws[drawn]):
-                return False
-            draw(rules, state, draws[drawn])
-            drawn += 1
-        if row == len(actions) or is_over(state):
-            returns(rules, state, results)
-            return row == len(actions) and is_over(state) and drawn == len(draws)
-        for place in range(legal_actions(rules, state, legal)):
-            found.mask[row, legal[place]] = 1
-        if not found.mask[row, actions[row]]:
-            return False
-        observe(rules, state, state.player, found.observation[row])
-        found.seat[row] = state.player
-        apply(rules, state, actions[row])
-    return False
-
-
-def _examples_of(game: Game, record: GameRecord, row: int) -> _Examples:
-    """A record that fails a quick check here is verified in full, which says what is wrong."""
-    found, results = _new_examples(game, len(record.actions)), np.zeros(game.num_players)
-    found.action[:], found.game[:] = _numbers(game, record, record.actions), row
-    items = _item_numbers(game)
-    draws = record.draws if items.keys() >= set(record.draws) else record.replay().draws
-    numbers = np.array([items[name] for name in draws], np.int64)
-    start = state_array(next(steps_of(record))[0]) if record.start_position else start_array(game)
-    is_game = _replay(rules_array(game), start, found.action, numbers, found, results)
-    searches = [None] * len(record.actions) if record.search is None else record.search
-    if not (
-        is_game
-        and results.tolist() == record.returns
-        and 0 <= record.opening <= len(record.actions) == len(searches)
-    ):
-        record.verify()
-    seats = (found.seat[:, None] + np.arange(game.num_players)) % game.num_players
-    found.returns[:], found.value[:] = results[seats], results[found.seat]
-    for place, search in enumerate(searches):
-        if search is not None:
-            shares = np.array(list(search.policy.values()))  # which were rounded
-            np.add.at(
-                found.policy[place], _numbers(game, record, search.policy), shares / shares.sum()
-            )
-            found.searched[place] = True
-            found.value[place] = found.value[place] if search.value is None else search.value
-    if found.policy[found.mask == 0].any():
-        record.verify()
-    found.policy[~found.searched, found.action[~found.searched]] = 1
-    return _Examples(*(each[record.opening :] for each in found))
-
-
-def _numbers(game: Game, record: GameRecord, names: Iterable[str]) -> list[int]:
-    try:
-        return list(map(_action_parser(game), names))
-    except CorneredError as error:
-        raise RecordError(f"record {shown(record.id)}: {error}") from None
-
-
-@functools.lru_cache(maxsize=1)
-def _item_numbers(game: Game) -> dict[str, int]:
-    return {name: number for number, name in enumerate(game.items)}
-
-
-@functools.lru_cache(maxsize=1)
-def _action_parser(game: Game) -> Callable[[str], int]:
-    return functools.lru_cache(maxsize=2 * MAX_ACTIONS)(game.parse_action)
-
-
-def _mirrored(examples: _Examples, group: Iterable[Symmetry]) -> Iterator[_Examples]:
-    for number, symmetry in enumerate(group):
-        yield examples._replace(
-            observation=symmetry.observation(examples.observation),
-            mask=symmetry.policy(examples.mask),
-            action=symmetry.action(examples.action),
-            policy=symmetry.policy(examples.policy),
-            symmetry=examples.symmetry + np.int8(number),
-        )
-
-
 class _ShardWriter:
-    """A shard has whole games."""
+    """One side of a dataset. A shard has whole games."""
 
-    def __init__(self, folder: Path, name: str, game: Game, group: list[Symmetry]) -> None:
-        self._folder, self._name, self._turns = folder, name, group
-        self._rows_a_shard = SHARD_BYTES // sum(each.nbytes for each in _new_examples(game, 1))
-        self._games: list[_Examples] = []
-        self._rows = self.searched = 0
-        self.side = _Side()
+    def __init__(
+        self, folder: Path, name: str, game: Game, group: list[Symmetry], longest: int
+    ) -> None:
+        self._folder, self._name, self._game, self._group = folder, name, game, group
+        row_bytes = sum(each.nbytes for each in new_examples(game, 1).rows(0, 1).values())
+        self._rows_a_shard = SHARD_BYTES // row_bytes
+        self._room = self._rows_a_shard + longest * len(group)
+        keys = np.random.default_rng(0).integers(2**64, size=game.observation_size, dtype=np.uint64)
+        # With each of these, an observation has the hash of one of its images.
+        self._keys = [symmetry.inverse().observation(keys) for symmetry in group]
+        self.searched, self.side = 0, _Side()
 
-    def add(self, examples: _Examples) -> None:
-        self._games.append(examples)
-        self._rows += len(examples.action) * len(self._turns)
-        self.side.games += 1
-        if self._rows >= self._rows_a_shard:
-            self.flush()
+    def write(
+        self,
+        games: Iterable[tuple[GameRecord, int]],
+        *,
+        keeps_hashes: bool = False,
+        unwanted: Array | None = None,
+    ) -> list[Array]:
+        """Returns the observations' hashes, if it is to keep them. `unwanted` has sorted ones."""
+        examples = new_examples(self._game, self._room)
+        replayer, rows, hashes = Replayer(self._game, examples), 0, [np.zeros(0, np.uint64)]
+        for game in itertools.chain(games, [None]):
+            if game is not None:
+                first, rows = rows, replayer.write(*game, rows)
+                self.side.games += 1
+                if unwanted is not None:
+                    rows = first + self._drop(examples.rows(first, rows), unwanted)
+            if rows and (game is None or rows * len(self._group) >= self._rows_a_shard):
+                if keeps_hashes:
+                    hashes.append(_hashes(examples.observation[:rows], self._keys[0]))
+                self._save(examples, rows)
+                rows = 0
+        return hashes
 
-    def flush(self) -> None:
-        if self._rows:
-            shard = _joined(_mirrored(_joined(self._games), self._turns))
-            self.side.shards.append(f"{self._name}-{len(self.side.shards):05}.npz")
-            write_whole(self._folder / self.side.shards[-1], _npz(shard))
-            self.side.examples += self._rows
-            self.searched += int(shard.searched.sum())
-        self._games, self._rows = [], 0
+    def _drop(self, found: dict[str, Array], known: Array) -> int:
+        """Keep the rows of which no image is known, and count them. Games share positions."""
+        images = np.array([_hashes(found["observation"], keys) for keys in self._keys])
+        is_new = (known.searchsorted(images, "left") == known.searchsorted(images, "right")).all(0)
+        if (count := int(is_new.sum())) < len(is_new):
+            for values in found.values():
+                values[:count], values[count:] = values[is_new], 0
+        return count
+
+    def _save(self, examples: Examples, rows: int) -> None:
+        """It leaves the rows zero."""
+        write_images(examples, rows, self._group)
+        shard = examples.rows(0, rows * len(self._group))
+        self.side.shards.append(f"{self._name}-{len(self.side.shards):05}.npz")
+        write_whole(self._folder / self.side.shards[-1], npz_bytes(shard))
+        self.side.examples += rows * len(self._group)
+        self.searched += int(shard["searched"].sum())
+        for values in shard.values():
+            values.view(np.uint8).fill(0)
 
 
-def _joined(parts: Iterable[_Examples]) -> _Examples:
-    return _Examples(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _npz(shard: _Examples) -> bytes:
-    """As `np.savez_compressed`, whose level of compression would take most of the time."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, values in shard._asdict().items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, values)
-    return content.getvalue()
+def _hashes(observations: Array, keys: Array) -> Array:
+    hashes = np.empty(len(observations), np.uint64)
+    write_hashes(observations, keys, hashes)
+    return hashes
