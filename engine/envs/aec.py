@@ -15,6 +15,7 @@ def aec_env(
     render_mode: str | None = None,
     illegal: Literal["forfeit", "raise"] = "forfeit",
     terminate: Literal["when_out", "together"] = "together",
+    inputs: Literal["observation", "features"] = "observation",
     **options: Any,
 ) -> Any:
     """A PettingZoo `AECEnv`, in which `player_0` has seat 0. The options are the game's."""
@@ -22,5 +23,5 @@ def aec_env(
         from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
         from cornered.engine.envs.pettingzoo_env import GameAecEnv
-    env = GameAecEnv(game_with(game, options), render_mode, illegal, terminate)
+    env = GameAecEnv(game_with(game, options), render_mode, illegal, terminate, inputs)
     return OrderEnforcingWrapper(env)

@@ -13,9 +13,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from cornered.engine.envs import deals
+from cornered.engine.envs.inputs import Inputs, write_inputs
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
-from cornered.engine.jit.compiler import entry, kernel, routine
+from cornered.engine.jit.compiler import entry, kernel, quick_entry, routine
+from cornered.engine.jit.direct import python_list
 from cornered.engine.jit.memory import assign, local_array
 from cornered.engine.jit.record import (
     Array,
@@ -29,8 +31,9 @@ from cornered.engine.jit.record import (
     copy_of,
 )
 from cornered.engine.jit.rng import Rng
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.bitsets import has_bit, words_for, write_mask
-from cornered.engine.kernels.interface import MAX_WORDS, apply, mark_legal, observe, resign
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS, apply, mark_legal, resign
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
@@ -42,6 +45,7 @@ from cornered.engine.kernels.seats import (
     returns,
 )
 from cornered.engine.players.compiled import (
+    HISTORY_LENGTH,
     ActionHistory,
     CompiledAgent,
     action_at,
@@ -51,6 +55,10 @@ from cornered.engine.players.compiled import (
 )
 
 DEALING, OPENING, READY, PLAYING, ENDED, STUCK = range(6)
+# What else than an opponent an environment may wait for, from Python: to have its full history
+# read, to have `finish` called, or to be given up as STUCK.
+READING, FINISHING, GIVING_UP = -2, -3, -4
+RESIGN = MAX_ACTIONS  # in a history. No opponent sees it, since it ends the learner's episode.
 
 
 class EnvState(Record):
@@ -62,12 +70,15 @@ class EnvState(Record):
     opening_turns: Int8
     rng: Rng
     played: Int64  # actions of the history
+    is_replayed: Bool  # whether Python must read each of them
+    read: Int64  # of them, so far
+    calls_finish: Bool
     seat: Int8  # the learner's; in self-play, that of whoever is to act or has just acted
     # Opponents' numbers by place, or NOBODY in self-play.
     lineup: Annotated[list[int], np.int32, MAX_SEATS - 1]
     next_lineup: Annotated[list[int], np.int32, MAX_SEATS - 1]
     restarted: Int8  # one bit for each place whose agent has begun this episode
-    waits_for: Int32  # an opponent's number, or NOBODY
+    waits_for: Int32  # an opponent's number, NOBODY, or one of the three above
     # The results of this step.
     is_shown: Bool
     reward: Float64
@@ -78,7 +89,8 @@ class EnvState(Record):
     returns: Annotated[Array, np.float64, MAX_SEATS]
 
 
-class Batch(NamedTuple):
+class Batch(Struct):
+    inputs: Inputs
     rules: Array
     envs: Array
     states: Array
@@ -92,18 +104,21 @@ class Batch(NamedTuple):
     resets_at_once: bool
 
 
-def new_batch(game: Game, size: int, seat: int, opening_turns: int, resets_at_once: bool) -> Batch:
+def new_batch(
+    game: Game, inputs: Inputs, size: int, seat: int, opening_turns: int, resets_at_once: bool
+) -> Batch:
     """With no opponents yet."""
     envs = EnvState.array(size)
     envs["lineup"] = envs["next_lineup"] = NOBODY
     envs["opening_turns"] = opening_turns
     return Batch(
+        inputs=inputs,
         rules=game._rules,
         envs=envs,
         states=game._state_type.array(size),
         histories=ActionHistory.array(size),
         legal=np.zeros((size, words_for(game.num_actions)), np.uint64),
-        final_observations=np.zeros((size, game.observation_size), np.uint8),
+        final_observations=np.zeros_like(inputs.empty(game, size if resets_at_once else 0)),
         start=copy_of(game._start),
         stop=np.zeros(1, np.bool_),
         num_actions=game.num_actions,
@@ -125,10 +140,10 @@ class Step(NamedTuple):
     has_returns: Array  # whether a game of self-play has ended
 
 
-def empty_step(game: Game, rows: int, reused: Step | None = None) -> Step:
+def empty_step(game: Game, inputs: Inputs, rows: int, reused: Step | None = None) -> Step:
     """With `reused`, it shares that step's two large arrays."""
     return Step(
-        reused.observations if reused else np.empty((rows, game.observation_size), np.uint8),
+        reused.observations if reused else inputs.empty(game, rows),
         reused.masks if reused else np.empty((rows, game.num_actions), np.int8),
         np.empty(rows, np.int64),
         np.empty(rows),
@@ -141,11 +156,6 @@ def empty_step(game: Game, rows: int, reused: Step | None = None) -> Step:
 
 @entry
 def accept_actions(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bool) -> int:
-    return accept_all(batch, actions, must_be_legal, resets_now)  # a kernel counts no references
-
-
-@kernel
-def accept_all(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bool) -> int:
     for index, action in enumerate(actions):
         if batch.envs[index].phase == ENDED:
             if not resets_now:
@@ -155,17 +165,22 @@ def accept_all(batch: Batch, actions: Array, must_be_legal: bool, resets_now: bo
         ):
             return index
     for index, action in enumerate(actions):
-        env = batch.envs[index]
-        env.is_shown = env.has_ended = env.was_illegal = False
-        env.reward = 0.0
-        if env.phase == ENDED:
-            env.phase = DEALING
-            continue
-        env.phase = PLAYING
-        env.was_illegal = not (must_be_legal or has_bit(batch.legal[index], action))
-        if not env.was_illegal:
-            extend(batch.histories[index], action)
+        is_legal = must_be_legal or batch.envs[index].phase == ENDED
+        is_legal = is_legal or has_bit(batch.legal[index], action)
+        take_action(batch.envs[index], batch.histories[index], action if is_legal else RESIGN)
     return NOBODY
+
+
+@kernel
+def take_action(env: EnvState, history: ActionHistory, action: int) -> None:
+    """The learner's. After the end of an episode, it only starts the next."""
+    env.is_shown = env.has_ended = False
+    env.reward, env.was_illegal = 0.0, env.phase != ENDED and action == RESIGN
+    if env.phase == ENDED:
+        env.phase = DEALING
+    else:
+        env.phase = PLAYING
+        extend(history, action)
 
 
 @routine
@@ -176,7 +191,7 @@ def deal(
         env.deal = deals.next_deal_word(env.deal)
     env.phase, env.is_seeded = OPENING, False
     env.episodes += 1
-    env.played = env.restarted = history.length = 0
+    env.played = env.read = env.restarted = history.length = 0
     for place in range(MAX_SEATS - 1):
         env.lineup[place] = env.next_lineup[place]
     env.seat = batch.seat
@@ -186,13 +201,6 @@ def deal(
     if rules.num_items:
         env.rng.counter = deals.draws_word(env.deal)
         draw_all(rules, state, env.rng)
-
-
-@routine
-def write_observation(rules: BaseRules, state: BaseState, seat: int, observation: Array) -> None:
-    for index in range(len(observation)):
-        observation[index] = 0
-    observe(rules, state, seat, observation)
 
 
 @kernel
@@ -218,10 +226,8 @@ def opening_action(rules: BaseRules, env: EnvState, state: BaseState) -> int:
 
 
 @routine
-def forfeit(rules: BaseRules, env: EnvState, state: BaseState) -> None:
-    """No history needs it: it ends the episode, unless there are no opponents to tell."""
+def forfeit(rules: BaseRules, state: BaseState) -> None:
     resign(rules, state)
-    draw_all(rules, state, env.rng)
 
 
 @kernel
@@ -236,15 +242,19 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
     """Play on, with `agent` as opponent `number`. Returns the opponent waited for, or NOBODY."""
     rules = batch.rules[0]
     env, state, history = batch.envs[index], batch.states[index], batch.histories[index]
-    if env.was_illegal and env.phase == PLAYING:
-        forfeit(rules, env, state)
     while env.phase in (PLAYING, DEALING, OPENING):
         if env.phase == DEALING:
             deal(rules, batch, env, state, history)
         while env.played < history.length:
-            apply(rules, state, action_at(history, env.played))
+            action = action_at(history, env.played)
+            if action == RESIGN:
+                forfeit(rules, state)
+            else:
+                apply(rules, state, action)
             draw_all(rules, state, env.rng)
             env.played += 1
+        if env.is_replayed and history.length - env.read >= HISTORY_LENGTH:
+            return READING
         is_self_play = env.lineup[0] == NOBODY
         is_finished = is_over(state) or not (is_self_play or is_in(state, env.seat))
         if env.phase == OPENING and is_finished:
@@ -253,8 +263,10 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
         elif env.phase == PLAYING and is_finished:
             end_episode(rules, env, state)
             if batch.resets_at_once:
-                write_observation(rules, state, env.seat, batch.final_observations[index])
+                write_inputs(batch.inputs, rules, state, env.seat, batch.final_observations[index])
                 env.phase = DEALING
+            if env.calls_finish:
+                return FINISHING
         elif env.phase == OPENING and state.turn < env.opening_turns:
             extend(history, opening_action(rules, env, state))
         elif is_self_play or state.player == env.seat:
@@ -268,7 +280,7 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
                 seed = deals.agent_seed_word(env.deal, state.player)
                 reset(agent, first_copy + place, state, history, seed)
             decide(agent, first_copy + place, state, history)
-    return NOBODY
+    return GIVING_UP if env.phase == STUCK else NOBODY
 
 
 @kernel
@@ -276,7 +288,7 @@ def show(rules: BaseRules, batch: Batch, index: int, step: Step) -> None:
     env, state, legal = batch.envs[index], batch.states[index], batch.legal[index]
     words = local_array(MAX_WORDS, np.uint64)  # which is quicker to clear than a row of any length
     find_legal(rules, state, env.phase == READY, words)
-    write_observation(rules, state, env.seat, step.observations[index])
+    write_inputs(batch.inputs, rules, state, env.seat, step.observations[index])
     write_mask(words, step.masks[index])
     for word in range(len(legal)):
         legal[word] = words[word]
@@ -306,8 +318,9 @@ def play_all(
         if env.is_shown or batch.stop[0]:
             continue
         first_copy = (index - first) * (rules.players - 1)
-        env.waits_for = play_env(batch, index, agent, number, first_copy)
-        env.is_shown = env.phase in (READY, ENDED)
+        if env.waits_for != FINISHING:
+            env.waits_for = play_env(batch, index, agent, number, first_copy)
+        env.is_shown = env.waits_for == NOBODY
         if env.is_shown:
             show(rules, batch, index, step)
         unfinished += not env.is_shown
@@ -321,13 +334,36 @@ def write_masks(legal: Array, masks: Array) -> None:
 
 
 @entry
-def show_opponents(
-    cell: Array, states: Array, indices: Array, observations: Array, masks: Array
-) -> None:
+def show_opponents(batch: Batch, inputs: Inputs, indices: Array, rows: Array, masks: Array) -> None:
     """Write what the seat to act sees at each of these environments."""
     words = local_array(MAX_WORDS, np.uint64)
     for row, index in enumerate(indices):
-        rules, state = cell[0], states[index]
-        write_observation(rules, state, state.player, observations[row])
+        rules, state = batch.rules[0], batch.states[index]
+        write_inputs(inputs, rules, state, state.player, rows[row])
         find_legal(rules, state, True, words)
         write_mask(words, masks[row])
+
+
+@quick_entry
+def add_actions(batch: Batch, indices: Array, actions: Array) -> None:
+    for row, index in enumerate(indices):
+        extend(batch.histories[index], actions[row])
+
+
+@quick_entry
+def add_action(batch: Batch, index: int, action: int) -> None:
+    """One that Python need not read."""
+    extend(batch.histories[index], action)
+    batch.envs[index].read += 1
+
+
+@quick_entry
+def read_history(batch: Batch, index: int, numbers: Array) -> tuple[int, int, int, list[int]]:
+    """The episode's number, its deal, the learner's seat, and the actions not read so far."""
+    env, history = batch.envs[index], batch.histories[index]
+    actions = local_array(HISTORY_LENGTH, np.int16)
+    count = min(history.length - env.read, HISTORY_LENGTH)
+    for place in range(count):
+        actions[place] = action_at(history, env.read + place)
+    env.read = history.length
+    return env.episodes, env.deal, env.seat, python_list(numbers, actions, count)

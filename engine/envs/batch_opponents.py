@@ -6,26 +6,23 @@ from typing import Any
 import numpy as np
 
 from cornered.engine.envs import deals
-from cornered.engine.envs.batch_kernels import Batch, show_opponents
-from cornered.engine.envs.opponents import (
-    Copies,
-    original_of,
-    play_agent,
-)
+from cornered.engine.envs.batch_kernels import Batch, add_actions, show_opponents
+from cornered.engine.envs.inputs import FEATURES, OBSERVATIONS, Inputs
+from cornered.engine.envs.opponents import Copies, is_users_spec, originals_of
+from cornered.engine.envs.replays import Replay, Replays
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.agent import Adapter, ProcessAgent
+from cornered.engine.players.autoplay import acts_briefly
 from cornered.engine.players.compiled import (
     HISTORY_LENGTH,
     AgentState,
     CompiledAgent,
     compile_agent,
-    is_built_in_agent,
     new_compiled_agent,
 )
-from cornered.engine.players.policy import Policy, ask_policy
-from cornered.engine.state import State
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.players.policy import Policy, PolicyAgent, ask_policy
+from cornered.engine.util.errors import CorneredError, IllegalActionError
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 
 
@@ -35,7 +32,6 @@ class CompiledOpponent:
     def __init__(self, game: Game, agent: Any, parts: Sequence[range]) -> None:
         self._arguments = game, agent, parts
         self.source: object = None  # the spec or the object that the user gave
-        self.is_slow = agent is not None and agent._is_slow
         self.compiled_agents: list[CompiledAgent] = []
         for part in parts:
             copies = len(part) * (game.num_players - 1)
@@ -46,6 +42,7 @@ class CompiledOpponent:
                 else compile_agent(agent, game, copies, len(parts))
             )
             self.compiled_agents += [compiled] if compiled else []
+        self.is_slow = agent is not None and bool(self.compiled_agents) and agent._is_slow
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Workspaces are large, and hold nothing that cannot be done without.
@@ -64,58 +61,53 @@ class CompiledOpponent:
 class PolicyOpponent:
     """A function, asked about all the environments that wait for it at once."""
 
-    def __init__(self, game: Game, policy: Policy) -> None:
-        self._game, self.policy = game, policy
+    _calls: Any = None
+
+    def __init__(self, game: Game, policy: Policy, inputs: Inputs) -> None:
+        self._game, self.policy, self._inputs = game, policy, inputs
 
     def answer(self, batch: Batch, indices: Array) -> None:
-        observations = np.empty((len(indices), self._game.observation_size), np.uint8)
+        rows = self._inputs.empty(self._game, len(indices))
         masks = np.empty((len(indices), self._game.num_actions), np.int8)
-        show_opponents(batch.rules, batch.states, indices, observations, masks)
-        actions, lengths = ask_policy(self.policy, observations, masks), batch.histories["length"]
-        batch.histories["actions"][indices, lengths[indices] % HISTORY_LENGTH] = actions
-        lengths[indices] += 1
+        shown = batch, self._inputs, indices, rows, masks
+        if self._calls is None:
+            self._calls = show_opponents.bind(*shown), add_actions.bind(batch, indices, indices)
+        show, add = self._calls
+        show(*shown)
+        add(batch, indices, ask_policy(self.policy, rows, masks).astype(np.int64))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_calls": None}
 
 
 class PythonOpponent:
     """Copies of any agent. Each gets its views from a `State` that replays its game."""
 
     def __init__(self, game: Game, copies: Copies) -> None:
-        self._game, self._copies = game, copies
-        self._replays: dict[int, tuple[int, State]] = {}  # for each copy, the episode and its state
+        self._others, self.copies = game.num_players - 1, copies
 
-    def answer(self, batch: Batch, indices: Array) -> None:
-        for index in indices.tolist():
-            env, history = batch.envs[index], batch.histories[index]
-            seat, learner = int(batch.states[index]["player"]), int(env["seat"])
-            number = index * (self._game.num_players - 1) + seat - (seat > learner)
-            agent = self._agent(number, seat, env, history)
-            state = self._replay(number, env, history)
-            play_agent(agent, state, seat, learner)
-            for _, action in state._history[history["length"] :]:
-                history["actions"][history["length"] % HISTORY_LENGTH] = action
-                history["length"] += 1
+    def answer(self, replays: Replays, index: int) -> None:
+        """Act for as long as the seat is to act and the learner is in, or the history is full."""
+        replay, state = replays.played(index)
+        seat = state._player
+        agent = self.agent(index, seat, replay)
+        for _ in range(HISTORY_LENGTH):
+            action = agent.act(state.view(seat))
+            try:
+                state.apply(action)
+            except CorneredError as error:
+                raise IllegalActionError(f"the opponent in seat {seat}: {error}") from None
+            replays.add(index, state._history[-1][1])
+            if state._player != seat or not state._seats_in >> replay.learner & 1:
+                return
 
-    def close(self) -> None:
-        self._copies.close()
-
-    def _agent(self, number: int, seat: int, env: Any, history: Any) -> Adapter:
-        if self._is_new_episode(number, env):
-            self._copies[number].reset(deals.agent_seed(int(env["deal"]), seat))
-        return self._copies[number]
-
-    def _is_new_episode(self, number: int, env: Any) -> bool:
-        return number not in self._replays or self._replays[number][0] != env["episodes"]
-
-    def _replay(self, number: int, env: Any, history: Any) -> State:
-        if self._is_new_episode(number, env):
-            self._replays[number] = int(env["episodes"]), self._game.new_state(int(env["deal"]))
-        state = self._replays[number][1]
-        missed = range(len(state._history), int(history["length"]))
-        if len(missed) > HISTORY_LENGTH:
-            raise CorneredError(f"in a batch, an agent can wait at most {HISTORY_LENGTH} actions")
-        for place in missed:
-            state.apply(int(history["actions"][place % HISTORY_LENGTH]))
-        return state
+    def agent(self, index: int, seat: int, replay: Replay) -> Adapter:
+        """The copy in this seat, which has been reset for the episode."""
+        agent = self.copies[index * self._others + seat - (seat > replay.learner)]
+        if seat not in replay.ready:
+            replay.ready.add(seat)
+            agent.reset(deals.agent_seed(replay.deal, seat))
+        return agent
 
 
 class ProgramOpponent(PythonOpponent):
@@ -125,20 +117,19 @@ class ProgramOpponent(PythonOpponent):
     """
 
     def __init__(self, game: Game, source: object, places: list[int]) -> None:
-        super().__init__(game, Copies(game, source, places, in_batch=True))
+        agents = originals_of(source, len(places))
+        super().__init__(game, Copies(game, agents, places, is_users_spec(source)))
         self.source, self.places = source, places
-        self._latest: dict[int, int] = {}  # for each place, the copy that it last stood for
+        self._latest: dict[int, int] = {}  # for each place, the environment that it last played
 
-    def _agent(self, number: int, seat: int, env: Any, history: Any) -> Adapter:
-        place = number % (self._game.num_players - 1)
-        agent, seed = self._copies[place], deals.agent_seed(int(env["deal"]), seat)
-        if self._is_new_episode(number, env):
-            agent.reset(seed)
-        elif self._latest[place] != number:
+    def agent(self, index: int, seat: int, replay: Replay) -> Adapter:
+        place = seat - (seat > replay.learner)
+        if seat in replay.ready and self._latest[place] != index and replay.state is not None:
             # With the same seed again, it would draw the same random numbers in every turn.
-            agent.reset(derive_seed(seed, int(history["length"])) % AGENT_SEEDS)
-        self._latest[place] = number
-        return agent
+            seed = derive_seed(deals.agent_seed(replay.deal, seat), len(replay.state._history))
+            self.copies[place].reset(seed % AGENT_SEEDS)
+        self._latest[place] = index
+        return super().agent(0, seat, replay)
 
 
 BatchOpponent = CompiledOpponent | PolicyOpponent | PythonOpponent
@@ -146,6 +137,7 @@ BatchOpponent = CompiledOpponent | PolicyOpponent | PythonOpponent
 
 def batch_opponent(
     game: Game,
+    inputs: Inputs,
     opponent: Any,
     copies: Sequence[int],
     parts: Sequence[range],
@@ -161,17 +153,35 @@ def batch_opponent(
             return each
         if isinstance(each, ProgramOpponent) and (each.source, each.places) == (opponent, places):
             return each
-    agent = original_of(opponent)
-    if isinstance(agent, ProcessAgent):
+    agents = originals_of(opponent, 1)
+    if isinstance(agents[0], ProcessAgent):
         return ProgramOpponent(game, opponent, places)
-    if (
-        is_built_in_agent(agent)
-        and (compiled := CompiledOpponent(game, agent, parts)).compiled_agents
-    ):
+    if (compiled := CompiledOpponent(game, agents[0], parts)).compiled_agents:
         compiled.source = opponent
         return compiled
-    policy = agent._policy_for(game) if hasattr(agent, "_policy_for") else None
-    if policy is None:
-        return PythonOpponent(game, Copies(game, opponent, copies, in_batch=True))
-    same = (each for each in present if isinstance(each, PolicyOpponent) and each.policy == policy)
-    return next(same, None) or PolicyOpponent(game, policy)
+    if policy := _as_policy(game, inputs, agents[0]):
+        policies = (each for each in present if isinstance(each, PolicyOpponent))
+        return next((each for each in policies if each.policy == policy.policy), policy)
+    if is_spec := is_users_spec(opponent):
+        agents = originals_of(opponent, len(copies))
+    return PythonOpponent(game, Copies(game, agents, copies, is_spec))
+
+
+def single_opponent(game: Game, inputs: Inputs, opponent: Any, places: list[int]) -> BatchOpponent:
+    """A user's object plays itself, so that they can watch it. A long search sees Ctrl-C."""
+    agents = originals_of(opponent, len(places))
+    may_compile = agents[0] is not opponent and acts_briefly(agents[0])
+    if may_compile and (compiled := CompiledOpponent(game, agents[0], [range(1)])).compiled_agents:
+        return compiled
+    policy = _as_policy(game, inputs, agents[0])
+    return policy or PythonOpponent(game, Copies(game, agents, places, may_play=True))
+
+
+def _as_policy(game: Game, inputs: Inputs, agent: Any) -> PolicyOpponent | None:
+    """A function is shown what the learner is. A trained model is shown what it was trained on."""
+    if not hasattr(agent, "_policy_for") or (policy := agent._policy_for(game)) is None:
+        return None
+    reads_features = isinstance(agent, PolicyAgent) and agent.reads_features(game)
+    if reads_features is not None:
+        inputs = FEATURES if reads_features else OBSERVATIONS
+    return PolicyOpponent(game, policy, inputs)

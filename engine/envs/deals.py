@@ -1,7 +1,4 @@
-"""An episode's luck. One number, its deal, fixes the draws, the seats and the opponents' seeds.
-
-Each rule is here twice, side by side: for Python, and for a batch's kernels.
-"""
+"""An episode's luck. One number, its deal, fixes the draws, the seats and the opponents' seeds."""
 
 from cornered.engine.jit.bits import signed, unsigned
 from cornered.engine.jit.compiler import kernel
@@ -12,7 +9,7 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 
 MOST_REDEALS = 1000
-MOST_OPENING_TURNS = 32  # whose actions fit the history that a batch keeps
+MOST_OPENING_TURNS = 32
 
 _LOW_HALF = 2**32 - 1  # all that numpy.random.seed accepts
 _NEXT, _DRAWS, _SEAT, _AGENT, _OPENING = map(packed, ("next", "draws", "seat", "agent", "opening"))
@@ -22,10 +19,6 @@ def first_deal(seed: int) -> int:
     if (seed := integer("seed", seed)) < 0:
         raise CorneredError(f"seed must not be negative, as {seed} is")
     return seed if seed < 2**64 else derive_seed(seed)
-
-
-def next_deal(deal: int) -> int:
-    return derive_seed(deal, "next")
 
 
 @kernel
@@ -39,22 +32,14 @@ def draws_word(deal: UInt64) -> UInt64:
     return derive_word(deal, _DRAWS, NONE, NONE)
 
 
-def random_seat(deal: int, players: int) -> int:
-    return (derive_seed(deal, "seat") & _LOW_HALF) % players
-
-
 @kernel
 def random_seat_word(deal: UInt64, players: int) -> int:
     return signed(derive_word(deal, _SEAT, NONE, NONE) & unsigned(_LOW_HALF)) % players
 
 
-def opening_pick(deal: int, played: int, choices: int) -> int:
-    """Which of the legal actions a random opening takes, after so many actions."""
-    return (derive_seed(deal, "opening", played) & _LOW_HALF) % choices
-
-
 @kernel
 def opening_pick_word(deal: UInt64, played: int, choices: int) -> int:
+    """Which of the legal actions a random opening takes, after so many actions."""
     return signed(derive_word(deal, _OPENING, played, NONE) & unsigned(_LOW_HALF)) % choices
 
 

@@ -1,23 +1,19 @@
-"""What `opponent=` may be, and how one that plays from Python is asked for its actions."""
+"""What `opponent=` may be, and the copies of one that plays from Python."""
 
 import copy
 import pickle
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from cornered.engine.envs.deals import MOST_OPENING_TURNS
 from cornered.engine.game import Game
-from cornered.engine.jit.record import Array
 from cornered.engine.players.agent import Adapter, Agent
 from cornered.engine.players.compiled import is_built_in_agent
 from cornered.engine.players.imports import pickled
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
-from cornered.engine.players.spec import AgentSpec, make_agent
-from cornered.engine.state import State
+from cornered.engine.players.spec import AgentSpec, is_ours
 from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
+from cornered.engine.util.errors import CorneredError, shown
 
 Opponent: TypeAlias = str | Agent | Policy
 Opponents: TypeAlias = Opponent | Sequence[Opponent] | None
@@ -54,29 +50,19 @@ def grouped(numbered: Iterable[tuple[int, Any]]) -> list[tuple[Any, list[int]]]:
     return list(groups.values())
 
 
-def mask_of(game: Game, legal: list[int]) -> Array:
-    mask = np.zeros(game.num_actions, np.int8)
-    mask[legal] = 1
-    return mask
-
-
-def play_agent(agent: Agent, state: State, seat: int, learner: int) -> None:
-    """Let the agent act for as long as its seat is to act, and the learner is in."""
-    while state.player == seat and state.ranks()[learner] == 1:
-        action = agent.act(state.view(seat))
-        try:
-            state.apply(action)
-        except CorneredError as error:
-            raise IllegalActionError(f"the opponent in seat {seat}: {error}") from None
-
-
-def original_of(opponent: Any) -> Any:
-    """The agent to make copies of."""
+def originals_of(opponent: Any, count: int) -> list[Any]:
+    """The agent to make copies of. A user's spec builds so many instead, and runs its file once."""
     if isinstance(opponent, str):
-        return make_agent(opponent)
+        spec = AgentSpec.parse(opponent)
+        return spec.build_many(1 if spec.is_built_in else count)
     if is_policy(opponent):
-        return PolicyAgent(opponent, "the opponent")
-    return copy.deepcopy(opponent) if is_built_in_agent(opponent) else opponent
+        return [PolicyAgent(opponent, "the opponent")]
+    is_copied = is_built_in_agent(opponent) and is_ours(opponent)
+    return [copy.deepcopy(opponent) if is_copied else opponent]
+
+
+def is_users_spec(opponent: Any) -> bool:
+    return isinstance(opponent, str) and not AgentSpec.parse(opponent).is_built_in
 
 
 def opening_turns_against(game: Game, opponents: Opponents, given: int | None) -> int:
@@ -100,19 +86,22 @@ class Copies:
     In a batch, the copies of a built-in agent share its memory.
     """
 
-    def __init__(self, game: Game, opponent: Any, numbers: Sequence[int], in_batch: bool) -> None:
-        if isinstance(opponent, str) and not AgentSpec.parse(opponent).is_built_in:
-            agents = AgentSpec.parse(opponent).build_many(len(numbers))  # its file runs once
-        else:
-            original = original_of(opponent)
-            agents = [] if in_batch else [original]
-            agents += [_copy(game, original, in_batch) for _ in numbers[len(agents) :]]
+    def __init__(
+        self, game: Game, originals: list[Any], numbers: Sequence[int], may_play: bool
+    ) -> None:
+        """`may_play` says whether the originals play themselves."""
+        agents = originals.copy() if may_play else []
+        agents += [_copy(game, originals[0], not may_play) for _ in numbers[len(agents) :]]
         self._agents = dict(zip(numbers, map(Adapter, agents), strict=True))
         for agent in self._agents.values():
             agent.prepare(game)
 
     def __getitem__(self, number: int) -> Adapter:
         return self._agents[number]
+
+    @property
+    def has_finish(self) -> bool:
+        return any(agent.has_finish for agent in self._agents.values())
 
     def close(self) -> None:
         for agent in self._agents.values():

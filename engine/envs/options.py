@@ -47,12 +47,6 @@ def checked_seat(game: Game, seat: object) -> int:
     return ANY_SEAT
 
 
-def observation_space(game: Game) -> spaces.Box:
-    high = np.full(game.observation_size, 255, np.uint8)
-    high[: np.prod(game._planes)] = 1
-    return spaces.Box(0, high, dtype=np.uint8)
-
-
 class BatchActions(spaces.MultiDiscrete):
     """An action for each environment. `sample` takes a batch's masks as they come."""
 

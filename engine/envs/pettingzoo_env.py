@@ -7,8 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from cornered.engine.envs.opponents import mask_of
-from cornered.engine.envs.options import observation_space
+from cornered.engine.envs.inputs import checked_inputs
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -25,9 +24,11 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
 
     game_state: State  # PettingZoo has its own meaning for `state`
 
-    def __init__(self, game: Game, render_mode: str | None, illegal: str, terminate: str) -> None:
+    def __init__(
+        self, game: Game, render_mode: str | None, illegal: str, terminate: str, inputs: str
+    ) -> None:
         super().__init__()
-        self.game = game
+        self.game, self._inputs = game, checked_inputs(inputs)
         self._renderer = Renderer(render_mode)
         self.render_mode = self._renderer.mode
         self._may_forfeit = choice("illegal= setting", illegal, ("forfeit", "raise")) == "forfeit"
@@ -47,12 +48,13 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         }
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=observation_space(game),
+                observation=self._inputs.space(game),
                 action_mask=spaces.Box(0, 1, (game.num_actions,), np.int8),
             )
             for agent in self._seats
         }
-        self.state_space = spaces.Box(0, 255, (game.num_players * game.observation_size,), np.uint8)
+        rows = self._inputs.empty(game, game.num_players)
+        self.state_space = spaces.Box(0, 255, (rows.size,), rows.dtype.type)
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -77,13 +79,12 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         if agent not in self._seats:
             agent = choice("agent", agent, self._seats)
         view = self.game_state.view(self._seats[agent])
-        mask = mask_of(self.game, view.legal_actions())
-        return {"observation": view.observation(), "action_mask": mask}
+        return {"observation": self._inputs.of(view), "action_mask": view.action_mask()}
 
     def state(self) -> Array:
         """Every seat's observation in turn, for a critic that may see all hands."""
         views = map(self.game_state.view, range(self.game.num_players))
-        return np.concatenate([view.observation() for view in views])
+        return np.concatenate([self._inputs.of(view) for view in views])
 
     def step(self, action: Any) -> None:
         agent = self.agent_selection

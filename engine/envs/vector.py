@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from cornered.engine.envs import deals
 from cornered.engine.envs.batch_kernels import ENDED, Step, write_masks
 from cornered.engine.envs.batch_runner import BatchRunner
+from cornered.engine.envs.inputs import checked_inputs
 from cornered.engine.envs.opponents import Opponents, grouped, opening_turns_against
 from cornered.engine.envs.options import (
     BatchActions,
@@ -18,7 +19,6 @@ from cornered.engine.envs.options import (
     NotResetError,
     checked_seat,
     game_with,
-    observation_space,
 )
 from cornered.engine.envs.rendering import Renderer
 from cornered.engine.envs.single import GameEnv, Info
@@ -60,6 +60,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         opening_turns: int | None = None,
         fixed_info: bool = False,
         copy: bool = True,
+        inputs: str = "observation",
         **options: Any,
     ) -> None:
         self.game = game = game_with(game, options)
@@ -73,7 +74,8 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
             else whole("max_episode_steps", max_episode_steps, 1, 2**62)
         )
         self._episode_steps = np.zeros(size, np.int64)  # counted only if there is a limit
-        self.single_observation_space = observation_space(game)
+        rows = checked_inputs(inputs)
+        self.single_observation_space = rows.space(game)
         self.single_action_space = spaces.Discrete(game.num_actions)
         self.observation_space = batch_space(self.single_observation_space, size)
         self.action_space = BatchActions(np.full(size, game.num_actions))
@@ -89,6 +91,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
             0,
             self.autoreset_mode is AutoresetMode.SAME_STEP,
             whole("threads", threads, 1, MAX_THREADS),
+            inputs=rows,
         )
         self._all_rows, self._no_rows = np.ones(size, np.bool_), np.zeros(size, np.bool_)
         self._is_ready = False  # False too after a step that an error or Ctrl-C cut short

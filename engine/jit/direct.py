@@ -4,16 +4,17 @@ Numba wraps each array that comes in, and builds a list of its own before a Pyth
 several times as long as a step of a game.
 """
 
+import ctypes
 import functools
 import struct
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numba
-import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import (
     NativeValue,
     box,
@@ -23,21 +24,22 @@ from numba.extending import (
     unbox,
 )
 
-from cornered.engine.jit.compiler import entry, primitive
+from cornered.engine.jit.compiler import primitive
 from cornered.engine.jit.record import Array
 
 _DATA_OFFSET = object.__basicsize__  # NumPy's ABI puts an array's address right after the header
 _ITEMS_OFFSET = object.__basicsize__ + struct.calcsize("n")  # in a list, after its length
+_CLOCK = (
+    "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounterWithInfo"
+)
+CLOCK = ctypes.cast(getattr(ctypes.pythonapi, _CLOCK), ctypes.c_void_p).value or 0
 
 
 @dataclass(frozen=True)
 class Direct:
-    """For `bind`: in this place, calls will pass an array of one such record, for `record_in`.
+    """For `bind`: in this place, calls will pass an array of one such record, for `record_in`."""
 
-    If the example is a tuple, they will pass what `unboxed` makes of one, for `tuple_in`.
-    """
-
-    example: Array | tuple[Any, ...]
+    example: Array
 
 
 class _CellType(types.Type):  # type: ignore[misc]
@@ -61,9 +63,7 @@ box(_ListType)(lambda kind, value, context: value)
 
 @typeof_impl.register(Direct)  # type: ignore[untyped-decorator]
 def _type_of(value: Direct, _: Any) -> Any:
-    example = value.example
-    is_tuple = isinstance(example, tuple)
-    return _CellType(numba.typeof(example)) if is_tuple else _cell_type(example.dtype)  # type: ignore[union-attr]
+    return _cell_type(value.example.dtype)
 
 
 @unbox(_CellType)  # type: ignore[untyped-decorator]
@@ -83,40 +83,20 @@ def record_in(typing_context: Any, cell: Any) -> Any:
     return cell.dtype(cell), emit
 
 
-def unboxed(members: tuple[Any, ...]) -> Array:
-    """A tuple of arrays in Numba's own form. It holds only their addresses, so keep the tuple."""
-    context = cpu_target.target_context
-    memory = np.zeros(
-        context.get_abi_sizeof(context.get_value_type(numba.typeof(members))), np.uint8
-    )
-    _unbox_into(memory, members)
-    return memory
-
-
 @primitive
-def _store(typing_context: Any, memory: Any, members: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(memory)(context, builder, values[0]).data
-        builder.store(values[1], builder.bitcast(data, values[1].type.as_pointer()))
-        return context.get_dummy_value()
+def clock_ticks(typing_context: Any, address: Any) -> Any:
+    """`clock_ticks(CLOCK)` is `time.perf_counter_ns()`, and needs no GIL.
 
-    return types.none(memory, members), emit
-
-
-@entry
-def _unbox_into(memory: Array, members: tuple[Any, ...]) -> None:
-    _store(memory, members)
-
-
-@primitive
-def tuple_in(typing_context: Any, cell: Any) -> Any:
-    """`tuple_in(cell)` is what was `unboxed`. It is for kernels, which count no references."""
+    Pass `CLOCK` in from Python: it differs between processes, and so cannot be cached.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(values[0], context.get_value_type(cell.dtype).as_pointer())
-        return builder.load(address)
+        ticks = cgutils.alloca_once(builder, cgutils.intp_t)
+        kind = ir.FunctionType(cgutils.int32_t, [ticks.type, cgutils.voidptr_t])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), [ticks, kind.args[1](None)])
+        return builder.load(ticks)
 
-    return cell.dtype(cell), emit
+    return types.int64(types.int64), emit
 
 
 @primitive

@@ -1,59 +1,93 @@
-"""Finishes a game in compiled code, with a copy of one built-in agent in each seat."""
+"""Finishes a game in compiled code, with a compiled agent in each seat."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry
-from cornered.engine.jit.record import Array
+from cornered.engine.jit.direct import CLOCK, Direct, clock_ticks, record_in
+from cornered.engine.jit.memory import assign
+from cornered.engine.jit.record import Array, Int64, Record, copy_of
+from cornered.engine.jit.rng import Rng
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import apply, draw, random_item
-from cornered.engine.kernels.seats import is_over
-from cornered.engine.players.compiled import (
-    ActionHistory,
-    CompiledAgent,
-    action_at,
-    decide,
-    reset,
-)
+from cornered.engine.kernels.seats import MAX_SEATS, is_over, returns
+from cornered.engine.players.compiled import ActionHistory, CompiledAgent, action_at, decide, reset
 from cornered.engine.state import State
 
-_SLICE = 1024  # actions, or draws, in one compiled call
+# A compiled call cannot see Ctrl-C, so it ends after so many actions or draws, or nanoseconds.
+_SLICE, _SLICE_TICKS = 1024, 50_000_000
+_MOST_WORK = 20_000  # simulations or nodes for one action, beside which `act` costs nothing
+
+
+def is_searching(agent: Any) -> bool:
+    return bool(getattr(agent, "_is_slow", True))
+
+
+def acts_briefly(agent: Any) -> bool:
+    """Whether Ctrl-C can wait for the end of an action."""
+    return not is_searching(agent) or getattr(agent, "_most_work", _MOST_WORK + 1) <= _MOST_WORK
+
+
+class Progress(Record):
+    history: ActionHistory
+    rng: Rng
+    turn: Int64  # the game's turn at the latest action,
+    seat: Int64  # and who played it
+
+
+class Table(Struct):
+    rules: Array
+    state: Array
+    progress: Progress
+    clock: int
+    # By seat.
+    seeds: Array
+    turns: Array
+    seconds: Array
+    returns: Array
+    # Of the latest slice.
+    actions: Array
+    items: Array
 
 
 @entry
 def play_on(
-    rules_cell: Array,
-    agent: CompiledAgent,
-    cell: Array,
-    rng: Array,
-    seeds: Array,
-    history_cell: Array,
-    log: Array,
-    turns: Array,
-) -> tuple[int, int, tuple[int, int, int]]:
-    """Play a slice of the game. The log's two rows get the actions, and the items drawn."""
-    rules, state, history = rules_cell[0], cell[0], history_cell[0]
-    if history.length == 0:
+    table: Table, agents: tuple[CompiledAgent, ...], start: Array, rng: Array, is_new: bool
+) -> tuple[int, int, bool]:
+    """Play a slice of the game. Returns its numbers of actions and draws, and whether it ended."""
+    rules, state, progress = table.rules[0], table.state[0], table.progress
+    history, actions, draws = progress.history, 0, 0
+    if is_new:
+        assign(state, record_in(start))
+        assign(progress.rng, record_in(rng))
+        history.length, progress.turn = 0, -1
         for seat in range(rules.players):
-            reset(agent, seat, state, history, seeds[seat])
-            turns[0, seat], turns[1, seat] = 0, -1
-    actions = draws = 0
-    while not is_over(state) and max(actions, draws) < _SLICE:
+            reset(agents[seat], 0, state, history, table.seeds[seat])
+            table.turns[seat], table.seconds[seat] = 0, 0.0
+    began = before = clock_ticks(table.clock)
+    while not is_over(state) and max(actions, draws) < _SLICE and before - began < _SLICE_TICKS:
         seat = state.player
         if state.draws_due:
-            log[1, draws] = random_item(rules, state, rng[0])
-            draw(rules, state, log[1, draws])
+            table.items[draws] = random_item(rules, state, progress.rng)
+            draw(rules, state, table.items[draws])
             draws += 1
-        else:
-            turns[0, seat] += turns[1, seat] != state.turn
-            turns[1, seat] = state.turn
-            decide(agent, seat, state, history)
-            log[0, actions] = action_at(history, history.length - 1)
-            apply(rules, state, log[0, actions])
-            actions += 1
-    return actions, draws, (state.player, state.turn, state.draws_due)
+            continue
+        table.turns[seat] += progress.turn != state.turn or progress.seat != seat
+        progress.turn, progress.seat = state.turn, seat
+        decide(agents[seat], 0, state, history)
+        table.actions[actions] = action_at(history, history.length - 1)
+        apply(rules, state, table.actions[actions])
+        actions += 1
+        # One reading serves two actions. The seat pays some nanoseconds for `apply` and draws.
+        now = clock_ticks(table.clock)
+        table.seconds[seat] += (now - before) * 1e-9
+        before = now
+    if is_over(state):
+        returns(rules, state, table.returns)
+    return actions, draws, is_over(state)
 
 
 class Played(NamedTuple):
@@ -62,39 +96,54 @@ class Played(NamedTuple):
     actions: list[str]
     draws: list[str]
     returns: list[float]
-    turns: list[int]  # by seat, those of the agents
+    opening: int  # the actions before the agents took over
+    # By seat, those of the agents.
+    turns: list[int]
+    seconds: list[float]
 
 
 class Autoplayer:
-    """Takes `compile_agent(agent, game, game.num_players)`. It sees neither a clock nor Ctrl-C."""
+    """It looks at no time limit. Between actions, it sees Ctrl-C."""
 
-    def __init__(self, game: Game, agent: CompiledAgent) -> None:
-        self._agent = agent
-        self._seeds = np.zeros(game.num_players, np.uint64)
-        self._history = ActionHistory.array(1)
-        self._history_length = self._history["length"]
-        self._actions, self._items = log = np.zeros((2, _SLICE), np.intp)
+    _play: Any = None
+    _start: State | None = None  # the games of a deal share one
+
+    def __init__(self, game: Game) -> None:
+        seats = game.num_players
+        self._table = Table(
+            rules=game._rules,
+            state=copy_of(game._start),
+            progress=Progress.new(),
+            clock=CLOCK,
+            seeds=np.zeros(seats, np.uint64),
+            turns=np.zeros(seats, np.int64),
+            seconds=np.zeros(seats),
+            returns=np.zeros(seats),
+            actions=np.zeros(_SLICE, np.intp),
+            items=np.zeros(_SLICE, np.intp),
+        )
         self._action_names = np.array(game._action_names, object)
         self._item_names = np.array(game.items, object)
-        self._turns = np.zeros((2, game.num_players), np.int64)  # how many, and the latest
-        self._scratch = self._seeds, self._history, log, self._turns
-        self._play = play_on.bind(
-            game._rules, agent, game._start, game.new_state(0)._rng, *self._scratch
-        )
 
-    def finish(self, start: State, seeds: Sequence[int]) -> Played:
-        """Play on from a state, which is left as it is, as `reset(seed)` and `act` would."""
-        self._seeds[:] = seeds
-        self._history_length[0] = 0
-        self._turns[0] = 0
-        state = start.clone()
-        actions = [self._action_names[action] for _, action in state.history]
-        draws = state.draws
-        while not state.is_over:
-            acted, drawn, status = self._play(
-                state.game._rules, self._agent, state._cell, state._rng, *self._scratch
-            )
-            actions += self._action_names.take(self._actions[:acted]).tolist()
-            draws += self._item_names.take(self._items[:drawn]).tolist()
-            state._player, state._turn, state._draws_due = status
-        return Played(actions, draws, state.returns(), self._turns[0].tolist())
+    def prepare(self, example: CompiledAgent) -> None:
+        """Compile now. One compilation serves all agents and numbers of players."""
+        cells = Direct(self._table.state), Direct(Rng.array(1))
+        self._play = play_on.bind(self._table, (example,) * MAX_SEATS, *cells, True)
+
+    def finish(self, start: State, agents: Sequence[CompiledAgent], seeds: Sequence[int]) -> Played:
+        """Play on from a state, which must not change, as `reset(seed)` and `act` would."""
+        if self._play is None:
+            self.prepare(agents[0])
+        if start is not self._start:
+            self._start, self._deal = start, start.draws
+            self._opening = [self._action_names[action] for _, action in start._history]
+        table, seated = self._table, (*agents, *agents)[:MAX_SEATS]
+        table.seeds[:] = seeds
+        actions, draws, is_new, has_ended = self._opening.copy(), self._deal.copy(), True, False
+        while not has_ended:
+            acted, drawn, has_ended = self._play(table, seated, start._cell, start._rng, is_new)
+            actions += self._action_names.take(table.actions[:acted]).tolist()
+            draws += self._item_names.take(table.items[:drawn]).tolist() if drawn else ()
+            is_new = False
+        turns, seconds = table.turns.tolist(), table.seconds.tolist()
+        return Played(actions, draws, table.returns.tolist(), len(self._opening), turns, seconds)

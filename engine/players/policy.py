@@ -113,8 +113,15 @@ class PolicyAgent:
         self.policy, self._who = as_function(policy), who
 
     def act(self, view: "View") -> int:
-        observations, masks = view.observation()[None], view.action_mask()[None]
-        return int(ask_policy(self.policy, observations, masks, self._who)[0])
+        row = view.features() if self.reads_features(view.game) else view.observation()
+        return int(ask_policy(self.policy, row[None], view.action_mask()[None], self._who)[0])
+
+    def reads_features(self, game: "Game") -> bool | None:
+        """Whether it was trained on features. None if the policy does not tell."""
+        if not isinstance(self.policy, Sb3Policy):
+            return None
+        shape = self.policy.network.observation_space.shape
+        return bool(shape == (game.feature_size,) != (game.observation_size,))
 
     def _policy_for(self, game: "Game") -> Policy:
         return self.policy

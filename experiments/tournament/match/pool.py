@@ -29,6 +29,7 @@ from cornered.experiments.tournament.entrants.files import (
     opened_by_program,
 )
 from cornered.experiments.tournament.entrants.objects import ADVICE
+from cornered.experiments.tournament.match.built_in import BuiltInInstance
 from cornered.experiments.tournament.match.config import MatchConfig
 from cornered.experiments.tournament.store.schema import WRITTEN
 
@@ -69,6 +70,7 @@ class Pool:
     ) -> None:
         self._config, self._entrants, self._server = config, entrants, server
         self._kept: defaultdict[str, list[_Kept]] = defaultdict(list)
+        self.has_only_built_in = all(each.is_built_in for each in entrants.values())
         self._uses = itertools.count(1)
         # By id, each agent object that has played, and an untouched copy or why there is none.
         self._spares: dict[int, Any] = {}
@@ -127,6 +129,8 @@ class Pool:
         instance: Instance
         if entrant.is_users_python and entrant.agent is None:
             instance = HostedInstance(config.game, self._server, limit)
+        elif entrant.is_built_in:
+            instance = BuiltInInstance(config, self.has_only_built_in)
         else:
             instance = LocalInstance(entrant.is_users_python)
         self._kept[label].append(kept := _Kept(label, instance, 0))

@@ -8,11 +8,9 @@ from typing import Any
 
 import msgspec
 
-from cornered.agents.host.instance import AgentError, Instance, LocalInstance
+from cornered.agents.host.instance import AgentError, Instance
 from cornered.agents.host.processes import ForkServer
-from cornered.agents.uniform import RandomAgent
 from cornered.engine.players.autoplay import Autoplayer
-from cornered.engine.players.compiled import compile_agent
 from cornered.engine.records import (
     ON_TIME,
     Forfeit,
@@ -26,6 +24,7 @@ from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import one_line
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.experiments.tournament.entrants.entrant import Entrant
+from cornered.experiments.tournament.match.built_in import BuiltInInstance
 from cornered.experiments.tournament.match.config import GameResult, MatchConfig
 from cornered.experiments.tournament.match.pool import News, Pool
 from cornered.experiments.tournament.match.searches import search_record
@@ -44,19 +43,19 @@ class Referee:
     ) -> None:
         self._config, self._entrants, self._server = config, entrants, server
         self._pool = Pool(config, entrants, server)
-        self._instant: set[str] = set()  # labels that need neither the clock nor Ctrl-C
-        self._autoplayer: Autoplayer | None = None
+        self._autoplayer = Autoplayer(config.game)
         self._latest_deal: tuple[int, State] | None = None
         self._in_python = {label for label, each in entrants.items() if each.is_users_python}
         bank, limit = (config.time_control or [math.inf])[0], config.turn_limit or math.inf
         self._first_limit: _Limit = min(bank, limit), bank < limit
-        state = config.game.new_state(0)  # so that no game waits for the compiler
-        state.apply(state.view(state.player or 0).legal_actions()[0])
+        if config.needs_own_core or not self._pool.has_only_built_in:
+            state = config.game.new_state(0)  # so that no agent's clock waits for the compiler
+            state.apply(state.view(state.player or 0).legal_actions()[0])
 
     def load(self, label: str) -> tuple[AgentError | None, News]:
         """Why the agent cannot play, if it cannot."""
         try:
-            self._seat(self._pool, label, None, ())
+            self._pool.seat(label, None)
         except AgentError as error:
             return error, self._pool.take_news()
         return None, self._pool.take_news()
@@ -84,26 +83,20 @@ class Referee:
         self._pool.close()
         return None, self._pool.take_news()
 
-    def _seat(self, pool: Pool, label: str, deal: int | None, taken: Sequence[object]) -> Instance:
-        instance = pool.seat(label, deal, taken)
-        if isinstance(instance, LocalInstance) and type(instance.agent) is RandomAgent:
-            self._instant.add(label)
-        return instance
-
     def _play(
         self, pool: Pool, fixture: Fixture, only: tuple[str, Instance] | None = None
     ) -> GameResult:
         """With `only`, that label alone plays, and the instance stands in for all others."""
         start, labels = self._start_of(fixture.deal), fixture.labels
-        if self._instant.issuperset(labels):
-            return self._play_compiled(fixture, start)
         seats: list[Instance | AgentError] = []  # an error forfeits when its seat is first to act
         for label in labels:
             try:
                 stand_in = only[1] if only and label != only[0] else None
-                seats.append(stand_in or self._seat(pool, label, fixture.deal, seats))
+                seats.append(stand_in or pool.seat(label, fixture.deal, seats))
             except AgentError as error:  # it has loaded before, so it only forfeits
                 seats.append(error)
+        if compiled := self._play_compiled(fixture, start, seats):
+            return compiled
         state = start.clone()
         ready = [self._reset(fixture, seat, each) for seat, each in enumerate(seats)]
         result = self._play_out(pool, fixture, ready, state)
@@ -120,6 +113,8 @@ class Referee:
         """It may take as long as a first turn, and costs nothing of the bank."""
         if isinstance(instance, AgentError):
             return Forfeit(seat, instance.reason, instance.traceback)
+        if isinstance(instance, BuiltInInstance):
+            instance.prepare_to_act()
         order = self._seed_for(fixture, seat), 0, False
         if fixture.labels[seat] in self._in_python:  # each seat's global generators differ
             users = [place for place, each in enumerate(fixture.labels) if each in self._in_python]
@@ -203,31 +198,34 @@ class Referee:
             pool.log(label, f"{error.reason}\n{error.traceback}")
             return None
 
-    def _play_compiled(self, fixture: Fixture, start: State) -> GameResult:
-        """The same game as through `act`, in one call. Its time is shared out by turns."""
-        game = start.game
-        if self._autoplayer is None:
-            compiled = compile_agent(RandomAgent(), game, game.num_players)
-            assert compiled is not None
-            self._autoplayer = Autoplayer(game, compiled)
-        seeds = [self._seed_for(fixture, seat) for seat in range(len(fixture.labels))]
-        began = perf_counter()
-        actions, draws, returns, turns = self._autoplayer.finish(start, seeds)
-        each = (perf_counter() - began) / sum(turns)
+    def _play_compiled(
+        self, fixture: Fixture, start: State, seats: Sequence[object]
+    ) -> GameResult | None:
+        """The same game as through `act`, in compiled code. None if it needs Python."""
+        built_in = [each for each in seats if isinstance(each, BuiltInInstance)]
+        if len(built_in) < len(seats):
+            return None
+        agents = [agent for each in built_in if (agent := each.compiled())]
+        if len(agents) < len(seats):
+            return None
+        seeds = [self._seed_for(fixture, seat) for seat in range(len(seats))]
+        played = self._autoplayer.finish(start, agents, seeds)
+        if max(played.seconds) > self._first_limit[0]:  # a seat may have run out of time
+            return None
         position = self._config.deals.start_position(fixture.deal)
         record = GameRecord(
             format=format_for(position),
             id=fixture.id,
-            game=game.spec,
+            game=start.game.spec,
             agents=list(fixture.labels),
-            actions=actions,
-            draws=draws,
-            returns=returns,
+            actions=played.actions,
+            draws=played.draws,
+            returns=played.returns,
             deal=fixture.deal,
             start_position=position,
-            opening=len(start.history),
+            opening=played.opening,
         )
-        return GameResult(record, [each * count for count in turns], turns)
+        return GameResult(record, played.seconds, played.turns)
 
     def _seed_for(self, fixture: Fixture, seat: int | str) -> int:
         return derive_seed(self._config.deals.seed, "agent", fixture.id, seat) % AGENT_SEEDS

@@ -188,7 +188,7 @@ def _in_workers(
     # The workers then find the built-in agents in the compile cache.
     for label, entrant in entrants.items():
         if entrant.is_built_in:
-            Referee(config, {label: entrant.to_send()}).load(label)
+            Referee(config, {**entrants, label: entrant.to_send()}).load(label)
 
     def submit(order: Order, argument: object) -> Job:
         future = threads.submit(pool.call, order, argument)

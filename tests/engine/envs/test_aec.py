@@ -267,3 +267,13 @@ def test_seats_are_terminated_together_by_default():
         assert [step[2] for step in sorted(steps[-4:])] == env.game_state.returns()
     with pytest.raises(CorneredError, match="did you mean 'together'"):
         aec_env("trapmove", terminate="togther")
+
+
+def test_agents_can_be_shown_features():
+    env = aec_env("bright", players=3, inputs="features")
+    env.reset(seed=1)
+    rows = [env.observe(agent) for agent in env.agents]
+    assert all(row in env.observation_space("player_0") for row in rows)
+    expected = [env.game_state.view(seat).features().tolist() for seat in range(3)]
+    assert [row["observation"].tolist() for row in rows] == expected
+    assert env.state() in env.state_space

@@ -6,6 +6,7 @@ import os
 import pickle
 import tracemalloc
 import warnings
+from collections import Counter
 
 import gymnasium
 import numpy as np
@@ -432,3 +433,26 @@ def test_without_copies_a_step_is_the_same_but_reuses_two_arrays(mode, options):
     if "max_episode_steps" not in options:
         assert len({id(result[0]) for _, result in results}) == 1
         assert len({id(result[4]["action_mask"]) for _, result in results}) == 1
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("options", [{"opponent": None}, {"max_episode_steps": 9}])
+def test_features_match_sync(mode, options):
+    options = {"opponent": ["random", by_checksum]} | options
+    envs = pair("GotEmBrainy-v0", mode, size=4, players=3, inputs="features", **options)
+    assert envs[0].observation_space == envs[1].observation_space
+    assert envs[0].reset()[0].shape == (5, envs[0].game.feature_size)
+    assert lockstep(*envs, steps=80) > 5
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_each_python_opponent_is_told_the_end_of_its_episode(mode):
+    class Finisher(Historian):
+        def finish(self, view):
+            ends.append((self.count, view.seat, tuple(view.history), tuple(view.returns())))
+
+    ends = []
+    envs = pair("GotEmBrainy-v0", mode, size=4, players=3, opponent=["random", Finisher()])
+    endings = lockstep(*envs, steps=40, blunders=0.05)
+    assert len(ends) == 2 * endings > 20
+    assert set(Counter(ends).values()) == {2}  # once in the batch, and once alone

@@ -13,8 +13,12 @@ from cornered.agents import make_agent
 from cornered.engine import CorneredError, IllegalActionError, load_game
 from cornered.engine.envs import GameEnv
 
-from support.episodes import IDS, Historian, assert_same, episode, first_legal
+from support.episodes import IDS, Historian, assert_same, by_checksum, episode, first_legal
 from support.fresh_python import run_python
+from support.paths import TESTS
+from support.plain_env import PlainEnv
+
+HISTORIAN = f"{TESTS}/support/episodes.py::Historian"
 
 
 class Spy:
@@ -206,6 +210,7 @@ def test_a_learner_that_ignores_the_mask_is_warned_once():
         ({"opponent": [None]}, "an opponent is an agent"),
         ({"opponent": Spy}, r"Spy\(\)"),
         ({"illegal": "ignore"}, "forfeit, raise"),
+        ({"inputs": "survey"}, "observation, features"),
         ({"sise": 5}, "did you mean 'size'"),
     ],
 )
@@ -308,35 +313,96 @@ def test_fixed_info_has_the_same_numpy_values_at_every_step(opponent):
 
 
 @pytest.mark.filterwarnings("ignore:The learner seems")
-@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize("name", ["brainy", "bright", "trapmove"])
 @pytest.mark.parametrize(
-    "options",
+    ("players", "opponent", "options"),
     [
-        {},
-        {"players": 3, "opening_turns": 4, "fixed_info": True},
-        {"players": 4, "seat": 2},
-        {"players": 3, "opponent": None},
+        (2, ["random"], {}),
+        (3, ["random", "random"], {"opening_turns": 4}),
+        (4, [by_checksum, "random", HISTORIAN], {"seat": 2}),
+        (3, [HISTORIAN, HISTORIAN], {"opening_turns": 2}),
+        (3, None, {}),
+        pytest.param(3, ["ladder:level=1", "net:sims=0,sample=1"], {}, marks=pytest.mark.slow),
+        pytest.param(3, ["greedy", "mcts:sims=30"], {}, marks=pytest.mark.slow),
     ],
 )
-def test_a_compiled_episode_is_the_one_that_python_plays(name, options):
-    """Asking for the state moves an episode to Python, and so does a forfeit."""
-    quick, plain = (gymnasium.make(name, **options).unwrapped for _ in range(2))
+def test_an_episode_is_the_one_that_a_plain_loop_plays(name, players, opponent, options):
+    game, options = load_game(name, players=players), {"opening_turns": 0} | options
+    env = GameEnv(game, opponent=opponent, **options)
+    plain = PlainEnv(game, [make_agent(each) for each in opponent or ()], **options)
     rng = np.random.default_rng(1)
     for number in range(12):
         seed = None if number % 4 else 2**63 + number
-        (_, info), is_over = (first := quick.reset(seed=seed)), False
+        (_, info), is_over = (first := env.reset(seed=seed)), False
         assert_same(first, plain.reset(seed=seed))
-        live, held = plain.state, None
+        held = None
         while not is_over:
-            is_blunder = rng.random() < 0.004
+            is_blunder = rng.random() < 0.01
             legal = np.flatnonzero(info["action_mask"])
             action = an_illegal_action(info) if is_blunder else rng.choice(legal)
-            result = quick.step(action)
+            result = env.step(action)
             assert_same(result, plain.step(action))
-            assert_same(quick.action_masks(), plain.action_masks())
             is_over, info = result[2], result[4]
+            assert_same(env.action_masks(), info["action_mask"])
             if held is None and rng.random() < 0.02:
-                quick = pickle.loads(pickle.dumps(quick))
-                held = quick.state if rng.random() < 0.5 else None
-        state = held or quick.state
+                # A pickle has no search tree, so `mcts` could not go on from its own.
+                env = env if "greedy" in (opponent or ()) else pickle.loads(pickle.dumps(env))
+                held = env.state if rng.random() < 0.5 else None
+        state, live = held or env.state, plain.state
         assert (state.history, state.draws, state.key()) == (live.history, live.draws, live.key())
+        assert state.resignations == live.resignations
+
+
+def test_the_state_of_a_long_episode_has_its_whole_history():
+    game = load_game("bright:players=4")
+    env, plain = GameEnv(game, opponent=None), PlainEnv(game, [])
+    lengths = []
+    for seed in range(30):
+        episode(env, seed), episode(plain, seed)
+        assert env.state.history == plain.state.history
+        lengths.append(len(env.state.history))
+    assert max(lengths) > 256
+
+
+def test_an_opponent_is_reset_before_the_learner_acts_and_told_each_end():
+    class Finisher(Spy):
+        def finish(self, view):
+            ends.append((view.seat, view.history))
+
+    ends, spy = [], Finisher()
+    env = GameEnv("trapmove", players=3, seat=0, opponent=[spy, "random"])
+    _, info = env.reset(seed=1)
+    assert (len(spy.seeds), spy.views) == (1, [])
+    env.step(an_illegal_action(info))
+    episode(env)
+    assert (len(spy.seeds), ends) == (2, [(1, []), (1, env.state.history)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opponent", ["ladder:level=1", ["net:sims=0", "random"]])
+def test_a_built_in_opponent_never_leaves_compiled_code(opponent, monkeypatch):
+    for spec in ("random", "net", "ladder:level=1"):
+        monkeypatch.setattr(type(make_agent(spec)), "act", lambda *_: pytest.fail("in Python"))
+    assert len(episode(GameEnv("brainy", players=3, opponent=opponent), seed=1)) > 2
+
+
+@pytest.mark.parametrize("name", IDS)
+def test_the_learner_and_a_policy_can_be_shown_features(name):
+    def policy(rows, masks):
+        shown.extend(rows)
+        return first_legal(rows, masks)
+
+    shown, env = [], gymnasium.make(name, players=3, opponent=policy, inputs="features")
+    check_env(env.unwrapped, skip_render_check=True)
+    for seed in range(5):
+        shown.clear()
+        results = episode(env, seed)
+        seat, replay = results[0][-1]["player"], env.unwrapped.game.new_state(seed)
+        views = {True: [], False: []}
+        for mover, action in env.unwrapped.state.history:
+            if env.unwrapped.game.has_chance or replay.turn >= 2:
+                views[mover == seat].append(replay.view(mover).features())
+            replay.apply(action)
+        assert_same([each[0] for each in results], [*views[True], replay.view(seat).features()])
+        assert_same(shown, views[False])
+        assert all(each[0] in env.observation_space for each in results)

@@ -196,3 +196,13 @@ def test_a_model_that_cannot_play_says_why():
         make_agent(trained(MaskablePPO)).act(load_game("brainy").new_state().view(0))
     with pytest.raises(CorneredError, match="RecurrentPPO cannot play as it is"):
         make_agent(RecurrentPPO("MlpLstmPolicy", sb3_env(SMALL), device="cpu"))
+
+
+def test_a_model_that_learns_from_features_is_shown_them_wherever_it_plays():
+    envs = sb3_env("brainy:size=4", 2, inputs="features")
+    model = MaskablePPO("MlpPolicy", envs, n_steps=16, batch_size=16, seed=1).learn(32)
+    game = envs.vector_env.game
+    assert model.observation_space.shape == (game.feature_size,)
+    env = GameEnv(game, opponent=model, seat=1, opening_turns=0)
+    env.reset(seed=1)
+    assert env.state.history[0] == (0, make_agent(model).act(game.new_state(1).view(0)))

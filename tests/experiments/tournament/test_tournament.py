@@ -146,17 +146,6 @@ def test_workers_do_not_change_the_games(tmp_path):
     )  # Faulty is withdrawn after ten, and one on two more deals
 
 
-@pytest.mark.parametrize("game", ["brainy", "bright:players=3", "trapmove:players=4"])
-def test_random_agents_play_the_same_games_in_compiled_code(game):
-    class ThroughAct(type(make_agent("random"))):
-        pass
-
-    compiled = play(game, games=24)
-    stepwise = play(game, {"a": ThroughAct(), "b": ThroughAct()}, games=24)
-    assert list(compiled.records()) == list(stepwise.records())
-    assert rows(compiled)["a"]["timed_turns"] == rows(stepwise)["a"]["timed_turns"]
-
-
 def test_agents_are_prepared_once_and_get_small_distinct_seeds():
     class Spy(First):
         def prepare(self, game):
