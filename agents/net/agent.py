@@ -109,7 +109,9 @@ class Net(TreeSearcher):
         self._work = search
         self._holder = [id(self)]  # which of the copies that share the tree grew it
         self._compile_shared(search.tree)
-        self._touch(search.tree.nodes, *(each.reshape(-1) for each in search.cache))
+        self._touch(
+            search.tree.nodes, *(each.reshape(-1) for each in search.cache._asdict().values())
+        )
         keep_tree.bind(rules_array(game), search, 0, start_array(game))
         return [search.tree]
 

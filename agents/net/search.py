@@ -7,15 +7,16 @@ part of a determinization. The policy for another seat's choice is then a guess 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from cornered.agents.network.features import draw_for_others
 from cornered.agents.network.model import (
     EvalCache,
     Network,
     clamped,
-    compute_policy,
     evaluate,
-    logit_of,
     new_eval_cache,
+    policy_logits,
 )
 from cornered.agents.search.mcts_solver import share_out, winners_of
 from cornered.agents.search.puct import (
@@ -32,7 +33,7 @@ from cornered.agents.search.puct import (
 from cornered.agents.search.tree import UNPROVEN, Tree, find_available, new_tree
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, routine
-from cornered.engine.jit.memory import local_copy
+from cornered.engine.jit.memory import local_array, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import MAX_ACTIONS, play_informed
 from cornered.engine.kernels.play import draw_all
@@ -55,7 +56,7 @@ class NetSearch(NamedTuple):
 
 def new_search(game: Game, network: Network, c: float, blend: float, size: int) -> NetSearch:
     """It takes so many bytes, apart from the network."""
-    a_slot = sum(each[:1].nbytes for each in new_eval_cache(network, 1))
+    a_slot = sum(each[:1].nbytes for each in new_eval_cache(network, 1)._asdict().values())
     slots = max(2, size // (a_slot + NODES_A_SLOT * NetNode.dtype.itemsize))
     nodes = max(slots * NODES_A_SLOT, 1 + MAX_ACTIONS)
     return NetSearch(
@@ -79,11 +80,13 @@ def expand_by_policy(node: NetNode, rules: BaseRules, state: BaseState, search: 
     tree, known = search.tree, node.children
     count = find_available(rules, state, tree, node)
     if node.children > known:
-        compute_policy(search.network, search.cache, node.slot, tree.actions[:count])
-        for index in range(node.first_child + known, node.first_child + node.children):
-            child = tree.nodes[index]
-            logit = logit_of(search.network, search.cache, node.slot, child.action)
-            child.prior = math.exp(clamped(logit))
+        actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
+        new = tree.nodes[node.first_child + known : node.first_child + node.children]
+        for place in range(len(new)):
+            actions[place] = new[place].action
+        policy_logits(search.network, search.cache, node.slot, actions[: len(new)], logits)
+        for place in range(len(new)):
+            new[place].prior = math.exp(clamped(logits[place]))
     return count
 
 

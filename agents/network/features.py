@@ -1,7 +1,5 @@
 """What the network is shown of a position, and how that becomes its inputs."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from cornered.agents.network.layout import TERMS_A_SEAT, Head, Layout, shapes_of
@@ -10,6 +8,7 @@ from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import local_copy, read_64_bits
 from cornered.engine.jit.record import Array, Float32, Record, UInt32
 from cornered.engine.jit.rng import Rng
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import draw, hide, observe, random_item, survey
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
 
@@ -17,7 +16,7 @@ _LEVELS = np.log2(1 + np.arange(256, dtype=np.float32))  # the input for each va
 _MEASURE_SCALE = np.float32(0.3)
 
 
-class Encoding(NamedTuple):
+class Encoding(Struct):
     features: Array  # bytes: the observation, and then each seat's pawn and marks
     measures: Array  # (players, measures)
 

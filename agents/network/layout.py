@@ -11,8 +11,6 @@ that is learnt in one corner is known all over the board.
 The spots are the squares, and after them one for each action that names no square.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from cornered.agents.targets import Target, targets_of
@@ -20,6 +18,7 @@ from cornered.engine.game import Game
 from cornered.engine.internal import planes_shape, surveys_of
 from cornered.engine.jit.record import Array, Int32, Record
 from cornered.engine.jit.simd_floats import LANES, in_whole_lanes
+from cornered.engine.jit.struct import Struct
 from cornered.engine.util.checks import whole
 
 MAX_WIDTH = 1024
@@ -43,7 +42,7 @@ class Head(Record):
     end: Int32  # to before here
 
 
-class Layout(NamedTuple):
+class Layout(Struct):
     """Seats are counted from the observer, as in an observation."""
 
     players: int

@@ -5,7 +5,6 @@ Unlike in NNUE, nothing is updated incrementally: a pawn's move shifts its whole
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +33,7 @@ from cornered.engine.jit.simd_floats import (
     positive_lanes,
     store_lanes,
 )
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_in, seat_after
 
 LOGIT_LIMIT = 30.0  # either way, so that float32 holds any sum of exponentials
@@ -44,7 +44,7 @@ NUMBERS, TRUNK, RESIDUAL, HEADS, WINDOWS = range(5)
 _ZERO = np.float32(0)
 
 
-class Matrices(NamedTuple):
+class Matrices(Struct):
     tower: Array
     numbers: Array
     trunk: Array
@@ -53,7 +53,7 @@ class Matrices(NamedTuple):
     policy: Array
 
 
-class Network(NamedTuple):
+class Network(Struct):
     """The weights, and one thread's scratch space."""
 
     layout: Layout
@@ -64,7 +64,7 @@ class Network(NamedTuple):
     outputs: Array
 
 
-class EvalCache(NamedTuple):
+class EvalCache(Struct):
     """What is kept of each position that was evaluated, one to a slot.
 
     Most positions are never searched further, so the policy waits until it is wanted.
@@ -86,7 +86,7 @@ def new_network(layout: Layout, tensors: Mapping[str, Array]) -> Network:
 
 def network_over(layout: Layout, matrices: Matrices) -> Network:
     """New scratch space for weights that threads share."""
-    outputs = aligned_zeros(max(matrix.shape[1] for matrix in matrices))
+    outputs = aligned_zeros(max(matrix.shape[1] for matrix in matrices._asdict().values()))
     layers = WINDOWS + layout.players
     inputs = np.tile(new_inputs(layout, matrices.trunk.shape[1]), (layers, 1))
     counts = np.zeros(layers, np.int64)
@@ -147,7 +147,8 @@ def apply_layer(matrix: Array, before: Array, inputs: Inputs, outputs: Array) ->
 @routine
 def forward(network: Network, cache: EvalCache, slot: int) -> None:
     """Fill the slot from the encoding, and leave each place's value logit in `outputs`."""
-    layout, matrices, encoding, _, counts, outputs = network
+    layout, matrices, encoding = network.layout, network.matrices, network.encoding
+    counts, outputs = network.counts, network.outputs
     hidden, pawns = cache.hidden[slot], cache.pawns[slot]
     pack_marks(layout, encoding, pawns, cache.codes[slot])
     inputs, width = network.inputs[NUMBERS], len(hidden)
@@ -192,9 +193,11 @@ def evaluate(
         shares[seat] /= total
 
 
-@kernel
-def compute_policy(network: Network, cache: EvalCache, slot: int, actions: Array) -> None:
-    """Get ready for `logit_of` these actions."""
+@routine
+def policy_logits(
+    network: Network, cache: EvalCache, slot: int, actions: Array, logits: Array
+) -> None:
+    """Write each action's logit, which has no limit, at the action's place."""
     first, end = len(network.outputs), 0
     for action in actions:
         head = network.layout.heads[unsigned(action)]
@@ -203,11 +206,12 @@ def compute_policy(network: Network, cache: EvalCache, slot: int, actions: Array
     inputs = network.inputs[HEADS]
     count = hidden_inputs(cache.hidden[slot], inputs)
     multiply(network.matrices.policy, inputs, count, network.outputs, first, end)
+    for place in range(len(actions)):
+        logits[place] = logit_of(network, cache, slot, actions[place])
 
 
 @kernel
 def logit_of(network: Network, cache: EvalCache, slot: int, action: int) -> np.float32:
-    """It has no limit."""
     layout, outputs = network.layout, network.outputs
     head = layout.heads[unsigned(action)]
     logit = outputs[unsigned(head.verb)]

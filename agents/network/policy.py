@@ -1,27 +1,26 @@
 """The network's policy with no search."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from cornered.agents.network.model import (
     EvalCache,
     Network,
-    compute_policy,
     evaluate,
-    logit_of,
     new_eval_cache,
+    policy_logits,
 )
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, random_fraction
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.seats import BaseRules, BaseState
 
 _LOWEST = np.float32(-40)  # of a logit below the highest: denormals are slow
 
 
-class PolicyWorkspace(NamedTuple):
+class PolicyWorkspace(Struct):
     network: Network
     cache: EvalCache  # of one slot
     # By place among the legal actions:
@@ -43,9 +42,7 @@ def find_logits(
     if len(legal) < 2:
         work.logits[0] = 0
         return
-    compute_policy(work.network, work.cache, 0, legal)
-    for place in range(len(legal)):
-        work.logits[place] = logit_of(work.network, work.cache, 0, legal[place])
+    policy_logits(work.network, work.cache, 0, legal, work.logits)
 
 
 @kernel

@@ -70,7 +70,7 @@ class Weights(NamedTuple):
     def encode(self) -> bytes:
         return encode_weights(self.header, self.tensors)
 
-    def network_for(self, game: Game, transfer: bool = False) -> Network:
+    def network_for(self, game: Game, transfer: bool = False, quantised: bool = False) -> Network:
         """With `transfer`, also for other rules whose inputs it can read."""
         header, trained_for = self.header, game
         if difference := other_rules(header.game, game):

@@ -58,7 +58,7 @@ class NetLearner:
 
         layout, width = layout_of(game, settings.survey), first["trunk"].shape[1]
         self._matrices = matrices = new_network(layout, first).matrices
-        self._gradient = Matrices(*map(np.zeros_like, matrices))
+        self._gradient = Matrices(*map(np.zeros_like, matrices._asdict().values()))
         self._transposed = backward.new_transposed(layout, matrices)
         policies = [new_policy_workspace(network_over(layout, matrices)) for _ in range(threads)]
         self._works = [
@@ -185,8 +185,8 @@ class NetLearner:
     def _publish(self) -> None:
         """Bring the kernels' copies of the weights up to date."""
         if not self._weights["tower"].is_cpu:
-            for matrix, each in zip(self._matrices, copied(self._weights).values(), strict=True):
-                matrix[:] = each
+            for name, each in copied(self._weights).items():
+                getattr(self._matrices, name)[:] = each
         backward.transpose(self._matrices, self._transposed)
 
     def _figures(self, has_choice: Array) -> dict[str, float]:
