@@ -1,5 +1,5 @@
 from .factory import make_agent
-from .net.external.batch import BatchSearch, SearchResults
+from .net.batch import BatchSearch, SearchResults
 from .search.analysis import Analysis, Candidate
 from .solver.solving import Solution, solve
 

@@ -8,52 +8,23 @@ from typing import Any
 
 from cornered.agents.ladder.levels import FrozenNetwork, ladder_of, ladders
 from cornered.agents.net.agent import Net
-from cornered.agents.net.compiled import NetState, NetWorkspace, choose_by_net, restart_net
+from cornered.agents.net.search import expand_all
 from cornered.agents.network.weights import Weights, included_weights
-from cornered.agents.search.searcher import choices_in
-from cornered.agents.search.tree import Tree
+from cornered.agents.search.reuse import NEXT_ACTION
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import unsigned
-from cornered.engine.kernels.seeds import NONE, derive_word
-from cornered.engine.players.compiled import ActionHistory, AgentState, AgentView, choose, restart
 from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import damaged
-from cornered.engine.util.seeds import derive_seed
-from cornered.engine.view import View
 
-_MB = 64  # which no level fills, so that memory never decides an action
-
-
-class LadderState(NetState):
-    pass
-
-
-restart.register(LadderState)(restart_net)
-
-
-@choose.register(LadderState)
-def choose_by_level(
-    agent: LadderState, work: NetWorkspace, view: AgentView, count: int, history: ActionHistory
-) -> int:
-    rules = view.rules[0]
-    if rules.has_chance or view.seen[0].turn >= rules.players:
-        return choose_by_net(agent, work, view, count, history)
-    return int(view.legal[derive_word(agent.seed, NONE, count, NONE) % unsigned(count)])
+_MB = 128  # which no level fills, so that memory never decides an action
 
 
 class Ladder(Net):
-    def __init__(self, *, level: int) -> None:
-        super().__init__(sims=0, mb=_MB)
-        most = max(len(ladder.levels) for ladder in ladders().values())
-        self._level = whole("level", level, 1, most)
+    _expand, _nodes_a_slot = expand_all, 48
 
-    def act(self, view: View) -> int:
-        legal, game = choices_in(view), view.game
-        if game.has_chance or view.turn >= game.num_players:
-            return super().act(view)
-        self.prepare(game)
-        self._seconds = None
-        return legal[derive_seed(self._seed, len(legal)) % len(legal)]
+    def __init__(self, *, level: int) -> None:
+        super().__init__(sims=0, mb=_MB, quantised=False)
+        most = max(len(ladder.levels) for ladder in ladders().values())
+        self._level, self._reuse = whole("level", level, 1, most), NEXT_ACTION
 
     @property
     def has_own_network(self) -> bool:
@@ -70,22 +41,13 @@ class Ladder(Net):
         network = _network_of(game)
         return network.c, network.blend
 
-    def _load(self, game: Game) -> list[Tree]:
-        self._take_options(game)
-        return super()._load(game)
-
-    def _compiled(
-        self, game: Game, copies: int, threads: int
-    ) -> tuple[type[AgentState], Any] | None:
-        self._take_options(game)
-        self._game = None  # `act` must load its own game's options again
-        compiled = super()._compiled(game, copies, 1)
-        return compiled and (LadderState, compiled[1])
-
-    def _take_options(self, game: Game) -> None:
+    def _fields(self, game: Game, size: int) -> dict[str, Any]:
         levels = ladder_of(game).levels
         level = levels[whole(f"level, in {game.name},", self._level, 1, len(levels)) - 1]
-        self._sims, self._sample = level.sims, level.sample
+        self._most_work = level.sims
+        own = {"limit": level.sims, "sample": float(level.sample)}
+        own["random_turns"] = 0 if game.has_chance else game.num_players
+        return super()._fields(game, self._bytes) | own
 
 
 def _network_of(game: Game) -> FrozenNetwork:

@@ -1,31 +1,145 @@
-"""The options of `mcts`, and its work between simulations."""
+"""The agent `mcts`: tree search guided by the game's evaluation.
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
+The evaluation gives each new child a prior and `bias` virtual visits (prior knowledge, as in Gelly
+and Silver, 2007). Selection is by PUCT, whose formula is in `net/search.py`.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
 
-from cornered.agents.mcts.compiled import MctsState, new_workspace
-from cornered.agents.mcts.settings import settings_for
-from cornered.agents.mcts.simulation import simulate
-from cornered.agents.search.budget import bytes_a_thread, run_in_slices
-from cornered.agents.search.options import AUTO
-from cornered.agents.search.reuse import SPARE_PART, actions_between, reuse_tree
-from cornered.agents.search.tree import Node, Tree, new_tree
-from cornered.agents.search.treesearch import TreeSearcher, begin_search
+from cornered.agents.search.budget import UNLIMITED
+from cornered.agents.search.mcts_solver import proven_share, winners_of
+from cornered.agents.search.options import AUTO, is_auto
+from cornered.agents.search.reuse import GAME, NEVER
+from cornered.agents.search.simulation import back_up_average
+from cornered.agents.search.tree import (
+    UNPROVEN,
+    Node,
+    Search,
+    available,
+    children_of,
+    find_available,
+)
+from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, state_array
-from cornered.engine.jit.rng import rng_cell
-from cornered.engine.players.compiled import AgentState
-from cornered.engine.util.checks import MAX_THREADS, flag, whole
-from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.threads import result_of
-from cornered.engine.view import View
+from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import assign, local_array, local_copy
+from cornered.engine.jit.record import Float32, Int32
+from cornered.engine.kernels.interface import apply, play_informed
+from cornered.engine.kernels.play import draw_all, win_shares
+from cornered.engine.kernels.seats import MAX_SEATS, BaseState, is_over
+from cornered.engine.util.checks import flag, real, whole
+
+# Random walls say little about Got 'Em!, so there a leaf is evaluated at once. TrapMove is a race
+# to last longest, which playouts evaluate well; they also suit a game that has no evaluation.
+_PLAYOUTS = {"c": 1.3, "temperature": 0.3, "cutoff": None, "blend": 0.5}
+_BY_GAME: dict[str, dict[str, Any]] = {
+    "brainy": {"c": 0.22, "temperature": 0.1, "cutoff": 0, "blend": 0},
+    "bright": {"c": 0.35, "temperature": 0.1, "cutoff": 0, "blend": 0},
+}
+_ONE = np.float32(1)
+
+
+class MctsNode(Node):
+    amaf_visits: Int32  # simulations in which the seat played this action here or later
+    amaf_average: Float32
+
+
+@kernel
+def expand_by_evaluation(node: MctsNode, search: Search, state: BaseState) -> int:
+    """Evaluate the position after each action that is new here."""
+    rules, settings, after = search.rules, search.settings, local_copy(state)
+    count, seed = find_available(search, state, node), search.rng.counter
+    for place in range(count):
+        child = available(search, place)
+        child.availability += 1
+        if child.availability > 1:
+            continue
+        child.guess, child.prior = 0.5, 1.0
+        if settings.bias > 0:
+            assign(after, state)
+            search.rng.counter = seed  # the same draws make a fair comparison
+            apply(rules, after, child.action)
+            draw_all(rules, after, search.rng)
+            win_shares(rules, after, search.shares)
+            child.guess = search.shares[child.seat]
+            child.prior = math.exp((child.guess - _ONE) / settings.temperature)
+            if search.solver and not rules.has_chance and is_over(after):
+                child.winners = winners_of(after)
+    return count
+
+
+@kernel
+def select_with_bias(node: MctsNode, search: Search, state: BaseState, count: int) -> int:
+    """The available child with the highest value plus exploration bonus."""
+    settings, total_prior = search.settings, np.float32(0)
+    for place in range(count):
+        total_prior += available(search, place).prior
+    c_puct, weight, rave = settings.c / total_prior, settings.bias + np.float32(1e-6), settings.rave
+    best, highest = 0, np.float32(-2)
+    for place in range(count):
+        child = available(search, place)
+        visits = np.float32(child.visits)
+        value = (child.average * visits + child.guess * weight) / (visits + weight)
+        if rave > 0:
+            amaf_visits = np.float32(child.amaf_visits)
+            amaf_weight = amaf_visits * rave / (amaf_visits + rave)
+            value += (child.amaf_average - value) * amaf_weight / (amaf_weight + visits + weight)
+        exploration = math.sqrt(np.float32(child.availability)) / (_ONE + visits)
+        score = value + c_puct * child.prior * exploration
+        if child.winners != UNPROVEN:
+            share = np.float32(proven_share(child.winners, child.seat))
+            # Equals take turns, since they may differ in who else wins.
+            score = np.float32(1e-3) / (_ONE + visits) + (share if share > 0 else -_ONE)
+            score = np.float32(math.inf) if share == _ONE else score
+        if score > highest:
+            best, highest = place, score
+    return best
+
+
+@kernel
+def evaluate_by_cut_playout(leaf: MctsNode, search: Search, state: BaseState) -> None:
+    """A playout as far as the cut-off, blended with the evaluation of the leaf."""
+    rules, settings, at_leaf = search.rules, search.settings, local_array(MAX_SEATS, np.float64)
+    if settings.blend > 0:
+        win_shares(rules, state, at_leaf)
+    steps = 0
+    while steps < settings.cutoff and not is_over(state):
+        seat = state.player
+        settings.was_played[seat, play_informed(rules, state, search.rng, settings.samples)] = True
+        draw_all(rules, state, search.rng)
+        steps += 1
+    win_shares(rules, state, search.shares)
+    if settings.blend > 0:
+        for seat in range(rules.players):
+            search.shares[seat] += settings.blend * (at_leaf[seat] - search.shares[seat])
+
+
+@kernel
+def back_up_with_amaf(node: MctsNode, parent: MctsNode, search: Search) -> None:
+    """RAVE's all-moves-as-first statistics (Gelly and Silver, 2007) credit the action, and its
+    siblings that the same seat played later."""
+    back_up_average(node, parent, search)
+    was_played = search.settings.was_played
+    if search.settings.rave > 0:
+        was_played[node.seat, node.action] = True
+        for child in search.nodes[children_of(parent)]:
+            if was_played[child.seat, child.action]:
+                child.amaf_visits += 1
+                change = search.shares[child.seat] - child.amaf_average
+                child.amaf_average += change / child.amaf_visits
+        if parent.first_child <= search.path[0] < parent.first_child + parent.children:  # the root
+            was_played.fill(False)
 
 
 class Mcts(TreeSearcher):
     """docs/reference/agents.md explains each option."""
+
+    Node = MctsNode
+    select, evaluate, back_up = select_with_bias, evaluate_by_cut_playout, back_up_with_amaf
+    _expand = expand_by_evaluation
 
     def __init__(
         self,
@@ -45,97 +159,28 @@ class Mcts(TreeSearcher):
         reuse: bool = True,
         sample: float = 0,
     ) -> None:
-        super().__init__(sims, ms, mb, sample)
-        self._threads = whole("threads", threads, 1, MAX_THREADS)
-        if self._bytes < self._threads * 2**20:
-            raise CorneredError(f"{threads} threads need mb={threads} or more")
-        self._reuse = flag("reuse", reuse)
-        self._tuning = {
-            "c": c,
-            "bias": bias,
-            "temperature": temperature,
-            "rave": rave,
-            "cutoff": cutoff,
-            "samples": samples,
-            "blend": blend,
-            "solver": solver,
+        super().__init__(sims, ms, mb, sample, threads)
+        self._reuse = GAME if flag("reuse", reuse) else NEVER
+        self._solver = flag("solver", solver)
+        self._tuning = {"c": c, "temperature": temperature, "cutoff": cutoff, "blend": blend}
+        self._tuning |= {"bias": bias, "rave": rave, "samples": samples}
+        self._settings_for("")  # so that a bad value is refused now
+
+    def _fields(self, game: Game, size: int) -> dict[str, Any]:
+        settings = self._settings_for(game.name)
+        settings["was_played"] = np.zeros((game.num_players, game.num_actions), np.bool_)
+        own = {"settings": settings, "solver": self._solver, "stream": 0}
+        return super()._fields(game, size) | own
+
+    def _settings_for(self, game_name: str) -> dict[str, Any]:
+        """The given options, checked, with each AUTO filled in."""
+        given, defaults = self._tuning, _BY_GAME.get(game_name, _PLAYOUTS)
+        options = given | {name: value for name, value in defaults.items() if is_auto(given[name])}
+        ranges = {"c": (0, 100), "temperature": (0.02, 100), "blend": (0, 1)}
+        ranges |= {"bias": (0, 10**6), "rave": (0, 10**6)}
+        cutoff = options["cutoff"]
+        return {
+            **{name: np.float32(real(name, options[name], *ends)) for name, ends in ranges.items()},
+            "cutoff": UNLIMITED if cutoff is None else whole("cutoff", cutoff, 0, 10**6),
+            "samples": whole("samples", options["samples"], 1, 1000),
         }
-        self._settings = settings_for("", self._tuning)  # so that a bad value is refused now
-
-    def reset(self, seed: int | None = None) -> None:
-        super().reset(seed)
-        self._root: View | None = None  # where the trees begin
-
-    def _load(self, game: Game) -> list[Tree]:
-        self._root = None
-        self._holder = [id(self)]  # which of the copies that share the trees grew them
-        self._settings = settings_for(game.name, self._tuning)
-        nodes = self._nodes_in(self._bytes // self._threads)
-        spare = nodes // SPARE_PART if self._reuse else 0
-        self._spare = Node.array(spare)
-        trees = [new_tree(game, nodes - spare) for _ in range(self._threads)]
-        self._compile_shared(trees[0])
-        self._touch(self._spare, *(tree.nodes for tree in trees))
-        simulate.bind(rules_array(game), trees[0], self._settings, False, 0)
-        if self._reuse:
-            reuse_tree.bind(trees[0], self._spare, np.zeros(1, np.int16), False)
-            state = game.new_state(0)  # `actions_between` steps through a sample
-            state.view(0).sample(0).apply(state.legal_actions()[0])
-        return trees
-
-    def _compiled(
-        self, game: Game, copies: int, threads: int
-    ) -> tuple[type[AgentState], Any] | None:
-        if self._clock is not None or self._threads > 1:
-            return None
-        settings = settings_for(game.name, self._tuning)
-        nodes = self._nodes_in(bytes_a_thread(self._bytes, threads))
-        return MctsState, new_workspace(
-            game, settings, self._sims, self._sample, nodes, copies, self._reuse
-        )
-
-    def _eagerness(self, view: View) -> float:
-        return 3 if self._reuse else 1  # the later actions inherit this one's tree
-
-    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
-        earlier = self._root if self._holder[0] == id(self) else None
-        self._root, self._holder[0] = None, id(self)
-        actions = actions_between(earlier, view) if earlier and not in_full else []
-        since = np.array(actions, np.int16), earlier is None or earlier.turn != view.turn
-        for number, tree in enumerate(self._memory):
-            is_kept = bool(actions) and reuse_tree(tree, self._spare, *since)
-            begin_search(
-                tree, state_array(view), rng_cell(self._seed, self._searches, number), is_kept
-            )
-        self._run_threads(view.game, deadline, in_full)
-        self._root = view if self._reuse else None
-        return self._choose(view.game, view.legal_actions())
-
-    def _run_threads(self, game: Game, deadline: float | None, in_full: bool) -> None:
-        """Root parallelization (Chaslot et al., 2008): a tree for each thread stays repeatable."""
-        run = simulate.bind(rules_array(game), self._memory[0], self._settings, False, 0)
-        stop, most = threading.Event(), self._work_limit(self._sims, deadline)
-
-        def grow(number: int) -> None:
-            tree = self._memory[number]
-            sims = (most + self._threads - 1 - number) // self._threads
-            run_in_slices(
-                lambda count: (
-                    run(rules_array(game), tree, self._settings, in_full, count) or stop.is_set()
-                ),
-                sims,
-                deadline,
-            )
-
-        if self._threads == 1:
-            grow(0)
-            return
-        with ThreadPoolExecutor(self._threads) as pool:
-            try:
-                for future in [pool.submit(grow, number) for number in range(self._threads)]:
-                    result_of(future)
-            finally:
-                stop.set()
-
-    def __getstate__(self) -> dict[str, object]:
-        return super().__getstate__() | {"_spare": None, "_root": None}

@@ -2,16 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cornered.agents.minimax.compiled import MinimaxState, MinimaxWorkspace
 from cornered.agents.minimax.search import (
     FINISHED,
     NEEDS_VALUES,
-    begin_search,
     search_to_leaf,
     search_with,
 )
@@ -28,17 +25,14 @@ from cornered.agents.search.budget import (
     bytes_a_thread,
     checked_bytes,
     checked_count,
-    run_in_slices,
 )
 from cornered.agents.search.searcher import Searcher
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array, state_array
+from cornered.engine.internal import start_array
 from cornered.engine.jit.compiler import Kernel
 from cornered.engine.jit.record import copy_of
-from cornered.engine.jit.rng import Rng, rng_cell
 from cornered.engine.kernels.play import win_shares
 from cornered.engine.players.agent import can_take
-from cornered.engine.players.compiled import AgentState
 from cornered.engine.players.imports import function_named
 from cornered.engine.registry import has_default_rules
 from cornered.engine.state import State
@@ -58,7 +52,7 @@ _LEAST_NODES = 64  # some microseconds, which save the last action of a late tur
 class Minimax(Searcher):
     """docs/reference/agents.md explains each option."""
 
-    _memory: MinimaxSearch
+    _work: MinimaxSearch
 
     def __init__(
         self,
@@ -78,11 +72,10 @@ class Minimax(Searcher):
         self._deals = None if deals is None else whole("deals", deals, 1, MAX_DETERMINIZATIONS)
         self._max_n = choice("opponents", opponents, ("paranoid", "maxn")) == "maxn"
         self._evaluate = evaluate
-        _find_evaluation(evaluate)
-
-    def reset(self, seed: int | None = None) -> None:
-        super().reset(seed)
-        self._table_turn = 0  # the turn whose results are in the table
+        self._most_work = self._nodes or UNLIMITED
+        self._in_python = not _is_compiled(_find_evaluation(evaluate))
+        self._needs_python |= self._in_python
+        self._first_slice = 1 if self._in_python else _LEAST_NODES
 
     def _new_search(self, game: Game, size: int) -> MinimaxSearch:
         deals = (
@@ -96,78 +89,50 @@ class Minimax(Searcher):
         control.max_n = self._max_n and game.num_players > 2
         return search
 
-    def _compiled(
-        self, game: Game, copies: int, threads: int
-    ) -> tuple[type[AgentState], Any] | None:
-        if self._clock is not None or self._evaluate is not None:
-            return None
-        search = self._new_search(game, bytes_a_thread(self._bytes, threads))
-        return MinimaxState, MinimaxWorkspace(
-            search, Rng.array(1), self._node_limit(game) or UNLIMITED
-        )
-
-    def _node_limit(self, game: Game) -> int | None:
-        return self._nodes
-
-    def _load(self, game: Game) -> MinimaxSearch:
-        search = self._new_search(game, self._bytes)
-        if self._clock is not None:
-            search.table.view(np.uint8).fill(0)  # or the first turns pay for the page faults
-        begin_search.bind(rules_array(game), search, start_array(game), rng_cell(0))
-        self._run, self._most_nodes = self._bind(game, search), self._node_limit(game)
-        return search
-
-    def _bind(self, game: Game, search: MinimaxSearch) -> Callable[[int], bool]:
-        evaluate = _find_evaluation(self._evaluate)
-        if not isinstance(evaluate, Kernel) and not hasattr(evaluate, "py_func"):
+    def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> MinimaxSearch:
+        search, function = self._new_search(game, bytes_a_thread(self._bytes, threads)), 0
+        evaluate = self._function = _find_evaluation(self._evaluate)
+        if self._in_python:
             if not can_take(evaluate, 1):
                 raise CorneredError(
                     "an evaluation in Python is evaluate(state); a compiled one needs @kernel"
                 )
-            search_to_leaf.bind(rules_array(game), search, False, 0, start_array(game))
-            self._least_nodes = 1
-            return partial(_run_in_python, game, search, evaluate)
-        function = getattr(evaluate, "py_func", evaluate)
-        if len(inspect.signature(function).parameters) != 3:
+            search_to_leaf.bind(search, False, 0, start_array(game))
+        elif len(inspect.signature(getattr(evaluate, "py_func", evaluate)).parameters) != 3:
             raise CorneredError("a compiled evaluation is evaluate(rules, state, values)")
-        run = search_with(evaluate, self._evaluate is None).bind(rules_array(game), search, 0)
-        self._least_nodes = _LEAST_NODES
-        return partial(run, rules_array(game), search)
+        else:
+            function = search_with(evaluate, self._evaluate is None).address(search, 0)
+        limit = self._node_limit(game) or UNLIMITED
+        return search._replace(function=function, limit=limit)
+
+    def _node_limit(self, game: Game) -> int | None:
+        return self._nodes
+
+    def _load(self, game: Game) -> None:
+        super()._load(game)
+        if self._clock is not None:
+            self._work.table.view(np.uint8).fill(0)  # or the first turns pay for the page faults
 
     def _eagerness(self, view: View) -> float:
         return len(view.legal_actions()) / _USUAL_LATER_CHOICES
 
-    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
-        control = self._memory.control
-        if self._table_turn != self._turns:
-            self._table_turn = self._turns
-            control["stamp"] += 1
-        control["in_full"] = in_full
-        # A turn keeps its determinizations, so that its later actions can use the table.
-        begin_search(
-            rules_array(view.game),
-            self._memory,
-            state_array(view),
-            rng_cell(self._seed, self._turns),
-        )
-        nodes = self._work_limit(self._most_nodes, deadline)
-        run_in_slices(self._run, nodes, deadline, self._least_nodes)
-        self._view = view
-        if in_full and control["completed"].item():
-            self._memory.completed_roots["nodes"] = self._memory.roots["nodes"]
-            self._memory.roots[:] = self._memory.completed_roots
-            control["best_action"] = control["completed_best"]
-        best: int = control["best_action"].item()
-        return best
+    def _run(self, work: Any, view: View, amount: int) -> bool:
+        if self._in_python:
+            return _run_in_python(view.game, work, self._function, amount)
+        return super()._run(work, view, amount)
 
     def _report(self, seconds: float) -> Analysis:
-        control = self._memory.control[0]
+        work, control = self._work, self._work.control[0]
+        if control.in_full and control.completed:
+            work.completed_roots["nodes"] = work.roots["nodes"]
+            work.roots[:] = work.completed_roots
+            control.best_action = control.completed_best
         candidates = sorted(
-            map(self._candidate, self._view.legal_actions()),
+            map(self._candidate, work.legal[: work.choice.count].tolist()),
             key=lambda each: (
                 each.action != control.best_action,
                 each.value is None,
-                -self._memory.roots[each.action].value if each.value is not None else -each.visits,
+                -self._work.roots[each.action].value if each.value is not None else -each.visits,
             ),
         )
         return Analysis(
@@ -178,7 +143,8 @@ class Minimax(Searcher):
         )
 
     def _candidate(self, action: int) -> Candidate:
-        game, control, root = self._view.game, self._memory.control[0], self._memory.roots[action]
+        assert self._game is not None
+        game, control, root = self._game, self._work.control[0], self._work.roots[action]
         visits = int(root.nodes)
         if not root.is_exact:
             return Candidate(action=action, value=None, visits=visits, line=(action,), proven=False)
@@ -195,7 +161,7 @@ class Minimax(Searcher):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_run": None, "_view": None}
+        return super().__getstate__() | {"_function": None}
 
 
 class Greedy(Minimax):
@@ -203,6 +169,7 @@ class Greedy(Minimax):
 
     def __init__(self) -> None:
         super().__init__(depth=1, mb=1, deals=_DETERMINIZATIONS)
+        self._most_work = _MOST_GREEDY_NODES
 
     def _new_search(self, game: Game, size: int) -> MinimaxSearch:
         return with_score_cache(game, super()._new_search(game, size))
@@ -216,18 +183,22 @@ def _find_evaluation(evaluate: object) -> Callable[..., Any]:
     return win_shares if evaluate is None else function_named("evaluate", evaluate)
 
 
+def _is_compiled(evaluate: object) -> bool:
+    return isinstance(evaluate, Kernel) or hasattr(evaluate, "py_func")
+
+
 def _run_in_python(
     game: Game, search: MinimaxSearch, evaluate: Callable[..., Any], nodes: int
 ) -> bool:
     last_node = search.control["nodes"].item() + nodes
     leaf = copy_of(start_array(game))
-    advance = search_to_leaf.bind(rules_array(game), search, False, 0, leaf)
-    status = advance(rules_array(game), search, False, last_node, leaf)
+    advance = search_to_leaf.bind(search, False, 0, leaf)
+    status = advance(search, False, last_node, leaf)
     while status == NEEDS_VALUES:
         search.values[:] = _checked_values(
             game, evaluate(State(game, copy_of(leaf), 0, draw=False))
         )
-        status = advance(rules_array(game), search, True, last_node, leaf)
+        status = advance(search, True, last_node, leaf)
     return status == FINISHED
 
 

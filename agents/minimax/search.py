@@ -28,24 +28,40 @@ from cornered.agents.minimax.stack import (
     MinimaxSearch,
 )
 from cornered.agents.minimax.table import probe, store
+from cornered.agents.search.searcher import must_search
 from cornered.engine.jit.bits import unsigned
-from cornered.engine.jit.compiler import Entry, entry, kernel
+from cornered.engine.jit.compiler import Entry, call_at, entry, kernel
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import hash_word, random_below
 from cornered.engine.kernels.interface import apply, draw, key, legal_actions, resample
 from cornered.engine.kernels.seats import BaseRules, is_in, is_over, share_of
+from cornered.engine.kernels.seeds import NONE, derive_word
+from cornered.engine.players.compiled import (
+    UNDECIDED,
+    ActionHistory,
+    AgentState,
+    begin,
+    finish,
+    run,
+)
 
 PAUSED, NEEDS_VALUES, FINISHED = range(3)
 
 
-@entry
-def begin_search(rules_cell: Array, search: MinimaxSearch, view: Array, rng_cell: Array) -> None:
+@begin.register(MinimaxSearch)
+def begin_search(search: MinimaxSearch, agent: AgentState, history: ActionHistory) -> int:
     """Sample the determinizations and list the root's actions. `control` has the settings."""
-    rules, control, rng = rules_cell[0], search.control[0], local_copy(rng_cell[0])
+    if not must_search(search, agent, history):
+        return int(search.legal[0])
+    rules, control, rng = search.rules, search.control[0], local_copy(agent.rng)
+    # A turn keeps its determinizations, so that its later actions can use the table.
+    rng.counter = derive_word(agent.rng.counter, NONE, agent.turns, NONE)
+    control.stamp += agent.searched_turn != agent.turns
+    agent.searched_turn, control.in_full = agent.turns, search.choice.is_analysis
     assign(control.rng, rng)
     for determinization in range(control.determinizations):
-        assign(search.determinizations[determinization], view[0])
+        assign(search.determinizations[determinization], search.seen)
         resample(rules, search.determinizations[determinization], rng)
     assign(search.states[0], search.determinizations[0])
     root, actions = search.frames[0], search.actions[0]
@@ -60,7 +76,7 @@ def begin_search(rules_cell: Array, search: MinimaxSearch, view: Array, rng_cell
             search.history[seat, action] = 0
     for frame in search.frames:
         frame.killer = NO_ACTION
-    control.seat, control.determinization = view[0].player, 0
+    control.seat, control.determinization = search.seen.player, 0
     control.nodes = control.nodes_before = control.completed = 0
     # Start as deep as an earlier action of this turn saw: there may be no time to get there again.
     root.key = hash_word(key(rules, search.states[0]), unsigned(0))
@@ -72,6 +88,7 @@ def begin_search(rules_cell: Array, search: MinimaxSearch, view: Array, rng_cell
             if control.determinizations == 1:  # or the table speaks for only one of them
                 control.completed = root.table_depth - 1
     deepen(search)
+    return UNDECIDED
 
 
 @kernel
@@ -219,18 +236,16 @@ def take_values(rules: BaseRules, search: MinimaxSearch, are_shares: bool) -> No
 
 
 @functools.lru_cache(maxsize=32)
-def search_with(
-    evaluate: Callable[..., Any], are_shares: bool
-) -> Entry[[Array, MinimaxSearch, int], bool]:
+def search_with(evaluate: Callable[..., Any], are_shares: bool) -> Entry[[MinimaxSearch, int], int]:
     """A search of so many more nodes, with a compiled evaluation. It says if it has finished."""
 
-    def run_minimax(rules_cell: Array, search: MinimaxSearch, nodes: int) -> bool:
-        rules, control = rules_cell[0], search.control[0]
+    def run_minimax(search: MinimaxSearch, nodes: int) -> int:
+        rules, control = search.rules, search.control[0]
         last_node = control.nodes + nodes
         while True:
             status = advance(rules, search, last_node)
             if status != NEEDS_VALUES:
-                return status == FINISHED
+                return int(status == FINISHED)
             if not take_best_leaf(rules, search, last_node):
                 evaluate(rules, search.states[control.top], search.values)
                 take_values(rules, search, are_shares)
@@ -238,13 +253,21 @@ def search_with(
     return entry(run_minimax)
 
 
+@run.register(MinimaxSearch)
+def run_search(search: MinimaxSearch, nodes: int) -> bool:
+    return bool(call_at(search.function, (search, nodes)))
+
+
+@finish.register(MinimaxSearch)
+def finish_search(search: MinimaxSearch) -> int:
+    return int(search.control[0].best_action)
+
+
 @entry
-def search_to_leaf(
-    rules_cell: Array, search: MinimaxSearch, has_values: bool, last_node: int, leaf: Array
-) -> int:
+def search_to_leaf(search: MinimaxSearch, has_values: bool, last_node: int, leaf: Array) -> int:
     """`advance` for an evaluation in Python, which gets the position in `leaf`."""
     if has_values:
-        take_values(rules_cell[0], search, False)
-    status = advance(rules_cell[0], search, last_node)
+        take_values(search.rules, search, False)
+    status = advance(search.rules, search, last_node)
     assign(leaf[0], search.states[search.control[0].top])
     return status

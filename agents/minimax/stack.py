@@ -4,7 +4,7 @@ The recursion is an explicit stack of frames. That lets a search stop for the cl
 evaluation written in Python, and carry on where it was.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from cornered.engine.jit.record import (
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels.interface import MAX_ITEMS, CachedScore
 from cornered.engine.kernels.seats import MAX_SEATS
+from cornered.engine.players.compiled import Workspace
 
 MAX_PLY = 256
 MAX_DETERMINIZATIONS = MAX_ITEMS
@@ -112,7 +113,8 @@ class Control(Record):
     completed_best: Int64  # if `in_full`, the best action of the last complete iteration
 
 
-class MinimaxSearch(NamedTuple):
+class MinimaxSearch(Workspace):
+    function: int  # the address of a `search_with`, or 0 for an evaluation in Python
     control: Array  # one Control
     frames: Array  # (MAX_PLY,)
     states: Array  # (MAX_PLY,) the position of each frame
@@ -131,7 +133,10 @@ class MinimaxSearch(NamedTuple):
 
 def new_search(game: Game, determinizations: int, size: int) -> MinimaxSearch:
     """Memory of at most `size` bytes: the table gets what the stack leaves."""
-    search = MinimaxSearch(
+    search = MinimaxSearch.of(
+        game,
+        function=0,
+        table=TableEntry.array(0),
         control=Control.array(1),
         frames=Frame.array(MAX_PLY),
         states=new_states(game, MAX_PLY),
@@ -143,12 +148,14 @@ def new_search(game: Game, determinizations: int, size: int) -> MinimaxSearch:
         history=np.zeros((MAX_SEATS, game.num_actions), np.int64),
         roots=RootAction.array(game.num_actions),
         completed_roots=RootAction.array(game.num_actions),
-        table=TableEntry.array(0),
         values=np.zeros(game.num_players),
         cache=CachedScore.array(0),
         leaves=np.zeros((0, game.num_players)),
     )
-    slots = (size - sum(array.nbytes for array in search)) // TableEntry.dtype.itemsize
+    arrays = (
+        each for each in search._asdict().values() if np.ndim(each) and each is not search.legal
+    )
+    slots = (size - sum(array.nbytes for array in arrays)) // TableEntry.dtype.itemsize
     return search._replace(table=TableEntry.array(max(slots // 2, 1) * 2))
 
 

@@ -1,21 +1,31 @@
-"""The options of `net`, and its search from Python."""
+"""The agent `net`: its options, and its calls to a user's network."""
 
+import threading
+from dataclasses import replace
 from functools import partial
+from time import perf_counter
 from typing import Any, Self
 
-from cornered.agents.net.compiled import NetState, NetWorkspace, keep_tree
-from cornered.agents.net.external.evaluator import Evaluate, find_evaluate
-from cornered.agents.net.external.single import SingleSearch
-from cornered.agents.net.search import NetSearch, new_search, simulate
+from cornered.agents.net import callback
+from cornered.agents.net.callback import Evaluate, find_evaluate
+from cornered.agents.net.search import (
+    NetNode,
+    evaluate_by_network,
+    evaluate_root,
+    expand_best_first,
+    is_unevaluated,
+    search_fields,
+    select_by_puct,
+)
+from cornered.agents.network.model import new_eval_cache
 from cornered.agents.network.weights import Weights, trained_weights
-from cornered.agents.search.budget import MOST_WORK, bytes_a_thread, run_in_slices
+from cornered.agents.search.analysis import Candidate
+from cornered.agents.search.budget import MOST_WORK
 from cornered.agents.search.options import AUTO, is_auto
-from cornered.agents.search.tree import Tree
-from cornered.agents.search.treesearch import TreeSearcher, begin_search, new_search_workspace
+from cornered.agents.search.reuse import GAME, TURN
+from cornered.agents.search.tree import Search
+from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array, state_array
-from cornered.engine.jit.rng import rng_cell
-from cornered.engine.players.compiled import AgentState
 from cornered.engine.util.checks import flag, real, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike, as_path
@@ -34,9 +44,11 @@ def _unless_auto(name: str, value: float | str, most: float) -> float | None:
 class Net(TreeSearcher):
     """docs/reference/agents.md explains each option."""
 
-    _transfer = False
-    _evaluate: Evaluate | str | None = None
-    _external: SingleSearch | None = None
+    Node = NetNode
+    select, evaluate = select_by_puct, evaluate_by_network
+    _expand, _is_leaf, _open_root = expand_best_first, is_unevaluated, evaluate_root
+
+    _nodes_a_slot = 12
 
     def __init__(
         self,
@@ -50,21 +62,33 @@ class Net(TreeSearcher):
         sample: float = 0,
         evaluate: Evaluate | str | None = None,
         leaves: int | None = None,
+        inputs: str | None = None,
         transfer: bool = False,
+        quantised: bool = True,
+        reuse: bool = False,
+        threads: int = 1,
     ) -> None:
         is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
-        super().__init__(None if is_raw else sims, ms, mb, sample)
+        super().__init__(None if is_raw else sims, ms, mb, sample, threads)
         if is_raw:
-            self._sims, self._has_budget = 0, True
+            self._most_work, self._has_budget = 0, True
         self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
-        self._transfer = flag("transfer", transfer)
-        if evaluate is None and leaves is not None:
-            raise CorneredError("leaves is for a network of your own: give evaluate too")
+        self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
+        self._reuse = GAME if flag("reuse", reuse) else TURN
+        if evaluate is None and (leaves, inputs) != (None, None):
+            name = "inputs" if leaves is None else "leaves"
+            raise CorneredError(f"{name} is for a network of your own: give evaluate too")
         if evaluate is not None:
             if path is not None or self._blend or self._transfer:
                 raise CorneredError("with evaluate, net takes neither path nor blend nor transfer")
+            if type(self).evaluate is not Net.evaluate:
+                raise CorneredError(
+                    f"{type(self).__name__} has its own evaluate kernel, so it cannot take "
+                    "the option evaluate"
+                )
             find_evaluate(evaluate)
-        self._evaluate = evaluate
+        self._evaluate, self._needs_python = evaluate, self._needs_python or evaluate is not None
+        self._features = inputs is not None and callback.reads_features(inputs)
         self._leaves = _LEAVES if leaves is None else whole("leaves", leaves, 1, _MOST_LEAVES)
         self._weights = None if path is None else Weights.read(as_path(path))
 
@@ -75,10 +99,6 @@ class Net(TreeSearcher):
         net._weights = weights
         return net
 
-    def reset(self, seed: int | None = None) -> None:
-        super().reset(seed)
-        self._chosen: int | None = None  # by the search that grew the tree
-
     @property
     def has_own_network(self) -> bool:
         """Whether it was given one, in place of those that come with Cornered."""
@@ -87,68 +107,76 @@ class Net(TreeSearcher):
     def _weights_for(self, game: Game) -> Weights:
         return self._weights or trained_weights(game, self._transfer)
 
-    def _new_search(self, game: Game, size: int) -> NetSearch:
-        network = self._weights_for(game).network_for(game, self._transfer)
-        return new_search(game, network, *self._constants(game), size)
-
     def _constants(self, game: Game) -> tuple[float, float]:
         survey = self._weights_for(game).header.survey if self._evaluate is None else 0
         c, blend = _CONSTANTS.get((game.name, survey), _NETWORK_ALONE)
         return c if self._c is None else self._c, blend if self._blend is None else self._blend
 
-    def _load(self, game: Game) -> list[Tree]:
-        search: Any
+    def _fields(self, game: Game, size: int) -> dict[str, Any]:
+        network: Any
+        rows, sims = max(1, min(self._leaves, self._most_work)), self._most_work
         if self._evaluate is None:
-            search = self._new_search(game, self._bytes)
-            simulate.bind(rules_array(game), search, False, 0)
+            network = self._weights_for(game).network_for(game, self._transfer)
+            cache = partial(new_eval_cache, network)
         else:
-            evaluate, c = find_evaluate(self._evaluate), self._constants(game)[0]
-            rows = max(1, min(self._leaves, self._sims))
-            self._external = SingleSearch(game, evaluate, c, self._bytes, rows)
-            search = self._external.search
-        self._work = search
-        self._holder = [id(self)]  # which of the copies that share the tree grew it
-        self._compile_shared(search.tree)
-        self._touch(
-            search.tree.nodes, *(each.reshape(-1) for each in search.cache._asdict().values())
-        )
-        keep_tree.bind(rules_array(game), search, 0, start_array(game))
-        return [search.tree]
+            network = callback.new_callback(game, rows, self._features)
+            cache = partial(callback.new_logit_cache, game)  # type: ignore[assignment]
+        a_slot = sum(each[:1].nbytes for each in cache(1)._asdict().values()) + 16  # with its key
+        slots = max(2, size // (a_slot + self._nodes_a_slot * self.Node.dtype.itemsize))
+        c, blend = self._constants(game)
+        ranks_root = sims > 0 and self._expand is expand_best_first
+        fields = search_fields(network, cache, slots, sims, c=c, blend=blend, ranks_root=ranks_root)
+        return fields | {"nodes": slots * self._nodes_a_slot, "leaves": rows}
 
-    def _compiled(
-        self, game: Game, copies: int, threads: int
-    ) -> tuple[type[AgentState], Any] | None:
-        if self._clock is not None or self._evaluate is not None:
-            return None
-        search = self._new_search(game, bytes_a_thread(self._bytes, threads))
-        common = new_search_workspace(game, search.tree, self._sims, self._sample)
-        return NetState, NetWorkspace(common, search)
+    def _load(self, game: Game) -> None:
+        super()._load(game)
+        if self._evaluate is not None:  # the first call is made now, in case the network compiles
+            self._function, search = find_evaluate(self._evaluate), self._work
+            inputs = callback.new_inputs(game, search.leaves, self._features)
+            self._show = callback.show_leaves.bind(search, inputs)
+            self._answer = callback.answer_leaves.bind(search, callback.blank_outputs(game, 1))
+            state = game.new_state(0)
+            view = state.view(state.player or 0)
+            inputs.positions[:] = view.features() if self._features else view.observation()
+            inputs.masks[:] = view.action_mask()
+            callback.ask(self._function, game, inputs)
 
-    def _start_turn(self) -> None:
-        super()._start_turn()
-        self._chosen = None
+    def _grow(
+        self,
+        search: Search,
+        view: View,
+        sims: int,
+        deadline: float | None,
+        stop: threading.Event | None,
+    ) -> None:
+        """It makes no call that would end after the deadline, if it takes as long as the last."""
+        if self._evaluate is None:
+            super()._grow(search, view, sims, deadline, stop)
+            return
+        progress: Any = search.progress
+        before, is_searched = perf_counter(), False
+        while True:
+            if progress["waiting"]:
+                self._show(
+                    search, inputs := callback.new_inputs(view.game, search.leaves, self._features)
+                )
+                self._answer(search, callback.ask(self._function, view.game, inputs))
+            elif is_searched:
+                return
+            now, left = perf_counter(), sims - int(progress["simulations"])
+            is_late = deadline is not None and now + (now - before) > deadline
+            if left <= 0 or is_late or (stop and stop.is_set()):
+                return
+            before, is_searched = now, self._run(search, view, min(left, search.leaves))
 
-    def _eagerness(self, view: View) -> float:
-        return 3  # the later actions inherit this one's tree
-
-    def _search(self, view: View, deadline: float | None, in_full: bool) -> int:
-        rules, search = rules_array(view.game), self._work
-        is_kept = False
-        if self._chosen is not None and self._holder[0] == id(self):
-            is_kept = keep_tree(rules, search, self._chosen, state_array(view))
-        self._chosen, self._holder[0] = None, id(self)
-        begin_search(search.tree, state_array(view), rng_cell(self._seed, self._searches), is_kept)
-        sims = self._work_limit(self._sims, deadline)
-        if self._external is not None:
-            self._external.run(sims, deadline, in_full)
-        else:
-            run = partial(simulate.bind(rules, search, False, 0), rules, search, in_full)
-            if sims:
-                run_in_slices(run, sims, deadline)
-            else:
-                run(0)
-        self._chosen = self._choose(view.game, view.legal_actions())
-        return self._chosen
+    def _candidates(self, actions: Any) -> list[Candidate]:
+        """With no search, the best action has the network's value of the position."""
+        best, *others = super()._candidates(actions)
+        if not any(search.progress.simulations for search in self._searches):
+            search = self._work
+            share = search.cache.shares[search.nodes[search.progress.root].slot, search.seen.player]
+            best = replace(best, value=self._return_of(float(share)))
+        return [best, *others]
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_work": None, "_external": None}
+        return super().__getstate__() | dict.fromkeys(["_function", "_show", "_answer"])

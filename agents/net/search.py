@@ -1,158 +1,317 @@
-"""One simulation of `net`: follow the policy and the values down the tree, and evaluate the leaf.
+"""The kernels of a search that a network guides, whether it is Cornered's network or a user's.
 
-With chance, the searching seat is the observer throughout, so the network never sees the hidden
-part of a determinization. The policy for another seat's choice is then a guess from outside.
+An evaluated node has a slot in the cache. It gets children only when a later simulation passes
+through it, and most nodes never need them.
+
+With chance, Cornered's network sees each leaf as the searching seat does, and so never sees the
+hidden part of a determinization. The policy for another seat's choice is then a guess from outside.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from cornered.agents.network.features import draw_for_others
-from cornered.agents.network.model import (
-    EvalCache,
-    Network,
-    clamped,
-    evaluate,
-    new_eval_cache,
-    policy_logits,
-)
-from cornered.agents.search.mcts_solver import share_out, winners_of
-from cornered.agents.search.puct import (
-    NODES_A_SLOT,
+from cornered.agents.network import model
+from cornered.agents.search.mcts_solver import unless_proven
+from cornered.agents.search.simulation import prepare_root
+from cornered.agents.search.tree import (
     SCRATCH,
-    PuctNode,
-    begin_simulation,
-    end_simulation,
-    expand,
-    expand_root,
-    first_child_for,
-    slot_for,
+    Node,
+    Search,
+    add_children,
+    available,
+    children_of,
+    find_available,
+    root_of,
 )
-from cornered.agents.search.tree import UNPROVEN, Tree, find_available, new_tree
-from cornered.engine.game import Game
-from cornered.engine.jit.compiler import entry, kernel, routine
-from cornered.engine.jit.memory import local_array, local_copy
-from cornered.engine.jit.record import Array
-from cornered.engine.kernels.interface import MAX_ACTIONS, play_informed
+from cornered.engine.jit.bits import NOTHING, unsigned
+from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.memory import assign, local_array, local_copy
+from cornered.engine.jit.record import Array, Float32, UInt32
+from cornered.engine.jit.rng import hash_word
+from cornered.engine.kernels.interface import (
+    MAX_ACTIONS,
+    MAX_WORDS,
+    hide,
+    key,
+    legal_actions,
+    mark_legal,
+    play_informed,
+)
 from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, is_over, share_of
+from cornered.engine.kernels.seats import BaseState, is_in, is_over, share_of
+
+# First-play urgency, as in Leela Zero: an untried action's value is its parent's, less
+# FPU_REDUCTION * sqrt(the sum of the priors that have been tried).
+FPU_REDUCTION = np.float32(0.15)
 
 _PLAYOUT_SAMPLES = 4
+_MOST_ENTRIES = 2**20  # of the table that finds a position's slot
+_FIRST_CHILDREN, _GROWTH = 4, 4
+_LEVELS_A_NAT = np.float32(256 / math.log(2))  # a logit's level rises by 256 as its prior doubles
+_ONE = np.float32(1)
 
 
-class NetNode(PuctNode):
-    pass
+class NetNode(Node):
+    # While its children are in the order of their priors, and otherwise 0:
+    total_prior: Float32  # of all its legal actions
+    legal_key: UInt32  # a hash of them
 
 
-class NetSearch(NamedTuple):
-    tree: Tree
-    network: Network
-    cache: EvalCache
-    c: float  # how much to explore
-    blend: float  # how much of a leaf's value is the result of a playout
+def search_fields(
+    network: Any, cache: Callable[[int], Any], slots: int, sims: int, **settings: Any
+) -> dict[str, Any]:
+    """Those of a `Search` with this network. `cache(slots)` makes its cache."""
+    entries = 1 << min(8 * sims, slots, _MOST_ENTRIES).bit_length()
+    table, keys = np.zeros(entries, np.int32), np.zeros(slots, np.uint64)
+    settings = {"blend": 0.0, "ranks_root": False, "table": table, "keys": keys} | settings
+    settings["c"] = np.float32(settings["c"])
+    return {"network": network, "cache": cache(slots), "slots": slots, "settings": settings}
 
 
-def new_search(game: Game, network: Network, c: float, blend: float, size: int) -> NetSearch:
-    """It takes so many bytes, apart from the network."""
-    a_slot = sum(each[:1].nbytes for each in new_eval_cache(network, 1)._asdict().values())
-    slots = max(2, size // (a_slot + NODES_A_SLOT * NetNode.dtype.itemsize))
-    nodes = max(slots * NODES_A_SLOT, 1 + MAX_ACTIONS)
-    return NetSearch(
-        new_tree(game, nodes, NetNode), network, new_eval_cache(network, slots), c, blend
-    )
+# The class of `search.network` picks the versions of the next three. These are for Cornered's.
+
+
+@routine
+def ask_network(network: Any, search: Search, node: NetNode, state: BaseState) -> None:
+    """Give the node a slot, and fill in `shares`.
+
+    The position is the one before the searching seat's draws, so its value is their average.
+    """
+    rules, seen, observer = search.rules, local_copy(search.undrawn), search.seen.player
+    if not (rules.has_chance and is_in(seen, observer)):
+        observer = seen.player
+    if rules.has_secrets:
+        hide(rules, seen, observer)
+    # Many orders of the same actions reach one position.
+    keys, table = search.settings.keys, search.settings.table
+    position = hash_word(key(rules, seen), unsigned(observer))
+    entry = position & unsigned(len(table) - 1)
+    slot = int(table[entry])
+    if not (SCRATCH < slot < search.usage.slots and keys[unsigned(slot)] == position):
+        slot = take_slot(search)
+        table[entry], keys[slot] = slot, position
+        model.evaluate(rules, search.undrawn, observer, network, search.cache, slot)
+    node.slot = slot
+    for seat in range(rules.players):
+        search.shares[seat] = search.cache.shares[unsigned(slot), seat]
 
 
 @kernel
-def evaluate_node(
-    rules: BaseRules, state: BaseState, search: NetSearch, node: NetNode, seat: int
-) -> None:
-    """Fill in `tree.shares`, and cache the node's evaluation if there is room."""
-    cache, slot = search.cache, slot_for(search, node)
-    evaluate(rules, state, seat, search.network, cache, slot)
-    for other in range(rules.players):
-        search.tree.shares[other] = cache.shares[slot, other]
+def recall(network: Any, search: Search, node: NetNode, state: BaseState) -> bool:
+    """Evaluate a node that has no slot on the way down, or say that it must be a leaf."""
+    assign(search.undrawn, state)
+    ask_network(network, search, node, state)
+    return True
 
 
-@expand.register(NetNode, inline=False)
-def expand_by_policy(node: NetNode, rules: BaseRules, state: BaseState, search: NetSearch) -> int:
-    tree, known = search.tree, node.children
-    count = find_available(rules, state, tree, node)
-    if node.children > known:
-        actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
-        new = tree.nodes[node.first_child + known : node.first_child + node.children]
-        for place in range(len(new)):
-            actions[place] = new[place].action
-        policy_logits(search.network, search.cache, node.slot, actions[: len(new)], logits)
-        for place in range(len(new)):
-            new[place].prior = math.exp(clamped(logits[place]))
+@kernel
+def find_logits(network: Any, search: Search, node: NetNode, actions: Array, logits: Array) -> bool:
+    """Write each action's logit at its place, or say that the node must be evaluated again."""
+    model.policy_logits(network, search.cache, node.slot, actions, logits)
+    for place in range(len(actions)):
+        logits[place] = model.clamped(logits[place])
+    return True
+
+
+@kernel
+def take_slot(search: Search) -> int:
+    slot = search.usage.slots
+    search.usage.slots += slot < search.slots
+    return slot if slot < search.slots else SCRATCH
+
+
+@kernel
+def evaluate_by_network(leaf: NetNode, search: Search, state: BaseState) -> None:
+    ask_network(search.network, search, leaf, state)
+    if search.settings.blend > 0:
+        _blend_in_playout(search, state)
+
+
+@routine
+def _blend_in_playout(search: Search, state: BaseState) -> None:
+    while not is_over(state):
+        play_informed(search.rules, state, search.rng, _PLAYOUT_SAMPLES)
+        draw_all(search.rules, state, search.rng)
+    for seat in range(search.rules.players):
+        search.shares[seat] += search.settings.blend * (share_of(state, seat) - search.shares[seat])
+
+
+@kernel
+def is_unevaluated(node: NetNode) -> bool:
+    return not node.is_evaluated
+
+
+@kernel
+def evaluate_root(root: NetNode, search: Search) -> None:
+    if root.slot == SCRATCH:
+        assign(search.undrawn, search.seen)
+        ask_network(search.network, search, root, search.seen)
+    if not search.progress.waiting:
+        expand_root(search)
+
+
+@routine
+def expand_root(search: Search) -> None:
+    """Give it all its children, with their probabilities as guesses."""
+    root, total = root_of(search), 0.0
+    if not search.settings.ranks_root or (root.children and not root.total_prior):
+        list_all(root, search, search.seen)
+    elif root.is_partial or not root.children:
+        root.legal_key = _legal_key(search, search.seen)
+        _add_best_children(root, search, search.seen, MAX_ACTIONS)
+    for child in search.nodes[children_of(root)]:
+        total += child.prior
+    for child in search.nodes[children_of(root)]:
+        child.guess = child.prior / total
+    prepare_root(search.root, search)
+
+
+@routine
+def list_all(node: NetNode, search: Search, state: BaseState) -> int:
+    """List a child for every legal action, each with its prior. Returns how many."""
+    actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
+    passes = (
+        search.nodes[node.first_child].availability if node.children and node.total_prior else 0
+    )
+    count, new = find_available(search, state, node), 0
+    for place in range(count):
+        child = available(search, place)
+        actions[unsigned(new)] = child.action
+        new += child.prior == 0
+        child.availability = max(child.availability, passes)
+    node.total_prior = 0
+    if new:
+        if not find_logits(search.network, search, node, actions[:new], logits):
+            return 0
+        new = 0
+        for place in range(count):
+            if available(search, place).prior == 0:
+                available(search, place).prior = math.exp(logits[new])
+                new += 1
     return count
 
 
-@routine
-def blend_in_playout(rules: BaseRules, state: BaseState, tree: Tree, blend: float) -> None:
-    rng = tree.progress[0].rng
-    while not is_over(state):
-        play_informed(rules, state, rng, _PLAYOUT_SAMPLES)
-        draw_all(rules, state, rng)
-    for seat in range(rules.players):
-        tree.shares[seat] += blend * (share_of(state, seat) - tree.shares[seat])
+@kernel
+def expand_all(node: NetNode, search: Search, state: BaseState) -> int:
+    if node.slot == SCRATCH and not recall(search.network, search, node, state):
+        return 0
+    count = list_all(node, search, state)
+    for place in range(count):
+        available(search, place).availability += 1
+    return count
 
 
 @kernel
-def evaluate_leaf(rules: BaseRules, state: BaseState, search: NetSearch, leaf: NetNode) -> None:
-    tree = search.tree
-    rng, observer = tree.progress[0].rng, tree.seen[0].player
-    draw_for_others(rules, state, observer, rng)
-    drawn = local_copy(state)
-    draw_all(rules, drawn, rng)
-    if is_over(drawn):
-        share_out(rules, tree, winners_of(drawn))
-    else:
-        keeps_watching = rules.has_chance and is_in(state, observer)
-        evaluate_node(rules, state, search, leaf, observer if keeps_watching else state.player)
-        if search.blend > 0:
-            blend_in_playout(rules, drawn, tree, search.blend)
+def expand_best_first(node: NetNode, search: Search, state: BaseState) -> int:
+    """List the children that were tried, and the next by prior. PUCT would select no other.
+
+    That holds until a determinization gives the node other legal actions.
+    """
+    legal_key = _legal_key(search, state)
+    if node.children and not (node.total_prior and node.legal_key == legal_key):
+        return expand_all(node, search, state)
+    if node.slot == SCRATCH and not recall(search.network, search, node, state):
+        return 0
+    children, node.legal_key = search.nodes[children_of(node)], legal_key
+    if len(children) == 0 or (node.is_partial and children[len(children) - 1].visits):
+        if not _add_best_children(
+            node, search, state, max(_FIRST_CHILDREN, _GROWTH * len(children))
+        ):
+            return 0
+        children = search.nodes[children_of(node)]
+    passes = children[0].availability + 1
+    for place in range(len(children)):
+        search.available[place], children[place].availability = node.first_child + place, passes
+        if not children[place].visits:
+            return place + 1
+    return len(children)
+
+
+@kernel
+def _legal_key(search: Search, state: BaseState) -> int:
+    if not search.rules.has_chance:
+        return 0
+    words, digest = local_array(MAX_WORDS, np.uint64), unsigned(state.player)
+    for word in range(MAX_WORDS):
+        words[word] = NOTHING
+    mark_legal(search.rules, state, words)
+    for word in range((search.rules.num_actions + 63) >> 6):
+        digest = hash_word(digest, words[word])
+    return int(np.uint32(digest))
 
 
 @routine
-def open_root(rules: BaseRules, search: NetSearch) -> int:
-    """Evaluate the root, unless it was kept, and expand it. Returns how many children it has."""
-    tree = search.tree
-    root, state = tree.nodes[tree.progress[0].root], tree.seen[0]
-    if root.slot == SCRATCH:
-        search.cache.used[0] = 1
-        evaluate_node(rules, state, search, root, state.player)
-    return expand_root(rules, search)
+def _add_best_children(node: NetNode, search: Search, state: BaseState, most: int) -> bool:
+    """Until it has so many. Integers let LLVM rank and sum the priors in vectors."""
+    actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
+    ranks, places = local_array(MAX_ACTIONS, np.int32), local_array(MAX_ACTIONS, np.int32)
+    count, known = legal_actions(search.rules, state, actions), node.children
+    if not find_logits(search.network, search, node, actions[:count], logits):
+        return False
+    for place in range(count):  # the level, and then the place
+        ranks[place] = np.int32(np.int32(logits[place] * _LEVELS_A_NAT) << 10) | np.int32(
+            1023 - place
+        )
+    wanted, above = min(count, most), np.int32(2**31 - 1)
+    for child in range(wanted):
+        highest = np.int32(-(2**31))
+        for place in range(count):
+            highest = max(highest, ranks[place] if ranks[place] < above else np.int32(-(2**31)))
+        above, places[child] = highest, 1023 - (highest & 1023)
+        search.actions[child] = actions[places[child]]
+    if not add_children(search, node, state.player, search.actions[known:wanted]):
+        return False
+    children, total, rest = search.nodes[children_of(node)], np.float32(0), np.int32(0)
+    for child in range(wanted):
+        if child >= known:
+            children[child].prior = math.exp(logits[places[child]])
+        total += children[child].prior
+    for place in range(count * (wanted < count)):  # 2 ** -x is nearly 1 - x / 2, from 0 to 1
+        gap = np.int32(np.int32(above - ranks[place]) >> 10)
+        part = np.int32(
+            np.int32(np.int32(512 - (gap & 255)) << 11) >> min(np.int32(gap >> 8), np.int32(31))
+        )
+        rest = np.int32(rest + (part if ranks[place] < above else np.int32(0)))
+    node.total_prior = total + children[wanted - 1].prior * np.float32(rest) * np.float32(
+        0.96 / 2**20
+    )
+    node.is_partial = wanted < count
+    return True
 
 
-@routine
-def simulate_once(rules: BaseRules, search: NetSearch, first: int) -> bool:
-    """One simulation through this child of the root. Says whether it has proven the root."""
-    tree = search.tree
-    state = local_copy(tree.seen[0])
-    length = begin_simulation(rules, state, search, first)
-    if length == 0:
-        return True
-    leaf = tree.nodes[tree.path[length - 1]]
-    if leaf.winners == UNPROVEN:
-        evaluate_leaf(rules, state, search, leaf)
-    else:
-        share_out(rules, tree, leaf.winners)
-    return end_simulation(tree, length)
+@kernel
+def puct_terms(node: NetNode, search: Search, state: BaseState, count: int) -> tuple[Any, Any]:
+    """The value of an untried child, and `c` over the sum of the priors."""
+    priors, tried, visits = np.float32(0), np.float32(0), _ONE
+    wins = search.cache.shares[unsigned(node.slot), unsigned(state.player)]
+    for place in range(count):
+        child = available(search, place)
+        priors += child.prior
+        tried += child.prior * np.float32(child.visits > 0)
+        visits += np.float32(child.visits)
+        wins += np.float32(child.visits) * child.average
+    priors = node.total_prior if node.total_prior else priors
+    return wins / visits - FPU_REDUCTION * math.sqrt(tried / priors), search.settings.c / priors
 
 
-@entry
-def simulate(rules_cell: Array, search: NetSearch, in_full: bool, simulations: int) -> bool:
-    """Run so many simulations. Returns True once the root, or `in_full` every action, is proven."""
-    rules, progress = rules_cell[0], search.tree.progress[0]
-    if progress.simulations == 0:
-        open_root(rules, search)
-    for _ in range(simulations):
-        done = progress.simulations
-        if simulate_once(rules, search, first_child_for(search.tree, in_full, done)):
-            if not in_full or progress.simulations == done:
-                return True
-            progress.is_proven = True
-    return False
+@kernel
+def select_by_puct(node: NetNode, search: Search, state: BaseState, count: int) -> int:
+    """PUCT (Rosin, 2011), in AlphaZero's form: the available child with the highest score.
+
+    score = value + c * prior * sqrt(availability) / (1 + visits)
+    """
+    if count == 1:
+        return 0
+    untried, c_puct = puct_terms(node, search, state, count)
+    best, highest = 0, np.float32(-2)
+    for place in range(count):
+        child = available(search, place)
+        exploration = math.sqrt(np.float32(child.availability)) / np.float32(1 + child.visits)
+        score = (child.average if child.visits else untried) + c_puct * child.prior * exploration
+        score = unless_proven(child, score)
+        if score > highest:
+            best, highest = place, score
+    return best

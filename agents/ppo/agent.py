@@ -1,6 +1,5 @@
 """Plays the action that a trained policy likes best, with no search."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,17 +8,25 @@ from typing import Any, Self
 import numpy as np
 
 from cornered.agents.network import weights as net
-from cornered.agents.network.policy import new_policy_workspace
-from cornered.agents.ppo.compiled import PpoState, PpoWorkspace, act_once
+from cornered.agents.network.policy import (
+    PolicyWorkspace,
+    choose_place,
+    find_logits,
+    new_policy_workspace,
+)
 from cornered.agents.ppo.network import KIND, PolicyFile, PolicyHeader, PolicyNetwork
 from cornered.agents.search.options import RemembersOptions
-from cornered.agents.search.searcher import choices_in
 from cornered.agents.weights import NET_FILE, POLICY_FILE, file_in, read_weights
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array, state_array
 from cornered.engine.jit.record import Array
-from cornered.engine.jit.rng import rng_cell
-from cornered.engine.players.compiled import AgentState, BuiltInAgent
+from cornered.engine.players.compiled import (
+    ActionHistory,
+    AgentState,
+    BuiltInAgent,
+    Workspace,
+    begin,
+    choices_in,
+)
 from cornered.engine.util.checks import flag, real
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
@@ -27,11 +34,24 @@ from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.engine.view import View
 
 
+class PpoWorkspace(Workspace):
+    policy: PolicyWorkspace
+    temperature: float
+
+
+@begin.register(PpoWorkspace)
+def choose_by_policy(work: PpoWorkspace, agent: AgentState, history: ActionHistory) -> int:
+    legal = work.legal[: work.choice.count]
+    if len(legal) == 1:
+        return int(legal[0])
+    find_logits(work.rules, work.seen, work.seen.player, work.policy, legal)
+    return int(legal[choose_place(work.policy, len(legal), work.temperature, agent.rng)])
+
+
 class Ppo(RemembersOptions, BuiltInAgent):
     """`path` is a training run's folder or its weights. `temperature=1` samples the policy."""
 
-    _is_slow = _transfer = False
-    _network: PolicyNetwork | PpoWorkspace  # for `_game`
+    _transfer = False
 
     def __init__(self, path: PathLike, temperature: float = 0, *, transfer: bool = False) -> None:
         self._start(real("temperature", temperature, 0, 100), _read(as_path(path)))
@@ -49,67 +69,42 @@ class Ppo(RemembersOptions, BuiltInAgent):
 
     def _start(self, temperature: float, file: PolicyFile | net.Weights) -> None:
         self._temperature, self._file = float(temperature), file
-        self._game: Game | None = None
-        self._lock = threading.Lock()  # the kernels release the GIL, and there is one workspace
-        self.reset()
+        self._needs_python = isinstance(file, PolicyFile)  # `conv` is written in NumPy
+        super().__init__()
 
     def reset(self, seed: int | None = None) -> None:
-        is_conv = isinstance(self._file, PolicyFile)
-        self._rng: Any = np.random.default_rng(derive_seed(seed)) if is_conv else rng_cell(seed)
-
-    def prepare(self, game: Game) -> None:
-        if game is self._game or game == self._game:
-            return
-        if isinstance(self._file, PolicyFile):
-            self._network = self._file.network_for(game)
-        else:
-            self._network, legal = self._workspace(self._file, game), np.zeros(1, np.int16)
-            act_once.bind(rules_array(game), start_array(game), self._network, legal, self._rng)
-        self._game, view = game, game.new_state(0).view(0)
-        view.legal_actions(), view.observation()  # compiles them, off the clock
+        super().reset(seed)
+        if self._needs_python:
+            self._rng = np.random.default_rng(derive_seed(seed))
 
     def act(self, view: View) -> int:
+        if not self._needs_python:
+            return super().act(view)
         legal = choices_in(view)
         self.prepare(view.game)
-        if isinstance(self._network, PpoWorkspace):
-            rules, actions = rules_array(view.game), np.array(legal, np.int16)
-            with self._lock:
-                return act_once(rules, state_array(view), self._network, actions, self._rng)
-        scores = self._network.scores(view.observation()[None])[0, legal]
+        scores = self._work.scores(view.observation()[None])[0, legal]
         if self._temperature:
             # The largest of logits plus Gumbel noise is a sample of their softmax.
             scores = scores + self._temperature * self._rng.gumbel(size=len(legal))
         return legal[scores.argmax()]
 
-    def _workspace(self, weights: net.Weights, game: Game) -> PpoWorkspace:
-        network = weights.network_for(game, self._transfer)
-        return PpoWorkspace(new_policy_workspace(network), self._temperature)
+    def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> PpoWorkspace:
+        assert isinstance(self._file, net.Weights)
+        policy = new_policy_workspace(self._file.network_for(game, self._transfer))
+        return PpoWorkspace.of(game, policy=policy, temperature=self._temperature)
 
-    def _compiled(
-        self, game: Game, copies: int, threads: int
-    ) -> tuple[type[AgentState], Any] | None:
+    def _load(self, game: Game) -> None:
         if isinstance(self._file, PolicyFile):
-            return None
-        return PpoState, self._workspace(self._file, game)
-
-    def _shared_copy(self, game: Game) -> Self:
-        self.prepare(game)
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self))
-        copy.reset()
-        return copy
+            self._work = self._file.network_for(game)
+            game.new_state(0).view(0).observation()  # compiles it, off the clock
+        else:
+            super()._load(game)
 
     def _policy_for(self, game: Game) -> Callable[[Array, Array], Array] | None:
         """A convolutional network's choices for a whole batch at once, if they need no seed."""
         if type(self) is not Ppo or self._temperature or not isinstance(self._file, PolicyFile):
             return None
         return _BestActions(self._file.digest, self._file.network_for(game))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | dict.fromkeys(["_game", "_lock", "_network"])
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
 
 
 def _read(path: Path) -> PolicyFile | net.Weights:

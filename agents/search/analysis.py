@@ -12,6 +12,7 @@ class Candidate:
     visits: int  # simulations, or for minimax nodes, that began with it
     line: tuple[int, ...]  # the play expected from here, this action first
     proven: bool  # whether the value is exact
+    probability: float | None = None  # by the policy, if a network guides the search
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,26 +1,33 @@
-"""The root of a search by Gumbel AlphaZero (Danihelka et al., 2022).
+"""The root of a search whose result is a target for training.
 
-Sequential halving picks among actions that are sampled without replacement, and the improved policy
-is softmax(logit + sharpness × value). It works with fewer simulations than there are actions.
-The caller runs the simulations, through each `next_child` in turn.
+With Gumbel AlphaZero (Danihelka et al., 2022), sequential halving picks among actions that are
+sampled without replacement, and the improved policy is softmax(logit + sharpness × value). It works
+with fewer simulations than there are actions. With no actions to consider, the root is AlphaZero's:
+PUCT, with Dirichlet noise in the priors.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from cornered.agents.search.mcts_solver import proven_share
-from cornered.agents.search.puct import PuctSearch
-from cornered.agents.search.tree import UNPROVEN, Node, Tree
+from cornered.agents.search.simulation import (
+    ANY_CHILD,
+    NO_CHILD,
+    next_child,
+    note_simulation,
+    prepare_root,
+)
+from cornered.agents.search.tree import UNPROVEN, Node, Search, children_of, root_of
 from cornered.engine.game import Game
 from cornered.engine.jit.bits import bit_length, select, unsigned
-from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.record import Array, Int64, Record
-from cornered.engine.jit.rng import random_fraction
-from cornered.engine.kernels.seats import MAX_SEATS, BaseRules
+from cornered.engine.jit.rng import Rng, random_fraction
+from cornered.engine.jit.struct import Struct
+from cornered.engine.kernels.seats import MAX_SEATS
 
-NO_CHILD = -1
+_DIRICHLET_TOTAL = 10  # alpha is this over the number of legal actions, as in AlphaZero
 
 
 class Halving(Record):
@@ -32,56 +39,37 @@ class Halving(Record):
     visits: Int64  # of that child, in this phase
 
 
-class Root(NamedTuple):
-    """Arrays have one row for each child of the root."""
-
+class Root(Struct):
     considered: int
     sharpness: float
-    noise: float  # the scale of the Gumbel noise
-    halving: Array  # one record
+    noise: float  # the scale of the Gumbel noise, or the weight of the Dirichlet noise
+    most_each: int  # simulations for each legal action
+    # A row for each tree, and in it a place for each child of the root.
+    halving: Array
     order: Array  # the children, with those that are still in the running first
     draws: Array  # its logit plus Gumbel noise
     totals: Array  # each seat's share, summed over its simulations
+    # For the tree at hand.
     scores: Array
     policy: Array  # the improved one
 
 
-def new_root(game: Game, considered: int, sharpness: float, noise: float, trees: int = 1) -> Root:
-    """For several trees, `root_of` gives each its own part."""
+def new_root(
+    game: Game, considered: int, sharpness: float, noise: float, most_each: int, trees: int = 1
+) -> Root:
     most = game.num_actions
     return Root(
         considered=considered,
         sharpness=float(sharpness),
         noise=float(noise),
+        most_each=most_each,
         halving=Halving.array(trees),
-        order=np.zeros(trees * most, np.int64),
-        draws=np.zeros(trees * most),
-        totals=np.zeros((trees * most, MAX_SEATS)),
+        order=np.zeros((trees, most), np.int64),
+        draws=np.zeros((trees, most)),
+        totals=np.zeros((trees, most, MAX_SEATS)),
         scores=np.zeros(most),
         policy=np.zeros(most),
     )
-
-
-@kernel
-def root_of(roots: Root, index: int) -> Root:
-    first = index * len(roots.scores)
-    return Root(
-        roots.considered,
-        roots.sharpness,
-        roots.noise,
-        roots.halving[index:],
-        roots.order[first:],
-        roots.draws[first:],
-        roots.totals[first:],
-        roots.scores,
-        roots.policy,
-    )
-
-
-@kernel
-def children_of_root(tree: Tree) -> slice:
-    root = tree.nodes[tree.progress[0].root]
-    return slice(root.first_child, root.first_child + root.children)
 
 
 @kernel
@@ -89,7 +77,7 @@ def q_value(child: Node) -> float:
     return child.average if child.winners == UNPROVEN else proven_share(child.winners, child.seat)
 
 
-@kernel
+@routine
 def bring_forward(order: Array, scores: Array, count: int, best: int) -> None:
     """Sort the first `count` of `order` by score, as far as the `best` highest."""
     for front in range(best):
@@ -103,40 +91,66 @@ def bring_forward(order: Array, scores: Array, count: int, best: int) -> None:
         order[front] = leader
 
 
-@kernel
-def clear_totals(root: Root, count: int) -> None:
-    for child in range(count):
-        for seat in range(MAX_SEATS):
-            root.totals[child, seat] = 0
-
-
-@kernel
-def add_to_totals(rules: BaseRules, root: Root, tree: Tree) -> None:
-    """Count the simulation that has just ended."""
-    child = tree.path[0] - tree.nodes[tree.progress[0].root].first_child
-    for seat in range(rules.players):
-        root.totals[child, seat] += tree.shares[seat]
-
-
-@kernel
-def mean_share(root: Root, children: Array, child: int, seat: int) -> float:
-    """What the seat can expect after this action, which has been visited."""
-    if children[child].winners == UNPROVEN:
-        return float(root.totals[child, seat] / children[child].visits)
-    return proven_share(children[child].winners, seat)
-
-
-@kernel
-def begin_halving(root: Root, tree: Tree, sims: int) -> None:
-    """Sample actions without replacement, by the Gumbel-top-k trick."""
-    children, halving = tree.nodes[children_of_root(tree)], root.halving[0]
+@prepare_root.register(Root, inline=False)
+def _add_noise(root: Root, search: Search) -> None:
+    """Gumbel samples actions without replacement, by the Gumbel-top-k trick."""
+    tree, children = search.progress.number, search.nodes[children_of(root_of(search))]
+    halving, order, draws = root.halving[tree], root.order[tree], root.draws[tree]
     for child in range(len(children)):
-        noise = root.noise * -math.log(-math.log(random_fraction(tree.progress[0].rng)))
-        root.order[child], root.draws[child] = child, math.log(children[child].prior) + noise
-    halving.running = min(len(children), root.considered, sims)
-    halving.phases, halving.sims = max(1, bit_length(halving.running - 1)), sims
+        for seat in range(MAX_SEATS):
+            root.totals[tree, child, seat] = 0
+    if not root.considered:
+        if root.noise:
+            _add_dirichlet_noise(root, search.rng, children)
+        return
+    for child in range(len(children)):
+        noise = root.noise * -math.log(-math.log(random_fraction(search.rng)))
+        order[child], draws[child] = child, math.log(children[child].prior) + noise
+    halving.sims = min(search.limit, root.most_each * len(children))
+    halving.running = min(len(children), root.considered, halving.sims)
+    halving.phases = max(1, bit_length(halving.running - 1))
     _begin_phase(halving)
-    bring_forward(root.order, root.draws, len(children), halving.running)
+    bring_forward(order, draws, len(children), halving.running)
+
+
+@kernel
+def _add_dirichlet_noise(root: Root, rng: Rng, children: Array) -> None:
+    total = 1e-300
+    for place in range(len(children)):
+        root.scores[place] = _random_gamma(rng, _DIRICHLET_TOTAL / len(children))
+        total += root.scores[place]
+    for place in range(len(children)):
+        child = children[place]
+        child.guess += root.noise * (root.scores[place] / total - child.guess)
+        child.prior = max(child.guess, 1e-26)
+
+
+@kernel
+def _random_gamma(rng: Rng, shape: float) -> float:
+    """By Marsaglia and Tsang's method (2000), for the shape plus 1, and then scaled back."""
+    d = shape + 2 / 3
+    while True:
+        radius = math.sqrt(-2 * math.log(random_fraction(rng)))
+        normal = radius * math.cos(2 * math.pi * random_fraction(rng))
+        v = (1 + normal / math.sqrt(9 * d)) ** 3
+        if v > 0 and math.log(random_fraction(rng)) < normal**2 / 2 + d * (1 - v + math.log(v)):
+            return float(d * v * random_fraction(rng) ** (1 / shape))
+
+
+@note_simulation.register(Root)
+def _add_to_totals(root: Root, search: Search) -> None:
+    totals = root.totals[search.progress.number, search.path[0] - root_of(search).first_child]
+    for seat in range(search.rules.players):
+        totals[seat] += search.shares[seat]
+
+
+@kernel
+def mean_share(search: Search, child: int, seat: int) -> float:
+    """What the seat can expect after the action at this place, which has been visited."""
+    node = search.nodes[children_of(root_of(search))][child]
+    if node.winners == UNPROVEN:
+        return float(search.root.totals[search.progress.number, child, seat] / node.visits)
+    return proven_share(node.winners, seat)
 
 
 @kernel
@@ -145,48 +159,50 @@ def _begin_phase(halving: Halving) -> None:
     halving.place = halving.visits = 0
 
 
-@kernel
-def _rank_running(root: Root, children: Array, best: int) -> None:
-    for child in root.order[: root.halving[0].running]:
-        root.scores[child] = root.draws[child] + root.sharpness * q_value(children[child])
-    bring_forward(root.order, root.scores, root.halving[0].running, best)
+@routine
+def _rank_running(root: Root, search: Search, best: int) -> None:
+    tree, children = search.progress.number, search.nodes[children_of(root_of(search))]
+    running = root.halving[tree].running
+    for child in root.order[tree, :running]:
+        root.scores[child] = root.draws[tree, child] + root.sharpness * q_value(children[child])
+    bring_forward(root.order[tree], root.scores, running, best)
 
 
-@kernel
-def next_child(root: Root, children: Array) -> int:
-    """The child that the next simulation goes through, or NO_CHILD once one is left."""
-    halving = root.halving[0]
+@next_child.register(Root)
+def _next_by_halving(root: Root, search: Search) -> int:
+    if not root.considered:
+        return NO_CHILD if search.progress.is_proven else ANY_CHILD
+    halving = root.halving[search.progress.number]
     if halving.visits == halving.each:
         halving.place, halving.visits = halving.place + 1, 0
     if halving.phases and halving.place == halving.running:
-        _rank_running(root, children, (halving.running + 1) // 2)
+        _rank_running(root, search, (halving.running + 1) // 2)
         halving.sims -= halving.running * halving.each
         halving.running, halving.phases = (halving.running + 1) // 2, halving.phases - 1
         _begin_phase(halving)
     if not halving.phases:
         return NO_CHILD
     halving.visits += 1
-    return int(root.order[halving.place])
+    return int(root.order[search.progress.number, halving.place])
 
 
 @kernel
-def best_child(root: Root, children: Array) -> int:
-    """The best of those that are still in the running."""
-    _rank_running(root, children, 1)
-    return int(root.order[0])
+def best_child(search: Search) -> int:
+    """The place of the best of those that are still in the running."""
+    _rank_running(search.root, search, 1)
+    return int(search.root.order[search.progress.number, 0])
 
 
 @kernel
-def improve_policy(search: PuctSearch, root: Root, children: Array) -> None:
+def improve_policy(search: Search) -> None:
     """Shift each logit by its action's value. An untried action is taken to be an ordinary one."""
-    tree, tried, value = search.tree, 0.0, 0.0
+    root, children, tried, value = search.root, search.nodes[children_of(root_of(search))], 0.0, 0.0
     for place in range(len(children)):
         if children[place].visits:
             tried += children[place].prior
             value += children[place].prior * q_value(children[place])
-    slot = tree.nodes[tree.progress[0].root].slot
-    parent_value = search.cache.shares[slot, tree.seen[0].player]
-    sims = tree.progress[0].simulations
+    parent_value = search.cache.shares[root_of(search).slot, search.seen.player]
+    sims = search.progress.simulations
     mixed_value, total = (parent_value + sims * value / tried) / (1 + sims), 0.0
     for place in range(len(children)):
         child = children[place]

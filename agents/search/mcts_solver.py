@@ -3,10 +3,14 @@
 It works in games without chance, for any number of seats.
 """
 
-from cornered.agents.search.tree import UNPROVEN, Node, Tree
+import math
+
+import numpy as np
+
+from cornered.agents.search.tree import UNPROVEN, Node, Search, available, children_of, parent_of
 from cornered.engine.jit.bits import popcount
-from cornered.engine.jit.compiler import kernel
-from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState
+from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.kernels.seats import MAX_SEATS, BaseState
 
 
 @kernel
@@ -15,9 +19,12 @@ def proven_share(winners: int, seat: int) -> float:
 
 
 @kernel
-def share_out(rules: BaseRules, tree: Tree, winners: int) -> None:
-    for seat in range(rules.players):
-        tree.shares[seat] = proven_share(winners, seat)
+def unless_proven(child: Node, score: float | np.float32) -> np.float32:
+    """The score for `select`, but a proven win comes first, and a proven loss last."""
+    if child.winners == UNPROVEN:
+        return np.float32(score)
+    share = proven_share(child.winners, child.seat)
+    return np.float32(math.inf if share == 1 else share if share > 0 else -1.0)
 
 
 @kernel
@@ -29,14 +36,13 @@ def winners_of(state: BaseState) -> int:
 
 
 @kernel
-def prove(tree: Tree, parent: Node) -> bool:
+def prove(search: Search, parent: Node) -> bool:
     """Give a node its best child's result, if that child wins outright or all are proven.
 
     A seat that does equally well whoever else wins may choose either way, so that proves nothing.
     """
-    best, best_share, is_open, is_torn = UNPROVEN, -1.0, False, False
-    for index in range(parent.first_child, parent.first_child + parent.children):
-        child = tree.nodes[index]
+    best, best_share, is_open, is_torn = UNPROVEN, -1.0, parent.is_partial, False
+    for child in search.nodes[children_of(parent)]:
         if child.winners == UNPROVEN:
             is_open = True
             continue
@@ -50,25 +56,18 @@ def prove(tree: Tree, parent: Node) -> bool:
 
 
 @kernel
-def keep_unproven(tree: Tree, count: int) -> int:
+def keep_unproven(search: Search, count: int) -> int:
     """Narrow the available children to those that are not proven, and return how many."""
     kept = 0
     for place in range(count):
-        tree.available[kept] = tree.available[place]
-        kept += tree.nodes[tree.available[place]].winners == UNPROVEN
+        search.available[kept] = search.available[place]
+        kept += available(search, kept).winners == UNPROVEN
     return kept
 
 
-@kernel
-def parent_of(tree: Tree, place: int) -> Node:
-    """The parent of the node at this place on the path."""
-    parent: Node = tree.nodes[tree.path[place - 1] if place else tree.progress[0].root]
-    return parent
-
-
-@kernel
-def prove_path(tree: Tree, length: int) -> bool:
+@routine
+def prove_path(search: Search, length: int) -> bool:
     """Carry the proof of the path's last node upward, and say whether it reaches the root."""
-    while length and prove(tree, parent_of(tree, length - 1)):
+    while length and prove(search, parent_of(search, length - 1)):
         length -= 1
     return length == 0

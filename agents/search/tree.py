@@ -1,4 +1,4 @@
-"""The search tree of `uct`, `mcts` and `net`: nodes in one array, with siblings side by side.
+"""The search tree: nodes in one array, with siblings side by side.
 
 With hidden hands this is single-observer information-set MCTS (Cowling, Powley and Whitehouse,
 2012). Each simulation draws a determinization: the unseen cards, dealt at random. One node stands
@@ -6,71 +6,161 @@ for all the positions that the same actions reach, so only some of its children 
 visit, and a child's availability count takes the place of its parent's visits.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cornered.engine.game import Game
-from cornered.engine.internal import start_array
+from cornered.engine.internal import new_states
 from cornered.engine.jit.bits import unsigned
-from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, words
-from cornered.engine.jit.record import Array, Bool, Float32, Int8, Int16, Int32, Int64, Record
+from cornered.engine.jit.record import (
+    Array,
+    Bool,
+    Float32,
+    Float64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Record,
+)
 from cornered.engine.jit.rng import Rng
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import MAX_ACTIONS, legal_actions
-from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState
+from cornered.engine.kernels.seats import MAX_SEATS, BaseState
+from cornered.engine.kernels.seeds import NONE
+from cornered.engine.players.compiled import Workspace
 
 MAX_PATH = 256
+MOST_NODES = 2**31 - 1  # an index has 32 bits
 UNPROVEN = 0
+SCRATCH = 0  # the slot of a node that has none, and where a leaf is evaluated when none is left
 
 
 class Node(Record):
     first_child: Int32
     children: Int16
+    is_partial: Bool  # whether some legal actions have no child yet
     action: Int16
     seat: Int8  # who plays the action
     visits: Int32
     availability: Int32  # visits to the parent on which this action was legal
     average: Float32  # that seat's share of the win, from 0 to 1
-    # The rest is for `mcts` and `net`.
-    guess: Float32  # the same share, by the game's evaluation
+    guess: Float32  # what ranks it while it has no visits
     prior: Float32
-    amaf_visits: Int32  # simulations in which the seat played this action here or later
-    amaf_average: Float32
     winners: Int8  # one bit for each seat that is proven to share the win, or UNPROVEN
+    is_evaluated: Bool
+    is_waiting: Bool  # for a user's network
+    slot: Int32  # in the cache of evaluations
 
 
-class SearchProgress(Record):
+class Progress(Record):
+    """Of one tree."""
+
+    number: Int64  # among the trees that share the nodes
     root: Int64
-    used: Int64  # nodes
     simulations: Int64
+    length: Int64  # of this simulation's path
     deepest: Int64  # in turns
-    is_proven: Bool  # the root, in a search that goes on to search its other actions
+    waiting: Int64  # leaves
+    is_proven: Bool  # the root
     rng: Rng
 
 
-class Tree(NamedTuple):
+class Usage(Record):
+    nodes: Int64
+    slots: Int64
+
+
+class RootStats(Record):
+    """What the trees, one a thread, say of one action at the root."""
+
+    visits: Int64
+    wins: Float64
+    guess: Float64
+    winners: Int8
+    proven_share: Float64
+    score: Float64  # by which the actions are ranked
+
+
+class Search(Workspace):
+    """A tree, and all else that its kernels need. `seen` is the position at the root."""
+
     nodes: Array
-    progress: Array  # one Progress
-    seen: Array  # the root: one state record, with the unseen erased
+    usage: Usage
+    progress: Progress
+    rng: Rng  # that of `progress`
     path: Array  # (MAX_PATH,) the nodes of this simulation
-    available: Array  # (actions,) the children that are legal on this visit
+    available: Array  # (actions,) the children that `select` chooses among
+    shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
+    undrawn: BaseState  # the leaf, before the searching seat's own draws
     actions: Array  # (actions,) scratch
     is_wanted: Array  # (actions,) scratch, all False between uses
-    shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
+    stats: Array  # (actions,) RootStats
+    # These have defaults.
+    settings: Any  # of the four kernels
+    root: Any  # its class picks how the root is searched
+    reuse: Any  # its class picks whether the tree is kept
+    solver: bool
+    sample: float
+    random_turns: int  # of a game, that are played without a search
+    thread: int
+    stream: int  # which tells its random numbers from those of other threads
+    leaves: int  # that may wait at once
+    # Only with a network.
+    slots: int
+    network: Any
+    cache: Any
 
 
-def new_tree(game: Game, nodes: int, node: type[Node] = Node) -> Tree:
-    return Tree(
-        nodes=node.array(min(max(nodes, 1 + MAX_ACTIONS), 2**31 - 1)),
-        progress=SearchProgress.array(1),
-        seen=start_array(game).copy(),
+def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Search:
+    """The `settings` are a dict."""
+    progress, actions = Progress.new(), game.num_actions
+    fields["settings"] = Struct(**fields["settings"])
+    defaults = {
+        **dict.fromkeys(["root", "reuse", "network", "cache"], Struct()),
+        **{"solver": True, "sample": 0.0, "random_turns": 0, "thread": 0, "stream": NONE},
+        **{"leaves": 1, "slots": 0, "stats": RootStats.array(actions)},
+    }
+    return Search.of(
+        game,
+        nodes=node.array(min(max(nodes, 1 + MAX_ACTIONS), MOST_NODES)),
+        usage=Usage.new(),
+        progress=progress,
+        rng=progress["rng"],  # type: ignore[index]
         path=np.zeros(MAX_PATH, np.int32),
-        available=np.zeros(game.num_actions, np.int32),
-        actions=np.zeros(game.num_actions, np.int16),
-        is_wanted=np.zeros(game.num_actions, np.bool_),
+        available=np.zeros(actions, np.int32),
         shares=np.zeros(MAX_SEATS),
+        undrawn=new_states(game, 1)[0],
+        actions=np.zeros(actions, np.int16),
+        is_wanted=np.zeros(actions, np.bool_),
+        **defaults | fields,
     )
+
+
+@kernel
+def root_of(search: Search) -> Any:
+    return search.nodes[unsigned(search.progress.root)]
+
+
+@kernel
+def available(search: Search, place: int) -> Any:
+    """One of the children that `select` chooses among."""
+    return search.nodes[unsigned(search.available[unsigned(place)])]
+
+
+@kernel
+def children_of(node: Node) -> slice:
+    """Of `search.nodes`: all that the node has so far."""
+    return slice(node.first_child, node.first_child + node.children)
+
+
+@kernel
+def parent_of(search: Search, place: int) -> Any:
+    """The parent of the node at this place on the path."""
+    return search.nodes[unsigned(search.path[place - 1] if place else search.progress.root)]
 
 
 @kernel
@@ -81,89 +171,77 @@ def clear(record: Record) -> None:
 
 
 @kernel
-def clear_tree(tree: Tree) -> None:
-    """Start again from a bare root."""
-    clear(tree.nodes[0])
-    tree.progress[0].root = 0
-    tree.progress[0].used = 1
+def add_root(search: Search) -> None:
+    """Begin another tree, after the nodes that are in use."""
+    search.progress.root = search.usage.nodes
+    search.usage.nodes += 1
+    clear(root_of(search))
 
 
 @kernel
-def find_available(rules: BaseRules, state: BaseState, tree: Tree, parent: Node) -> int:
-    """List the legal children in `tree.available`, adding any that are missing; return how many.
+def clear_tree(search: Search) -> None:
+    """Start again from a bare root, with no evaluation cached."""
+    search.usage.nodes, search.usage.slots = 0, 1
+    add_root(search)
+
+
+@kernel
+def find_available(search: Search, state: BaseState, parent: Node) -> int:
+    """List the legal children in `available`, adding any that are missing; return how many.
 
     In a full tree a node that lacks a child has none available.
     """
-    if parent.children and not rules.has_chance:
-        for place in range(parent.children):
-            tree.available[place] = parent.first_child + place
-        return parent.children
-    count = legal_actions(rules, state, tree.actions)
-    if not parent.children:
-        return _first_children(tree, parent, state.player, count)
-    for place in range(count):
-        tree.is_wanted[unsigned(tree.actions[place])] = True
-    found = 0
-    for index in range(parent.first_child, parent.first_child + parent.children):
-        child = tree.nodes[index]
-        if tree.is_wanted[child.action] and child.seat == state.player:
-            tree.is_wanted[child.action] = False
-            tree.available[found] = index
-            found += 1
-    if found < count:
-        found = _add_children(tree, parent, state.player, found, count)
-    return found
+    if search.rules.has_chance or parent.is_partial or not parent.children:
+        return _match_children(search, state, parent)
+    listed, first = search.available, parent.first_child
+    for place in range(parent.children):
+        listed[place] = first + place
+    return parent.children
 
 
-@kernel
-def _new_child(tree: Tree, index: int, action: int, seat: int) -> int:
-    child = tree.nodes[unsigned(index)]
-    clear(child)
-    child.action, child.seat = action, seat
-    return index
-
-
-@kernel
-def _first_children(tree: Tree, parent: Node, seat: int, count: int) -> int:
-    first = tree.progress[0].used
-    if first + count > len(tree.nodes):
+@routine
+def _match_children(search: Search, state: BaseState, parent: Node) -> int:
+    actions, is_wanted, listed = search.actions, search.is_wanted, search.available
+    count = missing = legal_actions(search.rules, state, actions)
+    if parent.children:
+        for place in range(count):
+            is_wanted[unsigned(actions[place])] = True
+        for index in range(parent.first_child, parent.first_child + parent.children):
+            child = search.nodes[unsigned(index)]
+            if is_wanted[unsigned(child.action)] and child.seat == state.player:
+                is_wanted[unsigned(child.action)] = False
+                listed[unsigned(count - missing)] = index
+                missing -= 1
+        if not missing:
+            return count
+        missing = 0
+        for place in range(count):
+            action = actions[unsigned(missing)] = actions[place]
+            missing += is_wanted[unsigned(action)]
+            is_wanted[unsigned(action)] = False
+    before, known = parent.first_child, parent.children
+    if not add_children(search, parent, state.player, actions[:missing]):
         return 0
-    for place in range(count):
-        tree.available[place] = _new_child(tree, first + place, tree.actions[place], seat)
-    parent.first_child, parent.children, tree.progress[0].used = first, count, first + count
+    for place in range(count - missing):
+        listed[place] += parent.first_child - before
+    for place in range(missing):
+        listed[unsigned(count - missing + place)] = parent.first_child + known + place
+    parent.is_partial = False
     return count
 
 
-@kernel
-def _add_children(tree: Tree, parent: Node, seat: int, found: int, count: int) -> int:
-    """Move the children to the end of the array, and put the actions still wanted after them."""
-    first = tree.progress[0].used
-    has_room = first + parent.children + count - found <= len(tree.nodes)
-    if has_room:
-        for place in range(parent.children):
-            assign(tree.nodes[first + place], tree.nodes[parent.first_child + place])
-        for place in range(found):
-            tree.available[place] += first - parent.first_child
-        parent.first_child = first
-    end = first + parent.children
-    for place in range(count):
-        action = unsigned(tree.actions[place])
-        if tree.is_wanted[action] and has_room:
-            tree.available[unsigned(found)] = _new_child(tree, end, tree.actions[place], seat)
-            end += 1
-            found += 1
-        tree.is_wanted[action] = False
-    if not has_room:
-        return 0
-    parent.children, tree.progress[0].used = end - first, end
-    return found
-
-
-@kernel
-def back_up(tree: Tree, length: int) -> None:
-    """Give each node on the path its own seat's share of this simulation."""
-    for place in range(length):
-        node = tree.nodes[tree.path[place]]
-        node.visits += 1
-        node.average += (tree.shares[node.seat] - node.average) / node.visits
-    tree.progress[0].simulations += 1
+@routine
+def add_children(search: Search, parent: Node, seat: int, actions: Array) -> bool:
+    """Move the children to the end of the array, and add these after them, if there is room."""
+    nodes, first, known = search.nodes, search.usage.nodes, parent.children
+    if first + known + len(actions) > len(nodes):
+        return False
+    for place in range(known):
+        assign(nodes[unsigned(first + place)], nodes[unsigned(parent.first_child + place)])
+    for place in range(len(actions)):
+        child = nodes[unsigned(first + known + place)]
+        clear(child)
+        child.action, child.seat = actions[place], seat
+    parent.first_child, parent.children = first, known + len(actions)
+    search.usage.nodes += parent.children
+    return True

@@ -1,221 +1,211 @@
-"""The Python side that tree searches share: running simulations, and reading the tree."""
+"""The agent behind `uct`, `mcts`, `net` and users' own tree searches."""
 
-import math
-from typing import NamedTuple
+import functools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ClassVar
 
 import numpy as np
 
+from cornered.agents.search import simulation, tree
 from cornered.agents.search.analysis import Analysis, Candidate
-from cornered.agents.search.budget import MOST_WORK, checked_bytes, checked_count
-from cornered.agents.search.mcts_solver import proven_share
+from cornered.agents.search.budget import (
+    MOST_WORK,
+    bytes_a_thread,
+    checked_bytes,
+    checked_count,
+    run_in_slices,
+)
+from cornered.agents.search.choice import trace_line
+from cornered.agents.search.reuse import NEVER, new_reuse
 from cornered.agents.search.searcher import Searcher
-from cornered.agents.search.tree import UNPROVEN, Node, Tree, clear, clear_tree
+from cornered.agents.search.tree import UNPROVEN, Search, new_search
 from cornered.engine.game import Game
-from cornered.engine.jit.compiler import entry, kernel
-from cornered.engine.jit.memory import assign
-from cornered.engine.jit.record import Array, Float64, Int8, Int64, Record, UInt64
-from cornered.engine.jit.rng import Rng, random_fraction, rng_cell
-from cornered.engine.players.compiled import AgentView
-from cornered.engine.util.checks import real
+from cornered.engine.internal import state_array
+from cornered.engine.jit.fingerprint import is_ours
+from cornered.engine.jit.record import copy_of
+from cornered.engine.players.agent import can_take
+from cornered.engine.players.compiled import FINISH
+from cornered.engine.util.checks import MAX_THREADS, real, whole
+from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.threads import result_of
+from cornered.engine.view import View
 
 DEFAULT_SIMS = 1000
 _LONGEST_LINE = 24
 _SCRATCH_BYTES = 1 << 14
-
-
-class RootStats(Record):
-    """What the trees, one a thread, say of one action at the root."""
-
-    visits: Int64
-    wins: Float64
-    guess: Float64
-    winners: Int8
-    proven_share: Float64
-
-
-@entry
-def begin_search(tree: Tree, view: Array, rng: Array, keep_tree: bool) -> None:
-    assign(tree.seen[0], view[0])
-    progress = tree.progress[0]
-    assign(progress.rng, rng[0])
-    progress.simulations = progress.deepest = 0
-    progress.is_proven = False
-    if not keep_tree:
-        clear_tree(tree)
-
-
-@entry
-def add_root_stats(tree: Tree, root_stats: Array) -> None:
-    root = tree.nodes[tree.progress[0].root]
-    for index in range(root.first_child, root.first_child + root.children):
-        node = tree.nodes[index]
-        stats = root_stats[node.action]
-        stats.visits += node.visits
-        stats.wins += node.visits * node.average
-        stats.guess = node.guess
-        if node.winners != UNPROVEN:
-            stats.winners, stats.proven_share = node.winners, proven_share(node.winners, node.seat)
-
-
-@entry
-def rank_actions(root_stats: Array, actions: Array, scores: Array) -> int:
-    """Score each action: proven wins first, proven losses last, and then by visits.
-
-    Returns the best.
-    """
-    best, best_proven = 0, 0.0
-    is_solved = True
-    for action in actions:
-        is_solved &= root_stats[action].winners != UNPROVEN
-        best_proven = max(best_proven, root_stats[action].proven_share)
-    for place, action in enumerate(actions):
-        stats = root_stats[action]
-        tier = 1
-        if stats.winners != UNPROVEN:
-            is_best = stats.proven_share == 1 or (is_solved and stats.proven_share == best_proven)
-            tier = 2 if is_best else 1 if stats.proven_share > 0 else 0
-        share = stats.wins / stats.visits if stats.visits else stats.guess
-        is_won = stats.proven_share == 1  # then the quickest proof is likely the quickest win
-        scores[place] = tier * 1e12 + (-stats.visits if is_won else stats.visits) + share / 2
-        if scores[place] > scores[best]:
-            best = place
-    chosen: int = actions[best]
-    return chosen
-
-
-@entry
-def sample_action(tree: Tree, root_stats: Array, actions: Array, best: int, sample: float) -> int:
-    """Draw in proportion to visits ** (1 / sample), by the Gumbel-max trick.
-
-    A proof still decides: it plays a proven win, and avoids a proven loss.
-    """
-    if root_stats[best].winners != UNPROVEN and root_stats[best].proven_share in (0, 1):
-        return best
-    chosen, highest = best, -math.inf
-    for action in actions:
-        stats = root_stats[action]
-        weight = stats.visits if root_stats[best].visits else stats.guess  # or with no search
-        if weight > 0 and (stats.winners == UNPROVEN or stats.proven_share > 0):
-            gumbel = -math.log(-math.log(random_fraction(tree.progress[0].rng)))
-            if math.log(weight) + sample * gumbel > highest:
-                chosen, highest = action, math.log(weight) + sample * gumbel
-    return chosen
-
-
-@entry
-def trace_line(tree: Tree, action: int, line: Array) -> int:
-    """Write the action, then the best reply again and again; return the line's length."""
-    line[0] = action
-    node = tree.nodes[tree.progress[0].root]
-    for length in range(len(line)):
-        best, highest = -1, 0
-        for index in range(node.first_child, node.first_child + node.children):
-            child = tree.nodes[index]
-            is_win = child.winners == 1 << child.seat
-            score = child.visits + is_win * MOST_WORK if length else child.action == action
-            if score > highest:
-                best, highest = index, score
-        if best < 0:
-            return max(length, 1)
-        node = tree.nodes[best]
-        line[length] = node.action
-    return len(line)
-
-
-class SearchWorkspace(NamedTuple):
-    """A tree, and what else a search needs inside compiled code."""
-
-    tree: Tree
-    rng: Array
-    root_stats: Array
-    scores: Array
-    sims: int
-    sample: float
-
-
-def new_search_workspace(game: Game, tree: Tree, sims: int, sample: float) -> SearchWorkspace:
-    root_stats, scores = RootStats.array(game.num_actions), np.zeros(game.num_actions)
-    return SearchWorkspace(tree, Rng.array(1), root_stats, scores, sims, sample)
-
-
-@kernel
-def begin_compiled_search(
-    work: SearchWorkspace, view: AgentView, seed: UInt64, keep_tree: bool
-) -> None:
-    work.rng[0].counter = seed
-    begin_search(work.tree, view.seen, work.rng, keep_tree)
-
-
-@kernel
-def best_of(work: SearchWorkspace, legal: Array) -> int:
-    for action in legal:
-        clear(work.root_stats[action])
-    add_root_stats(work.tree, work.root_stats)
-    best = int(rank_actions(work.root_stats, legal, work.scores))
-    if work.sample:
-        return sample_action(work.tree, work.root_stats, legal, best, work.sample)
-    return best
+_ARGUMENTS = {
+    "determinize": "root, search, state",
+    "select": "node, search, state, count",
+    "evaluate": "leaf, search, state",
+    "back_up": "node, parent, search",
+    "_expand": "node, search, state",
+    "_is_leaf": "node",
+    "_open_root": "root, search",
+}
 
 
 class TreeSearcher(Searcher):
-    """Its memory is a list of trees, one for each thread."""
+    """Monte Carlo tree search. A subclass may replace `Node` and any of the four kernels.
 
-    _memory: list[Tree]
-    _sample = 0.0
+    docs/reference/search.md describes them.
+    """
 
-    def __init__(self, sims: int | None, ms: float | None, mb: float, sample: float) -> None:
+    Node: ClassVar[type[tree.Node]] = tree.Node
+    determinize: ClassVar[Any] = simulation.determinize_uniformly
+    select: ClassVar[Any]
+    evaluate: ClassVar[Any]
+    back_up: ClassVar[Any] = simulation.back_up_average
+    _expand: ClassVar[Any] = simulation.expand
+    _is_leaf: ClassVar[Any] = simulation.is_leaf
+    _open_root: ClassVar[Any] = simulation.open_root
+
+    _work: Search  # of the first thread
+    _searches: list[Search]  # one for each thread
+    _reuse = NEVER
+
+    def __init__(
+        self, sims: int | None, ms: float | None, mb: float, sample: float, threads: int
+    ) -> None:
         super().__init__(ms, has_budget=sims is not None or ms is not None)
+        self.settings: dict[str, Any] = {}  # for a subclass's kernels
         self._sample = real("sample", sample, 0, 100)
-        self._sims = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
+        self._most_work = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
         self._bytes = checked_bytes(mb)
+        self._threads = whole("threads", threads, 1, MAX_THREADS)
+        if self._bytes < self._threads * 2**20:
+            raise CorneredError(f"{threads} threads need mb={threads} or more")
+        self._needs_python |= self._threads > 1
 
-    def _nodes_in(self, size: int) -> int:
-        return (size - _SCRATCH_BYTES) // Node.dtype.itemsize
+    def _fields(self, game: Game, size: int) -> dict[str, Any]:
+        """The arguments of `new_search`, for so many bytes."""
+        return {"nodes": (size - _SCRATCH_BYTES) // self.Node.dtype.itemsize, "settings": {}}
 
-    def _compile_shared(self, tree: Tree) -> None:
-        root_stats = RootStats.array(1)
-        begin_search.bind(tree, tree.seen, rng_cell(0), False)
-        add_root_stats.bind(tree, root_stats)
-        rank_actions.bind(root_stats, np.zeros(1, np.int64), np.zeros(1))
-        if self._sample:
-            sample_action.bind(tree, root_stats, np.zeros(1, np.int64), 0, self._sample)
+    def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> Search:
+        node = node_type(type(self))
+        fields = {"limit": self._most_work, "sample": self._sample}
+        fields |= self._fields(game, bytes_a_thread(self._bytes, threads * self._threads))
+        fields["settings"] = fields["settings"] | self.settings
+        reuse, nodes = new_reuse(game, self._reuse, node, fields.pop("nodes"), copies)
+        return new_search(game, node, nodes, reuse=reuse, **fields)
 
-    def _touch(self, *memories: Array) -> None:
-        if self._clock is not None:
-            for memory in memories:
-                self._clock.touch(memory)
+    def _load(self, game: Game) -> None:
+        self._searches = []
+        super()._load(game)
+        self._searches = [self._work] + [
+            self._workspace(game)._replace(thread=thread, stream=thread, stats=self._work.stats)
+            for thread in range(1, self._threads)
+        ]
+        for search in self._searches if self._clock else ():
+            parts = *search.reuse._asdict().values(), *search.cache._asdict().values()
+            for memory in (search.nodes, *(each for each in parts if np.ndim(each))):
+                self._clock.touch(memory.reshape(-1))  # type: ignore[union-attr]
 
-    def _choose(self, game: Game, legal: list[int]) -> int:
-        self._players = game.num_players
-        self._root_stats = RootStats.array(game.num_actions)
-        for tree in self._memory:
-            add_root_stats(tree, self._root_stats)
-        self._legal, self._scores = np.array(legal, np.int64), np.empty(len(legal))
-        best = rank_actions(self._root_stats, self._legal, self._scores)
-        if self._sample:
-            return sample_action(self._memory[0], self._root_stats, self._legal, best, self._sample)
-        return best
+    def _eagerness(self, view: View) -> float:
+        return 1 if self._reuse == NEVER else 3  # the later actions inherit this one's tree
+
+    def _begin(self, view: View, steps: int) -> int:
+        before = [copy_of(self._state) for _ in range(1, self._threads)]
+        action = super()._begin(view, steps)
+        for search, state in zip(self._searches[1:], before, strict=True):
+            self._think(search, state, state_array(view), self._history, steps, 0)
+        return action
+
+    def _search(self, view: View, deadline: float | None) -> int:
+        """Root parallelization (Chaslot et al., 2008): a tree for each thread stays repeatable."""
+        sims, threads = self._work_limit(deadline), self._threads
+        if threads == 1:
+            self._grow(self._work, view, sims, deadline, None)
+            return self._step(self._work, view, FINISH)
+        stop = threading.Event()
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                futures = [
+                    pool.submit(
+                        self._grow, each, view, (sims + threads - 1 - n) // threads, deadline, stop
+                    )
+                    for n, each in enumerate(self._searches)
+                ]
+                for future in futures:
+                    result_of(future)
+            finally:
+                stop.set()
+        return [self._step(search, view, FINISH) for search in self._searches][-1]
+
+    def _grow(
+        self,
+        search: Search,
+        view: View,
+        sims: int,
+        deadline: float | None,
+        stop: threading.Event | None,
+    ) -> None:
+        if sims:
+            run_in_slices(
+                lambda amount: self._run(search, view, amount) or bool(stop and stop.is_set()),
+                sims,
+                deadline,
+            )
 
     def _report(self, seconds: float) -> Analysis:
-        progress = [tree.progress[0] for tree in self._memory]
-        order = np.argsort(-self._scores, kind="stable")
+        work, progress = self._work, [search.progress for search in self._searches]
+        legal = work.legal[: work.choice.count]
+        ranked = legal[np.argsort(-work.stats["score"][legal], kind="stable")]
         return Analysis(
-            candidates=tuple(self._candidate(int(action)) for action in self._legal[order]),
+            candidates=tuple(self._candidates(ranked)),
             depth=max(int(each.deepest) for each in progress),
             nodes=sum(int(each.simulations) for each in progress),
             seconds=seconds,
         )
 
-    def _candidate(self, action: int) -> Candidate:
-        stats = self._root_stats[action]
-        is_proven, visits = bool(stats["winners"] != UNPROVEN), int(stats["visits"])
-        value = None
-        if is_proven or visits:
-            share = stats["proven_share"] if is_proven else stats["wins"] / visits
-            value = float(self._players * share - 1) / (self._players - 1)
-        steps = np.empty(_LONGEST_LINE, np.int64)
-        lines = (steps[: trace_line(tree, action, steps)].tolist() for tree in self._memory)
-        line = max(lines, key=len)
-        return Candidate(
-            action=action, value=value, visits=visits, line=tuple(line), proven=is_proven
+    def _candidates(self, actions: Any) -> list[Candidate]:
+        steps, candidates = np.empty(_LONGEST_LINE, np.int64), []
+        trees = [(search.nodes, int(search.progress.root)) for search in self._searches]
+        trace = trace_line.bind(*trees[0], 0, steps)
+        stats = self._work.stats[actions]
+        columns = (
+            stats[name].tolist() for name in ("visits", "wins", "winners", "proven_share", "guess")
         )
+        for action, visits, wins, winners, proven, guess in zip(
+            actions.tolist(), *columns, strict=True
+        ):
+            share = proven if winners != UNPROVEN else wins / visits if visits else None
+            lines = (steps[: trace(*each, action, steps)].tolist() for each in trees)
+            candidate = Candidate(
+                action=action,
+                value=None if share is None else self._return_of(share),
+                visits=visits,
+                line=tuple(max(lines, key=len)) if visits else (action,),
+                proven=winners != UNPROVEN,
+                probability=guess if self._work.slots else None,
+            )
+            candidates.append(candidate)
+        return candidates
+
+    def _return_of(self, share: float) -> float:
+        assert self._game is not None
+        return (self._game.num_players * share - 1) / (self._game.num_players - 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_searches": []}
+
+
+@functools.cache
+def node_type(searcher: type[TreeSearcher]) -> type[tree.Node]:
+    """A class of node for this search alone, for which its kernels are registered."""
+    name, ours = searcher.__name__, next(k for k in searcher.__mro__ if is_ours(k))
+    if not (isinstance(searcher.Node, type) and issubclass(searcher.Node, ours.Node)):
+        raise CorneredError(f"{name}.Node must be a subclass of {ours.__name__}.Node")
+    if (
+        all(getattr(searcher, each) is getattr(ours, each) for each in ("Node", *_ARGUMENTS))
+        and searcher is not ours
+    ):
+        return node_type(ours)
+    node = type(f"{name}Node", (searcher.Node,), {"__module__": searcher.__module__})
+    for member, arguments in _ARGUMENTS.items():
+        version, general = getattr(searcher, member), getattr(simulation, member.lstrip("_"))
+        if not (callable(version) and can_take(version, arguments.count(",") + 1)):
+            raise CorneredError(f"{name}.{member} must be a kernel of ({arguments}), with no self")
+        if version is not general:
+            general.register(node)(version)
+    return node

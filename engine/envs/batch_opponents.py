@@ -17,11 +17,9 @@ from cornered.engine.jit.record import Array
 from cornered.engine.players.agent import Adapter, ProcessAgent
 from cornered.engine.players.compiled import (
     HISTORY_LENGTH,
-    AgentState,
     CompiledAgent,
     compile_agent,
     is_built_in_agent,
-    new_compiled_agent,
 )
 from cornered.engine.players.policy import Policy, ask_policy
 from cornered.engine.state import State
@@ -39,12 +37,7 @@ class CompiledOpponent:
         self.compiled_agents: list[CompiledAgent] = []
         for part in parts:
             copies = len(part) * (game.num_players - 1)
-            is_empty = agent is None
-            compiled = (
-                new_compiled_agent(game, AgentState, 0, 0)
-                if is_empty
-                else compile_agent(agent, game, copies, len(parts))
-            )
+            compiled = compile_agent(agent, game, copies, len(parts))
             self.compiled_agents += [compiled] if compiled else []
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -52,13 +45,13 @@ class CompiledOpponent:
         return (
             CompiledOpponent,
             self._arguments,
-            (self.source, [m._copies.states for m in self.compiled_agents]),
+            (self.source, [m.states for m in self.compiled_agents]),
         )
 
     def __setstate__(self, state: tuple[object, list[Array]]) -> None:
         self.source, agent_states = state
         for compiled, saved in zip(self.compiled_agents, agent_states, strict=True):
-            compiled._copies.states[:] = saved
+            compiled.states[:] = saved
 
 
 class PolicyOpponent:

@@ -23,7 +23,7 @@ from numba.extending import intrinsic
 from cornered.engine.jit.cache import DiskCache, cached_part, log
 from cornered.engine.jit.fingerprint import UnknownValueError, fingerprint, is_ours
 from cornered.engine.jit.linking import Part, PartCompiler
-from cornered.engine.jit.record import Record, lineage_of, numba_type_of
+from cornered.engine.jit.record import Record, numba_type_of
 from cornered.engine.jit.struct import Struct, StructType
 from cornered.engine.util.errors import CorneredError
 
@@ -101,7 +101,7 @@ class Entry(Generic[P, R]):
         if digest is not None:
             dispatcher._cache = DiskCache(self._function.__qualname__, digest)
         lock = contextlib.nullcontext() if digest is None else dispatcher._cache.locked()
-        with lock, _fewer_collections(), _innermost_errors(dispatcher.__name__):
+        with lock, _room_to_compile(), _innermost_errors(dispatcher.__name__):
             compiled = dispatcher.compile(signature)
         _alive.append(dispatcher)
         (self._results[compiled],) = dispatcher.overloads.values()
@@ -135,10 +135,12 @@ class Kernel(Generic[P, R]):
         return _importable_name(self) or (Kernel, (self._function,), state)
 
     def register(self, record: type[Record | Struct], *, inline: bool = True) -> Callable[[F], F]:
-        """Decorate the version to use when the first argument is of this class, or a subclass."""
-        name = (
-            record._lineage[0] if issubclass(record, Struct) else lineage_of(record.dtype.names)[0]
-        )
+        """Decorate the version to use when the first argument is of this class.
+
+        A subclass of a struct inherits it.
+        """
+        is_struct = issubclass(record, Struct)
+        name = record._lineage[0] if is_struct else record.dtype.names[-1]  # type: ignore[union-attr, index]
 
         def add(function: F) -> F:
             if name in self._built_for:
@@ -259,14 +261,17 @@ def _importable_name(compiled: Any) -> str | None:
 
 
 @contextlib.contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """Numba makes many small objects as it compiles, and the usual collections add a sixth."""
-    before = gc.get_threshold()
+def _room_to_compile() -> Iterator[None]:
+    """Numba makes many small objects as it compiles, and the usual collections add a sixth. It also
+    takes some 35 frames for each level of calls."""
+    before, frames = gc.get_threshold(), sys.getrecursionlimit()
+    sys.setrecursionlimit(frames + 1000)
     gc.set_threshold(before[0] and max(before[0], 100_000))
     try:
         yield
     finally:
         gc.set_threshold(*before)
+        sys.setrecursionlimit(frames)
 
 
 @contextlib.contextmanager
@@ -310,7 +315,7 @@ def _widened(argument: Any) -> Any:
 
 def _lineage(argument: Any) -> tuple[str, ...]:
     if isinstance(argument, types.Record):
-        return lineage_of(argument.fields)
+        return ([*argument.fields][-1],)  # the padding, which is named after the class
     return argument.lineage if isinstance(argument, StructType) else ()
 
 

@@ -25,7 +25,6 @@ Float32 = Annotated[float, np.float32]
 Float64 = Annotated[float, np.float64]
 
 _definitions: Counter[str] = Counter()
-_lineages: dict[str, tuple[str, ...]] = {}  # by a class's name: that name, and those of its bases
 
 numba_type_of = functools.cache(numba.from_dtype)  # which takes milliseconds
 
@@ -49,8 +48,6 @@ class Record:
         name = f"_{cls.__module__}.{cls.__qualname__}"
         _definitions[name] += 1
         fields.append((f"{name}#{_definitions[name]}", np.dtype((np.uint8, (padding,)))))
-        inherited = lineage_of(cls.dtype.names) if hasattr(cls, "dtype") else ()
-        _lineages[fields[-1][0]] = fields[-1][0], *inherited
         cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
 
     @classmethod
@@ -65,11 +62,6 @@ class Record:
         for name, value in fields.items():
             record[name] = value
         return cast(Self, record)
-
-
-def lineage_of(fields: Any) -> tuple[str, ...]:
-    """The names of the class of record that has these fields, and of its bases."""
-    return _lineages.get(name := [*fields][-1], (name,))
 
 
 def copy_of(records: Array) -> Array:

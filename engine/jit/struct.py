@@ -26,6 +26,7 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from cornered.engine.jit.record import numba_type_of
+from cornered.engine.util.errors import CorneredError, shown
 
 # Right after its header, an object has its first slot, and a NumPy array the address of its data.
 _HEADER = object.__basicsize__
@@ -103,7 +104,9 @@ def _type_of(name: str, value: Any) -> Any:
         return types.int64
     if isinstance(value, bool | float | np.bool_ | np.float32):
         return numba.typeof(value)
-    raise TypeError(f"kernels take numbers, records, structs and contiguous arrays; {name} is none")
+    raise CorneredError(
+        f"a kernel can take numbers and contiguous arrays, but {name} is {shown(value)}"
+    )
 
 
 def _packed(kind: Any, value: Any) -> bytes:

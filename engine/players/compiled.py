@@ -1,28 +1,39 @@
-"""Agents that play inside compiled code, and choose there just as their `act` does.
+"""Agents that are written in kernels: `begin`, `run` and `finish` choose one action.
 
-A batch has many copies of one agent. Each has its own `AgentState`, whose class picks the agent's
-versions of `restart` and `choose`. The copies on one thread share a workspace, such as a search
-tree or a transposition table, so a copy always plays its whole turn before another begins.
+`act`, environments and tournaments all reach those through one entry, `think`. The class of the
+agent's workspace picks their versions. A batch has many copies of one agent, each with its own
+`AgentState`. The copies on one thread share the workspace, such as a search tree or a transposition
+table, so a copy always plays its whole turn before another begins.
 """
 
+import itertools
+import threading
 from abc import ABC, abstractmethod
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from cornered.engine.game import Game
-from cornered.engine.jit.bits import NOTHING, unsigned
 from cornered.engine.jit.compiler import call_at, entry, kernel
 from cornered.engine.jit.direct import Direct, record_in
 from cornered.engine.jit.memory import assign
-from cornered.engine.jit.record import Array, Int64, Record, UInt64, copy_of
+from cornered.engine.jit.record import Array, Bool, Int64, Record, UInt64, copy_of
+from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import hide, legal_actions
-from cornered.engine.kernels.seats import BaseState
-from cornered.engine.players.agent import Agent
-from cornered.engine.players.spec import is_ours
+from cornered.engine.kernels.seats import BaseRules, BaseState
+from cornered.engine.kernels.seeds import NONE, derive_word
+from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.seeds import derive_seed
+from cornered.engine.view import View
 
 HISTORY_LENGTH = 256
+
+# What `think` is to do, as bits.
+BEGIN, RUN, FINISH, HIDE, ANALYSE = (1 << bit for bit in range(5))
+# What it answers until there is an action.
+UNDECIDED, SEARCHED = -1, -2
 
 
 class ActionHistory(Record):
@@ -33,92 +44,203 @@ class ActionHistory(Record):
 
 
 class AgentState(Record):
-    """What one copy of an agent remembers between its actions. Each agent has a subclass."""
+    """What one copy of an agent remembers between its actions."""
 
     number: Int64  # among the copies that share a workspace
+    rng: Rng  # a search only reads it, as its seed
+    searches: Int64
+    turns: Int64
+    latest_turn: Int64  # the game's turn at its latest action,
+    latest_place: Int64  # and that action's place in the history
+    searched_turn: Int64  # its own count of turns at its latest search
 
 
-class AgentView(Struct):
-    """What a copy is shown when it is to act."""
-
-    rules: Array  # one record
-    seen: Array  # one state record, with all that the seat may not know erased
-    legal: Array  # (actions,) of which `choose` is told how many are filled
+class Choice(Record):
+    count: Int64  # of legal actions
+    actions_left: Int64  # in the turn, as far as a search can tell
+    is_analysis: Bool
 
 
-class Copies(Struct):
-    """An agent's copies on one thread."""
+class Workspace(Struct):
+    """What a copy is shown when it is to act. Each agent's subclass adds its memory."""
 
-    states: Array
-    workspace: Any
-    agent_view: AgentView  # Numba reserves the attribute `view`
+    rules: BaseRules
+    seen: BaseState  # with all that the seat may not know erased
+    legal: Array  # (actions,)
+    choice: Choice
+    limit: int  # of simulations or nodes for one action
+
+    @classmethod
+    def of(cls, game: Game, limit: int = 0, **fields: Any) -> Self:
+        seen, legal = copy_of(game._start)[0], np.zeros(game.num_actions, np.int16)
+        return cls(game.rules, seen, legal, Choice.new(), limit, **fields)
 
 
-class CompiledAgent(Struct):
-    """`Copies` behind a function pointer. All agents have this one type, so whatever plays them is
-    compiled once for each game."""
+@kernel
+def begin(work: Workspace, agent: AgentState, history: ActionHistory) -> int:
+    """The action, or UNDECIDED if a search is now ready to run."""
+    return int(work.legal[0])
 
-    function: int
-    address: int
-    _copies: Copies
-    _game: Game
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _behind_pointer, (self._game, self._copies)
+@kernel
+def run(work: Workspace, amount: int) -> bool:
+    """Search so many more simulations or nodes, and say whether nothing is left to search."""
+    return True
+
+
+@kernel
+def finish(work: Workspace) -> int:
+    """The action that the search has chosen so far."""
+    return int(work.legal[0])
+
+
+@entry
+def think(work: Workspace, agent: Any, state: Any, history: Any, steps: int, amount: int) -> int:
+    if steps & BEGIN:
+        work.choice.count = legal_actions(work.rules, record_in(state), work.legal)
+        work.choice.is_analysis = steps & ANALYSE != 0
+        assign(work.seen, record_in(state))
+        if steps & HIDE:
+            hide(work.rules, work.seen, work.seen.player)
+        action = begin(work, record_in(agent), record_in(history))
+        if action != UNDECIDED:
+            return action
+    is_searched = steps & RUN != 0 and run(work, amount)
+    return finish(work) if steps & FINISH else SEARCHED if is_searched else UNDECIDED
+
+
+def _examples(game: Game, work: Workspace) -> tuple[Any, ...]:
+    return work, *map(Direct, (AgentState.array(1), game._start, ActionHistory.array(1))), 0, 0
+
+
+def choices_in(view: View) -> list[int]:
+    """The legal actions, or an error that says why there are none."""
+    if not isinstance(view, View):
+        raise CorneredError(f"an agent needs state.view(seat), not {shown(view)}")
+    if legal := view.legal_actions():
+        return legal
+    if view.is_over:
+        raise CorneredError("the game is over, so there is no action to choose")
+    if view.is_chance:
+        raise CorneredError(f"seat {view.player} must draw before anyone acts")
+    raise CorneredError(f"this is seat {view.seat}'s view, but seat {view.player} is to act")
 
 
 class BuiltInAgent(ABC):
-    """What batches ask of the project's own agents. A user's subclass plays through `act`."""
+    """The Python side of such an agent. Its workspace is left out of pickles."""
 
-    _is_slow = True  # whether a batch of its choices can take long enough to need Ctrl-C
+    _most_work = 0  # simulations or nodes for one action
+    _needs_python = False  # for a clock, threads or a user's function
+
+    _game: Game | None = None
+    _work: Any  # for `_game`
+    _think: Callable[..., int]
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # kernels release the GIL, and there is one workspace
+        self._number, self._numbers = 0, itertools.count(1)
+        self.reset()
+
+    @property
+    def _is_slow(self) -> bool:
+        return self._most_work > 0
+
+    def reset(self, seed: int | None = None) -> None:
+        """Forget all earlier play, and take a new seed."""
+        words = np.zeros(AgentState.dtype.itemsize // 8, np.uint64)
+        words[:2] = self._number, derive_seed(seed)
+        self._state, self._history = words.view(AgentState.dtype), ActionHistory.array(1)
+
+    def prepare(self, game: Game) -> None:
+        """Compile and allocate now. Otherwise the first action does, before its clock starts."""
+        with self._lock:
+            if game is not self._game and game != self._game:
+                self._game = self._work = None
+                self._load(game)
+                game.new_state(0).view(0).legal_actions()  # which `act` asks for
+                self._game = game
+
+    def act(self, view: View) -> int:
+        choices_in(view)
+        with self._lock:
+            if view._game is not self._game:
+                self.prepare(view._game)
+            return self._think(self._work, self._state, view._cell, self._history, BEGIN, 0)
 
     @abstractmethod
-    def _compiled(
-        self, game: Game, copies: int, threads: int
-    ) -> tuple[type[AgentState], Any] | None:
-        """Its `AgentState` class and one thread's workspace; None if its options need Python."""
+    def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> Workspace:
+        """For so many copies, on one of so many threads that share the agent's memory."""
 
-    @abstractmethod
-    def _shared_copy(self, game: Game) -> Agent:
-        """A copy for play from Python, which shares this agent's memory as a workspace."""
+    def _load(self, game: Game) -> None:
+        self._work = self._workspace(game)
+        self._think = think.bind(*_examples(game, self._work))
+
+    def _note_history(self, view: View) -> None:
+        """Add the actions since the last view."""
+        length, actions = np.ndarray(1, np.int64, self._history), self._history["actions"][0]
+        end = view._history_seen
+        for place in range(max(length.item(), end - HISTORY_LENGTH), end):
+            actions[place % HISTORY_LENGTH] = view._history[place][1]
+        length[0] = end
+
+    def _shared_copy(self, game: Game) -> Self:
+        """A copy for play from Python, which shares this agent's workspace."""
+        self.prepare(game)
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), _number=next(self._numbers))
+        copy.reset()
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | dict.fromkeys(["_game", "_work", "_think", "_lock", "_numbers"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+        self._numbers = itertools.count(self._number + 1)
 
 
 def is_built_in_agent(agent: object) -> bool:
-    return isinstance(agent, BuiltInAgent) and is_ours(agent)
+    """Or a user's subclass of one that plays through our methods alone."""
+    if not isinstance(agent, BuiltInAgent) or hasattr(agent, "finish"):
+        return False
+    methods = (getattr(type(agent), name) for name in ("act", "reset", "prepare"))
+    return all(method.__module__.startswith("cornered.") for method in methods)
 
 
-def new_compiled_agent(
-    game: Game, agent_state: type[AgentState], workspace: Any, copies: int
-) -> CompiledAgent:
-    states = agent_state.array(copies)
-    states["number"] = np.arange(copies)
-    view = AgentView(game._rules, copy_of(game._start), np.zeros(game.num_actions, np.int16))
-    return _behind_pointer(game, Copies(states, workspace, view))
+class CompiledAgent(Struct):
+    """An agent's copies on one thread, behind a function pointer. All agents have this one type,
+    so whatever plays them is compiled once for each game."""
 
+    function: int
+    address: int  # of the workspace
+    limit: int
+    states: Array
+    _work: Workspace
+    _arguments: tuple[Any, ...]
 
-def _behind_pointer(game: Game, copies: Copies) -> CompiledAgent:
-    cells = Direct(game._start), Direct(ActionHistory.array(1))
-    function = think.address(copies, 0, *cells, 0, unsigned(0))
-    return CompiledAgent(function, copies._address, copies, game)
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Workspaces are large, and hold nothing that cannot be done without.
+        return compile_agent, self._arguments, self.states
+
+    def __setstate__(self, states: Array) -> None:
+        self.states[:] = states
 
 
 def compile_agent(agent: Any, game: Game, copies: int, threads: int = 1) -> CompiledAgent | None:
-    """So many copies of the agent, on one of so many threads; None if it must play from Python."""
-    compiled = agent._compiled(game, copies, threads) if is_built_in_agent(agent) else None
-    return None if compiled is None else new_compiled_agent(game, compiled[0], compiled[1], copies)
+    """So many copies of the agent, on one of so many threads; None if it must play from Python.
 
-
-@kernel
-def restart(agent_state: AgentState, seed: UInt64) -> None:
-    """The agent's `reset`."""
-
-
-@kernel
-def choose(
-    agent_state: AgentState, workspace: Any, view: AgentView, count: int, history: ActionHistory
-) -> int:
-    """The agent's `act`, among the first `count` of `view.legal`."""
-    return int(view.legal[0])  # never called: it stands in for a batch with no compiled opponent
+    With None for the agent, it is a stand-in that must never be called.
+    """
+    if agent is None:
+        work, function = Workspace.of(game), 0
+    elif is_built_in_agent(agent) and not agent._needs_python:
+        work = agent._workspace(game, copies, threads)
+        function = think.address(*_examples(game, work))
+    else:
+        return None
+    states, arguments = AgentState.array(copies), (agent, game, copies, threads)
+    states["number"] = np.arange(copies)
+    return CompiledAgent(function, work._address, work.limit, states, work, arguments)
 
 
 @kernel
@@ -132,34 +254,20 @@ def action_at(history: ActionHistory, place: int) -> int:
     return history.actions[place & (HISTORY_LENGTH - 1)]
 
 
-@entry
-def think(copies: Copies, copy: int, cell: Any, history: Any, steps: int, amount: UInt64) -> int:
-    return _think(copies, copy, record_in(cell), record_in(history), steps, amount)
-
-
-@kernel
-def _think(
-    copies: Copies, copy: int, state: BaseState, history: ActionHistory, steps: int, amount: UInt64
-) -> int:
-    if steps == 0:
-        restart(copies.states[copy], amount)
-        return 0
-    view = copies.agent_view
-    count = legal_actions(view.rules[0], state, view.legal)
-    assign(view.seen[0], state)
-    hide(view.rules[0], view.seen[0], state.player)
-    return choose(copies.states[copy], copies.workspace, view, count, history)
-
-
 @kernel
 def reset(
     agent: CompiledAgent, copy: int, state: BaseState, history: ActionHistory, seed: UInt64
 ) -> None:
     """A copy's `reset(seed)`."""
-    call_at(agent.function, (agent.address, copy, state, history, 0, unsigned(seed)))
+    own = agent.states[copy]
+    own.rng.counter = derive_word(seed, NONE, NONE, NONE)
+    own.searches = own.turns = own.searched_turn = 0
 
 
 @kernel
 def decide(agent: CompiledAgent, copy: int, state: BaseState, history: ActionHistory) -> None:
     """Show a copy what the seat to act may know, and add its choice to the history."""
-    extend(history, call_at(agent.function, (agent.address, copy, state, history, 1, NOTHING)))
+    steps, own = BEGIN | HIDE | RUN | FINISH, agent.states[copy]
+    extend(
+        history, call_at(agent.function, (agent.address, own, state, history, steps, agent.limit))
+    )

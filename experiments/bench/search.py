@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cornered.agents.net.external.batch import BatchSearch
-from cornered.agents.net.external.evaluator import Evaluate, blank_outputs
+from cornered.agents.net.batch import BatchSearch
+from cornered.agents.net.callback import Evaluate, blank_outputs
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array

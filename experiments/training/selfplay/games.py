@@ -2,30 +2,36 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 
 from cornered.agents.mcts.agent import Mcts
-from cornered.agents.net.search import NetSearch, new_search, open_root, simulate_once
+from cornered.agents.net.agent import Net
+from cornered.agents.net.search import search_fields
 from cornered.agents.network.layout import layout_of
-from cornered.agents.network.model import new_network
+from cornered.agents.network.model import new_eval_cache, new_network
 from cornered.agents.search import gumbel
-from cornered.agents.search.tree import clear_tree
+from cornered.agents.search.budget import UNLIMITED
+from cornered.agents.search.simulation import open_root, run_simulations, start_counting
+from cornered.agents.search.tree import Search, children_of, clear_tree, new_search, root_of
+from cornered.agents.search.treesearch import node_type
 from cornered.engine.game import Game
 from cornered.engine.internal import rules_array, start_array
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Int8, Record
-from cornered.engine.jit.rng import random_below, random_fraction, random_word, rng_cell
+from cornered.engine.jit.rng import random_below, random_fraction, random_word
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import apply, hide
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules, BaseState, is_over, share_of
 from cornered.engine.players import compiled
+from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.training.selfplay.buffer import FAVOURITES, WHOLE, Decision
 from cornered.experiments.training.selfplay.settings import CHUNK, SelfplaySettings
 
-_BYTES_A_SIMULATION = 1 << 14
+_NODES_A_SIMULATION = 256
 _MOST_SIMS_AN_ACTION = 8  # so that a choice among few actions is quick
 
 _layout_of = functools.lru_cache(maxsize=4)(layout_of)
@@ -40,10 +46,8 @@ class SearchValue(Record):
     is_by_mcts: Bool  # which cuts only the mover's return: the others must reckon with such play
 
 
-class SelfplayWorkspace(NamedTuple):
-    search: NetSearch
-    root: gumbel.Root
-    sims: int
+class SelfplayWorkspace(Struct):
+    search: Search
     decisions: Array
     values: Array  # one for each decision
     opening_turns: int
@@ -66,12 +70,12 @@ def play_chunk(
 ) -> Array:
     """Its decisions. Each chunk has a random stream of its own, whichever worker plays it."""
     network = new_network(_layout_of(game, settings.survey), tensors)
+    sims, cache = settings.sims, functools.partial(new_eval_cache, network)
+    root = gumbel.new_root(game, settings.considered, settings.sharpness, 1, _MOST_SIMS_AN_ACTION)
+    fields = search_fields(network, cache, sims + 2, sims, c=settings.c)
+    nodes = _NODES_A_SIMULATION * (sims + 16)
     work = SelfplayWorkspace(
-        search=new_search(
-            game, network, settings.c, 0.0, _BYTES_A_SIMULATION * (settings.sims + 16)
-        ),
-        root=gumbel.new_root(game, settings.considered, settings.sharpness, noise=1),
-        sims=settings.sims,
+        search=new_search(game, node_type(Net), nodes, limit=sims, root=root, **fields),
         decisions=Decision.array(CHUNK),
         values=SearchValue.array(CHUNK),
         opening_turns=settings.opening_turns,
@@ -83,7 +87,7 @@ def play_chunk(
         td_lambda=settings.td_lambda,
         stop=np.zeros(1, np.bool_) if stop is None else stop,
     )
-    work.search.tree.progress["rng"] = rng_cell(settings.seed, "selfplay", round_, chunk)
+    work.search.rng.counter = derive_seed(settings.seed, "selfplay", round_, chunk)
     play_games(rules_array(game), start_array(game), work)
     return work.decisions
 
@@ -91,8 +95,9 @@ def play_chunk(
 def _mcts_for(game: Game, settings: SelfplaySettings) -> compiled.CompiledAgent:
     """If it never plays, a stand-in that costs no compiling."""
     agent = Mcts(sims=settings.mcts_sims, mb=1, reuse=False)
-    found = compiled.compile_agent(agent, game, 1) if settings.mcts_games else None
-    return found or compiled.new_compiled_agent(game, compiled.AgentState, 0, 1)
+    found = compiled.compile_agent(agent if settings.mcts_games else None, game, 1)
+    assert found is not None
+    return found
 
 
 @routine
@@ -100,42 +105,35 @@ def decide(
     rules: BaseRules, state: BaseState, work: SelfplayWorkspace, index: int, is_random: bool
 ) -> None:
     """Search from the view of the seat to act, and write down the decision and its value."""
-    search, root, tree = work.search, work.root, work.search.tree
-    decision, value = work.decisions[index], work.values[index]
-    assign(tree.seen[0], state)
-    hide(rules, tree.seen[0], state.player)
-    clear_tree(tree)
-    tree.progress[0].simulations = 0
-    count = open_root(rules, search)
-    children = tree.nodes[gumbel.children_of_root(tree)]
-    gumbel.clear_totals(root, count)
-    gumbel.begin_halving(root, tree, min(work.sims, _MOST_SIMS_AN_ACTION * count))
-    child = gumbel.next_child(root, children)
-    while child != gumbel.NO_CHILD:
-        simulate_once(rules, search, tree.nodes[0].first_child + child)
-        gumbel.add_to_totals(rules, root, tree)
-        child = gumbel.next_child(root, children)
-    best = gumbel.best_child(root, children)
+    search, decision, value = work.search, work.decisions[index], work.values[index]
+    assign(search.seen, state)
+    hide(rules, search.seen, state.player)
+    clear_tree(search)
+    start_counting(search)
+    open_root(root_of(search), search)
+    run_simulations(search, UNLIMITED)  # until the halving ends
+    children, best = search.nodes[children_of(root_of(search))], gumbel.best_child(search)
 
     value.seat, value.is_cut, value.is_by_mcts = state.player, is_random, False
     for seat in range(rules.players):
-        value.shares[seat] = gumbel.mean_share(root, children, best, seat)
-    played = random_below(tree.progress[0].rng, len(children)) if is_random else best
+        value.shares[seat] = gumbel.mean_share(search, best, seat)
+    played = random_below(search.rng, len(children)) if is_random else best
     decision.action = children[played].action
 
-    gumbel.improve_policy(search, root, children)
+    gumbel.improve_policy(search)
+    order, policy = search.root.order[0], search.root.policy
     listed = min(FAVOURITES, len(children))
-    gumbel.bring_forward(root.order, root.policy, len(children), listed)
+    gumbel.bring_forward(order, policy, len(children), listed)
     for place in range(listed):
-        decision.favourites[place] = children[root.order[place]].action
-        decision.odds[place] = WHOLE * root.policy[root.order[place]]
+        decision.favourites[place] = children[order[place]].action
+        decision.odds[place] = WHOLE * policy[order[place]]
 
 
 @routine
 def let_mcts_play(state: BaseState, work: SelfplayWorkspace, index: int) -> None:
     """Its action replaces the search's, whose policy is still the target."""
     decision, history = work.decisions[index], work.history[0]
-    compiled.reset(work.mcts, 0, state, history, random_word(work.search.tree.progress[0].rng))
+    compiled.reset(work.mcts, 0, state, history, random_word(work.search.rng))
     compiled.decide(work.mcts, 0, state, history)
     action = compiled.action_at(history, history.length - 1)
     work.values[index].is_by_mcts, decision.action = action != decision.action, action
@@ -164,7 +162,7 @@ def assign_targets(
 
 @entry
 def play_games(rules_cell: Array, start: Array, work: SelfplayWorkspace) -> None:
-    rules, rng = rules_cell[0], work.search.tree.progress[0].rng
+    rules, rng = rules_cell[0], work.search.rng
     state, draw_rng, result = (
         local_copy(start[0]),
         local_copy(rng),

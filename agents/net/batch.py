@@ -1,5 +1,6 @@
-"""`BatchSearch`: tree search in many positions at once, with a user's network."""
+"""`BatchSearch`: tree search in many positions at once, with Cornered's network or a user's."""
 
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Sequence
@@ -9,25 +10,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cornered.agents.net.external import batch_kernels
-from cornered.agents.net.external.batch_kernels import Results, Trees
-from cornered.agents.net.external.evaluator import (
-    Evaluate,
-    Inputs,
-    Outputs,
-    ask,
-    find_evaluate,
-    new_inputs,
-)
-from cornered.agents.net.external.leaves import ExternalNode, new_external_search, new_leaves
+from cornered.agents.net import batch_kernels, callback
+from cornered.agents.net.agent import Net
+from cornered.agents.net.batch_kernels import Positions, Results, Trees
+from cornered.agents.net.callback import Evaluate, Inputs, Outputs, ask, find_evaluate, new_inputs
+from cornered.agents.net.search import search_fields
+from cornered.agents.network.model import Network, new_eval_cache
+from cornered.agents.search.budget import run_in_slices
 from cornered.agents.search.gumbel import new_root
-from cornered.agents.search.searcher import choices_in
-from cornered.agents.search.tree import SearchProgress
-from cornered.agents.search.treesearch import new_search_workspace
+from cornered.agents.search.tree import MOST_NODES, Progress, Search, new_search
+from cornered.agents.search.treesearch import node_type
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
-from cornered.engine.internal import new_states, rules_array, state_array, states_in
+from cornered.engine.internal import new_states, state_array, states_in
 from cornered.engine.jit.record import Array
+from cornered.engine.players.compiled import choices_in
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, choice, real, whole
 from cornered.engine.util.errors import CorneredError, shown
@@ -39,11 +36,11 @@ from cornered.engine.view import View
 MOST_POSITIONS = 2**16
 MOST_SIMULATIONS = 2**22  # in all the trees of one run
 
-_MOST_NODES = 2**31 - 1  # a node's index has 32 bits
 _FIRST_NODES_A_TREE = 256
-_DIRICHLET_TOTAL = 10  # alpha is this over the number of legal actions, as in AlphaZero
+_NODES_A_SIMULATION = 64
+_FIRST_SLICE = 1024
 
-Rows = TypeVar("Rows", Inputs, Outputs, Results)
+Rows = TypeVar("Rows", Inputs, Outputs, Positions, Results)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,12 +54,13 @@ class SearchResults:
 
 
 class BatchSearch:
-    """Gumbel or PUCT search in many positions at once, guided by your network.
+    """Gumbel or PUCT search in many positions at once, guided by a network.
 
     Args:
         game: A game, or its spec.
-        evaluate: Gives `(logits, values)` for `(observations, masks)`. It is called once a step,
-            with a row for each position.
+        evaluate: A network from `load_network`, or a function that gives `(logits, values)` for
+            `(observations, masks)`. That is called once a step, with a row for each position.
+        inputs: With `features`, the function gets those in place of observations.
         sims: The largest number of simulations in each position.
         algorithm: `gumbel` or `puct`.
         seed: Fixes the results of all runs, in their order.
@@ -78,8 +76,9 @@ class BatchSearch:
     def __init__(
         self,
         game: str | PathLike | Game,
-        evaluate: Evaluate | str,
+        evaluate: Network | Evaluate | str,
         *,
+        inputs: str = "observation",
         sims: int = 32,
         algorithm: str = "gumbel",
         seed: int | None = None,
@@ -91,7 +90,12 @@ class BatchSearch:
         sharpness: float = 50,
     ) -> None:
         self.game = load_game(game)
-        self._evaluate = find_evaluate(evaluate)
+        self._features = callback.reads_features(inputs)
+        self._evaluate: Any = evaluate
+        if not isinstance(evaluate, Network):
+            self._evaluate = find_evaluate(evaluate)
+        elif self._features:
+            raise CorneredError("inputs is for a function of your own, not for Cornered's network")
         self._sims = whole("sims", sims, 1, MOST_SIMULATIONS)
         self._is_gumbel = choice("algorithm", algorithm, ("gumbel", "puct")) == "gumbel"
         self._threads = whole("threads", threads, 1, MAX_THREADS)
@@ -134,8 +138,8 @@ class BatchSearch:
             if not self._lock.acquire(blocking=False):
                 raise CorneredError("this BatchSearch is running already; make another one")
             try:
-                with ThreadPoolExecutor(self._threads, "cornered-search") as pool:
-                    self._search(states, must_hide, results, pool.map if self._threads > 1 else map)
+                seeds = self._rng.integers(2**64, size=size, dtype=np.uint64)
+                self._search(Positions(states, seeds, must_hide), results)
             finally:
                 self._lock.release()
             for array in results:
@@ -166,63 +170,79 @@ class BatchSearch:
         if game is not self.game and game != self.game:
             raise CorneredError(f"{what} is of {game.spec}, but the search is for {self.game.spec}")
 
-    def _search(
-        self, states: Array, must_hide: bool, results: Results, spread: Callable[..., Any]
-    ) -> None:
-        game, rules, size = self.game, rules_array(self.game), len(states)
-        parts = split_rows(size, self._threads)
+    def _search(self, positions: Positions, results: Results) -> None:
+        parts = split_rows(len(positions.states), self._threads)
         if parts != list(self._parts):
             self._parts = {part: self._new_trees(len(part)) for part in parts}
-        seeds = self._rng.integers(2**64, size=size, dtype=np.uint64)
-        inputs = new_inputs(game, size)
+        stop = threading.Event()
+        with ThreadPoolExecutor(self._threads, "cornered-search") as pool:
+            spread: Any = pool.map if self._threads > 1 else map
+            try:
+                if isinstance(self._evaluate, Network):
+                    search = functools.partial(self._search_compiled, positions, results, stop)
+                    list(spread(search, parts))
+                else:
+                    self._search_by_calls(positions, results, spread)
+            finally:
+                stop.set()
+
+    def _search_compiled(
+        self, positions: Positions, results: Results, stop: threading.Event, part: range
+    ) -> None:
+        arguments = self._parts[part].search, _rows(positions, part), _rows(results, part)
+        call, reached = batch_kernels.search_positions.bind(*arguments, 0, False, 0), (0, False)
+
+        def work(amount: int) -> bool:
+            nonlocal reached
+            reached = call(*arguments, *reached, amount)
+            return reached[0] == len(part) or stop.is_set()
+
+        run_in_slices(work, None, None, _FIRST_SLICE)
+
+    def _search_by_calls(
+        self, positions: Positions, results: Results, spread: Callable[..., Any]
+    ) -> None:
+        game, size = self.game, len(positions.states)
+        inputs, is_waiting = new_inputs(game, size, self._features), True
         for part, trees in self._parts.items():
-            rows = slice(part.start, part.stop)
-            batch_kernels.begin_trees(
-                rules, trees, states[rows], must_hide, seeds[rows], _rows(inputs, part)
+            batch_kernels.begin_trees(trees, _rows(positions, part), _rows(inputs, part))
+        while is_waiting:
+            outputs, inputs = (
+                ask(self._evaluate, game, inputs),
+                new_inputs(game, size, self._features),
             )
-        # Read before the call, in which the network may change its masks.
-        is_legal = inputs.masks != 0 if self._noise and not self._is_gumbel else None
-        outputs = ask(self._evaluate, game, inputs)
-        if is_legal is not None:
-            outputs = outputs._replace(logits=self._with_dirichlet(outputs.logits, is_legal))
-        while True:
-            inputs = new_inputs(game, size)
-            calls = parts, itertools.repeat(outputs), itertools.repeat(inputs)
-            if not any(list(spread(self._advance, *calls))):
-                break
-            outputs = ask(self._evaluate, game, inputs)
+            calls = list(self._parts), itertools.repeat(outputs), itertools.repeat(inputs)
+            is_waiting = any(list(spread(self._advance, *calls)))
         for part, trees in self._parts.items():
-            batch_kernels.write_results(rules, trees, _rows(results, part))
+            batch_kernels.write_results(trees, _rows(results, part))
 
     def _new_trees(self, size: int) -> Trees:
-        game, slots = self.game, 1 + size * (1 + self._sims)
-        search = new_external_search(game, self._c, size * _FIRST_NODES_A_TREE, slots)
-        return Trees(
-            search=search,
-            common=new_search_workspace(game, search.tree, self._sims, self._sample),
-            progress=SearchProgress.array(size),
-            seen=new_states(game, size),
-            leaves=new_leaves(game, size),
-            roots=new_root(game, self._considered, self._sharpness, self._noise, size),
-            is_gumbel=self._is_gumbel,
+        game, network, sims = self.game, self._evaluate, self._sims
+        cache: Any = functools.partial(callback.new_logit_cache, game)
+        if isinstance(network, Network):  # which has one tree, with room for any search
+            network, cache = (
+                network.for_another_thread(),
+                functools.partial(new_eval_cache, network),
+            )
+            size, nodes = 1, _NODES_A_SIMULATION * sims + game.num_actions**2
+        else:
+            network = callback.new_callback(game, size, self._features)
+            nodes = size * _FIRST_NODES_A_TREE
+        root = new_root(
+            game, self._considered * self._is_gumbel, self._sharpness, self._noise, sims, size
         )
+        fields = search_fields(network, cache, 1 + size * (1 + sims), sims, c=self._c)
+        search = new_search(
+            game, node_type(Net), nodes, limit=sims, sample=self._sample, root=root, **fields
+        )
+        return Trees(search, Progress.array(size), new_states(game, size))
 
     def _advance(self, part: range, outputs: Outputs, inputs: Inputs) -> bool:
         """One step of one thread's trees. Says whether any leaf waits."""
-        rules, trees, done = rules_array(self.game), self._parts[part], 0
-        rows = _rows(outputs, part), _rows(inputs, part)
-        while (done := batch_kernels.advance_trees(rules, trees, done, *rows)) < len(part):
-            trees = self._parts[part] = _with_more_nodes(trees)
-        return bool(trees.leaves.records["is_waiting"].any())
-
-    def _with_dirichlet(self, logits: Array, is_legal: Array) -> Array:
-        from scipy.special import softmax
-
-        lowest = np.finfo(np.float32).min
-        priors = softmax(np.where(is_legal, np.maximum(logits, lowest, dtype=float), -np.inf), 1)
-        draws = self._rng.gamma(is_legal * _DIRICHLET_TOTAL / is_legal.sum(1, keepdims=True))
-        mixed = (1 - self._noise) * priors + self._noise * draws / draws.sum(1, keepdims=True)
-        return np.array(np.log(np.maximum(mixed, np.finfo(float).tiny)), np.float32)
+        trees, done, rows = self._parts[part], 0, (_rows(outputs, part), _rows(inputs, part))
+        while (done := batch_kernels.advance_trees(trees, done, *rows)) < len(part):
+            trees = self._parts[part] = trees._replace(search=_with_more_nodes(trees.search))
+        return bool(trees.progress["waiting"].any())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_parts": {}, "_lock": None}
@@ -231,18 +251,16 @@ class BatchSearch:
         vars(self).update(state, _lock=threading.Lock())
 
 
-def _rows(arrays: Rows, part: range) -> Rows:
-    return type(arrays)(*(array[part.start : part.stop] for array in arrays))
-
-
-def _with_more_nodes(trees: Trees) -> Trees:
-    old = trees.search.tree.nodes
-    if len(old) == _MOST_NODES:
-        raise CorneredError("the trees are too large: search fewer positions at once")
-    nodes = ExternalNode.array(min(2 * len(old), _MOST_NODES))
-    used = int(trees.search.tree.progress[0].used)
-    nodes[:used].view(np.uint8)[:] = old[:used].view(np.uint8)  # NumPy copies records slowly
-    tree = trees.search.tree._replace(nodes=nodes)
-    return trees._replace(
-        search=trees.search._replace(tree=tree), common=trees.common._replace(tree=tree)
+def _rows(fields: Rows, part: range) -> Rows:
+    return type(fields)(
+        *(each[part.start : part.stop] if np.ndim(each) else each for each in fields)
     )
+
+
+def _with_more_nodes(search: Search) -> Search:
+    old, used = search.nodes, int(search.usage.nodes)
+    if len(old) == MOST_NODES:
+        raise CorneredError("the trees are too large: search fewer positions at once")
+    nodes = np.zeros(min(2 * len(old), MOST_NODES), old.dtype)
+    nodes[:used].view(np.uint8)[:] = old[:used].view(np.uint8)  # NumPy copies records slowly
+    return search._replace(nodes=nodes)
