@@ -38,7 +38,8 @@ def bound_if_above(highest: float, child: Node, log_availability: float, c: floa
 def select_by_ucb(node: Node, search: Search, state: BaseState, count: int) -> int:
     """An untried child at random, or else the one with the highest upper confidence bound."""
     untried, found = local_array(MAX_ACTIONS, np.uint32), 0
-    for place in range(count):
+    are_all_tried = not search.rules.has_chance and available(search, 0).availability > count
+    for place in range(0 if are_all_tried else count):
         untried[unsigned(found)] = place
         found += available(search, place).visits == 0
     if found:

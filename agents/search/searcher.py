@@ -67,7 +67,8 @@ class Searcher(RemembersOptions, BuiltInAgent):
         """The action to play. One that is forced is returned at once, with no search."""
         choices_in(view)
         with self._lock:
-            self.prepare(view.game)
+            if view.game is not self._game:
+                self.prepare(view.game)
             started = perf_counter()
             action, clock = self._begin(view, BEGIN), self._clock_for(view)
             if action == UNDECIDED:

@@ -105,6 +105,8 @@ class TreeSearcher(Searcher):
         return 1 if self._reuse == NEVER else 3  # the later actions inherit this one's tree
 
     def _begin(self, view: View, steps: int) -> int:
+        if self._threads == 1:
+            return super()._begin(view, steps)
         before = [copy_of(self._state) for _ in range(1, self._threads)]
         action = super()._begin(view, steps)
         for search, state in zip(self._searches[1:], before, strict=True):

@@ -7,6 +7,8 @@ table, so a copy always plays its whole turn before another begins.
 """
 
 import itertools
+import struct
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -41,6 +43,10 @@ class ActionHistory(Record):
 
     length: Int64  # of the whole game so far
     actions: Annotated[list[int], np.int16, HISTORY_LENGTH]
+
+
+_set_length = struct.Struct("q").pack_into
+_FIRST_ACTION = 4  # in a history that is seen as int16
 
 
 class AgentState(Record):
@@ -149,7 +155,9 @@ class BuiltInAgent(ABC):
         """Forget all earlier play, and take a new seed."""
         words = np.zeros(AgentState.dtype.itemsize // 8, np.uint64)
         words[:2] = self._number, derive_seed(seed)
-        self._state, self._history = words.view(AgentState.dtype), ActionHistory.array(1)
+        self._state = np.frombuffer(words, AgentState.dtype)
+        self._history = np.zeros(ActionHistory.dtype.itemsize // 2, np.int16)  # a record is slow
+        self._noted = sys.maxsize  # actions; a first search needs none of them
 
     def prepare(self, game: Game) -> None:
         """Compile and allocate now. Otherwise the first action does, before its clock starts."""
@@ -177,11 +185,11 @@ class BuiltInAgent(ABC):
 
     def _note_history(self, view: View) -> None:
         """Add the actions since the last view."""
-        length, actions = np.ndarray(1, np.int64, self._history), self._history["actions"][0]
-        end = view._history_seen
-        for place in range(max(length.item(), end - HISTORY_LENGTH), end):
-            actions[place % HISTORY_LENGTH] = view._history[place][1]
-        length[0] = end
+        history, end = self._history, view._history_seen
+        for place in range(max(self._noted, end - HISTORY_LENGTH), end):
+            history[_FIRST_ACTION + place % HISTORY_LENGTH] = view._history[place][1]
+        _set_length(history, 0, end)
+        self._noted = end
 
     def _shared_copy(self, game: Game) -> Self:
         """A copy for play from Python, which shares this agent's workspace."""
