@@ -16,10 +16,8 @@ from cornered.engine.players.agent import Adapter, ProcessAgent
 from cornered.engine.players.autoplay import acts_briefly
 from cornered.engine.players.compiled import (
     HISTORY_LENGTH,
-    AgentState,
     CompiledAgent,
     compile_agent,
-    new_compiled_agent,
 )
 from cornered.engine.players.policy import Policy, PolicyAgent, ask_policy
 from cornered.engine.util.errors import CorneredError, IllegalActionError
@@ -35,12 +33,7 @@ class CompiledOpponent:
         self.compiled_agents: list[CompiledAgent] = []
         for part in parts:
             copies = len(part) * (game.num_players - 1)
-            is_empty = agent is None
-            compiled = (
-                new_compiled_agent(game, AgentState, 0, 0)
-                if is_empty
-                else compile_agent(agent, game, copies, len(parts))
-            )
+            compiled = compile_agent(agent, game, copies, len(parts))
             self.compiled_agents += [compiled] if compiled else []
         self.is_slow = agent is not None and bool(self.compiled_agents) and agent._is_slow
 
@@ -49,13 +42,13 @@ class CompiledOpponent:
         return (
             CompiledOpponent,
             self._arguments,
-            (self.source, [m._copies.states for m in self.compiled_agents]),
+            (self.source, [m.states for m in self.compiled_agents]),
         )
 
     def __setstate__(self, state: tuple[object, list[Array]]) -> None:
         self.source, agent_states = state
         for compiled, saved in zip(self.compiled_agents, agent_states, strict=True):
-            compiled._copies.states[:] = saved
+            compiled.states[:] = saved
 
 
 class PolicyOpponent:
