@@ -53,6 +53,7 @@ class Minimax(Searcher):
     """docs/reference/agents.md explains each option."""
 
     _work: MinimaxSearch
+    _brief_work = _MOST_GREEDY_NODES
 
     def __init__(
         self,

@@ -136,6 +136,7 @@ class BuiltInAgent(ABC):
     """The Python side of such an agent. Its workspace is left out of pickles."""
 
     _most_work = 0  # simulations or nodes for one action
+    _brief_work = 20_000  # as many as Ctrl-C can wait for
     _needs_python = False  # for a clock, threads or a user's function
 
     _game: Game | None = None
