@@ -14,21 +14,28 @@ from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import apply, draw, random_item
 from cornered.engine.kernels.seats import MAX_SEATS, is_over, returns
-from cornered.engine.players.compiled import ActionHistory, CompiledAgent, action_at, decide, reset
+from cornered.engine.players.compiled import (
+    ActionHistory,
+    BuiltInAgent,
+    CompiledAgent,
+    action_at,
+    decide,
+    reset,
+)
 from cornered.engine.state import State
 
 # A compiled call cannot see Ctrl-C, so it ends after so many actions or draws, or nanoseconds.
 _SLICE, _SLICE_TICKS = 1024, 50_000_000
-_MOST_WORK = 20_000  # simulations or nodes for one action, beside which `act` costs nothing
 
 
-def is_searching(agent: Any) -> bool:
-    return bool(getattr(agent, "_is_slow", True))
+def acts_briefly(agent: object) -> bool:
+    """Whether it is built in, and Ctrl-C can wait for an action. If not, `act` costs it nothing."""
+    return isinstance(agent, BuiltInAgent) and agent._most_work <= agent._brief_work
 
 
-def acts_briefly(agent: Any) -> bool:
-    """Whether Ctrl-C can wait for the end of an action."""
-    return not is_searching(agent) or getattr(agent, "_most_work", _MOST_WORK + 1) <= _MOST_WORK
+def is_searching(agent: BuiltInAgent) -> bool:
+    """Ask once it is compiled or prepared: a level of the ladder depends on the game."""
+    return agent._is_slow
 
 
 class Progress(Record):

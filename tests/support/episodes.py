@@ -1,8 +1,12 @@
 """Plays environments with random legal actions, and compares what they return."""
 
+import functools
+
 import numpy as np
+import pytest
 
 import cornered.engine.envs  # noqa: F401  (registers the ids)
+from cornered.agents import make_agent
 
 IDS = ["GotEmBrainy-v0", "GotEmBright-v0", "TrapMove-v0"]
 
@@ -28,6 +32,13 @@ def assert_same(ours, theirs, where="result"):
     else:
         assert np.asarray(ours).dtype == np.asarray(theirs).dtype, where
         assert np.array_equal(ours, theirs), where
+
+
+def forbid_act(monkeypatch, specs):
+    """The stand-in passes for the built-in `act`, or the agent would count as a user's."""
+    for kind in (type(make_agent(spec)) for spec in specs):
+        stand_in = functools.wraps(kind.act)(lambda *_: pytest.fail("in Python"))
+        monkeypatch.setattr(kind, "act", stand_in)
 
 
 def first_legal(observations, masks):

@@ -23,24 +23,22 @@ class BuiltInInstance(LocalInstance):
     def compiled(self) -> CompiledAgent | None:
         """None if it must play by `act`."""
         if self._compiled is None and self._may_compile:
-            self._compiled = compile_agent(self.agent, self._config.game, 1)
+            config, compiled = self._config, compile_agent(self.agent, self._config.game, 1)
+            is_timed = config.turn_limit or config.time_control
+            self._compiled = None if is_timed and is_searching(self.agent) else compiled
             self._may_compile = self._compiled is not None
         return self._compiled
 
     def prepare_to_act(self) -> None:
         if not self._can_act:
-            if is_searching(self.agent):
-                self._compiled, self._may_compile = None, False
             super()._prepare(self._config.game)
             self._can_act = True
+            if self._may_compile and is_searching(self.agent):
+                self._compiled, self._may_compile = None, False
 
     def _prepare(self, game: Game) -> None:
-        agent, config = self.agent, self._config
-        is_timed = config.turn_limit or config.time_control
-        self._may_compile = acts_briefly(agent) and not (
-            (is_timed and is_searching(agent))
-            or (config.record_search and hasattr(type(agent), "analysis"))
-        )
+        is_recorded = self._config.record_search and hasattr(type(self.agent), "analysis")
+        self._may_compile = acts_briefly(self.agent) and not is_recorded
         if self._has_only_built_in and (compiled := self.compiled()):
             Autoplayer(game).prepare(compiled)
         else:

@@ -17,7 +17,7 @@ from cornered.agents import make_agent
 from cornered.engine import CorneredError, IllegalActionError
 from cornered.engine.envs import GameVectorEnv
 
-from support.episodes import IDS, Historian, assert_same, by_checksum, first_legal
+from support.episodes import IDS, Historian, assert_same, by_checksum, first_legal, forbid_act
 from support.paths import TESTS
 
 pytestmark = pytest.mark.filterwarnings("ignore:The learner seems")
@@ -120,7 +120,7 @@ def test_searches_choose_in_a_batch_as_they_do_alone(name, options):
 @pytest.mark.slow
 def test_built_in_opponents_never_leave_compiled_code(monkeypatch):
     for spec in ("random", "mcts:sims=10", "uct:sims=10", "net:sims=10"):
-        monkeypatch.setattr(type(make_agent(spec)), "act", lambda *_: pytest.fail("in Python"))
+        forbid_act(monkeypatch, [spec])
         envs = GameVectorEnv("brainy", 3, opponent=spec, seat=1, opening_turns=0)
         envs.reset(seed=1)
         assert [state.turn for state in envs.get_attr("state")] == [1, 1, 1]

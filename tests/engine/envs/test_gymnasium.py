@@ -13,7 +13,15 @@ from cornered.agents import make_agent
 from cornered.engine import CorneredError, IllegalActionError, load_game
 from cornered.engine.envs import GameEnv
 
-from support.episodes import IDS, Historian, assert_same, by_checksum, episode, first_legal
+from support.episodes import (
+    IDS,
+    Historian,
+    assert_same,
+    by_checksum,
+    episode,
+    first_legal,
+    forbid_act,
+)
 from support.fresh_python import run_python
 from support.paths import TESTS
 from support.plain_env import PlainEnv
@@ -381,8 +389,7 @@ def test_an_opponent_is_reset_before_the_learner_acts_and_told_each_end():
 @pytest.mark.slow
 @pytest.mark.parametrize("opponent", ["ladder:level=1", ["net:sims=0", "random"]])
 def test_a_built_in_opponent_never_leaves_compiled_code(opponent, monkeypatch):
-    for spec in ("random", "net", "ladder:level=1"):
-        monkeypatch.setattr(type(make_agent(spec)), "act", lambda *_: pytest.fail("in Python"))
+    forbid_act(monkeypatch, ["random", "net", "ladder:level=1"])
     assert len(episode(GameEnv("brainy", players=3, opponent=opponent), seed=1)) > 2
 
 

@@ -9,6 +9,8 @@ from cornered.agents import make_agent
 from cornered.engine import load_game
 from cornered.experiments import run_tournament
 
+from support.episodes import forbid_act
+
 QUICK = "net:sims=0,sample=1", "ladder:level=2"
 
 
@@ -26,11 +28,6 @@ class ByAct:
 def play(game, agents, **options):
     labelled = {f"agent {number}": agent for number, agent in enumerate(agents)}
     return run_tournament(game, labelled, seed=1, workers=1, progress=False, **options)
-
-
-def forbid_act(monkeypatch, specs):
-    for spec in specs:
-        monkeypatch.setattr(type(make_agent(spec)), "act", lambda *_: pytest.fail("in Python"))
 
 
 def by_agent(results, column):
