@@ -18,7 +18,7 @@ from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import entry, kernel, quick_entry, routine
 from cornered.engine.jit.direct import python_list
-from cornered.engine.jit.memory import assign, local_array
+from cornered.engine.jit.memory import assign, local_array, prefetch
 from cornered.engine.jit.record import (
     Array,
     Bool,
@@ -58,6 +58,7 @@ DEALING, OPENING, READY, PLAYING, ENDED, STUCK = range(6)
 # What else than an opponent an environment may wait for, from Python: to have its full history
 # read, to have `finish` called, or to be given up as STUCK.
 READING, FINISHING, GIVING_UP = -2, -3, -4
+_AHEAD = 4
 RESIGN = MAX_ACTIONS  # in a history. No opponent sees it, since it ends the learner's episode.
 
 
@@ -318,6 +319,9 @@ def play_all(
         if env.is_shown or batch.stop[0]:
             continue
         first_copy = (index - first) * (rules.players - 1)
+        # A large batch is not in the cache, and the processor cannot foresee these two.
+        prefetch(batch.histories, index + _AHEAD)
+        prefetch(batch.states, index + _AHEAD)
         if env.waits_for != FINISHING:
             env.waits_for = play_env(batch, index, agent, number, first_copy)
         env.is_shown = env.waits_for == NOBODY

@@ -2,6 +2,7 @@
 
 import itertools
 from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,7 @@ SUMMARY = "dataset.json"
 SHARD_BYTES = 2**26  # before compression
 
 _SIDES = "train", "test"
+_Game = tuple[GameRecord, int]  # with its place in the run
 
 
 class _Side(msgspec.Struct):
@@ -96,28 +98,27 @@ def _write(
     runs = _parts_of(run)
     name, game = listed(each.name for each in runs), game_from_spec(runs[0].settings.game)
     group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
-    indexes = [_index(each, game, group) for each in runs]
-    deals, lines, lengths, is_kept = map(np.concatenate, zip(*indexes, strict=True))
-    if not is_kept.any():
-        raise CorneredError(f"{name} has no game that was played to its end")
-    is_test = np.zeros(len(deals), np.bool_)
-    if test:
-        is_test[is_kept] = _held_out(deals[is_kept], lines[is_kept], test, rng)
+    index, total = _Index(game, group), sum(each.count_games() for each in runs)
+    with progress_bar("Games", total, is_shown=flag("progress", progress)) as count_game:
 
-    def games_in(is_wanted: Array) -> Iterator[tuple[GameRecord, int]]:
-        # A run that is still playing has more games by now.
-        parts = map(itertools.islice, (r.records() for r in runs), (len(i[0]) for i in indexes))
-        for row, record in enumerate(itertools.chain.from_iterable(parts)):
-            if is_wanted[row]:
-                yield record, row
+        def counted(games: Iterable[_Game]) -> Iterator[_Game]:
+            for each in games:
+                yield each
                 count_game()
 
-    with progress_bar("Games", is_kept.sum(), is_shown=flag("progress", progress)) as count_game:
-        writers = [_ShardWriter(draft, side, game, group, lengths.max()) for side in _SIDES]
-        training, testing = writers
-        hashes = training.write(games_in(is_kept & ~is_test), keeps_hashes=bool(test))
-        if test:
-            testing.write(games_in(is_test), unwanted=np.sort(np.concatenate(hashes)))
+        training, testing = writers = [_ShardWriter(draft, side, game, group) for side in _SIDES]
+        if test:  # then the games are read three times
+            deque(index.read(runs), maxlen=0)
+            is_test = _held_out(*index.of_kept(name), test, rng)
+            kept = np.flatnonzero(index.is_kept)
+            hashes = training.write(counted(index.again(runs, kept[~is_test])), keeps_hashes=True)
+            known = np.sort(np.concatenate(hashes))
+            testing.write(counted(index.again(runs, kept[is_test])), unwanted=known)
+        else:
+            training.write(counted(index.read(runs)))
+        lines = index.of_kept(name)[1]
+        for _ in range(total - len(lines)):
+            count_game()
         if not any(writer.side.examples for writer in writers):
             raise CorneredError(f"every action in {name} is part of a random opening")
         if test and not testing.side.examples:
@@ -130,9 +131,9 @@ def _write(
             game=game.spec,
             symmetries=[symmetry.name for symmetry in group],
             seed=int(seed),
-            games=len(deals),
-            forfeited_games=int((~is_kept).sum()),
-            repeated_games=int(is_kept.sum()) - len(np.unique(lines[is_kept])),
+            games=len(index.is_kept),
+            forfeited_games=len(index.is_kept) - len(lines),
+            repeated_games=len(lines) - len(np.unique(lines)),
             searched_examples=sum(writer.searched for writer in writers),
             train=training.side,
             test=testing.side,
@@ -159,20 +160,40 @@ def _parts_of(run: Source) -> list[Run]:
     return [runs[shards.index(shard)] for shard in sorted(shards)]
 
 
-def _index(source: Run, game: Game, group: list[Symmetry]) -> tuple[Array, ...]:
-    """By game: its deal, a hash that its repeats and images share, its length, and if it ended."""
-    mirrors = np.array([symmetry.action_index for symmetry in group if symmetry.keeps_start])
-    deals, lines, lengths, is_kept = array("q"), array("q"), array("q"), array("b")
-    numbers = ActionNumbers(game)
-    for record in source.records():
-        actions = numbers.of(record, record.actions)
-        is_mirrored = len(mirrors) > 1 and record.start_position is None
-        line = min(map(bytes, mirrors.take(actions, axis=1))) if is_mirrored else actions.tobytes()
-        deals.append(record.deal or 0)
-        lines.append(hash((line, tuple(record.draws), str(record.start_position))))
-        lengths.append(len(actions))
-        is_kept.append(record.forfeit is None)
-    return np.array(deals), np.array(lines), np.array(lengths), np.array(is_kept, np.bool_)
+class _Index:
+    """By game: its deal, a hash that its repeats and mirror images share, and if it ended."""
+
+    def __init__(self, game: Game, group: list[Symmetry]) -> None:
+        self._mirrors = np.array([each.action_index for each in group if each.keeps_start])
+        self._numbers, self._counts = ActionNumbers(game), list[int]()
+        self._deals, self._lines, self.is_kept = array("q"), array("q"), array("b")
+
+    def read(self, runs: list[Run]) -> Iterator[_Game]:
+        """Add every game, and yield those that were played to their end."""
+        for run in runs:
+            for record in run.records():
+                actions = self._numbers.of(record, record.actions)
+                line = actions.tobytes()
+                if len(self._mirrors) > 1 and record.start_position is None:
+                    line = min(map(bytes, self._mirrors.take(actions, axis=1)))
+                self._deals.append(record.deal or 0)
+                self._lines.append(hash((line, tuple(record.draws), str(record.start_position))))
+                self.is_kept.append(record.forfeit is None)
+                if record.forfeit is None:
+                    yield record, len(self._deals) - 1
+            self._counts.append(len(self._deals) - sum(self._counts))
+
+    def again(self, runs: list[Run], places: Array) -> Iterator[_Game]:
+        """The games in these places. A run that is still playing has more by now."""
+        parts = map(itertools.islice, (run.records() for run in runs), self._counts)
+        records, wanted = itertools.chain.from_iterable(parts), set(places.tolist())
+        return ((record, place) for place, record in enumerate(records) if place in wanted)
+
+    def of_kept(self, name: str) -> tuple[Array, Array]:
+        """The deals and the hashes of the games that were played to their end."""
+        if not (is_kept := np.array(self.is_kept, np.bool_)).any():
+            raise CorneredError(f"{name} has no game that was played to its end")
+        return np.array(self._deals)[is_kept], np.array(self._lines)[is_kept]
 
 
 def _held_out(deals: Array, lines: Array, share: float, rng: np.random.Generator) -> Array:
@@ -195,13 +216,10 @@ def _held_out(deals: Array, lines: Array, share: float, rng: np.random.Generator
 class _ShardWriter:
     """One side of a dataset. A shard has whole games."""
 
-    def __init__(
-        self, folder: Path, name: str, game: Game, group: list[Symmetry], longest: int
-    ) -> None:
+    def __init__(self, folder: Path, name: str, game: Game, group: list[Symmetry]) -> None:
         self._folder, self._name, self._game, self._group = folder, name, game, group
         row_bytes = sum(each.nbytes for each in new_examples(game, 1).rows(0, 1).values())
         self._rows_a_shard = SHARD_BYTES // row_bytes
-        self._room = self._rows_a_shard + longest * len(group)
         keys = np.random.default_rng(0).integers(2**64, size=game.observation_size, dtype=np.uint64)
         # With each of these, an observation has the hash of one of its images.
         self._keys = [symmetry.inverse().observation(keys) for symmetry in group]
@@ -209,16 +227,20 @@ class _ShardWriter:
 
     def write(
         self,
-        games: Iterable[tuple[GameRecord, int]],
+        games: Iterable[_Game],
         *,
         keeps_hashes: bool = False,
         unwanted: Array | None = None,
     ) -> list[Array]:
         """Returns the observations' hashes, if it is to keep them. `unwanted` has sorted ones."""
-        examples = new_examples(self._game, self._room)
-        replayer, rows, hashes = Replayer(self._game, examples), 0, [np.zeros(0, np.uint64)]
+        examples, rows, hashes = new_examples(self._game, 0), 0, [np.zeros(0, np.uint64)]
         for game in itertools.chain(games, [None]):
             if game is not None:
+                if (needed := (rows + len(game[0].actions) + 1) * len(self._group)) > len(
+                    examples.seat
+                ):
+                    examples = examples.grown(self._game, rows, needed + 2 * self._rows_a_shard)
+                    replayer = Replayer(self._game, examples)
                 first, rows = rows, replayer.write(*game, rows)
                 self.side.games += 1
                 if unwanted is not None:
@@ -234,21 +256,18 @@ class _ShardWriter:
         """Keep the rows of which no image is known, and count them. Games share positions."""
         images = np.array([_hashes(found["observation"], keys) for keys in self._keys])
         is_new = (known.searchsorted(images, "left") == known.searchsorted(images, "right")).all(0)
-        if (count := int(is_new.sum())) < len(is_new):
-            for values in found.values():
-                values[:count], values[count:] = values[is_new], 0
+        count = int(is_new.sum())
+        for values in found.values():
+            values[:count] = values[is_new]
         return count
 
     def _save(self, examples: Examples, rows: int) -> None:
-        """It leaves the rows zero."""
         write_images(examples, rows, self._group)
         shard = examples.rows(0, rows * len(self._group))
         self.side.shards.append(f"{self._name}-{len(self.side.shards):05}.npz")
         write_whole(self._folder / self.side.shards[-1], npz_bytes(shard))
         self.side.examples += rows * len(self._group)
         self.searched += int(shard["searched"].sum())
-        for values in shard.values():
-            values.view(np.uint8).fill(0)
 
 
 def _hashes(observations: Array, keys: Array) -> Array:

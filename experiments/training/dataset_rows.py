@@ -53,6 +53,13 @@ class Examples(Struct):
         """Not copies."""
         return {name: values[first:end] for name, values in self._asdict().items()}
 
+    def grown(self, game: Game, kept: int, rows: int) -> "Examples":
+        """With the first so many rows kept. Those that are never written take no memory."""
+        larger = new_examples(game, rows)
+        for name, values in larger.rows(0, kept).items():
+            values[:] = getattr(self, name)[:kept]
+        return larger
+
 
 def new_examples(game: Game, rows: int) -> Examples:
     return Examples(
@@ -86,7 +93,7 @@ class ActionNumbers(dict[str, int]):
 
 
 class Replayer:
-    """Writes games into rows of `examples` that are all zero."""
+    """Writes games into rows of `examples`."""
 
     def __init__(self, game: Game, examples: Examples) -> None:
         self._game, self._examples, self._actions = game, examples, ActionNumbers(game)
@@ -95,6 +102,10 @@ class Replayer:
         given = examples, rules_array(game), self._results
         self._replay = functools.partial(
             _replay.bind(*given, start_array(game), numbers, numbers, 0, 0, 0), *given
+        )
+        shares = np.zeros(1)
+        self._add_searches = _write_searches.bind(
+            examples, numbers, shares, numbers, numbers, shares
         )
 
     def write(self, record: GameRecord, place: int, first: int) -> int:
@@ -121,7 +132,7 @@ class Replayer:
     def _write_searches(self, record: GameRecord, searches: Any, first: int) -> bool:
         found: list[SearchRecord] = list(filter(None, searches))
         policies = [search.policy for search in found]
-        return _write_searches(
+        return self._add_searches(
             self._examples,
             first + np.flatnonzero([search is not None for search in searches]),
             np.array([math.nan if each.value is None else each.value for each in found], float),
@@ -157,18 +168,25 @@ def _replay(
             returns(rules, state, results)
             _write_returns(rules, out, first, row, results)
             return done == len(actions) and is_over(state) and drawn == len(draws)
-        for word in range(MAX_WORDS):
-            legal[word] = 0
+        _clear(legal)
         mark_legal(rules, state, legal)
         if not has_bit(legal, actions[done]):
             return False
         if done >= opening:
+            _clear(out.observation[row])
+            _clear(out.policy[row])
             write_mask(legal, out.mask[row])
             observe(rules, state, state.player, out.observation[row])
             out.action[row], out.seat[row], out.game[row] = actions[done], state.player, place
-            out.policy[row, actions[done]] = 1
+            out.policy[row, actions[done]], out.searched[row], out.symmetry[row] = 1, False, 0
         apply(rules, state, actions[done])
     return False
+
+
+@kernel
+def _clear(values: Array) -> None:
+    for index in range(len(values)):
+        values[index] = 0
 
 
 @kernel

@@ -71,6 +71,13 @@ class Run:
         self.games_at_finish, self.withdrawn = ending.games, ending.withdrawn
         self.times = times_in(ending.standings)
 
+    def count_games(self) -> int:
+        """Roughly, for a progress bar: no line is parsed."""
+        if not self._games.exists():
+            return 0
+        with self._games.open("rb") as file:
+            return sum(piece.count(b"\n") for piece in iter(lambda: file.read(2**20), b""))
+
     def records(self, players: int | None = None) -> Iterator[GameRecord]:
         if not self._games.exists():
             return
