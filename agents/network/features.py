@@ -5,9 +5,17 @@ import numpy as np
 from cornered.agents.network.layout import TERMS_A_SEAT, Head, Layout, shapes_of
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import local_copy, read_64_bits
+from cornered.engine.jit.memory import local_copy
 from cornered.engine.jit.record import Array, Float32, Record, UInt32
 from cornered.engine.jit.rng import Rng
+from cornered.engine.jit.simd_floats import (
+    LANES,
+    in_whole_lanes,
+    load_lanes,
+    nonzero_lanes,
+    store_lanes,
+    zero_lanes,
+)
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import draw, hide, observe, random_item, survey
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
@@ -75,44 +83,50 @@ def encode(
             survey(rules, seen, seat, encoding.features[survey_at(layout, place) :], measures)
 
 
+def new_codes(layout: Layout, *leading: int) -> Array:
+    return np.zeros((*leading, layout.players, in_whole_lanes(layout.spots)), np.uint8)
+
+
 @kernel
 def pack_marks(layout: Layout, encoding: Encoding, pawns: Array, codes: Array) -> None:
     """Write each seat's square, and for each seat and spot the set of marks there as bits."""
-    area = layout.area
+    area, features = layout.area, encoding.features
     for place in range(layout.players):
-        planes, own = encoding.features[survey_at(layout, place) :], codes[place]
-        pawn = 0
-        for square in range(area):
-            pawn += planes[square] * (square + 1)
-            own[square] = 0
-        pawns[place] = pawn - 1 if pawn else layout.centre
-        for mark in range(layout.marks):
-            plane = planes[(1 + mark) * area :]
-            for square in range(area):
-                own[square] += own[square] + plane[square]
+        first, pawn = survey_at(layout, place), area
+        for square in range(0, area, LANES):
+            bits = nonzero_lanes(load_lanes(features, first + square))
+            if bits:
+                pawn = min(pawn, square + trailing_zeros(bits))
+            code = zero_lanes(np.uint8)
+            for mark in range(1, 1 + layout.marks):
+                code += code + load_lanes(features, first + mark * area + square)
+            store_lanes(codes, place * codes.shape[1] + square, code)
+        pawns[place] = pawn if pawn < area else layout.centre
         for spot in range(area, layout.spots):
-            own[spot] = planes[layout.marks * area + spot]
+            codes[place, unsigned(spot)] = features[unsigned(first + layout.marks * area + spot)]
 
 
-@kernel
-def add_input(inputs: Inputs, count: int, row: int, value: float | np.float32) -> int:
-    """Add an input unless it is zero, with no branch to mispredict. Returns the new count."""
-    inputs[unsigned(count)].row, inputs[unsigned(count)].value = row, value
-    return count + (value != 0)
+@routine
+def window_inputs(
+    layout: Layout, encoding: Encoding, place: int, pawn: int, inputs: Inputs, known: Array | None
+) -> int:
+    """The observation's planes and one seat's marks, as they lie round its pawn.
 
-
-@kernel
-def window_inputs(layout: Layout, encoding: Encoding, place: int, pawn: int, inputs: Inputs) -> int:
-    """The observation's planes and one seat's marks, as they lie round its pawn."""
-    features, window, cells = encoding.features, layout.window[pawn], layout.cell_of[pawn]
-    marks, count = survey_at(layout, place) + (1 - layout.planes) * layout.area, 0
+    `known` has a bit for each input that was not zero when a pawn last stood on this square. With
+    it, only the inputs that have come or gone since then are listed.
+    """
+    features, words, count = encoding.features, layout.window.shape[1], 0
+    marks, centre = survey_at(layout, place) + (1 - layout.planes) * layout.area, unsigned(pawn)
     for plane in range(layout.planes + layout.marks):
         first = plane * layout.area + (marks if plane >= layout.planes else 0)
-        for word in range(len(window)):
-            bits = read_64_bits(features, first + 64 * word) & window[word]
+        for word in range(words):
+            bits = nonzero_lanes(load_lanes(features, first + 64 * word))
+            bits &= layout.window[centre, word]
+            if known is not None:
+                bits, known[centre, plane, word] = bits ^ known[centre, plane, word], bits
             while bits != NOTHING:
                 square, new = 64 * word + trailing_zeros(bits), inputs[unsigned(count)]
-                new.row = plane * layout.cells + cells[unsigned(square)]
+                new.row = plane * layout.cells + layout.cell_of[centre, unsigned(square)]
                 new.value = _LEVELS[features[unsigned(first + square)]]
                 bits, count = bits & (bits - ONE), count + 1
     return count
@@ -129,17 +143,12 @@ def add_inputs(inputs: Inputs, count: int, values: Array, first: int, bits: Bitb
 
 
 @kernel
-def number_inputs(layout: Layout, encoding: Encoding, inputs: Inputs) -> int:
-    """The observation's counts, each seat's measures, and a 1 for the bias."""
-    counts, count = encoding.features[layout.planes * layout.area :], 0
+def write_numbers(layout: Layout, encoding: Encoding, numbers: Array) -> None:
+    """The observation's counts, and each seat's measures."""
     for row in range(layout.counts):
-        count = add_input(inputs, count, row, _LEVELS[counts[row]])
-    row = layout.counts
-    for place in range(layout.players):
-        for index in range(layout.measures):
-            count = add_input(inputs, count, row, _MEASURE_SCALE * encoding.measures[place, index])
-            row += 1
-    return add_input(inputs, count, row, np.float32(1))
+        numbers[row] = _LEVELS[encoding.features[unsigned(layout.planes * layout.area + row)]]
+    for index in range(encoding.measures.size):
+        numbers[unsigned(layout.counts + index)] = _MEASURE_SCALE * encoding.measures.flat[index]
 
 
 @kernel

@@ -1,36 +1,41 @@
 """The network's forward pass. Every layer adds up the rows of its inputs that are not zero.
 
-Unlike in NNUE, nothing is updated incrementally: a pawn's move shifts its whole window.
+The three kinds of layer are in float32 here. quantised.py has their versions for play.
 """
 
 import math
 from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 
 from cornered.agents.network.features import (
     Encoding,
     Inputs,
-    add_input,
     add_inputs,
     encode,
+    new_codes,
     new_encoding,
     new_inputs,
-    number_inputs,
     pack_marks,
     terms_at,
     window_inputs,
+    write_numbers,
 )
-from cornered.agents.network.layout import Layout
+from cornered.agents.network.layout import Layout, shapes_of
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import (
     LANES,
     add_scaled,
+    aligned,
     aligned_zeros,
+    at_least,
+    in_whole_lanes,
     load_lanes,
-    positive_lanes,
+    nonzero_lanes,
     store_lanes,
 )
 from cornered.engine.jit.struct import Struct
@@ -40,8 +45,6 @@ LOGIT_LIMIT = 30.0  # either way, so that float32 holds any sum of exponentials
 
 # Each layer keeps its inputs, for backpropagation. There is a window for each place.
 NUMBERS, TRUNK, RESIDUAL, HEADS, WINDOWS = range(5)
-
-_ZERO = np.float32(0)
 
 
 class Matrices(Struct):
@@ -59,9 +62,30 @@ class Network(Struct):
     layout: Layout
     matrices: Matrices
     encoding: Encoding
+    numbers: Array
     inputs: Inputs  # a row for each layer
     counts: Array  # of each layer's inputs
     outputs: Array
+
+    @classmethod
+    def over(cls, layout: Layout, matrices: Matrices, **more: Any) -> Self:
+        """New scratch space for weights that threads share."""
+        width, layers = matrices.tower.shape[1], WINDOWS + layout.players
+        shapes = shapes_of(layout, width)
+        return cls(
+            layout,
+            matrices,
+            new_encoding(layout),
+            numbers=aligned_zeros(in_whole_lanes(shapes["numbers"][0])),
+            inputs=np.tile(new_inputs(layout, width), (layers, 1)),
+            counts=np.zeros(layers, np.int64),
+            outputs=aligned_zeros(max(columns for _, columns in shapes.values())),
+            **more,
+        )
+
+    def copy(self) -> Self:
+        """For another thread."""
+        return self.over(self.layout, self.matrices)._replace(encoding=deepcopy(self.encoding))
 
 
 class EvalCache(Struct):
@@ -78,28 +102,16 @@ class EvalCache(Struct):
 
 
 def new_network(layout: Layout, tensors: Mapping[str, Array]) -> Network:
-    matrices = Matrices(*(aligned_zeros(*tensors[name].shape) for name in Matrices._fields))
-    for name, matrix in matrices._asdict().items():
-        matrix[:] = tensors[name]
-    return network_over(layout, matrices)
-
-
-def network_over(layout: Layout, matrices: Matrices) -> Network:
-    """New scratch space for weights that threads share."""
-    outputs = aligned_zeros(max(matrix.shape[1] for matrix in matrices._asdict().values()))
-    layers = WINDOWS + layout.players
-    inputs = np.tile(new_inputs(layout, matrices.trunk.shape[1]), (layers, 1))
-    counts = np.zeros(layers, np.int64)
-    return Network(layout, matrices, new_encoding(layout), inputs, counts, outputs)
+    return Network.over(layout, Matrices(*(aligned(tensors[name]) for name in Matrices._fields)))
 
 
 def new_eval_cache(network: Network, slots: int) -> EvalCache:
     layout = network.layout
     return EvalCache(
         shares=np.zeros((slots, MAX_SEATS), np.float32),
-        hidden=aligned_zeros(slots, network.matrices.trunk.shape[1]),
+        hidden=aligned_zeros(slots, network.matrices.tower.shape[1]),
         pawns=np.zeros((slots, layout.players), np.uint32),
-        codes=np.zeros((slots, layout.players, layout.spots), np.uint8),
+        codes=new_codes(layout, slots),
         used=np.zeros(1, np.int64),
     )
 
@@ -127,43 +139,56 @@ def multiply(
     add_rows(matrix, inputs, count, outputs, first, end)
 
 
-@kernel
-def hidden_inputs(before: Array, inputs: Inputs) -> int:
-    """The units that pass a ReLU, and a 1 for the bias."""
-    count = 0
-    for first in range(0, len(before), LANES):
-        count = add_inputs(inputs, count, before, first, positive_lanes(load_lanes(before, first)))
-    return add_input(inputs, count, len(before), np.float32(1))
-
-
 @routine
-def apply_layer(matrix: Array, before: Array, inputs: Inputs, outputs: Array) -> int:
-    """`outputs = relu(before) @ weights + bias`. Returns the count of inputs."""
-    count = hidden_inputs(before[: len(matrix) - 1], inputs)
-    multiply(matrix, inputs, count, outputs, 0, matrix.shape[1])
-    return count
+def apply_layer(
+    network: Network, layer: int, matrix: Array, before: Array, outputs: Array, first: int, end: int
+) -> None:
+    """`outputs = relu(before) @ weights + bias` in these columns. The numbers pass no ReLU."""
+    inputs, count, bias = network.inputs[layer], 0, len(matrix) - 1
+    for row in range(0, bias, LANES):
+        bits = nonzero_lanes(at_least(load_lanes(before, row), floor_of(layer)))
+        count = add_inputs(inputs, count, before, row, bits)
+    inputs[count].row, inputs[count].value = bias, 1
+    network.counts[layer] = count + 1
+    multiply(matrix, inputs, count + 1, outputs, first, end)
+
+
+@kernel
+def floor_of(layer: int) -> float:
+    return -math.inf if layer == NUMBERS else 0.0
+
+
+@kernel
+def add_window(network: Network, place: int, pawn: int) -> None:
+    """Add the tower's outputs for one seat to that seat's part of `outputs`."""
+    inputs, tower = network.inputs[WINDOWS + place], network.matrices.tower
+    count = window_inputs(network.layout, network.encoding, place, pawn, inputs, None)
+    network.counts[WINDOWS + place] = count
+    add_rows(tower, inputs, count, network.outputs[place * tower.shape[1] :], 0, tower.shape[1])
+
+
+@kernel
+def apply_value(network: Network, hidden: Array) -> None:
+    apply_layer(network, HEADS, network.matrices.value, hidden, network.outputs, 0, LANES)
 
 
 @routine
 def forward(network: Network, cache: EvalCache, slot: int) -> None:
     """Fill the slot from the encoding, and leave each place's value logit in `outputs`."""
-    layout, matrices, encoding = network.layout, network.matrices, network.encoding
-    counts, outputs = network.counts, network.outputs
-    hidden, pawns = cache.hidden[slot], cache.pawns[slot]
-    pack_marks(layout, encoding, pawns, cache.codes[slot])
-    inputs, width = network.inputs[NUMBERS], len(hidden)
-    count = counts[NUMBERS] = number_inputs(layout, encoding, inputs)
-    multiply(matrices.numbers, inputs, count, outputs, 0, layout.players * width)
+    layout, matrices, outputs = network.layout, network.matrices, network.outputs
+    hidden, pawns, width = cache.hidden[slot], cache.pawns[slot], cache.hidden.shape[1]
+    pack_marks(layout, network.encoding, pawns, cache.codes[slot])
+    write_numbers(layout, network.encoding, network.numbers)
+    all_seats = layout.players * width
+    apply_layer(network, NUMBERS, matrices.numbers, network.numbers, outputs, 0, all_seats)
     for place in range(layout.players):
-        inputs = network.inputs[WINDOWS + place]
-        count = window_inputs(layout, encoding, place, pawns[place], inputs)
-        counts[WINDOWS + place] = count
-        add_rows(matrices.tower, inputs, count, outputs[place * width :], 0, width)
-    counts[TRUNK] = apply_layer(matrices.trunk, outputs, network.inputs[TRUNK], hidden)
-    counts[RESIDUAL] = apply_layer(matrices.residual, hidden, network.inputs[RESIDUAL], outputs)
-    for index in range(width):
-        hidden[index] = max(hidden[index], _ZERO) + max(outputs[index], _ZERO)
-    apply_layer(matrices.value, hidden, network.inputs[HEADS], outputs)
+        add_window(network, place, pawns[place])
+    apply_layer(network, TRUNK, matrices.trunk, outputs, hidden, 0, width)
+    apply_layer(network, RESIDUAL, matrices.residual, hidden, outputs, 0, width)
+    for unit in range(0, width, LANES):
+        trunk, residual = load_lanes(hidden, unit), load_lanes(outputs, unit)
+        store_lanes(hidden, unit, at_least(trunk, 0) + at_least(residual, 0))
+    apply_value(network, hidden)
 
 
 @kernel
@@ -198,24 +223,35 @@ def policy_logits(
     network: Network, cache: EvalCache, slot: int, actions: Array, logits: Array
 ) -> None:
     """Write each action's logit, which has no limit, at the action's place."""
-    first, end = len(network.outputs), 0
+    layout, outputs, pawns, codes = (
+        network.layout,
+        network.outputs,
+        cache.pawns[slot],
+        cache.codes[slot],
+    )
+    first, end = len(outputs), 0
     for action in actions:
-        head = network.layout.heads[unsigned(action)]
+        head = layout.heads[unsigned(action)]
         first, end = min(first, head.first), max(end, head.end)
-    first, end = first // LANES * LANES, (end + LANES - 1) // LANES * LANES
-    inputs = network.inputs[HEADS]
-    count = hidden_inputs(cache.hidden[slot], inputs)
-    multiply(network.matrices.policy, inputs, count, network.outputs, first, end)
-    for place in range(len(actions)):
-        logits[place] = logit_of(network, cache, slot, actions[place])
-
-
-@kernel
-def logit_of(network: Network, cache: EvalCache, slot: int, action: int) -> np.float32:
-    layout, outputs = network.layout, network.outputs
-    head = layout.heads[unsigned(action)]
-    logit = outputs[unsigned(head.verb)]
-    for place in range(layout.players):
-        for term in terms_at(layout, cache.pawns[slot], cache.codes[slot], head, place):
-            logit += outputs[unsigned(term)]
-    return np.float32(logit)
+    policy = network.matrices.policy
+    apply_layer(
+        network,
+        HEADS,
+        policy,
+        cache.hidden[slot],
+        outputs,
+        first & -LANES,
+        end + LANES - 1 & -LANES,
+    )
+    for index in range(len(actions)):
+        head = layout.heads[unsigned(actions[index])]
+        logit = outputs[unsigned(head.verb)]
+        for place in range(layout.players):
+            cell, here, beyond = terms_at(layout, pawns, codes, head, place)
+            logit = (
+                logit
+                + outputs[unsigned(cell)]
+                + outputs[unsigned(here)]
+                + outputs[unsigned(beyond)]
+            )
+        logits[index] = logit

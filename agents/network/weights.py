@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from cornered.agents.network.layout import MAX_WIDTH, latest_survey, layout_of, shapes_of
 from cornered.agents.network.model import Network, new_network
+from cornered.agents.network.quantised import quantise
 from cornered.agents.network.transfer import source_game, transferred
 from cornered.agents.weights import (
     NET_FILE,
@@ -85,10 +86,11 @@ class Weights(NamedTuple):
             raise CorneredError(f"{self.path} needs a later Cornered, with survey {header.survey}")
         layout = layout_of(trained_for, header.survey)
         check_tensors(self.path, self.tensors, shapes_of(layout, header.width), np.float16)
+        build = quantise if quantised else new_network
         if trained_for is game:
-            return new_network(layout, self.tensors)
+            return build(layout, self.tensors)
         tensors = transferred(self.tensors, header.survey, trained_for, game)
-        return new_network(layout_of(game, header.survey), tensors)
+        return build(layout_of(game, header.survey), tensors)
 
 
 def trained_path(game: Game) -> Path:

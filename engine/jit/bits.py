@@ -33,8 +33,8 @@ _SLOW_PDEP = "bdver4", "znver1", "znver2"  # there, hundreds of cycles
 
 USES_PDEP = "+bmi2" in _FEATURES.split(",") and _CPU not in _SLOW_PDEP and not _IS_PORTABLE
 USES_AVX2 = "+avx2" in _FEATURES.split(",")
-# Older x86 vectors cannot shift each lane by its own count. Every 64-bit ARM CPU has NEON.
-USES_LANES = USES_AVX2 or _TRIPLE.startswith(("aarch64", "arm64"))
+USES_NEON = _TRIPLE.startswith(("aarch64", "arm64"))  # every 64-bit ARM CPU has it
+USES_LANES = USES_AVX2 or USES_NEON  # older x86 vectors cannot shift each lane by its own count
 
 
 def _counter(emit: Callable[[Any, Any], Any]) -> Callable[[int], int]:

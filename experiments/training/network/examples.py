@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.network.features import Encoding, Inputs, number_inputs, window_inputs
+from cornered.agents.network.features import Encoding, Inputs, window_inputs, write_numbers
 from cornered.agents.network.layout import TERMS_A_SEAT, Layout, shapes_of
 from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import kernel
@@ -58,9 +58,10 @@ def spread_out(inputs: Inputs, count: int, dense: Array) -> None:
 def spread_encoding(
     layout: Layout, encoding: Encoding, pawns: Array, inputs: Inputs, batch: Minibatch, example: int
 ) -> None:
-    spread_out(inputs, number_inputs(layout, encoding, inputs), batch.numbers[example])
+    write_numbers(layout, encoding, batch.numbers[example])
+    batch.numbers[example, -1] = 1  # for the bias
     for place in range(layout.players):
-        count = window_inputs(layout, encoding, place, pawns[place], inputs)
+        count = window_inputs(layout, encoding, place, pawns[place], inputs, None)
         spread_out(inputs, count, batch.windows[example, place])
 
 

@@ -10,6 +10,7 @@ from cornered.agents.network.features import (
     draw_for_others,
     encode,
     list_terms,
+    new_codes,
     new_encoding,
     new_inputs,
     pack_marks,
@@ -60,7 +61,7 @@ def new_batch_workspace(game: Game, layout: Layout, width: int, examples: int) -
         turned=Encoding(upright.features.copy(), upright.measures),
         inputs=new_inputs(layout, width),
         pawns=np.zeros(players, np.uint32),
-        codes=np.zeros((players, layout.spots), np.uint8),
+        codes=new_codes(layout),
     )
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cornered.agents.network.layout import Layout, layout_of, shapes_of
-from cornered.agents.network.model import Matrices, network_over, new_network
+from cornered.agents.network.model import Matrices, Network, new_network
 from cornered.agents.network.policy import new_policy_workspace
 from cornered.agents.network.weights import Weights
 from cornered.agents.ppo.agent import Ppo
@@ -60,7 +60,7 @@ class NetLearner:
         self._matrices = matrices = new_network(layout, first).matrices
         self._gradient = Matrices(*map(np.zeros_like, matrices._asdict().values()))
         self._transposed = backward.new_transposed(layout, matrices)
-        policies = [new_policy_workspace(network_over(layout, matrices)) for _ in range(threads)]
+        policies = [new_policy_workspace(Network.over(layout, matrices)) for _ in range(threads)]
         self._works = [
             LossWorkspace(
                 policy,
