@@ -1,5 +1,6 @@
 from .factory import make_agent
 from .net.external.batch import BatchSearch, SearchResults
+from .network.predictor import Predictor, load_network, predict
 from .search.analysis import Analysis, Candidate
 from .solver.solving import Solution, solve
 
@@ -7,8 +8,11 @@ __all__ = [
     "Analysis",
     "BatchSearch",
     "Candidate",
+    "Predictor",
     "SearchResults",
     "Solution",
+    "load_network",
     "make_agent",
+    "predict",
     "solve",
 ]

@@ -17,6 +17,7 @@ from cornered.engine.render.look import Look
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.state import State
 from cornered.engine.symmetry import BoardSymmetry, Images
+from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.view import NO_DEADLINES, Deadlines, View, seconds_until
 
 if TYPE_CHECKING:
@@ -48,6 +49,28 @@ def states_in(envs: "GameVectorEnv") -> tuple[Array, Array]:
     envs._check_ready()
     batch = envs._runner.batch
     return batch.states, batch.legal.max(axis=1) != 0
+
+
+def states_to_act(game: Game, views: Sequence[View]) -> Array:
+    """A copy of the views' records. Each must be of this game, with its own seat to act."""
+    if not isinstance(views, list | Sequence) or isinstance(views, str):
+        raise CorneredError(f"expected a list of views, not {shown(views)}")
+    for place, view in enumerate(views):
+        if not isinstance(view, View):
+            fault = f"expected state.view(seat), not {shown(view)}"
+        elif view._game is not game and view._game != game:
+            fault = f"it is of {view._game.spec}, not {game.spec}"
+        elif view._player == view._seat and not view._draws_due:
+            continue
+        elif view.is_over:
+            fault = "the game is over, so there is no action to choose"
+        elif view.is_chance:
+            fault = f"seat {view.player} must draw before anyone acts"
+        else:
+            fault = f"this is seat {view.seat}'s view, but seat {view.player} is to act"
+        raise CorneredError(f"view {place}: {fault}")
+    joined = bytearray().join([view._cell.tobytes() for view in views])
+    return np.frombuffer(joined, game._start.dtype)
 
 
 def planes_shape(game: Game) -> tuple[int, int, int]:
@@ -165,12 +188,12 @@ def is_later_view(earlier: View, later: View) -> bool:
 def what_happened(earlier: View | None, later: View) -> Iterator[tuple[int, int] | str]:
     """In order: each seat and its action or RESIGNS, and each item that the view's seat drew."""
     done, drawn, noticed = _lengths_seen(earlier)
-    for time, seat, shown in later._notices[noticed : later._notices_seen]:
+    for time, seat, notice in later._notices[noticed : later._notices_seen]:
         yield from later._history[done:time]
         done = time
-        if shown == RESIGNS:
+        if notice == RESIGNS:
             yield seat, RESIGNS
-        elif seat == later.seat and is_draw(shown):
+        elif seat == later.seat and is_draw(notice):
             yield later._draws[drawn]
             drawn += 1
     yield from later._history[done : later._history_seen]

@@ -113,7 +113,7 @@ def window_inputs(
     """The observation's planes and one seat's marks, as they lie round its pawn.
 
     `known` has a bit for each input that was not zero when a pawn last stood on this square. With
-    it, only the inputs that have come or gone since then are listed.
+    it, only the inputs that have come or gone since are listed, and it is brought up to date.
     """
     features, words, count = encoding.features, layout.window.shape[1], 0
     marks, centre = survey_at(layout, place) + (1 - layout.planes) * layout.area, unsigned(pawn)
@@ -123,7 +123,8 @@ def window_inputs(
             bits = nonzero_lanes(load_lanes(features, first + 64 * word))
             bits &= layout.window[centre, word]
             if known is not None:
-                bits, known[centre, plane, word] = bits ^ known[centre, plane, word], bits
+                at = unsigned(plane * words + word)
+                bits, known[at] = bits ^ known[at], bits
             while bits != NOTHING:
                 square, new = 64 * word + trailing_zeros(bits), inputs[unsigned(count)]
                 new.row = plane * layout.cells + layout.cell_of[centre, unsigned(square)]

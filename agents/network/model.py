@@ -198,6 +198,14 @@ def clamped(logit: float | np.float32) -> np.float32:
 
 
 @kernel
+def encode_as_trained(
+    encoding: Encoding, rules: BaseRules, state: BaseState, observer: int, layout: Layout
+) -> None:
+    """transfer.py has a version for a network that is used to seeing more hands, or fewer."""
+    encode(rules, state, observer, layout, encoding)
+
+
+@kernel
 def evaluate(
     rules: BaseRules,
     state: BaseState,
@@ -207,7 +215,7 @@ def evaluate(
     slot: int,
 ) -> None:
     """Fill the slot from what the observer may know of an unfinished game."""
-    encode(rules, state, observer, network.layout, network.encoding)
+    encode_as_trained(network.encoding, rules, state, observer, network.layout)
     forward(network, cache, slot)
     shares, total = cache.shares[slot], 0.0
     for place in range(rules.players):

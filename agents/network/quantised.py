@@ -25,7 +25,7 @@ from cornered.agents.network.model import (
     apply_value,
     floor_of,
 )
-from cornered.engine.jit.bits import unsigned
+from cornered.engine.jit.bits import NOTHING
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import (
@@ -72,7 +72,7 @@ class QuantisedNetwork(Network):
     scaled: Array  # by row
     factors: Array  # the same, rounded
     # For a pawn on each square:
-    known: Array  # (area, planes, words)
+    known: Array  # (area, words) the inputs that its sums hold
     sums: Array  # (area, width)
 
     @classmethod
@@ -87,14 +87,14 @@ class QuantisedNetwork(Network):
             rows=np.zeros(most, np.uint16),
             scaled=aligned_zeros(most),
             factors=aligned_zeros(most, dtype=np.int32),
-            known=np.zeros((layout.area, planes, layout.window.shape[1]), np.uint64),
+            known=np.zeros((layout.area, planes * layout.window.shape[1]), np.uint64),
             sums=aligned_zeros(layout.area, width, dtype=np.int16),
             **more,
         )
 
 
 def quantise(layout: Layout, tensors: Mapping[str, Array]) -> QuantisedNetwork:
-    floats = {name: np.nan_to_num(each).astype(np.float64) for name, each in tensors.items()}
+    floats = {name: tensors[name].astype(np.float64) for name in Matrices._fields}
     tower, value = floats.pop("tower"), floats.pop("value")
     largest_sums = np.maximum(tower.clip(min=0).sum(axis=0), -tower.clip(max=0).sum(axis=0))
     # Rounding adds at most a half to each weight, and at most doubles it.
@@ -178,27 +178,34 @@ def apply_dense_value(network: QuantisedNetwork, hidden: Array) -> None:
 
 
 @kernel
-def has_large_bytes(network: QuantisedNetwork) -> bool:
-    """Whether the observation's planes hold more than 0 and 1."""
-    size, found = network.layout.planes * network.layout.area, False
+def has_large_bytes(features: Array, size: int) -> bool:
+    """Whether any of the first bytes is above 1."""
+    found = NOTHING
     for first in range(0, size, LANES):
-        bytes_ = load_lanes(network.encoding.features, first)
-        large = nonzero_lanes(bytes_) & nonzero_lanes(bytes_ + 255)
-        found |= large << unsigned(max(first + LANES - size, 0)) != 0
-    return found
+        lanes = load_lanes(features, first)
+        large = nonzero_lanes(lanes) & nonzero_lanes(lanes + -1)
+        found |= large << max(first + LANES - size, 0)
+    return found != NOTHING
 
 
 @add_window.register(QuantisedNetwork)
 def add_quantised_window(network: QuantisedNetwork, place: int, pawn: int) -> None:
     layout, inputs, tower = network.layout, network.inputs[WINDOWS], network.matrices.tower
-    count = window_inputs(layout, network.encoding, place, pawn, inputs, network.known)
-    width = tower.shape[1]
+    known, width = network.known[pawn], tower.shape[1]
+    # The sums count an input once. A plane that holds counts needs all its inputs, to add the rest.
+    has_counts = has_large_bytes(network.encoding.features, layout.planes * layout.area)
+    for word in range(len(known) * has_counts):
+        known[word] = 0
+    count = window_inputs(layout, network.encoding, place, pawn, inputs, known)
     for column in range(0, width, LANES):
-        total = load_lanes(network.sums, pawn * width + column)
+        total = load_lanes(network.sums, pawn * width + column) * (1 - has_counts)
         for index in range(count):
             sign = 1 if inputs[index].value > 0 else -1
             total += load_lanes(tower, inputs[index].row * width + column) * sign
         store_lanes(network.sums, pawn * width + column, total)
-        own = to_floats(total) * load_lanes(network.matrices.tower_scales, column)
-        at = place * width + column
+        own, at = to_floats(total), place * width + column
+        for index in range(count * has_counts):
+            weights = to_floats(load_lanes(tower, inputs[index].row * width + column))
+            own += weights * (inputs[index].value - 1)
+        own = own * load_lanes(network.matrices.tower_scales, column)
         store_lanes(network.outputs, at, load_lanes(network.outputs, at) + own)

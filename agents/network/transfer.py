@@ -1,17 +1,53 @@
-"""Fits a network to other rules of its game. Its weights are shared by all squares already."""
+"""Fits a network to other rules of its game. Its weights are shared by all squares already.
+
+The measures and the marks depend on which hands are in sight, and a network misjudges values that
+it never met in training. So it plays with the hands that it is used to seeing.
+"""
 
 import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from cornered.agents.network.features import Encoding, encode
 from cornered.agents.network.layout import Layout, latest_survey, layout_of, shapes_of
+from cornered.agents.network.model import Network, encode_as_trained
 from cornered.agents.targets import targets_of
 from cornered.engine.game import Game
-from cornered.engine.internal import other_hands_in
+from cornered.engine.internal import other_hands_in, rules_array
+from cornered.engine.jit.memory import local_copy
 from cornered.engine.jit.record import Array
+from cornered.engine.jit.rng import Rng, rng_cell
+from cornered.engine.kernels.interface import hide, key, resample
+from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_game_spec
+
+
+class OtherSight(Encoding):
+    rules: BaseRules  # those of the game, but with the hands as open as they were in training
+    rng: Rng
+
+
+@encode_as_trained.register(OtherSight)
+def encode_with_other_sight(
+    encoding: OtherSight, rules: BaseRules, state: BaseState, observer: int, layout: Layout
+) -> None:
+    seen, rng = local_copy(state), local_copy(encoding.rng)
+    if rules.has_secrets:  # they are guessed, in the same way whenever the position is met
+        hide(rules, seen, observer)
+        rng.counter = key(rules, seen)
+        resample(rules, seen, rng)
+    encode(encoding.rules, seen, observer, layout, encoding)
+
+
+def with_sight_of(source: Game, game: Game, network: Network) -> Network:
+    if source.has_secrets == game.has_secrets:
+        return network
+    rules = rules_array(game).copy()
+    rules["has_secrets"] = source.has_secrets
+    fields = network.encoding._asdict()
+    return network._replace(encoding=OtherSight(**fields, rules=rules[0], rng=rng_cell(0)[0]))
 
 
 def source_game(spec: str, game: Game) -> Game | None:
@@ -28,21 +64,19 @@ def source_game(spec: str, game: Game) -> Game | None:
 
 def transferred(
     tensors: Mapping[str, Array], survey: int, source: Game, game: Game
-) -> dict[str, Array]:
-    """An input that the network never had gets no weight."""
-    old, new = layout_of(source, survey), layout_of(game, survey)
-    width, hands = tensors["trunk"].shape[1], other_hands_in(game)
+) -> tuple[Layout, dict[str, Array]]:
+    """For the game's board, but the source's hands. A cell that is new gets no weight."""
+    old, width = layout_of(source, survey), tensors["trunk"].shape[1]
+    if source is game:
+        return old, dict(tensors)
+    new = layout_of(game, survey)._replace(counts=old.counts)
     windows = tensors["tower"].reshape(-1, old.cells, width)
-    numbers = tensors["numbers"]
-    if source.has_secrets != game.has_secrets:
-        numbers = np.delete(numbers, other_hands_in(source), axis=0)
-        numbers = np.insert(numbers, [hands.start] * (hands.stop - hands.start), 0, axis=0)
     cells, is_known = _nearest_cells(old, new)
     columns = _policy_columns(old, cells)
     policy = np.zeros(shapes_of(new, width)["policy"], np.float16)
     policy[:, : len(columns)] = tensors["policy"][:, columns]
     tower = (windows[:, cells] * is_known[:, None]).reshape(-1, width)
-    return {**tensors, "tower": tower, "numbers": numbers, "policy": policy}
+    return new, {**tensors, "tower": tower, "policy": policy}
 
 
 def _meanings(game: Game) -> object:

@@ -12,7 +12,7 @@ from msgspec import Meta
 from cornered.agents.network.layout import MAX_WIDTH, latest_survey, layout_of, shapes_of
 from cornered.agents.network.model import Network, new_network
 from cornered.agents.network.quantised import quantise
-from cornered.agents.network.transfer import source_game, transferred
+from cornered.agents.network.transfer import source_game, transferred, with_sight_of
 from cornered.agents.weights import (
     NET_FILE,
     POLICY_FILE,
@@ -73,6 +73,14 @@ class Weights(NamedTuple):
 
     def network_for(self, game: Game, transfer: bool = False, quantised: bool = False) -> Network:
         """With `transfer`, also for other rules whose inputs it can read."""
+        source = self.source_for(game, transfer)
+        layout, tensors = transferred(self.tensors, self.header.survey, source, game)
+        return with_sight_of(
+            source, game, (quantise if quantised else new_network)(layout, tensors)
+        )
+
+    def source_for(self, game: Game, transfer: bool) -> Game:
+        """The game that it was trained for, if it can play this one."""
         header, trained_for = self.header, game
         if difference := other_rules(header.game, game):
             source = source_game(header.game, game)
@@ -86,11 +94,7 @@ class Weights(NamedTuple):
             raise CorneredError(f"{self.path} needs a later Cornered, with survey {header.survey}")
         layout = layout_of(trained_for, header.survey)
         check_tensors(self.path, self.tensors, shapes_of(layout, header.width), np.float16)
-        build = quantise if quantised else new_network
-        if trained_for is game:
-            return build(layout, self.tensors)
-        tensors = transferred(self.tensors, header.survey, trained_for, game)
-        return build(layout_of(game, header.survey), tensors)
+        return trained_for
 
 
 def trained_path(game: Game) -> Path:

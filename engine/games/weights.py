@@ -14,6 +14,7 @@ from cornered.engine.kernels.seats import BaseRules, BaseState, is_in
 
 # Counts enter as square roots: one more square matters most when there are few.
 ROOTS = np.sqrt(np.arange(257))
+ROOTS_32 = ROOTS.astype(np.float32)  # for a survey's measures
 
 
 def read_weights(module_file: str, features: tuple[str, ...]) -> Array:
@@ -31,12 +32,6 @@ def indicator(condition: bool) -> float:
 def weights_row(state: BaseState, role: int, roles: int) -> int:
     """A duel has one set of rows, and a crowd another."""
     return role + roles * (popcount(state.seats_in) > 2)
-
-
-@kernel
-def write_features(values: tuple[float, ...], out: Array) -> None:
-    for place, value in enumerate(values):
-        out[place] = value
 
 
 @kernel

@@ -122,8 +122,12 @@ def write_64_bits(typing_context: Any, array: Any, index: Any, bits: Any) -> Any
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
-        flags = builder.bitcast(values[2], ir.VectorType(ir.IntType(1), 64))
-        spread = builder.zext(flags, ir.VectorType(ir.IntType(8), 64))
+        # A cast to 64 flags would be simpler, but for AVX2 LLVM may then move each bit alone.
+        kind, eight = ir.VectorType(cgutils.int8_t, 64), ir.VectorType(cgutils.int8_t, 8)
+        sources = ir.VectorType(cgutils.int32_t, 64)([place // 8 for place in range(64)])
+        copies = builder.shuffle_vector(builder.bitcast(values[2], eight), eight(None), sources)
+        own = builder.and_(copies, kind([1 << place % 8 for place in range(64)]))
+        spread = builder.zext(builder.icmp_unsigned("!=", own, kind(None)), kind)
         address = builder.bitcast(builder.gep(data, [values[1]]), spread.type.as_pointer())
         builder.store(spread, address, align=1)
         return context.get_dummy_value()
@@ -134,15 +138,14 @@ def write_64_bits(typing_context: Any, array: Any, index: Any, bits: Any) -> Any
 
 
 @primitive
-def read_64_bits(typing_context: Any, array: Any, index: Any) -> Any:
-    """`read_64_bits(array, index)` has a bit for each of 64 bytes that is not zero."""
+def write_tuple(typing_context: Any, array: Any, values: Any) -> Any:
+    """`write_tuple(array, values)` fills the first elements. A loop would jump through a table."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        kind = ir.VectorType(ir.IntType(8), 64)
-        address = builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer())
-        flags = builder.icmp_unsigned("!=", builder.load(address, align=1), kind(None))
-        return builder.bitcast(flags, ir.IntType(64))
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        data = context.make_array(array)(context, builder, given[0]).data
+        for place, value in enumerate(cgutils.unpack_tuple(builder, given[1])):
+            element = context.cast(builder, value, values[place], array.dtype)
+            builder.store(element, builder.gep(data, [cgutils.intp_t(place)]))
+        return context.get_dummy_value()
 
-    is_bytes = isinstance(array, types.Array) and (array.dtype, array.layout) == (types.uint8, "C")
-    return (types.uint64(array, types.int64), emit) if is_bytes else None
+    return (types.none(array, values), emit) if array.layout == "C" else None

@@ -4,8 +4,8 @@ import math
 import threading
 from typing import Any, NamedTuple, Self
 
-from cornered.agents.network.value import expected_shares
-from cornered.agents.network.weights import trained_weights, trained_weights_beat_mcts
+from cornered.agents.network.predictor import expected_shares, load_network
+from cornered.agents.network.weights import trained_weights_beat_mcts
 from cornered.agents.search.analysis import Analysis
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
@@ -86,11 +86,11 @@ class Judge:
 
     def __init__(self, game: Game, adviser: Adviser | None = None) -> None:
         self._adviser = adviser if game.num_players == 2 else None
-        self._network, self._lock = None, threading.Lock()
+        self._network = None
         if self._adviser is not None:
             self.label = self._adviser.label
         elif trained_weights_beat_mcts(game):
-            self._network = trained_weights(game, transfer=True).network_for(game, transfer=True)
+            self._network = load_network(game, transfer=True)
             self.label = "the value network"
         else:
             self.label = "the game's evaluation function"
@@ -100,5 +100,4 @@ class Judge:
             return self._adviser.consider(state).chances
         if self._network is None:
             return shares_in(state.evaluate())
-        with self._lock:
-            return expected_shares(self._network, state)
+        return expected_shares(self._network, state)

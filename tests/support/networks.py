@@ -37,3 +37,13 @@ class Guesser:
         numbers = observations @ self._weights % 64 / 32 - 1
         logits, values = np.split(numbers, [masks.shape[1]], axis=1)
         return logits, values / 2 if self._values is None else values * 0 + self._values
+
+
+def views_of(game, count):
+    """Of the seat to act, through one random game after another."""
+    rng, views, state = np.random.default_rng(1), [], game.new_state(0)
+    while len(views) < count:
+        state = game.new_state(len(views)) if state.is_over else state
+        views.append(state.view(state.player))
+        state.apply(int(rng.choice(state.legal_actions())))
+    return views

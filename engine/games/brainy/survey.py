@@ -10,9 +10,10 @@ from cornered.engine.games.gotem.board import north, open_grooves, south, step
 from cornered.engine.games.gotem.evaluation import safe_and_roomy, territory
 from cornered.engine.games.gotem.observation import write_plane
 from cornered.engine.games.gotem.survey import BOARD_MARKS, mark_board
-from cornered.engine.games.weights import ROOTS, write_features
+from cornered.engine.games.weights import ROOTS_32
 from cornered.engine.jit.bits import Bitboard, popcount, unsigned
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import write_tuple
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
 
@@ -70,9 +71,9 @@ def measure_regions(
     uncontested = nearby & ~flood(state, state.occupied ^ pawn, 3)
     for region in (reach, flood(state, nearby, 3), territory(state, pawn), uncontested):
         for kind in kinds:
-            out[unsigned(place)] = ROOTS[popcount(region & kind)]
+            out[unsigned(place)] = ROOTS_32[popcount(region & kind)]
             place += 1
-        out[unsigned(place)] = ROOTS[cycles_in(state, region)]
+        out[unsigned(place)] = ROOTS_32[cycles_in(state, region)]
         place += 1
     return place
 
@@ -95,7 +96,7 @@ def measure_exits(state: State, pawn: Bitboard, kinds: tuple[Bitboard, ...], out
             third, second = max(third, min(second, count)), max(second, min(first, count))
             first = max(first, count)
         for count in (first, second, third):
-            out[unsigned(place)] = ROOTS[count]
+            out[unsigned(place)] = ROOTS_32[count]
             place += 1
 
 
@@ -103,7 +104,7 @@ def measure_exits(state: State, pawn: Bitboard, kinds: tuple[Bitboard, ...], out
 def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array) -> None:
     pawn, reach = state.pawns[seat], destinations(rules, state, seat)
     at = mark_board(rules, state, pawn, reach, planes)
-    write_features(features(rules, state, seat)[1], measures)
+    write_tuple(measures, features(rules, state, seat)[1])
     if len(measures) == _FIRST_MEASURES:
         return
 

@@ -8,10 +8,9 @@ from cornered.engine.games.gotem.board import ghost_walk, open_grooves, step, wa
 from cornered.engine.games.gotem.evaluation import safe_and_roomy
 from cornered.engine.games.gotem.observation import write_plane
 from cornered.engine.games.gotem.survey import BOARD_MARKS, mark_board
-from cornered.engine.games.weights import write_features
 from cornered.engine.jit.bits import NOTHING, Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.memory import local_array
+from cornered.engine.jit.memory import local_array, write_tuple
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
 
@@ -59,4 +58,4 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
             threatened |= wall_targets(rules, state, other)
     at = write_plane(rules, threatened, planes, mark_board(rules, state, pawn, reach, planes))
     mark_cards(rules, state, pawn, planes[at + 1 :])  # after `keep`
-    write_features(features(rules, state, seat)[1], measures)
+    write_tuple(measures, features(rules, state, seat)[1])

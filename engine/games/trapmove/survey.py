@@ -16,9 +16,10 @@ from cornered.engine.games.trapmove.moves import (
 )
 from cornered.engine.games.trapmove.observation import write_plane
 from cornered.engine.games.trapmove.rules import NOWHERE, State, holds
-from cornered.engine.games.weights import ROOTS, write_features
+from cornered.engine.games.weights import ROOTS_32
 from cornered.engine.jit.bits import NOTHING, popcount, select, unsigned
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import write_tuple
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.wide import Wide, load, widen
 from cornered.engine.kernels import interface
@@ -135,7 +136,7 @@ def open_and_tight(free: Wide) -> tuple[Wide, Wide]:
 
 @interface.survey.register(Rules)
 def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array) -> None:
-    write_features(features(rules, state, seat)[1], measures)
+    write_tuple(measures, features(rules, state, seat)[1])
     cell, free = state.pawns[seat], load(state.free)
     if cell == NOWHERE:
         return
@@ -157,7 +158,7 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
     found, place = regions(rules, state, seat, in_hand, king_3), _FIRST_MEASURES
     for region in found:
         for kind in (free, king_1, king_2, king_4, king_1 & knight_1, knight_2):
-            measures[unsigned(place)] = ROOTS[popcount(region & kind)]
+            measures[unsigned(place)] = ROOTS_32[popcount(region & kind)]
             place += 1
     # Two bits for the king's moves from each square, and two for the knight's.
     king_odd, knight_odd = king_1 ^ king_2 ^ king_4, knight_1 ^ knight_2 ^ knight_3
