@@ -15,7 +15,8 @@ from cornered.agents.net.agent import Net
 from cornered.agents.net.batch_kernels import Positions, Results, Trees
 from cornered.agents.net.callback import Evaluate, Inputs, Outputs, ask, find_evaluate, new_inputs
 from cornered.agents.net.search import search_fields
-from cornered.agents.network.model import Network, new_eval_cache
+from cornered.agents.network.model import new_eval_cache
+from cornered.agents.network.predictor import Predictor
 from cornered.agents.search.budget import run_in_slices
 from cornered.agents.search.gumbel import new_root
 from cornered.agents.search.tree import MOST_NODES, Progress, Search, new_search
@@ -76,7 +77,7 @@ class BatchSearch:
     def __init__(
         self,
         game: str | PathLike | Game,
-        evaluate: Network | Evaluate | str,
+        evaluate: Predictor | Evaluate | str,
         *,
         inputs: str = "observation",
         sims: int = 32,
@@ -92,10 +93,12 @@ class BatchSearch:
         self.game = load_game(game)
         self._features = callback.reads_features(inputs)
         self._evaluate: Any = evaluate
-        if not isinstance(evaluate, Network):
+        if not isinstance(evaluate, Predictor):
             self._evaluate = find_evaluate(evaluate)
         elif self._features:
             raise CorneredError("inputs is for a function of your own, not for Cornered's network")
+        else:
+            self._check_game("the network", evaluate.game)
         self._sims = whole("sims", sims, 1, MOST_SIMULATIONS)
         self._is_gumbel = choice("algorithm", algorithm, ("gumbel", "puct")) == "gumbel"
         self._threads = whole("threads", threads, 1, MAX_THREADS)
@@ -178,7 +181,7 @@ class BatchSearch:
         with ThreadPoolExecutor(self._threads, "cornered-search") as pool:
             spread: Any = pool.map if self._threads > 1 else map
             try:
-                if isinstance(self._evaluate, Network):
+                if isinstance(self._evaluate, Predictor):
                     search = functools.partial(self._search_compiled, positions, results, stop)
                     list(spread(search, parts))
                 else:
@@ -219,10 +222,10 @@ class BatchSearch:
     def _new_trees(self, size: int) -> Trees:
         game, network, sims = self.game, self._evaluate, self._sims
         cache: Any = functools.partial(callback.new_logit_cache, game)
-        if isinstance(network, Network):  # which has one tree, with room for any search
+        if isinstance(network, Predictor):  # which has one tree, with room for any search
             network, cache = (
-                network.for_another_thread(),
-                functools.partial(new_eval_cache, network),
+                network.network.copy(),
+                functools.partial(new_eval_cache, network.network),
             )
             size, nodes = 1, _NODES_A_SIMULATION * sims + game.num_actions**2
         else:

@@ -68,7 +68,6 @@ class TreeSearcher(Searcher):
         self, sims: int | None, ms: float | None, mb: float, sample: float, threads: int
     ) -> None:
         super().__init__(ms, has_budget=sims is not None or ms is not None)
-        self.settings: dict[str, Any] = {}  # for a subclass's kernels
         self._sample = real("sample", sample, 0, 100)
         self._most_work = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
         self._bytes = checked_bytes(mb)
@@ -76,6 +75,10 @@ class TreeSearcher(Searcher):
         if self._bytes < self._threads * 2**20:
             raise CorneredError(f"{threads} threads need mb={threads} or more")
         self._needs_python |= self._threads > 1
+
+    def settings(self, game: Game) -> dict[str, Any]:
+        """Numbers and arrays for a subclass's kernels, which find them in `search.settings`."""
+        return {}
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         """The arguments of `new_search`, for so many bytes."""
@@ -85,7 +88,7 @@ class TreeSearcher(Searcher):
         node = node_type(type(self))
         fields = {"limit": self._most_work, "sample": self._sample}
         fields |= self._fields(game, bytes_a_thread(self._bytes, threads * self._threads))
-        fields["settings"] = fields["settings"] | self.settings
+        fields["settings"] = fields["settings"] | self.settings(game)
         reuse, nodes = new_reuse(game, self._reuse, node, fields.pop("nodes"), copies)
         return new_search(game, node, nodes, reuse=reuse, **fields)
 
