@@ -23,9 +23,8 @@ from cornered.agents.search.tree import MOST_NODES, Progress, Search, new_search
 from cornered.agents.search.treesearch import node_type
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
-from cornered.engine.internal import new_states, state_array, states_in
+from cornered.engine.internal import new_states, states_in, states_to_act
 from cornered.engine.jit.record import Array
-from cornered.engine.players.compiled import choices_in
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, choice, real, whole
 from cornered.engine.util.errors import CorneredError, shown
@@ -159,15 +158,7 @@ class BatchSearch:
                 "run needs a list of views, or Cornered's own vector environment, "
                 f"not {shown(views)}"
             )
-        for place, view in enumerate(views):
-            try:
-                choices_in(view)
-            except CorneredError as error:
-                raise CorneredError(f"view {place}: {error}") from None
-            self._check_game(f"view {place}", view.game)
-        joined = bytearray().join(state_array(view).tobytes() for view in views)
-        states = np.frombuffer(joined, new_states(self.game, 0).dtype)
-        return states, np.ones(len(views), np.bool_), False
+        return states_to_act(self.game, views), np.ones(len(views), np.bool_), False
 
     def _check_game(self, what: str, game: Game) -> None:
         if game is not self.game and game != self.game:

@@ -29,7 +29,7 @@ from cornered.agents.search.tree import (
 from cornered.engine.jit.bits import NOTHING, unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
-from cornered.engine.jit.record import Array, Float32, UInt32
+from cornered.engine.jit.record import Array, Bool, Float32, UInt32
 from cornered.engine.jit.rng import hash_word
 from cornered.engine.kernels.interface import (
     MAX_ACTIONS,
@@ -55,6 +55,7 @@ _ONE = np.float32(1)
 
 
 class NetNode(Node):
+    lacks_priors: Bool  # whether a user's network has ever had no logit for one of its children
     # While its children are in the order of their priors, and otherwise 0:
     total_prior: Float32  # of all its legal actions
     legal_key: UInt32  # a hash of them
@@ -169,29 +170,32 @@ def expand_root(search: Search) -> None:
     prepare_root(search.root, search)
 
 
-@routine
+@kernel
 def list_all(node: NetNode, search: Search, state: BaseState) -> int:
     """List a child for every legal action, each with its prior. Returns how many."""
+    known, count = node.children, find_available(search, state, node)
+    is_done = node.children == known and not (node.lacks_priors or node.total_prior)
+    return count if is_done or _give_priors(node, search, count) else 0
+
+
+@routine
+def _give_priors(node: NetNode, search: Search, count: int) -> bool:
     actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
-    passes = (
-        search.nodes[node.first_child].availability if node.children and node.total_prior else 0
-    )
-    count, new = find_available(search, state, node), 0
+    new, passes = 0, search.nodes[node.first_child].availability * (node.total_prior > 0)
     for place in range(count):
         child = available(search, place)
-        actions[unsigned(new)] = child.action
+        actions[unsigned(new)], child.availability = child.action, max(child.availability, passes)
         new += child.prior == 0
-        child.availability = max(child.availability, passes)
     node.total_prior = 0
-    if new:
-        if not find_logits(search.network, search, node, actions[:new], logits):
-            return 0
-        new = 0
-        for place in range(count):
-            if available(search, place).prior == 0:
-                available(search, place).prior = math.exp(logits[new])
-                new += 1
-    return count
+    if new and not find_logits(search.network, search, node, actions[:new], logits):
+        node.lacks_priors = True
+        return False
+    new = 0
+    for place in range(count):
+        if available(search, place).prior == 0:
+            available(search, place).prior = math.exp(logits[new])
+            new += 1
+    return True
 
 
 @kernel
@@ -210,8 +214,9 @@ def expand_best_first(node: NetNode, search: Search, state: BaseState) -> int:
 
     That holds until a determinization gives the node other legal actions.
     """
-    legal_key = _legal_key(search, state)
-    if node.children and not (node.total_prior and node.legal_key == legal_key):
+    is_ranked = node.total_prior > 0 or node.children == 0
+    legal_key = _legal_key(search, state) if is_ranked else 0
+    if node.children and not (is_ranked and node.legal_key == legal_key):
         return expand_all(node, search, state)
     if node.slot == SCRATCH and not recall(search.network, search, node, state):
         return 0

@@ -12,9 +12,9 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.internal import new_states
-from cornered.engine.jit.bits import unsigned
+from cornered.engine.jit.bits import NOTHING, ONE, signed, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import assign, words
+from cornered.engine.jit.memory import assign, local_array, words
 from cornered.engine.jit.record import (
     Array,
     Bool,
@@ -28,7 +28,7 @@ from cornered.engine.jit.record import (
 )
 from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.struct import Struct
-from cornered.engine.kernels.interface import MAX_ACTIONS, legal_actions
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS, legal_actions, mark_legal
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState
 from cornered.engine.kernels.seeds import NONE
 from cornered.engine.players.compiled import Workspace
@@ -40,6 +40,8 @@ SCRATCH = 0  # the slot of a node that has none, and where a leaf is evaluated w
 
 
 class Node(Record):
+    """Its 40 bytes decide when the tree of `uct` is full, so they are frozen with it."""
+
     first_child: Int32
     children: Int16
     is_partial: Bool  # whether some legal actions have no child yet
@@ -97,7 +99,6 @@ class Search(Workspace):
     shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
     undrawn: BaseState  # the leaf, before the searching seat's own draws
     actions: Array  # (actions,) scratch
-    is_wanted: Array  # (actions,) scratch, all False between uses
     stats: Array  # (actions,) RootStats
     # These have defaults.
     settings: Any  # of the four kernels
@@ -131,11 +132,10 @@ def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Searc
         progress=progress,
         rng=progress["rng"],  # type: ignore[index]
         path=np.zeros(MAX_PATH, np.int32),
-        available=np.zeros(actions, np.int32),
+        available=np.zeros(actions + 1, np.int32),
         shares=np.zeros(MAX_SEATS),
         undrawn=new_states(game, 1)[0],
         actions=np.zeros(actions, np.int16),
-        is_wanted=np.zeros(actions, np.bool_),
         **defaults | fields,
     )
 
@@ -201,33 +201,37 @@ def find_available(search: Search, state: BaseState, parent: Node) -> int:
 
 @routine
 def _match_children(search: Search, state: BaseState, parent: Node) -> int:
-    actions, is_wanted, listed = search.actions, search.is_wanted, search.available
-    count = missing = legal_actions(search.rules, state, actions)
+    actions, listed, found = search.actions, search.available, 0
     if parent.children:
-        for place in range(count):
-            is_wanted[unsigned(actions[place])] = True
+        wanted, missing = local_array(MAX_WORDS, np.uint64), 0
+        for word in range(MAX_WORDS):
+            wanted[word] = NOTHING
+        mark_legal(search.rules, state, wanted)
         for index in range(parent.first_child, parent.first_child + parent.children):
-            child = search.nodes[unsigned(index)]
-            if is_wanted[unsigned(child.action)] and child.seat == state.player:
-                is_wanted[unsigned(child.action)] = False
-                listed[unsigned(count - missing)] = index
-                missing -= 1
+            child = search.nodes[unsigned(index)]  # with no branch, which would often mispredict
+            word, bit = unsigned(child.action >> 6), child.action & 63
+            is_legal = wanted[word] >> bit & unsigned(child.seat == state.player)
+            wanted[word] ^= is_legal << bit
+            listed[unsigned(found)] = index
+            found += signed(is_legal)
+        for word in range(search.rules.num_actions + 63 >> 6):
+            while wanted[word]:
+                actions[unsigned(missing)] = 64 * word + trailing_zeros(wanted[word])
+                wanted[word] &= wanted[word] - ONE
+                missing += 1
         if not missing:
-            return count
-        missing = 0
-        for place in range(count):
-            action = actions[unsigned(missing)] = actions[place]
-            missing += is_wanted[unsigned(action)]
-            is_wanted[unsigned(action)] = False
+            return found
+    else:
+        missing = legal_actions(search.rules, state, actions)
     before, known = parent.first_child, parent.children
     if not add_children(search, parent, state.player, actions[:missing]):
         return 0
-    for place in range(count - missing):
+    for place in range(found):
         listed[place] += parent.first_child - before
     for place in range(missing):
-        listed[unsigned(count - missing + place)] = parent.first_child + known + place
+        listed[unsigned(found + place)] = parent.first_child + known + place
     parent.is_partial = False
-    return count
+    return found + missing
 
 
 @routine
