@@ -116,7 +116,7 @@ class Net(TreeSearcher):
         network: Any
         rows, sims = max(1, min(self._leaves, self._most_work)), self._most_work
         if self._evaluate is None:
-            network = self._weights_for(game).network_for(game, self._transfer)
+            network = self._weights_for(game).network_for(game, self._transfer, self._quantised)
             cache = partial(new_eval_cache, network)
         else:
             network = callback.new_callback(game, rows, self._features)

@@ -15,16 +15,16 @@ from cornered.agents.net.agent import Net
 from cornered.agents.net.batch_kernels import Positions, Results, Trees
 from cornered.agents.net.callback import Evaluate, Inputs, Outputs, ask, find_evaluate, new_inputs
 from cornered.agents.net.search import search_fields
-from cornered.agents.network.model import Network, new_eval_cache
+from cornered.agents.network.model import new_eval_cache
+from cornered.agents.network.predictor import Predictor
 from cornered.agents.search.budget import run_in_slices
 from cornered.agents.search.gumbel import new_root
 from cornered.agents.search.tree import MOST_NODES, Progress, Search, new_search
 from cornered.agents.search.treesearch import node_type
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
-from cornered.engine.internal import new_states, state_array, states_in
+from cornered.engine.internal import new_states, states_in, states_to_act
 from cornered.engine.jit.record import Array
-from cornered.engine.players.compiled import choices_in
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, choice, real, whole
 from cornered.engine.util.errors import CorneredError, shown
@@ -76,7 +76,7 @@ class BatchSearch:
     def __init__(
         self,
         game: str | PathLike | Game,
-        evaluate: Network | Evaluate | str,
+        evaluate: Predictor | Evaluate | str,
         *,
         inputs: str = "observation",
         sims: int = 32,
@@ -92,10 +92,12 @@ class BatchSearch:
         self.game = load_game(game)
         self._features = callback.reads_features(inputs)
         self._evaluate: Any = evaluate
-        if not isinstance(evaluate, Network):
+        if not isinstance(evaluate, Predictor):
             self._evaluate = find_evaluate(evaluate)
         elif self._features:
             raise CorneredError("inputs is for a function of your own, not for Cornered's network")
+        else:
+            self._check_game("the network", evaluate.game)
         self._sims = whole("sims", sims, 1, MOST_SIMULATIONS)
         self._is_gumbel = choice("algorithm", algorithm, ("gumbel", "puct")) == "gumbel"
         self._threads = whole("threads", threads, 1, MAX_THREADS)
@@ -156,15 +158,7 @@ class BatchSearch:
                 "run needs a list of views, or Cornered's own vector environment, "
                 f"not {shown(views)}"
             )
-        for place, view in enumerate(views):
-            try:
-                choices_in(view)
-            except CorneredError as error:
-                raise CorneredError(f"view {place}: {error}") from None
-            self._check_game(f"view {place}", view.game)
-        joined = bytearray().join(state_array(view).tobytes() for view in views)
-        states = np.frombuffer(joined, new_states(self.game, 0).dtype)
-        return states, np.ones(len(views), np.bool_), False
+        return states_to_act(self.game, views), np.ones(len(views), np.bool_), False
 
     def _check_game(self, what: str, game: Game) -> None:
         if game is not self.game and game != self.game:
@@ -178,7 +172,7 @@ class BatchSearch:
         with ThreadPoolExecutor(self._threads, "cornered-search") as pool:
             spread: Any = pool.map if self._threads > 1 else map
             try:
-                if isinstance(self._evaluate, Network):
+                if isinstance(self._evaluate, Predictor):
                     search = functools.partial(self._search_compiled, positions, results, stop)
                     list(spread(search, parts))
                 else:
@@ -219,10 +213,10 @@ class BatchSearch:
     def _new_trees(self, size: int) -> Trees:
         game, network, sims = self.game, self._evaluate, self._sims
         cache: Any = functools.partial(callback.new_logit_cache, game)
-        if isinstance(network, Network):  # which has one tree, with room for any search
+        if isinstance(network, Predictor):  # which has one tree, with room for any search
             network, cache = (
-                network.for_another_thread(),
-                functools.partial(new_eval_cache, network),
+                network.network.copy(),
+                functools.partial(new_eval_cache, network.network),
             )
             size, nodes = 1, _NODES_A_SIMULATION * sims + game.num_actions**2
         else:
