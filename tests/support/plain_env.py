@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cornered.engine.players.agent import Adapter
 from cornered.engine.records import forfeit_returns
 from cornered.engine.util.seeds import derive_seed
 
@@ -24,7 +25,7 @@ class PlainEnv:
             state.apply(legal[draw(deal, "opening", len(state.history)) % len(legal)])
         self._seat = draw(deal, "seat") % players if self._given_seat is None else self._given_seat
         others = [seat for seat in range(players) if seat != self._seat]
-        self._seated = dict(zip(others, self._agents, strict=False))
+        self._seated = dict(zip(others, map(Adapter, self._agents), strict=False))
         for seat, agent in self._seated.items():
             agent.reset(draw(deal, "agent", seat))
         return self._shown(True, False) if self._play_on() else self.reset()

@@ -15,7 +15,7 @@ from gymnasium.vector import AutoresetMode
 
 from cornered.agents import make_agent
 from cornered.engine import CorneredError, IllegalActionError
-from cornered.engine.envs import GameVectorEnv
+from cornered.engine.envs import GameEnv, GameVectorEnv
 
 from support.episodes import IDS, Historian, assert_same, by_checksum, first_legal, forbid_act
 from support.paths import TESTS
@@ -451,8 +451,12 @@ def test_each_python_opponent_is_told_the_end_of_its_episode(mode):
         def finish(self, view):
             ends.append((self.count, view.seat, tuple(view.history), tuple(view.returns())))
 
+    def made(kind, **options):
+        return kind("brainy:size=4,players=3", opponent=["random", Finisher()], **options)
+
     ends = []
-    envs = pair("GotEmBrainy-v0", mode, size=4, players=3, opponent=["random", Finisher()])
+    sync = gymnasium.vector.SyncVectorEnv([lambda: made(GameEnv)] * 5, autoreset_mode=mode)
+    envs = made(GameVectorEnv, num_envs=5, autoreset_mode=mode), sync
     endings = lockstep(*envs, steps=40, blunders=0.05)
     assert len(ends) == 2 * endings > 20
     assert set(Counter(ends).values()) == {2}  # once in the batch, and once alone
