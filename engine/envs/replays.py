@@ -26,6 +26,9 @@ class Replay:
 
 
 class Replays:
+    _read: Any
+    _add: Any
+
     def __init__(self, game: Game, batch: Batch) -> None:
         self.__setstate__((game, batch, {}))
 
@@ -62,5 +65,4 @@ class Replays:
 
     def __setstate__(self, state: tuple[Game, Batch, dict[int, Replay]]) -> None:
         self._game, self._batch, self._latest = state
-        self._read: Any = None
-        self._add: Any = None
+        self._read = self._add = None

@@ -77,6 +77,7 @@ class GameEnv(gymnasium.Env[Array, Any]):
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
     _has_dealt = _is_running = False
     _is_watched = False  # whether someone holds this episode's state, which must then keep up
+    _mask: Array
     _seat = 0  # whose side the observations are from
 
     def __init__(

@@ -39,6 +39,9 @@ class UnsavedRun(Run):
         self.has_torn_line = False
         self._take(ending)
 
+    def count_games(self) -> int:
+        return self.games_at_finish or 0
+
     def records(self, players: int | None = None) -> Iterator[GameRecord]:
         return self._results.records()
 

@@ -340,15 +340,16 @@ def test_it_is_an_opponent_in_environments():
         envs = gymnasium.make_vec("TrapMove-v0", num_envs=3, opponent=opponent)
         _, info = envs.reset(seed=1)
         for _ in range(60):
-            observations, *_, info = envs.step(info["action_mask"].argmax(axis=1))
-            found.append(observations.tobytes())
+            observations, _, ended, _, info = envs.step(info["action_mask"].argmax(axis=1))
+            found.append((observations.tobytes(), ended.sum()))
         env.close()
         envs.close()
         return found, (env, envs)
 
     found, _kept = rewards(write_program("bot", each=LOGS, start="echo $$ >> pids"))
     assert found == rewards(FirstLegal())[0]
-    assert sum(line.startswith("result") for line in heard_by("bot")) == 3
+    endings = 3 + sum(ended for _, ended in found[3:])
+    assert sum(line.startswith("result") for line in heard_by("bot")) == endings
     assert [is_running(int(pid)) for pid in Path("pids").read_text().split()] == [False] * 2
 
 

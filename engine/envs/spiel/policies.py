@@ -9,7 +9,7 @@ from typing import Any, Self
 import pyspiel
 from open_spiel.python.policy import Policy
 
-from cornered.engine.envs.opponents import original_of
+from cornered.engine.envs.opponents import originals_of
 from cornered.engine.envs.spiel.game import SpielGame, spiel_game
 from cornered.engine.envs.spiel.redealing import redealt
 from cornered.engine.envs.spiel.state import replayed
@@ -100,7 +100,7 @@ class AgentPolicy(Policy):  # type: ignore[misc]
 
     def __init__(self, game: SpielGame, agent: Any, samples: int, seed: int) -> None:
         super().__init__(game, list(range(game.num_players())))
-        self._agent, self._samples, self._seed = Adapter(original_of(agent)), samples, seed
+        self._agent, self._samples, self._seed = Adapter(originals_of(agent, 1)[0]), samples, seed
         self._agent.prepare(game.game)
         self._known: dict[str, Probabilities] = {}
 
