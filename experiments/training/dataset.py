@@ -43,7 +43,7 @@ SUMMARY = "dataset.json"
 SHARD_BYTES = 2**26  # before compression
 
 _SIDES = "train", "test"
-_Game = tuple[GameRecord, int]  # with its place in the run
+_Game = tuple[GameRecord, Array, int]  # with its actions' numbers, and its place in the run
 
 
 class _Side(msgspec.Struct):
@@ -180,14 +180,16 @@ class _Index:
                 self._lines.append(hash((line, tuple(record.draws), str(record.start_position))))
                 self.is_kept.append(record.forfeit is None)
                 if record.forfeit is None:
-                    yield record, len(self._deals) - 1
+                    yield record, actions, len(self._deals) - 1
             self._counts.append(len(self._deals) - sum(self._counts))
 
     def again(self, runs: list[Run], places: Array) -> Iterator[_Game]:
         """The games in these places. A run that is still playing has more by now."""
         parts = map(itertools.islice, (run.records() for run in runs), self._counts)
         records, wanted = itertools.chain.from_iterable(parts), set(places.tolist())
-        return ((record, place) for place, record in enumerate(records) if place in wanted)
+        for place, record in enumerate(records):
+            if place in wanted:
+                yield record, self._numbers.of(record, record.actions), place
 
     def of_kept(self, name: str) -> tuple[Array, Array]:
         """The deals and the hashes of the games that were played to their end."""
@@ -236,9 +238,7 @@ class _ShardWriter:
         examples, rows, hashes = new_examples(self._game, 0), 0, [np.zeros(0, np.uint64)]
         for game in itertools.chain(games, [None]):
             if game is not None:
-                if (needed := (rows + len(game[0].actions) + 1) * len(self._group)) > len(
-                    examples.seat
-                ):
+                if (needed := (rows + len(game[1]) + 1) * len(self._group)) > len(examples.seat):
                     examples = examples.grown(self._game, rows, needed + 2 * self._rows_a_shard)
                     replayer = Replayer(self._game, examples)
                 first, rows = rows, replayer.write(*game, rows)

@@ -108,12 +108,12 @@ class Replayer:
             examples, numbers, shares, numbers, numbers, shares
         )
 
-    def write(self, record: GameRecord, place: int, first: int) -> int:
+    def write(self, record: GameRecord, actions: Array, place: int, first: int) -> int:
         """Returns the row after its last. `place` is the game's, in the run.
 
         A record that fails a quick check here is verified in full, which says what is wrong.
         """
-        actions, items = self._actions.of(record, record.actions), self._items
+        items = self._items
         draws = record.draws if items.keys() >= set(record.draws) else record.replay().draws
         numbers = np.fromiter(map(items.__getitem__, draws), np.int64)
         start = start_array(self._game)
