@@ -1,6 +1,7 @@
 """Lanes of int16, for quantised networks. Every CPU gets the same results.
 
 A *factor* is an even int16, stored in both halves of an int32, which a load alone can broadcast.
+NEON's multiplication doubles its product, so there a factor is stored halved.
 """
 
 from typing import Any
@@ -49,7 +50,7 @@ def to_factors(typing_context: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         halves = builder.bitcast(builder.fadd(values[0], values[0].type(_ROUNDER)), _INTS)
-        high = builder.shl(halves, _INTS(17))
+        high = builder.shl(halves, _INTS(16 if USES_NEON else 17))
         return builder.or_(high, builder.lshr(high, _INTS(16)))
 
     return LanesType(types.int32)(FLOATS), emit
@@ -61,11 +62,9 @@ def high_products(typing_context: Any, lanes: Any, factor: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         factors = builder.bitcast(repeated(builder, values[1], LANES // 2), values[0].type)
-        if USES_NEON:  # whose instruction doubles the product, and saturates
-            factors = builder.ashr(factors, factors.type(1))
         wide = builder.mul(builder.sext(values[0], _INTS), builder.sext(factors, _INTS))
         high, most = builder.ashr(wide, _INTS(15 if USES_NEON else 16)), _INTS(2**15 - 1)
-        if USES_NEON:
+        if USES_NEON:  # it never saturates here, but LLVM knows the instruction by that
             high = builder.select(builder.icmp_signed("<", high, most), high, most)
         return builder.trunc(high, factors.type)
 
