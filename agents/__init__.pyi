@@ -1,5 +1,5 @@
 from .factory import make_agent
-from .net.external.batch import BatchSearch, SearchResults
+from .net.batch import BatchSearch, SearchResults
 from .network.predictor import Predictor, load_network, predict
 from .search.analysis import Analysis, Candidate
 from .solver.solving import Solution, solve
