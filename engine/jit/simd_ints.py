@@ -119,6 +119,30 @@ def broadcast(typing_context: Any, word: Any) -> Any:
 
 
 @primitive
+def lanes_of(typing_context: Any, words: Any) -> Any:
+    """`lanes_of(words)` has a tuple's words in its lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _WORDS(None)
+        for lane, word in enumerate(cgutils.unpack_tuple(builder, values[0])):
+            vector = builder.insert_element(vector, word, cgutils.int32_t(lane))
+        return vector
+
+    return simd_int(types.UniTuple(types.uint64, INT_LANES)), emit
+
+
+def _swapping(distance: int) -> Any:
+    def define(typing_context: Any, vector: Any) -> Any:
+        sources = [lane ^ distance for lane in range(INT_LANES)]
+        return simd_int(simd_int), lambda _, build, __, values: _shuffled(build, values[0], sources)
+
+    return primitive(define)
+
+
+swap_neighbours, swap_halves = _swapping(1), _swapping(INT_LANES // 2)
+
+
+@primitive
 def extract_lane(typing_context: Any, vector: Any, lane: Any) -> Any:
     """`extract_lane(vector, lane)` is that lane's word."""
     signature = types.uint64(simd_int, types.int64)

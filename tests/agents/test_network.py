@@ -115,7 +115,7 @@ def test_a_prediction_depends_on_its_view_alone(name):
 
 def test_its_best_action_is_that_of_net_without_search():
     views, agent = views_of(load_game("bright"), 50), seeded_agent("net:sims=0,mb=1")
-    assert load_network("bright", quantised=False).predict(views)[0].argmax(axis=1).tolist() == [
+    assert load_network("bright").predict(views)[0].argmax(axis=1).tolist() == [
         *map(agent.act, views)
     ]
 
@@ -139,7 +139,7 @@ def test_errors_name_the_cause():
     over.resign()
     for views, message in [
         (state.view(0), "expected a list of views"),
-        ([state], "view 0: expected state.view"),
+        ([state], "view 0: .* needs state.view"),
         ([state.view(0), state.view(1)], "view 1: this is seat 1's view, but seat 0 is to act"),
         ([over.view(0)], "the game is over"),
         ([other.new_state(1).view(0)], "it is of brainy:.*size=5.*, not brainy:.*size=7"),

@@ -21,7 +21,14 @@ from cornered.engine.jit.bits import NOTHING, popcount, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import write_tuple
 from cornered.engine.jit.record import Array
-from cornered.engine.jit.wide import Wide, load, widen
+from cornered.engine.jit.simd_ints import (
+    SimdInt,
+    extract_lane,
+    lanes_of,
+    swap_halves,
+    swap_neighbours,
+)
+from cornered.engine.jit.wide import Wide, load, low_half, widen
 from cornered.engine.kernels import interface
 from cornered.engine.kernels.cards import HIDDEN
 
@@ -33,6 +40,8 @@ SURVEYS = (
 )
 
 _FAR, _CONTEST = 8, 4  # in steps
+_HALF = 5 * STRIDE
+_IS_HIGH = (NOTHING,) * 4 + (~NOTHING,) * 4
 
 
 @kernel
@@ -44,15 +53,15 @@ def king_shifts(squares: Wide) -> tuple[Wide, ...]:
 
 
 @kernel
-def one_and_two_across(rules: Rules, squares: Wide) -> tuple[Wide, Wide, Wide, Wide]:
+def one_and_two_across(board: Wide, squares: Wide) -> tuple[Wide, Wide, Wide, Wide]:
     """Shifted east and west, once and twice. Only one column is spare, so each shift is cut."""
-    east, west = squares << 1 & load(rules.board), squares >> 1 & load(rules.board)
+    east, west = squares << 1 & board, squares >> 1 & board
     return east, west, east << 1, west >> 1
 
 
 @kernel
 def knight_shifts(rules: Rules, squares: Wide) -> tuple[Wide, ...]:
-    east, west, far_east, far_west = one_and_two_across(rules, squares)
+    east, west, far_east, far_west = one_and_two_across(load(rules.board), squares)
     north = east << 2 * STRIDE, west << 2 * STRIDE, far_east << STRIDE, far_west << STRIDE
     south = east >> 2 * STRIDE, west >> 2 * STRIDE, far_east >> STRIDE, far_west >> STRIDE
     return north + south
@@ -73,32 +82,46 @@ def at_least(shifts: tuple[Wide, ...], free: Wide) -> tuple[Wide, Wide, Wide, Wi
 
 
 @kernel
-def step(rules: Rules, squares: Wide, free: Wide) -> Wide:
+def in_lanes(a: Wide, b: Wide, c: Wide, d: Wide) -> SimdInt:
+    """Four boards, to flood at once: the first five rows of each, and then the other five."""
+    low = low_half(a), low_half(b), low_half(c), low_half(d)
+    high = low_half(a >> _HALF), low_half(b >> _HALF), low_half(c >> _HALF), low_half(d >> _HALF)
+    boards: SimdInt = lanes_of(low + high) & (1 << _HALF) - 1
+    return boards
+
+
+@kernel
+def board_in(boards: SimdInt, lane: int) -> Wide:
+    board: Wide = widen(extract_lane(boards, lane)) | widen(extract_lane(boards, lane + 4)) << _HALF
+    return board
+
+
+@kernel
+def rows_away(boards: SimdInt, shift: int) -> SimdInt:
+    """Shifted both up and down. Bits beyond the boards are left over."""
+    is_high, other = lanes_of(_IS_HIGH), swap_halves(boards)
+    carried = other >> _HALF - shift & is_high | other << _HALF - shift & ~is_high
+    moved: SimdInt = boards << shift | boards >> shift | carried
+    return moved
+
+
+@kernel
+def step(squares: SimdInt, free: SimdInt, board: SimdInt) -> SimdInt:
     """The free ones among these squares, and among all within a step."""
-    east, west, far_east, far_west = one_and_two_across(rules, squares)
-    beside = east | west
-    row = squares | beside
-    far_rows = beside << 2 * STRIDE | beside >> 2 * STRIDE
-    return (row | up_and_down(row | far_east | far_west) | far_rows) & free
+    east, west, far_east, far_west = one_and_two_across(board, squares)
+    row = squares | east | west
+    far_rows = rows_away(east | west, 2 * STRIDE)
+    return (row | rows_away(row | far_east | far_west, STRIDE) | far_rows) & free
 
 
 @kernel
-def flood(rules: Rules, squares: Wide, free: Wide, steps: int) -> Wide:
-    for _ in range(steps):
-        squares = step(rules, squares, free)
-    return squares
-
-
-@kernel
-def voronoi(rules: Rules, mine: Wide, theirs: Wide, free: Wide) -> Wide:
+def voronoi(mine: Wide, theirs: Wide, free: Wide, board: SimdInt) -> Wide:
     """The squares that I can reach in fewer steps than they can."""
+    sides, all_free = in_lanes(mine, theirs, mine, theirs), in_lanes(free, free, free, free)
     for _ in range(_CONTEST):
-        my_next, their_next = step(rules, mine, free), step(rules, theirs, free)
-        mine, theirs = (
-            mine | my_next & ~(their_next | theirs),
-            theirs | their_next & ~(my_next | mine),
-        )
-    return mine & free
+        further = step(sides, all_free, board)
+        sides |= further & ~swap_neighbours(further | sides)
+    return board_in(sides, 0) & free
 
 
 @kernel
@@ -110,19 +133,26 @@ def regions(
     for other in range(rules.players):
         if other != seat and state.pawns[other] != NOWHERE:
             others |= load(rules.squares[state.pawns[other]].bit)
-    second_move, nearby = step(rules, in_hand, free), flood(rules, pawn, free, 3)
+    whole = load(rules.board)
+    board, within = in_lanes(whole, whole, whole, whole), in_lanes(free, free, free, roomy)
+    one = step(in_lanes(in_hand, others, pawn, pawn), within, board)
+    two = step(one, within, board)
+    three = step(two, within, board)
+    five = far = step(step(three, within, board), within, board)
+    for _ in range(_FAR - 5):
+        far = step(far, within, board)
     by_king = pawn
     for _ in range(_FAR):
         by_king = spread(by_king) & free
     return (
-        voronoi(rules, pawn, others, free),
+        voronoi(pawn, others, free, board),
         in_hand,
-        second_move,
-        step(rules, second_move, free),
-        nearby & ~flood(rules, others, free, 2),
-        flood(rules, nearby, free, _FAR - 3),
+        board_in(one, 0),
+        board_in(two, 0),
+        board_in(three, 2) & ~board_in(two, 1),
+        board_in(far, 2),
         by_king,
-        flood(rules, pawn, roomy, 5),
+        board_in(five, 3),
     )
 
 
