@@ -172,17 +172,24 @@ def apply_value(network: Network, hidden: Array) -> None:
     apply_layer(network, HEADS, network.matrices.value, hidden, network.outputs, 0, LANES)
 
 
+@kernel
+def apply_first_layer(network: Network, pawns: Array, codes: Array) -> None:
+    """From the encoding to the trunk's inputs, which it leaves in `outputs`."""
+    layout, matrices = network.layout, network.matrices
+    pack_marks(layout, network.encoding, pawns, codes)
+    write_numbers(layout, network.encoding, network.numbers)
+    end = layout.players * matrices.tower.shape[1]
+    apply_layer(network, NUMBERS, matrices.numbers, network.numbers, network.outputs, 0, end)
+    for place in range(layout.players):
+        add_window(network, place, pawns[place])
+
+
 @routine
 def forward(network: Network, cache: EvalCache, slot: int) -> None:
     """Fill the slot from the encoding, and leave each place's value logit in `outputs`."""
-    layout, matrices, outputs = network.layout, network.matrices, network.outputs
-    hidden, pawns, width = cache.hidden[slot], cache.pawns[slot], cache.hidden.shape[1]
-    pack_marks(layout, network.encoding, pawns, cache.codes[slot])
-    write_numbers(layout, network.encoding, network.numbers)
-    all_seats = layout.players * width
-    apply_layer(network, NUMBERS, matrices.numbers, network.numbers, outputs, 0, all_seats)
-    for place in range(layout.players):
-        add_window(network, place, pawns[place])
+    matrices, outputs = network.matrices, network.outputs
+    hidden, width = cache.hidden[slot], cache.hidden.shape[1]
+    apply_first_layer(network, cache.pawns[slot], cache.codes[slot])
     apply_layer(network, TRUNK, matrices.trunk, outputs, hidden, 0, width)
     apply_layer(network, RESIDUAL, matrices.residual, hidden, outputs, 0, width)
     for unit in range(0, width, LANES):

@@ -5,9 +5,15 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from cornered.agents.network.features import Encoding, new_encoding, write_numbers
 from cornered.agents.network.layout import MAX_WIDTH, Layout, latest_survey, layout_of, shapes_of
-from cornered.agents.network.model import encode_as_trained
+from cornered.agents.network.model import (
+    EvalCache,
+    Network,
+    apply_first_layer,
+    encode_as_trained,
+    new_eval_cache,
+    new_network,
+)
 from cornered.agents.network.transfer import OtherSight
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.weights import digest_of
@@ -30,7 +36,7 @@ from cornered.experiments.training.network.examples import random_seat_in
 SHIPPED = "shipped"  # stands for the network that comes with Cornered
 
 _GAINS = {"value": 0.1, "policy": 0.1}  # so that a new network has no strong opinions
-_POSITIONS, _RIDGE = 20_000, 1e-3
+_POSITIONS, _RIDGE = 10_000, 10
 
 
 def first_weights(layout: Layout, width: int, seed: int) -> dict[str, Array]:
@@ -44,40 +50,52 @@ def first_weights(layout: Layout, width: int, seed: int) -> dict[str, Array]:
 def fitted_weights(weights: Weights, game: Game) -> dict[str, Array]:
     """A network for other rules, as one that reads this game's own inputs."""
     network, layout = weights.network_for(game, True), layout_of(game, weights.header.survey)
-    tensors = network.matrices._asdict()
+    tensors, hands = network.matrices._asdict(), other_hands_in(game)
     if isinstance(network.encoding, OtherSight):
-        # With other hands in sight, the numbers take values that it has never met. So their layer
-        # is changed by ridge regression, to give the outputs that it gave with its own numbers.
-        old, hands = tensors["numbers"], other_hands_in(game)
-        kept = np.delete(old, other_hands_in(weights.source_for(game, True)), axis=0)
-        new = np.insert(kept, [hands.start] * (hands.stop - hands.start), 0, axis=0)
-        before = _numbers_in(game, network.layout, network.encoding, len(old))
-        now = _numbers_in(game, layout, new_encoding(layout), len(new))
-        gram = now.T @ now / _POSITIONS + _RIDGE * np.eye(len(new))
-        change = np.linalg.solve(gram, now.T @ (before @ old - now @ new) / _POSITIONS)
-        tensors["numbers"] = (new + change).astype(np.float32)
+        kept = np.delete(tensors["numbers"], other_hands_in(weights.source_for(game, True)), axis=0)
+        tensors["numbers"] = np.insert(kept, [hands.start] * (hands.stop - hands.start), 0, axis=0)
+        # With other hands in sight, inputs take values that the network has never met. Ridge
+        # regression finds the weights of the numbers that best restore the first layer's outputs.
+        numbers, outputs = _first_layer(game, new_network(layout, tensors))
+        errors = _first_layer(game, network)[1] - outputs
+        gram = numbers.T @ numbers + _RIDGE * np.eye(numbers.shape[1])
+        tensors["numbers"] += np.linalg.solve(gram, numbers.T @ errors)
     return tensors
 
 
-def _numbers_in(game: Game, layout: Layout, encoding: Encoding, count: int) -> Array:
-    numbers = np.ones((_POSITIONS, count), np.float32)  # the last is the bias
-    sample_numbers(rules_array(game), start_array(game), layout, encoding, rng_cell(0), numbers)
-    return numbers.astype(np.float64)
+def _first_layer(game: Game, network: Network) -> tuple[Array, Array]:
+    """The numbers with the 1 of their bias, and the outputs, in the same positions every time."""
+    numbers, outputs = (np.ones((_POSITIONS, size)) for size in network.matrices.numbers.shape)
+    cache, rng = new_eval_cache(network, 1), rng_cell(0)
+    sample_first_layer(rules_array(game), start_array(game), network, cache, rng, numbers, outputs)
+    return numbers, outputs
 
 
 @entry
-def sample_numbers(
-    rules_cell: Array, start: Array, layout: Layout, encoding: Encoding, rng: Array, numbers: Array
+def sample_first_layer(
+    rules_cell: Array,
+    start: Array,
+    network: Network,
+    cache: EvalCache,
+    rng: Array,
+    numbers: Array,
+    outputs: Array,
 ) -> None:
     """Fill each row from the next position of random games, as a random seat sees it."""
     rules, state = rules_cell[0], local_copy(start[0])
-    for row in numbers:
+    for row in range(len(numbers)):
         draw_all(rules, state, rng[0])
         if is_over(state):
             assign(state, start[0])
             draw_all(rules, state, rng[0])
-        encode_as_trained(encoding, rules, state, random_seat_in(state, rng[0]), layout)
-        write_numbers(layout, encoding, row)
+        encode_as_trained(
+            network.encoding, rules, state, random_seat_in(state, rng[0]), network.layout
+        )
+        apply_first_layer(network, cache.pawns[0], cache.codes[0])
+        for index in range(numbers.shape[1] - 1):
+            numbers[row, index] = network.numbers[index]
+        for index in range(outputs.shape[1]):
+            outputs[row, index] = network.outputs[index]
         play_random(rules, state, rng[0])
 
 
