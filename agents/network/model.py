@@ -98,7 +98,6 @@ class EvalCache(Struct):
     hidden: Array  # (slots, width) the last hidden layer
     pawns: Array  # (slots, players)
     codes: Array  # (slots, players, spots)
-    used: Array  # one number
 
 
 def new_network(layout: Layout, tensors: Mapping[str, Array]) -> Network:
@@ -112,7 +111,6 @@ def new_eval_cache(network: Network, slots: int) -> EvalCache:
         hidden=aligned_zeros(slots, network.matrices.tower.shape[1]),
         pawns=np.zeros((slots, layout.players), np.uint32),
         codes=new_codes(layout, slots),
-        used=np.zeros(1, np.int64),
     )
 
 
