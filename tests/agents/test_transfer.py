@@ -3,31 +3,40 @@
 import numpy as np
 import pytest
 
-from cornered.agents import make_agent
-from cornered.agents.network.weights import Weights
+from cornered.agents import load_network, make_agent
+from cornered.agents.network.weights import Weights, trained_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
+from cornered.experiments.training.network.start import fitted_weights
 
-from support.networks import random_weights
+from support.networks import random_weights, views_of
 from support.outside_game import Pile
-from support.searching import KNIGHTS, play_game, positions, seeded_agent, to_act
+from support.searching import KNIGHTS, play_game, seeded_agent, to_act
 from support.variety import GAMES, games
 
 pytestmark = pytest.mark.slow
 
 
-def opinion(weights, state, folder):
-    """The policy, and the value after one action."""
+def loaded(weights, game, folder):
     (path := folder / "net.safetensors").write_bytes(weights.encode())
-    agent = seeded_agent("net", path=path, transfer=True, sims=0, blend=0, mb=1)
-    agent.analyse(to_act(state))
-    priors = agent._work.tree.nodes["guess"][1 : 1 + len(state.legal_actions())]
-    return [*priors, *agent._work.cache.shares[1]]
+    return load_network(game, path=path, transfer=True, quantised=False)
+
+
+def opinions(network, views):
+    """A row for each view: the policy, and then the values."""
+    return np.hstack(network.predict(views))
+
+
+def under(game, views):
+    """The same positions under other rules. Hidden hands are dealt at random."""
+    states = [
+        game.from_position(view.sample(seed).position(), 0) for seed, view in enumerate(views)
+    ]
+    return [*map(to_act, states)]
 
 
 def fitted(weights, game):
-    tensors = weights.network_for(game, transfer=True).matrices._asdict()
-    return Weights.of(game, weights.header.survey, 0, tensors)
+    return Weights.of(game, weights.header.survey, 0, fitted_weights(weights, game))
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -49,8 +58,6 @@ def test_they_are_still_strong(game):
     ("there", "back"),
     [
         ("trapmove:players=3", "trapmove:players=3,width=6,height=7"),  # a wider window
-        ("trapmove:open_hands=true", "trapmove"),
-        ("bright:players=4,open_hands=true", "bright:players=4"),
         ("brainy:size=3", "brainy:size=8"),
     ],
 )
@@ -68,26 +75,39 @@ def test_a_wider_window_changes_no_opinion(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("cornered.agents.network.layout._SMALL_WINDOWS", {("trapmove", 1): 3})
         narrow = random_weights(game, survey=1)
-        expected = [opinion(narrow, state, tmp_path) for state in positions(game, 6)]
+        expected = opinions(loaded(narrow, game, tmp_path), views_of(game, 6))
     narrow = Weights.of(load_game("trapmove:width=8,height=8"), 1, 0, narrow.tensors)
-    for state, then in zip(positions(game, 6), expected, strict=True):
-        assert opinion(narrow, state, tmp_path) == pytest.approx(then, abs=1e-5)
+    wide = loaded(narrow, game, tmp_path)
+    assert opinions(wide, views_of(game, 6)) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+@pytest.mark.parametrize("name", ["bright", "trapmove"])
+def test_open_hands_change_no_opinion_of_a_network_that_never_saw_them(name, players):
+    hidden, shown = (load_game(name, players=players, open_hands=each) for each in (False, True))
+    own, moved = (load_network(game, transfer=True, quantised=False) for game in (hidden, shown))
+    views = views_of(hidden, 60)
+    assert np.array_equal(opinions(moved, under(shown, views)), opinions(own, views))
+
+
+def test_a_network_that_is_used_to_open_hands_is_shown_a_possible_deal(tmp_path):
+    hidden, shown = load_game("trapmove:hand=1"), load_game("trapmove:hand=1,open_hands=true")
+    guessing, seeing = (loaded(random_weights(shown), game, tmp_path) for game in (hidden, shown))
+    for view in views_of(hidden, 8):
+        guess, again = opinions(guessing, [view, to_act(view.sample(1))])
+        assert np.array_equal(guess, again)
+        assert (opinions(seeing, under(shown, [view] * 100)) == guess).all(axis=1).any()
 
 
 @pytest.mark.parametrize("name", ["bright", "trapmove"])
-def test_open_hands_get_no_weight(name):
+def test_training_with_open_hands_starts_near_the_opinions_that_the_network_had(name, tmp_path):
     hidden, shown = load_game(name), load_game(name, open_hands=True)
-    numbers = random_weights(hidden).network_for(shown, transfer=True).matrices.numbers
-    seen = to_act(state := shown.new_state(3)).observation()
-    while not any(state.position()["hands"]):
-        state.apply(state.legal_actions()[0])
-        seen = to_act(state).observation()
-    counts = seen[
-        random_weights(shown).network_for(shown).layout.planes * shown.planes(seen)[0].size :
-    ]
-    unknown = counts[~numbers[: len(counts)].any(axis=1)]
-    other = state.position()["hands"][1 - state.player]
-    assert unknown.tolist() == [other.count(item) for item in shown.items]
+    views, start = views_of(hidden, 300), fitted(trained_weights(hidden), shown)
+    errors = opinions(loaded(start, shown, tmp_path), under(shown, views))
+    errors -= opinions(load_network(hidden), views)
+    assert (
+        np.abs(errors[:, -1]).mean() < 0.04
+    )  # with no fitting, 0.07 in TrapMove and 0.12 in Bright
 
 
 @pytest.mark.parametrize("game", ["brainy:max_turns=400", KNIGHTS])
