@@ -159,7 +159,7 @@ def _write(path: Path, code: Any) -> None:
     payload = serialize.dumps(code)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, hashlib.sha256(payload).digest() + payload)
+        write_whole(path, hashlib.sha256(payload).digest() + payload, durable=False)
     except OSError as error:
         log.info("Cannot keep compiled code in %s: %s", path.parent, error.strerror)
 
