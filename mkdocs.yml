@@ -79,11 +79,13 @@ nav:
       - guides/movegen.md
       - guides/evaluation.md
       - guides/compiled-agents.md
+      - guides/own-search.md
       - guides/new-game.md
   - Reference:
       - reference/engine.md
       - reference/agents.md
       - reference/kernels.md
+      - reference/search.md
       - reference/tournaments.md
       - reference/own-agents.md
       - reference/programs.md

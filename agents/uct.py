@@ -63,6 +63,8 @@ def evaluate_by_playout(leaf: Node, search: Search, state: BaseState) -> None:
 
 
 class Uct(TreeSearcher):
+    """The agent `uct`. A subclass may replace its kernels: see docs/reference/search.md."""
+
     select, evaluate = select_by_ucb, evaluate_by_playout
 
     def __init__(

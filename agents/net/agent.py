@@ -42,7 +42,7 @@ def _unless_auto(name: str, value: float | str, most: float) -> float | None:
 
 
 class Net(TreeSearcher):
-    """docs/reference/agents.md explains each option."""
+    """The agent `net`. A subclass may replace its kernels: see docs/reference/search.md."""
 
     Node = NetNode
     select, evaluate = select_by_puct, evaluate_by_network

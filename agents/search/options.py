@@ -6,7 +6,7 @@ import os
 from numbers import Real
 from typing import Any
 
-from cornered.engine.util.checks import squeeze
+from cornered.engine.util.checks import options_for, squeeze
 from cornered.engine.util.specs import format_spec
 
 AUTO = "auto"
@@ -23,6 +23,8 @@ class RemembersOptions:
 
         @functools.wraps(build)
         def remembering(self: RemembersOptions, *args: Any, **kwargs: Any) -> None:
+            if cls is not type(self) and not args:  # a subclass passes on what it does not know
+                kwargs = options_for(type(self).__name__, functools.partial(build, self), kwargs)
             build(self, *args, **kwargs)
             # The outermost constructor finishes last, so its arguments are those that stay.
             self.given_options = _plain_options(

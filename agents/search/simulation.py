@@ -6,6 +6,8 @@ Users may replace the first four.
 
 from typing import Any
 
+from numba import types
+
 from cornered.agents.search.mcts_solver import keep_unproven, prove_path, proven_share, winners_of
 from cornered.agents.search.tree import (
     MAX_PATH,
@@ -18,7 +20,7 @@ from cornered.agents.search.tree import (
     root_of,
 )
 from cornered.engine.jit.bits import unsigned
-from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.compiler import kernel, primitive, routine
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.kernels.interface import apply, draw, random_item, resample
 from cornered.engine.kernels.play import draw_all
@@ -27,6 +29,7 @@ from cornered.engine.players.compiled import run
 from cornered.engine.util.errors import CorneredError
 
 ANY_CHILD, NO_CHILD = -1, -2
+_NO_PLACE = "select must return a place: a whole number from 0 to count - 1"
 
 
 @kernel
@@ -121,6 +124,13 @@ def make_draws(search: Search, state: BaseState, until_seat: int) -> None:
         draw(search.rules, state, random_item(search.rules, state, search.rng))
 
 
+@primitive
+def _whole(typing_context: Any, place: Any) -> Any:
+    if not isinstance(place, types.Integer):
+        raise CorneredError(f"{_NO_PLACE}, not a value of the type {place}")
+    return types.int64(types.int64), lambda context, builder, signature, values: values[0]
+
+
 @kernel
 def descend(search: Search, state: BaseState, first: int) -> int:
     """Play down to a node that is new or proven, but leave its draws due. Returns how far."""
@@ -134,9 +144,9 @@ def descend(search: Search, state: BaseState, first: int) -> int:
                 count = keep_unproven(search, count)
             if count == 0:
                 break
-            place = select(node, search, state, count)
+            place = _whole(select(node, search, state, count))
             if not 0 <= place < count:
-                raise CorneredError("select must return a place from 0 to count - 1")
+                raise CorneredError(_NO_PLACE)
             index = search.available[unsigned(place)]
         search.path[length], node = index, search.nodes[unsigned(index)]
         length += 1

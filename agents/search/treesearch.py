@@ -27,7 +27,7 @@ from cornered.engine.jit.record import copy_of
 from cornered.engine.players.agent import can_take
 from cornered.engine.players.compiled import FINISH
 from cornered.engine.util.checks import MAX_THREADS, real, whole
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.threads import result_of
 from cornered.engine.view import View
 
@@ -88,7 +88,11 @@ class TreeSearcher(Searcher):
         node = node_type(type(self))
         fields = {"limit": self._most_work, "sample": self._sample}
         fields |= self._fields(game, bytes_a_thread(self._bytes, threads * self._threads))
-        fields["settings"] = fields["settings"] | self.settings(game)
+        if not isinstance(own := self.settings(game), dict):
+            raise CorneredError(
+                f"{type(self).__name__}.settings must return a dict, not {shown(own)}"
+            )
+        fields["settings"] = fields["settings"] | own
         reuse, nodes = new_reuse(game, self._reuse, node, fields.pop("nodes"), copies)
         return new_search(game, node, nodes, reuse=reuse, **fields)
 

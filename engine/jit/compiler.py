@@ -281,7 +281,7 @@ def _innermost_errors(name: str) -> Iterator[None]:
         yield
         return
     except NumbaError as error:
-        problem, changes = str(error), 1
+        problem, changes = re.sub(r"\x1b\[\d+m", "", str(error)), 1  # without Numba's colours
         while changes:  # from the innermost record outward
             problem, changes = _SPELT_OUT_RECORD.subn(r"\1", problem)
     except KeyError as error:  # which is how Numba reports a field that a record lacks

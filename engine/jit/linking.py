@@ -14,7 +14,6 @@ from numba.core.registry import cpu_target
 
 from cornered.engine.jit.fingerprint import is_ours
 
-
 # Passes for features of Python that no kernel of ours uses.
 _NEEDLESS = {
     *("WithLifting", "InlineClosureLikes", "MakeFunctionToJitFunction", "InlineInlinables"),

@@ -6,7 +6,7 @@ import runpy
 import numpy as np
 import pytest
 
-from cornered import engine
+from cornered import agents, engine
 from cornered.agents import make_agent
 from cornered.engine import CorneredError, kernels, load_game
 from cornered.experiments import run_tournament
@@ -62,8 +62,8 @@ def test_minimax_plays_alike_with_either():
 
 
 def test_my_uct_beats_random_in_a_tournament(tmp_path):
-    agents = [f"{EXAMPLES / 'my_uct.py'}::MyUct:sims=1500,label=mine", "random"]
-    run_tournament(KNIGHTS, agents, games=40, seed=1, out=tmp_path / "run", progress=False)
+    specs = [f"{EXAMPLES / 'my_uct.py'}::MyUct:sims=1500,label=mine", "random"]
+    run_tournament(KNIGHTS, specs, games=40, seed=1, out=tmp_path / "run", progress=False)
     records = list(engine.read_records(tmp_path / "run" / "games.jsonl"))
     assert not any(record.forfeit for record in records)
     assert sum(record.returns[record.agents.index("mine")] == 1 for record in records) >= 30
@@ -103,12 +103,13 @@ def test_my_uct_refuses_a_bad_budget():
         make_agent(f"{EXAMPLES / 'my_uct.py'}::MyUct:sims=0")
 
 
-@pytest.mark.parametrize("name", ["my_uct.py", "my_evaluation.py"])
+@pytest.mark.parametrize("name", ["my_uct.py", "my_evaluation.py", "implicit_minimax.py"])
 def test_they_use_only_public_names(name):
     public = {"cornered.engine": [*engine.__all__, "kernels"], kernels.__name__: kernels.__all__}
+    public[agents.__name__] = agents.__all__
     for node in ast.walk(ast.parse((EXAMPLES / name).read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
+        if isinstance(node, ast.ImportFrom) and node.module != "typing":
             assert {alias.name for alias in node.names} <= set(public[node.module])
         elif isinstance(node, ast.Attribute):
-            assert not node.attr.startswith("_")
+            assert not node.attr.startswith("_") or node.attr == "__init__"
             assert getattr(node.value, "id", "") != "k" or node.attr in kernels.__all__

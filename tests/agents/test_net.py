@@ -8,7 +8,7 @@ import shlex
 import numpy as np
 import pytest
 
-from cornered.agents import make_agent
+from cornered.agents import load_network, make_agent
 from cornered.agents.network.weights import Weights
 from cornered.agents.weights import encode_weights
 from cornered.engine import CorneredError, load_game
@@ -126,10 +126,15 @@ def test_blend_mixes_a_playouts_result_into_the_networks_value():
     assert value("Auto") == pytest.approx((value(0) + value(1)) / 2, abs=1e-5)
 
 
-def test_the_raw_policy_does_not_search():
-    agent = seeded_agent("net:sims=0")
-    action = agent.act(to_act(load_game("brainy").new_state()))
-    assert (agent.analysis.action, agent.analysis.nodes, agent.analysis.value) == (action, 0, None)
+@pytest.mark.parametrize("game", ["brainy", "bright:players=3"])
+def test_the_raw_policy_reports_the_networks_opinion_with_no_search(game):
+    agent, network = seeded_agent("net:sims=0"), load_network(game)
+    for view in map(to_act, positions(game, 5)):
+        action, (policy, values) = agent.act(view), network.predict([view])
+        assert (agent.analysis.action, agent.analysis.nodes) == (action, 0)
+        assert agent.analysis.value == pytest.approx(values[0, 0], abs=1e-5)
+        found = {each.action: each.probability for each in agent.analysis.candidates}
+        assert found == pytest.approx({a: policy[0, a] for a in view.legal_actions()}, abs=1e-5)
 
 
 @pytest.mark.parametrize(("name", "players"), SHIPPED)
@@ -164,7 +169,7 @@ def test_stored_weights_still_mean_the_same(sample):
 def test_it_plays_without_pytorch():
     code = """
         import sys
-        from cornered.agents import make_agent
+        from cornered.agents import load_network, make_agent
         from cornered.engine import load_game
         make_agent("net:sims=10").act(load_game("brainy").new_state().view(0))
         print("torch" in sys.modules)

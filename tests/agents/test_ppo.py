@@ -96,7 +96,9 @@ def test_a_temperature_samples_the_policy_of_net(temperature, tmp_path):
     game = load_game(SMALL)
     net, view = random_net(game, tmp_path, sims=0), game.new_state(1).view(0)
     net.act(view)
-    expected = net._work.tree.nodes["guess"][1:17] ** (1 / temperature)
+    expected = np.array(
+        [c.probability for c in sorted(net.analysis.candidates, key=lambda c: c.action)]
+    ) ** (1 / temperature)
     agent = seeded_agent("ppo", path=tmp_path, temperature=temperature)
     counts = Counter(agent.act(view) for _ in range(3000))
     found = [counts[action] / 3000 for action in view.legal_actions()]
