@@ -124,11 +124,15 @@ def test_a_kernel_can_call_a_network_from_its_settings():
 
 @pytest.mark.parametrize("game", ["brainy", "trapmove:players=3"])
 def test_the_example_is_net_until_alpha_matters(implicit, game):
+    def visits(agent, view):
+        seeded(agent).act(view)
+        return agent.analysis and agent.analysis.visits
+
     alike = {0: 0, 1: 0}
     for view in map(to_act, random_game(game, 1)[3:13]):
-        visits = seeded_agent("net:sims=60").analyse(view).visits
         for alpha in alike:
-            alike[alpha] += seeded(implicit(sims=60, alpha=alpha)).analyse(view).visits == visits
+            own = visits(implicit(sims=60, alpha=alpha), view)
+            alike[alpha] += own == visits(Net(sims=60), view)
     assert alike[0] >= 9  # it rounds its scores differently
     assert alike[1] <= 6
 
