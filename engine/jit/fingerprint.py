@@ -180,6 +180,7 @@ def _describe_source(function: FunctionType) -> Description:
     )
 
 
+@functools.lru_cache(maxsize=4096)
 def _names(code: CodeType) -> list[str]:
     inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return sorted(set(code.co_names).union(*inner))
