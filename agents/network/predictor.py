@@ -41,7 +41,13 @@ class Predictor(PolicyWorkspace):
     @classmethod
     def over(cls, network: Network, game: Game, recipe: tuple[Weights, bool, bool]) -> Self:
         work = new_policy_workspace(network)._asdict()
-        return cls(*work.values(), game.observation_size, game, recipe, threading.local())
+        return cls(
+            **work,
+            observation_size=game.observation_size,
+            _game=game,
+            _recipe=recipe,
+            _local=threading.local(),
+        )
 
     @property
     def game(self) -> Game:

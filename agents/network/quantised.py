@@ -64,10 +64,18 @@ class QuantisedMatrix(Struct):
     norm: np.float32  # the Euclidean length to which the inputs are scaled
 
 
-class QuantisedNetwork(Network):
-    """Its `matrices` have `tower_scales` too, one for each column, and `value` is transposed."""
+class QuantisedMatrices(Struct):
+    tower: Array  # int16
+    tower_scales: Array  # by column
+    numbers: QuantisedMatrix
+    trunk: QuantisedMatrix
+    residual: QuantisedMatrix
+    value: Array  # float32, transposed
+    policy: QuantisedMatrix
 
-    matrices: Any
+
+class QuantisedNetwork(Network):
+    matrices: Any  # QuantisedMatrices
     rows: Array  # of a layer's inputs that are not zero
     scaled: Array  # by row
     factors: Array  # the same, rounded
@@ -76,7 +84,7 @@ class QuantisedNetwork(Network):
     sums: Array  # (area, width)
 
     @classmethod
-    def over(cls, layout: Layout, matrices: Matrices, **more: Any) -> Self:
+    def over(cls, layout: Layout, matrices: Any, **more: Any) -> Self:
         width, planes = matrices.tower.shape[1], layout.planes + layout.marks
         most = in_whole_lanes(
             max(layout.players * width, layout.counts + layout.players * layout.measures)
@@ -99,7 +107,7 @@ def quantise(layout: Layout, tensors: Mapping[str, Array]) -> QuantisedNetwork:
     largest_sums = np.maximum(tower.clip(min=0).sum(axis=0), -tower.clip(max=0).sum(axis=0))
     # Rounding adds at most a half to each weight, and at most doubles it.
     scales = largest_sums / max(_MOST - len(tower) / 2, _MOST / 2)
-    matrices = Matrices(
+    matrices = QuantisedMatrices(
         tower=aligned(np.rint(_over(tower, scales)), np.int16),
         tower_scales=aligned(scales),
         value=aligned(value.T[: layout.players]),

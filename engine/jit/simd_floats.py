@@ -47,7 +47,8 @@ def aligned_zeros(*shape: int, dtype: Any = np.float32) -> Array:
     size = np.dtype(dtype).itemsize * int(np.prod(shape))
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
+    zeros: Array = memory[start : start + size].view(dtype).reshape(shape)
+    return zeros
 
 
 def aligned(array: Array, dtype: Any = np.float32) -> Array:
@@ -65,9 +66,10 @@ def repeated(builder: Any, number: Any, count: int = LANES) -> Any:
     return shuffled(builder, one, one, [0] * count)
 
 
-def address_in(context: Any, builder: Any, kind: Any, array: Any, index: Any, vector: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+def address_in(context: Any, builder: Any, kind: Any, values: Any, vector: Any) -> Any:
+    """The values begin with an array and an index."""
+    data = context.make_array(kind)(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
 
 
 def _is_contiguous(array: Any) -> bool:
@@ -105,7 +107,7 @@ def load_lanes(typing_context: Any, array: Any, index: Any) -> Any:
     """`load_lanes(array, index)` is `array.flat[index : index + LANES]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = address_in(context, builder, array, *values, vector_of(array.dtype))
+        address = address_in(context, builder, array, values, vector_of(array.dtype))
         return builder.load(address, align=1)
 
     return (LanesType(array.dtype)(array, types.int64), emit) if _is_contiguous(array) else None
@@ -116,7 +118,7 @@ def store_lanes(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
     """`store_lanes(array, index, lanes)` is the reverse of `load_lanes`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = address_in(context, builder, array, *values[:2], values[2].type)
+        address = address_in(context, builder, array, values, values[2].type)
         builder.store(values[2], address, align=1)
         return context.get_dummy_value()
 

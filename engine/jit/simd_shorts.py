@@ -38,7 +38,7 @@ def load_packed(typing_context: Any, array: Any, index: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        words = builder.load(address_in(context, builder, array, *values, _HALF), align=2)
+        words = builder.load(address_in(context, builder, array, values, _HALF), align=2)
         return shuffled(builder, words, builder.shl(words, _HALF(8)), range(LANES))
 
     return _SHORTS(array, types.int64), emit
@@ -94,7 +94,7 @@ def list_bits(typing_context: Any, array: Any, count: Any, first: Any, bits: Any
             byte = builder.and_(builder.lshr(word, word.type(at)), word.type(255))
             offset = repeated(builder, builder.trunc(start, eight.element), 8)
             found = builder.load(builder.gep(table, [byte.type(0), byte]))
-            address = address_in(context, builder, array, target, end, eight)
+            address = address_in(context, builder, array, (target, end), eight)
             builder.store(builder.add(found, builder.add(offset, eight(at))), address, align=2)
             end = builder.add(end, builder.ctpop(byte))
         return end
