@@ -12,8 +12,29 @@ from numba.core.compiler import Compiler
 from numba.core.funcdesc import ExternalFunctionDescriptor
 from numba.core.registry import cpu_target
 
+from cornered.engine.jit.fingerprint import is_ours
+
+
+# Passes for features of Python that no kernel of ours uses.
+_NEEDLESS = {
+    *("WithLifting", "InlineClosureLikes", "MakeFunctionToJitFunction", "InlineInlinables"),
+    *(
+        "FindLiterallyCalls",
+        "LiteralUnroll",
+        "LiteralPropagationSubPipelinePass",
+        "NopythonRewrites",
+    ),
+}
+
 
 class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes, builder = self._codegen._function_pass_manager()
+        for function in module.functions:
+            if not function.is_declaration:
+                passes.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -33,6 +54,13 @@ class PartCompiler(Compiler):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self.state.flags.no_compile = True
         self.state.library = _PartLibrary(self.state.targetctx.codegen(), "kernel")
+
+    def define_pipelines(self) -> list[Any]:
+        (manager,) = super().define_pipelines()
+        if is_ours(self.state.func_id.func):
+            manager.passes = [each for each in manager.passes if each[0].__name__ not in _NEEDLESS]
+            manager._ENFORCING = False  # which rebuilds the control flow after every pass
+        return [manager]
 
 
 class Part(NamedTuple):

@@ -4,6 +4,7 @@ Numba copies a tuple's members into each call, and wraps each of its arrays on t
 Python. For a search, that takes longer than the work, and so does compiling it.
 """
 
+import functools
 import inspect
 import itertools
 import struct
@@ -23,7 +24,6 @@ from numba.extending import (
     typeof_impl,
     unbox,
 )
-from numba.np.arrayobj import populate_array
 
 from cornered.engine.jit.record import numba_type_of
 from cornered.engine.util.errors import CorneredError, shown
@@ -174,10 +174,20 @@ def _load(context: Any, builder: Any, field: Any, pointer: Any, offset: int) -> 
         return builder.trunc(load(0, cgutils.int8_t), cgutils.bool_t)
     if not isinstance(field, types.Array):
         return load(0, context.get_value_type(field))
-    array = context.make_array(field)(context, builder)
     shape = [load(1 + axis, cgutils.intp_t) for axis in range(field.ndim)]
-    strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(field.dtype)))]
+    element = context.get_data_type(field.dtype)
+    strides = [cgutils.intp_t(context.get_abi_sizeof(element))]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
-    populate_array(array, load(0, array.data.type), shape, strides, strides[-1], meminfo=None)
-    return array._getvalue()
+    members = {
+        "nitems": functools.reduce(builder.mul, shape),
+        "itemsize": strides[-1],
+        "data": load(0, element.as_pointer()),
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+    }
+    model = context.data_model_manager[field]
+    array = model.get_value_type()(None)
+    for name, value in members.items():
+        array = builder.insert_value(array, value, model.get_field_position(name))
+    return array

@@ -8,15 +8,19 @@ from pathlib import Path
 _WAITS = 0.01, 0.03, 0.1, 0.3, 1  # seconds
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace a file in one step, so that a crash leaves the old one or the new one."""
+def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace a file in one step, so that a crash leaves the old one or the new one.
+
+    Unless it is `durable`, a power cut may damage it.
+    """
     draft = path.with_name(f".{path.name}.part")
     try:
         with draft.open("wb") as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        move(draft, path)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        (move if durable else os.replace)(draft, path)
     except OSError as error:
         error.filename = error.filename2 or error.filename or str(path)  # a full disk names none
         raise
