@@ -32,7 +32,9 @@ from cornered.engine.util.errors import CorneredError
 KIND, FORMAT = "selfplay network", 2  # whichever trainer wrote it
 _TRAINED = Path(__file__).resolve().with_name("trained")  # an editable install is a tree of links
 _TRANSFERS_WELL: dict[str, Callable[[Any], bool]] = {
-    **dict.fromkeys(["players", "edge_counts", "double_trap", "chip2"], lambda _: True),
+    **dict.fromkeys(
+        ["players", "edge_counts", "double_trap", "chip2", "open_hands"], lambda _: True
+    ),
     **dict.fromkeys(["width", "height"], lambda side: side >= 8),
     "size": lambda size: size >= 5,
     "mosaic": lambda rows: len(rows) >= 5,

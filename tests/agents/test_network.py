@@ -1,8 +1,10 @@
 """`load_network`, and how near the quantised network is to the float one."""
 
 import pickle
+import platform
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 
@@ -10,11 +12,15 @@ from cornered.agents import load_network, predict
 from cornered.agents.network.weights import Weights
 from cornered.engine import CorneredError, load_game
 from cornered.engine import kernels as k
+from cornered.engine.jit.simd_floats import load_lanes, store_lanes
+from cornered.engine.jit.simd_shorts import high_products, load_packed, to_factors
 
 from support.networks import random_weights, views_of
 from support.outside_game import Pile
 from support.searching import seeded_agent
 from support.variety import GAMES
+
+pytestmark = pytest.mark.slow
 
 
 def errors(game, views, **options):
@@ -150,3 +156,16 @@ def test_errors_name_the_cause():
         load_network(other)
     with pytest.raises(CorneredError, match="loaded for other rules"):
         evaluate_first(other.rules, other.new_state(1).kernel_state(), network)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 assembly")
+def test_llvm_finds_the_instruction_that_multiplies_shorts():
+    @numba.njit
+    def multiply(packed, floats, factors, out):
+        store_lanes(factors, 0, to_factors(load_lanes(floats, 0)))
+        store_lanes(out, 0, high_products(load_packed(packed, 0), factors[0]))
+
+    packed, out = np.arange(-16, 16, dtype=np.int16) * 2047, np.zeros(64, np.int16)
+    multiply(packed, np.full(64, -12345.4, np.float32), np.zeros(64, np.int32), out)
+    assert np.array_equal(out, np.hstack([packed, packed << 8]).astype(int) * -12346 >> 16)
+    assert "pmulhw" in multiply.inspect_asm(multiply.signatures[0])

@@ -9,19 +9,21 @@ import numpy as np
 import pytest
 import torch
 
+from cornered.agents import load_network
 from cornered.agents.network import model as network
 from cornered.agents.network.features import Input
 from cornered.agents.network.layout import latest_survey, layout_of
 from cornered.engine import load_game
 from cornered.engine.envs import symmetries
 from cornered.engine.jit.rng import rng_cell
+from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.training.network.model import forward
 from cornered.experiments.training.selfplay.batches import draw_batch, new_batch_workspace
 from cornered.experiments.training.selfplay.buffer import WHOLE, Buffer, Decision
 from cornered.experiments.training.selfplay.games import play_chunk
 from cornered.experiments.training.selfplay.settings import SelfplaySettings
 
-from support.networks import random_net, random_weights
+from support.networks import random_weights
 from support.searching import positions, to_act
 from support.variety import GAMES, games
 
@@ -45,24 +47,18 @@ def examples_of(state, symmetry=0):
 @pytest.mark.parametrize("name", GAMES)
 def test_the_kernels_and_pytorch_agree(name, tmp_path):
     for number, game in enumerate([load_game(name), *games(name, 8)]):
-        width = 64 * (1 + number % 2)
-        agent, tensors = (
-            random_net(game, tmp_path, width, sims=0),
-            random_weights(game, width).tensors,
-        )
-        weights = {key: torch.tensor(each, dtype=torch.float32) for key, each in tensors.items()}
+        stored, players = random_weights(game, 64 * (1 + number % 2)), game.num_players
+        (tmp_path / "net.safetensors").write_bytes(stored.encode())
+        kernels = load_network(game, path=tmp_path, quantised=False)
+        weights = {key: torch.tensor(each).float() for key, each in stored.tensors.items()}
         for state in positions(game, 4):
-            agent.reset()
-            agent.act(to_act(state))
-            tree, shares = agent._work.tree, agent._work.cache.shares[1, : game.num_players]
-            policy = tree.nodes["guess"][1 : 1 + len(state.legal_actions())]
-
+            (policy,), (values,) = kernels.predict([to_act(state)])
             batch, example = examples_of(state)
             log_shares, logits = forward(weights, batch)
-            expected = np.roll(log_shares[example].exp().numpy(), state.player)
-            assert shares == pytest.approx(expected, abs=1e-4)
+            expected = log_shares[example].exp().numpy()
+            assert share_of_win(values, players) == pytest.approx(expected, abs=1e-4)
             expected = logits[batch.owners == example].softmax(0).numpy()
-            assert policy == pytest.approx(expected, abs=1e-4)
+            assert policy[state.legal_actions()] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 assembly")
