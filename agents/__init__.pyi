@@ -1,5 +1,5 @@
 from .factory import make_agent
-from .mcts.agent import Mcts
+from .mcts import Mcts
 from .net.agent import Net
 from .net.batch import BatchSearch, SearchResults
 from .net.search import puct_terms

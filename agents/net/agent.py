@@ -26,6 +26,7 @@ from cornered.agents.search.reuse import GAME, TURN
 from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
+from cornered.engine.inputs import checked_inputs
 from cornered.engine.util.checks import flag, real, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike, as_path
@@ -88,7 +89,7 @@ class Net(TreeSearcher):
                 )
             find_evaluate(evaluate)
         self._evaluate, self._needs_python = evaluate, self._needs_python or evaluate is not None
-        self._features = inputs is not None and callback.reads_features(inputs)
+        self._inputs = checked_inputs("observation" if inputs is None else inputs)
         self._leaves = _LEAVES if leaves is None else whole("leaves", leaves, 1, _MOST_LEAVES)
         self._weights = None if path is None else Weights.read(as_path(path))
 
@@ -119,7 +120,7 @@ class Net(TreeSearcher):
             network = self._weights_for(game).network_for(game, self._transfer, self._quantised)
             cache = partial(new_eval_cache, network)
         else:
-            network = callback.new_callback(game, rows, self._features)
+            network = callback.new_callback(game, rows, self._inputs)
             cache = partial(callback.new_logit_cache, game)  # type: ignore[assignment]
         a_slot = sum(each[:1].nbytes for each in cache(1)._asdict().values()) + 16  # with its key
         slots = max(2, size // (a_slot + self._nodes_a_slot * self.Node.dtype.itemsize))
@@ -132,14 +133,14 @@ class Net(TreeSearcher):
         super()._load(game)
         if self._evaluate is not None:  # the first call is made now, in case the network compiles
             self._function, search = find_evaluate(self._evaluate), self._work
-            inputs = callback.new_inputs(game, search.leaves, self._features)
-            self._show = callback.show_leaves.bind(search, inputs)
+            arguments = callback.new_arguments(game, search.leaves, self._inputs)
+            self._show = callback.show_leaves.bind(search, arguments)
             self._answer = callback.answer_leaves.bind(search, callback.blank_outputs(game, 1))
             state = game.new_state(0)
             view = state.view(state.player or 0)
-            inputs.positions[:] = view.features() if self._features else view.observation()
-            inputs.masks[:] = view.action_mask()
-            callback.ask(self._function, game, inputs)
+            arguments.inputs[:] = self._inputs.of(view)
+            arguments.masks[:] = view.action_mask()
+            callback.ask(self._function, game, arguments)
 
     def _grow(
         self,
@@ -157,10 +158,9 @@ class Net(TreeSearcher):
         before, is_searched = perf_counter(), False
         while True:
             if progress["waiting"]:
-                self._show(
-                    search, inputs := callback.new_inputs(view.game, search.leaves, self._features)
-                )
-                self._answer(search, callback.ask(self._function, view.game, inputs))
+                arguments = callback.new_arguments(view.game, search.leaves, self._inputs)
+                self._show(search, arguments)
+                self._answer(search, callback.ask(self._function, view.game, arguments))
             elif is_searched:
                 return
             now, left = perf_counter(), sims - int(progress["simulations"])

@@ -13,7 +13,14 @@ import numpy as np
 from cornered.agents.net import batch_kernels, callback
 from cornered.agents.net.agent import Net
 from cornered.agents.net.batch_kernels import Positions, Results, Trees
-from cornered.agents.net.callback import Evaluate, Inputs, Outputs, ask, find_evaluate, new_inputs
+from cornered.agents.net.callback import (
+    Arguments,
+    Evaluate,
+    Outputs,
+    ask,
+    find_evaluate,
+    new_arguments,
+)
 from cornered.agents.net.search import search_fields
 from cornered.agents.network.model import new_eval_cache
 from cornered.agents.network.predictor import Predictor
@@ -23,6 +30,7 @@ from cornered.agents.search.tree import MOST_NODES, Progress, Search, new_search
 from cornered.agents.search.treesearch import node_type
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
+from cornered.engine.inputs import Features, checked_inputs
 from cornered.engine.internal import new_states, states_in, states_to_act
 from cornered.engine.jit.record import Array
 from cornered.engine.registry import load_game
@@ -40,7 +48,7 @@ _FIRST_NODES_A_TREE = 256
 _NODES_A_SIMULATION = 64
 _FIRST_SLICE = 1024
 
-Rows = TypeVar("Rows", Inputs, Outputs, Positions, Results)
+Rows = TypeVar("Rows", Arguments, Outputs, Positions, Results)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -90,11 +98,11 @@ class BatchSearch:
         sharpness: float = 50,
     ) -> None:
         self.game = load_game(game)
-        self._features = callback.reads_features(inputs)
+        self._inputs = checked_inputs(inputs)
         self._evaluate: Any = evaluate
         if not isinstance(evaluate, Predictor):
             self._evaluate = find_evaluate(evaluate)
-        elif self._features:
+        elif isinstance(self._inputs, Features):
             raise CorneredError("inputs is for a function of your own, not for Cornered's network")
         else:
             self._check_game("the network", evaluate.game)
@@ -197,30 +205,29 @@ class BatchSearch:
         self, positions: Positions, results: Results, spread: Callable[..., Any]
     ) -> None:
         game, size = self.game, len(positions.states)
-        inputs, is_waiting = new_inputs(game, size, self._features), True
+        arguments, is_waiting = new_arguments(game, size, self._inputs), True
         for part, trees in self._parts.items():
-            batch_kernels.begin_trees(trees, _rows(positions, part), _rows(inputs, part))
+            batch_kernels.begin_trees(trees, _rows(positions, part), _rows(arguments, part))
         while is_waiting:
-            outputs, inputs = (
-                ask(self._evaluate, game, inputs),
-                new_inputs(game, size, self._features),
+            outputs, arguments = (
+                ask(self._evaluate, game, arguments),
+                new_arguments(game, size, self._inputs),
             )
-            calls = list(self._parts), itertools.repeat(outputs), itertools.repeat(inputs)
+            calls = list(self._parts), itertools.repeat(outputs), itertools.repeat(arguments)
             is_waiting = any(list(spread(self._advance, *calls)))
         for part, trees in self._parts.items():
             batch_kernels.write_results(trees, _rows(results, part))
 
     def _new_trees(self, size: int) -> Trees:
-        game, network, sims = self.game, self._evaluate, self._sims
+        game, sims = self.game, self._sims
+        network: Any = self._evaluate
         cache: Any = functools.partial(callback.new_logit_cache, game)
         if isinstance(network, Predictor):  # which has one tree, with room for any search
-            network, cache = (
-                network.network.copy(),
-                functools.partial(new_eval_cache, network.network),
-            )
+            network = network.network.copy()
+            cache = functools.partial(new_eval_cache, network)
             size, nodes = 1, _NODES_A_SIMULATION * sims + game.num_actions**2
         else:
-            network = callback.new_callback(game, size, self._features)
+            network = callback.new_callback(game, size, self._inputs)
             nodes = size * _FIRST_NODES_A_TREE
         root = new_root(
             game, self._considered * self._is_gumbel, self._sharpness, self._noise, sims, size
@@ -231,9 +238,9 @@ class BatchSearch:
         )
         return Trees(search, Progress.array(size), new_states(game, size))
 
-    def _advance(self, part: range, outputs: Outputs, inputs: Inputs) -> bool:
+    def _advance(self, part: range, outputs: Outputs, arguments: Arguments) -> bool:
         """One step of one thread's trees. Says whether any leaf waits."""
-        trees, done, rows = self._parts[part], 0, (_rows(outputs, part), _rows(inputs, part))
+        trees, done, rows = self._parts[part], 0, (_rows(outputs, part), _rows(arguments, part))
         while (done := batch_kernels.advance_trees(trees, done, *rows)) < len(part):
             trees = self._parts[part] = trees._replace(search=_with_more_nodes(trees.search))
         return bool(trees.progress["waiting"].any())

@@ -7,7 +7,7 @@ what they use.
 
 from typing import NamedTuple
 
-from cornered.agents.net.callback import Inputs, Outputs, show_row, take_answers
+from cornered.agents.net.callback import Arguments, Outputs, show_row, take_answers
 from cornered.agents.search import gumbel
 from cornered.agents.search.choice import best_action, sample_action
 from cornered.agents.search.simulation import open_root, run_simulations, start_counting
@@ -87,11 +87,11 @@ def _enter_tree(trees: Trees, index: int) -> None:
 
 
 @entry
-def begin_trees(trees: Trees, positions: Positions, inputs: Inputs) -> None:
+def begin_trees(trees: Trees, positions: Positions, arguments: Arguments) -> None:
     search = trees.search
     for index in range(len(positions.states)):
         _begin_tree(search, positions, index, index)
-        show_row(search, index, inputs)
+        show_row(search, index, arguments)
         assign(trees.progress[index], search.progress)
         assign(trees.seen[index], search.seen)
 
@@ -144,7 +144,7 @@ def _fetch_ahead(trees: Trees, index: int, outputs: Outputs) -> None:
 
 
 @routine
-def _advance_all(trees: Trees, first: int, outputs: Outputs, inputs: Inputs) -> int:
+def _advance_all(trees: Trees, first: int, outputs: Outputs, arguments: Arguments) -> int:
     for index in range(max(first, 0), len(trees.progress)):
         _fetch_ahead(trees, index, outputs)
         _enter_tree(trees, index)
@@ -152,14 +152,14 @@ def _advance_all(trees: Trees, first: int, outputs: Outputs, inputs: Inputs) -> 
         assign(trees.progress[index], trees.search.progress)
         if not has_room:
             return index
-        show_row(trees.search, index, inputs)
+        show_row(trees.search, index, arguments)
     return len(trees.progress)
 
 
 @entry
-def advance_trees(trees: Trees, first: int, outputs: Outputs, inputs: Inputs) -> int:
+def advance_trees(trees: Trees, first: int, outputs: Outputs, arguments: Arguments) -> int:
     """Returns the tree at which to go on once there are more nodes, or else how many there are."""
-    return _advance_all(trees, first, outputs, inputs)  # which counts no references
+    return _advance_all(trees, first, outputs, arguments)  # which counts no references
 
 
 @kernel

@@ -25,6 +25,7 @@ from cornered.agents.net.search import (
 from cornered.agents.search.simulation import end_simulation
 from cornered.agents.search.tree import MAX_PATH, SCRATCH, Search, parent_of
 from cornered.engine.game import Game
+from cornered.engine.inputs import Inputs, write_inputs
 from cornered.engine.internal import new_states
 from cornered.engine.jit.bits import ONE, unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
@@ -32,12 +33,10 @@ from cornered.engine.jit.memory import assign
 from cornered.engine.jit.record import Array, Bool, Int16, Record
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.bitsets import has_bit, words_for
-from cornered.engine.kernels.features import write_features
-from cornered.engine.kernels.interface import legal_actions, observe
+from cornered.engine.kernels.interface import legal_actions
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState, is_in, seat_after, share_for
 from cornered.engine.players.agent import can_take
 from cornered.engine.players.imports import function_named
-from cornered.engine.util.checks import choice
 from cornered.engine.util.errors import CorneredError, shown
 
 Evaluate: TypeAlias = Callable[[Array, Array], Any]
@@ -47,8 +46,8 @@ _LOWEST_LOGIT = np.float32(-60)  # so that no prior is zero
 _FINITE = np.float32(-1e38)
 
 
-class Inputs(NamedTuple):
-    positions: Array  # observations or features
+class Arguments(NamedTuple):
+    inputs: Array  # observations or features
     masks: Array
 
 
@@ -68,13 +67,10 @@ class Leaf(Record):
 class Callback(Struct):
     """The leaves that wait, with a row for each row of the inputs."""
 
+    inputs: Inputs
     leaves: Array
     states: Array
     legal: Array  # (rows, actions)
-
-
-class FeatureCallback(Callback):
-    pass
 
 
 class LogitCache(Struct):
@@ -83,15 +79,9 @@ class LogitCache(Struct):
     known: Array  # (slots, words) with chance, a bit for each action that has a logit
 
 
-def reads_features(inputs: str) -> bool:
-    return choice("inputs", inputs, ("observation", "features")) == "features"
-
-
-def new_callback(game: Game, rows: int, features: bool) -> Callback:
+def new_callback(game: Game, rows: int, inputs: Inputs) -> Callback:
     legal = np.zeros((rows, game.num_actions), np.int16)
-    return (FeatureCallback if features else Callback)(
-        Leaf.array(rows), new_states(game, rows), legal
-    )
+    return Callback(inputs, Leaf.array(rows), new_states(game, rows), legal)
 
 
 def new_logit_cache(game: Game, slots: int) -> LogitCache:
@@ -102,12 +92,9 @@ def new_logit_cache(game: Game, slots: int) -> LogitCache:
     )
 
 
-def new_inputs(game: Game, rows: int, features: bool) -> Inputs:
+def new_arguments(game: Game, rows: int, inputs: Inputs) -> Arguments:
     """Each call gets its own, since the user may keep them."""
-    masks = np.zeros((rows, game.num_actions), np.int8)
-    if features:
-        return Inputs(np.empty((rows, game.feature_size), np.float32), masks)
-    return Inputs(np.zeros((rows, game.observation_size), np.uint8), masks)
+    return Arguments(inputs.empty(game, rows), np.zeros((rows, game.num_actions), np.int8))
 
 
 def blank_outputs(game: Game, rows: int) -> Outputs:
@@ -122,8 +109,8 @@ def find_evaluate(evaluate: object) -> Evaluate:
     return function
 
 
-def ask(evaluate: Evaluate, game: Game, inputs: Inputs) -> Outputs:
-    answer, rows = evaluate(*inputs), len(inputs.masks)
+def ask(evaluate: Evaluate, game: Game, arguments: Arguments) -> Outputs:
+    answer, rows = evaluate(*arguments), len(arguments.masks)
     if not isinstance(answer, tuple | list) or len(answer) != 2:
         raise CorneredError(f"evaluate must return (logits, values), not {shown(answer)}")
     logits = _floats("logits", answer[0], (rows, game.num_actions), "action")
@@ -200,26 +187,16 @@ def _add_virtual_losses(search: Search, losses: int) -> None:
         node.average = min(wins / max(node.visits, 1), 1) * (node.visits > 0)
 
 
-@kernel
-def _write_input(network: Callback, search: Search, state: BaseState, row: Array) -> None:
-    observe(search.rules, state, state.player, row)
-
-
-@_write_input.register(FeatureCallback)
-def _write_features(network: Callback, search: Search, state: BaseState, row: Array) -> None:
-    write_features(search.rules, state, state.player, row)
-
-
 @routine
-def show_row(search: Search, row: int, inputs: Inputs) -> None:
+def show_row(search: Search, row: int, arguments: Arguments) -> None:
     """A spare row shows the root, so that the network always gets the same shape."""
-    network, mask = search.network, inputs.masks[row]
+    network, mask = search.network, arguments.masks[row]
     is_waiting = row < search.progress.number + search.progress.waiting
     state, legal = network.states[row] if is_waiting else search.seen, network.legal[row]
     count = network.leaves[row].count = legal_actions(search.rules, state, legal)
     for place in range(count):
         mask[unsigned(legal[place])] = 1
-    _write_input(network, search, state, inputs.positions[row])
+    write_inputs(network.inputs, search.rules, state, state.player, arguments.inputs[row])
 
 
 @routine
@@ -269,9 +246,9 @@ def _cache_logits(search: Search, node: NetNode, legal: Array, logits: Array) ->
 
 
 @entry
-def show_leaves(search: Search, inputs: Inputs) -> None:
-    for row in range(len(inputs.masks)):
-        show_row(search, row, inputs)
+def show_leaves(search: Search, arguments: Arguments) -> None:
+    for row in range(len(arguments.masks)):
+        show_row(search, row, arguments)
 
 
 @entry

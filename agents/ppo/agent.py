@@ -51,17 +51,24 @@ def choose_by_policy(work: PpoWorkspace, agent: AgentState, history: ActionHisto
 class Ppo(RemembersOptions, BuiltInAgent):
     """`path` is a training run's folder or its weights. `temperature=1` samples the policy."""
 
-    _transfer = False
+    _transfer = _quantised = False
 
-    def __init__(self, path: PathLike, temperature: float = 0, *, transfer: bool = False) -> None:
+    def __init__(
+        self,
+        path: PathLike,
+        temperature: float = 0,
+        *,
+        transfer: bool = False,
+        quantised: bool = True,
+    ) -> None:
         self._start(real("temperature", temperature, 0, 100), _read(as_path(path)))
-        self._transfer = flag("transfer", transfer)
+        self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
         if self._transfer and isinstance(self._file, PolicyFile):
             raise CorneredError(f"transfer is for the network 'net', but {path} has 'conv'")
 
     @classmethod
     def from_weights(cls, weights: net.Weights, temperature: float) -> Self:
-        """For weights that are in no file."""
+        """For weights that are in training, which keeps them in floats."""
         agent = object.__new__(cls)
         agent.given_options = {}
         agent._start(temperature, weights)
@@ -90,7 +97,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
 
     def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> PpoWorkspace:
         assert isinstance(self._file, net.Weights)
-        policy = new_policy_workspace(self._file.network_for(game, self._transfer))
+        policy = new_policy_workspace(self._file.network_for(game, self._transfer, self._quantised))
         return PpoWorkspace.of(game, policy=policy, temperature=self._temperature)
 
     def _load(self, game: Game) -> None:

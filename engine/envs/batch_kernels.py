@@ -13,9 +13,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from cornered.engine.envs import deals
-from cornered.engine.envs.inputs import Inputs, write_inputs
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
+from cornered.engine.inputs import Inputs, write_inputs
 from cornered.engine.jit.compiler import entry, kernel, quick_entry, routine
 from cornered.engine.jit.direct import python_list
 from cornered.engine.jit.memory import assign, local_array, prefetch

@@ -7,10 +7,10 @@ import numpy as np
 
 from cornered.engine.envs import deals
 from cornered.engine.envs.batch_kernels import Batch, add_actions, show_opponents
-from cornered.engine.envs.inputs import FEATURES, OBSERVATIONS, Inputs
 from cornered.engine.envs.opponents import Copies, is_users_spec, originals_of
 from cornered.engine.envs.replays import Replay, Replays
 from cornered.engine.game import Game
+from cornered.engine.inputs import FEATURES, OBSERVATIONS, Inputs
 from cornered.engine.jit.record import Array
 from cornered.engine.players.agent import Adapter, ProcessAgent
 from cornered.engine.players.autoplay import acts_briefly

@@ -26,10 +26,10 @@ from cornered.engine.envs.batch_opponents import (
     batch_opponent,
     single_opponent,
 )
-from cornered.engine.envs.inputs import OBSERVATIONS, Inputs
 from cornered.engine.envs.opponents import Opponents, with_places
 from cornered.engine.envs.replays import Replays
 from cornered.engine.game import Game
+from cornered.engine.inputs import OBSERVATIONS, Inputs
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.players.agent import Adapter

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from cornered.engine.envs.inputs import checked_inputs
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
+from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.record import Array
 from cornered.engine.state import State
 from cornered.engine.util.checks import choice, whole

@@ -18,11 +18,11 @@ from cornered.engine.envs.batch_kernels import (
     take_action,
 )
 from cornered.engine.envs.batch_runner import BatchRunner
-from cornered.engine.envs.inputs import checked_inputs
 from cornered.engine.envs.opponents import Opponents, opening_turns_against
 from cornered.engine.envs.options import IllegalActions, NotResetError, checked_seat, game_with
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
 from cornered.engine.game import Game
+from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel, quick_entry
 from cornered.engine.jit.record import Array, UInt64

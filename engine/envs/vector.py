@@ -11,7 +11,6 @@ from gymnasium.vector.utils import batch_space
 from cornered.engine.envs import deals
 from cornered.engine.envs.batch_kernels import ENDED, Step, write_masks
 from cornered.engine.envs.batch_runner import BatchRunner
-from cornered.engine.envs.inputs import checked_inputs
 from cornered.engine.envs.opponents import Opponents, grouped, opening_turns_against
 from cornered.engine.envs.options import (
     BatchActions,
@@ -23,6 +22,7 @@ from cornered.engine.envs.options import (
 from cornered.engine.envs.rendering import Renderer
 from cornered.engine.envs.single import GameEnv, Info
 from cornered.engine.game import Game
+from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.state import State

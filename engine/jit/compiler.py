@@ -294,7 +294,7 @@ def _innermost_errors(name: str) -> Iterator[None]:
 def _kind(value: Any) -> Any:
     """A key that settles a value's Numba type, and is much quicker to find."""
     if isinstance(value, Struct):
-        return value._type
+        return Struct, value._type._code  # Numba's number for the type, whose hash is slow
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
     if isinstance(value, np.generic):

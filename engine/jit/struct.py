@@ -6,7 +6,6 @@ Python. For a search, that takes longer than the work, and so does compiling it.
 
 import functools
 import inspect
-import itertools
 import struct
 from typing import Any, Self, dataclass_transform
 
@@ -98,8 +97,6 @@ def _type_of(name: str, value: Any) -> Any:
         return types.Array(numba_type_of(value.dtype), value.ndim, "C")
     if isinstance(value, Struct):
         return value._type
-    if isinstance(value, tuple):
-        return numba.typeof(value)
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return types.int64
     if isinstance(value, bool | float | np.bool_ | np.float32):
@@ -114,8 +111,6 @@ def _packed(kind: Any, value: Any) -> bytes:
         return struct.pack(f"P{kind.ndim}q", value.ctypes.data, *value.shape)
     if isinstance(kind, types.Record):
         return struct.pack("P", np.frombuffer(value, np.uint8).ctypes.data)
-    if isinstance(kind, types.BaseTuple):
-        return b"".join(map(_packed, kind, value))
     if isinstance(kind, StructType):
         return struct.pack("P", value._address)
     return struct.pack(_NUMBERS[kind], value).ljust(8, b"\0")
@@ -146,22 +141,8 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 @lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]
 def _load_field(context: Any, builder: Any, kind: StructType, pointer: Any, name: str) -> Any:
     place = [each for each, _ in kind.members].index(name)
-    offset = sum(_size(field) for _, field in kind.members[:place])
-    return _load(context, builder, kind.members[place][1], pointer, offset)
-
-
-def _size(kind: Any) -> int:
-    is_tuple = isinstance(kind, types.BaseTuple)
-    return sum(map(_size, kind)) if is_tuple else 8 + 8 * getattr(kind, "ndim", 0)
-
-
-def _load(context: Any, builder: Any, field: Any, pointer: Any, offset: int) -> Any:
-    if isinstance(field, types.BaseTuple):
-        offsets = itertools.accumulate(map(_size, field), initial=offset)
-        members = [
-            _load(context, builder, f, pointer, o) for f, o in zip(field, offsets, strict=False)
-        ]
-        return context.make_tuple(builder, field, members)
+    offset = sum(8 + 8 * getattr(before, "ndim", 0) for _, before in kind.members[:place])
+    field = kind.members[place][1]
 
     def load(word: int, element: Any) -> Any:
         address = cgutils.pointer_add(builder, pointer, offset + 8 * word, element.as_pointer())

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.agents.mcts.agent import Mcts
+from cornered.agents.mcts import Mcts
 from cornered.agents.net.agent import Net
 from cornered.agents.net.search import search_fields
 from cornered.agents.network.layout import layout_of

@@ -1,7 +1,8 @@
-"""What `inputs=` chooses: whether a learner is shown observations or features."""
+"""What `inputs=` chooses: whether a learner or a network is shown observations or features."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gymnasium import spaces
 
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import routine
@@ -13,6 +14,9 @@ from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.util.checks import choice
 from cornered.engine.view import View
 
+if TYPE_CHECKING:
+    from gymnasium.spaces import Box
+
 
 class Inputs(Struct):
     """Observations. Its class picks the version of `write_inputs`."""
@@ -23,10 +27,12 @@ class Inputs(Struct):
     def of(self, view: View) -> Array:
         return view.observation()
 
-    def space(self, game: Game) -> spaces.Box:
+    def space(self, game: Game) -> "Box":
+        from gymnasium.spaces import Box  # which a search does not need
+
         high = np.full_like(self.empty(game, 1)[0], 255)
         high[: np.prod(game._planes)] = 1
-        return spaces.Box(np.zeros_like(high), high, dtype=high.dtype.type)
+        return Box(np.zeros_like(high), high, dtype=high.dtype.type)
 
 
 class Features(Inputs):

@@ -1,1 +1,0 @@
-"""The agent `mcts`: tree search guided by the game's evaluation."""
