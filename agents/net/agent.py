@@ -17,7 +17,7 @@ from cornered.agents.net.search import (
     search_fields,
     select_by_puct,
 )
-from cornered.agents.network.model import new_eval_cache
+from cornered.agents.network.model import Network, new_eval_cache
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.search.analysis import Candidate
 from cornered.agents.search.budget import MOST_WORK
@@ -50,6 +50,7 @@ class Net(TreeSearcher):
     _expand, _is_leaf, _open_root = expand_best_first, is_unevaluated, evaluate_root
 
     _nodes_a_slot = 12
+    _network: tuple[Game, Network] | None = None
 
     def __init__(
         self,
@@ -115,13 +116,17 @@ class Net(TreeSearcher):
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         network: Any
+        cache: Any
         rows, sims = max(1, min(self._leaves, self._most_work)), self._most_work
         if self._evaluate is None:
-            network = self._weights_for(game).network_for(game, self._transfer, self._quantised)
+            if self._network is None or self._network[0] != game:
+                weights = self._weights_for(game)
+                self._network = game, weights.network_for(game, self._transfer, self._quantised)
+            network = self._network[1].copy()  # threads share its weights
             cache = partial(new_eval_cache, network)
         else:
             network = callback.new_callback(game, rows, self._inputs)
-            cache = partial(callback.new_logit_cache, game)  # type: ignore[assignment]
+            cache = partial(callback.new_logit_cache, game)
         a_slot = sum(each[:1].nbytes for each in cache(1)._asdict().values()) + 16  # with its key
         slots = max(2, size // (a_slot + self._nodes_a_slot * self.Node.dtype.itemsize))
         c, blend = self._constants(game)
@@ -179,4 +184,4 @@ class Net(TreeSearcher):
         return [best, *others]
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | dict.fromkeys(["_function", "_show", "_answer"])
+        return super().__getstate__() | dict.fromkeys(["_network", "_function", "_show", "_answer"])

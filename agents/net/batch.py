@@ -253,9 +253,8 @@ class BatchSearch:
 
 
 def _rows(fields: Rows, part: range) -> Rows:
-    return type(fields)(
-        *(each[part.start : part.stop] if np.ndim(each) else each for each in fields)
-    )
+    members: Any = fields
+    return type(fields)(*(e[part.start : part.stop] if np.ndim(e) else e for e in members))
 
 
 def _with_more_nodes(search: Search) -> Search:

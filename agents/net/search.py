@@ -31,6 +31,7 @@ from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Float32, UInt32
 from cornered.engine.jit.rng import hash_word
+from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import (
     MAX_ACTIONS,
     MAX_WORDS,
@@ -62,13 +63,19 @@ class NetNode(Node):
 
 
 def search_fields(
-    network: Any, cache: Callable[[int], Any], slots: int, sims: int, **settings: Any
+    network: Any,
+    cache: Callable[[int], Any],
+    slots: int,
+    sims: int,
+    c: float,
+    blend: float = 0,
+    ranks_root: bool = False,
 ) -> dict[str, Any]:
     """Those of a `Search` with this network. `cache(slots)` makes its cache."""
     entries = 1 << min(8 * sims, slots, _MOST_ENTRIES).bit_length()
     table, keys = np.zeros(entries, np.int32), np.zeros(slots, np.uint64)
-    settings = {"blend": 0.0, "ranks_root": False, "table": table, "keys": keys} | settings
-    settings["c"] = np.float32(settings["c"])
+    settings = {"c": np.float32(c), "ranks_root": ranks_root, "table": table, "keys": keys}
+    settings["playouts"] = Playouts(float(blend)) if blend else Struct()
     return {"network": network, "cache": cache(slots), "slots": slots, "settings": settings}
 
 
@@ -127,17 +134,25 @@ def take_slot(search: Search) -> int:
 @kernel
 def evaluate_by_network(leaf: NetNode, search: Search, state: BaseState) -> None:
     ask_network(search.network, search, leaf, state)
-    if search.settings.blend > 0:
-        _blend_in_playout(search, state)
+    _blend_in_playout(search.settings.playouts, search, state)
 
 
-@routine
-def _blend_in_playout(search: Search, state: BaseState) -> None:
+class Playouts(Struct):
+    blend: float  # how much of a leaf's value is the result of one
+
+
+@kernel
+def _blend_in_playout(playouts: Any, search: Search, state: BaseState) -> None:
+    """With no `Playouts`, none is compiled."""
+
+
+@_blend_in_playout.register(Playouts, inline=False)
+def _play_out(playouts: Playouts, search: Search, state: BaseState) -> None:
     while not is_over(state):
         play_informed(search.rules, state, search.rng, _PLAYOUT_SAMPLES)
         draw_all(search.rules, state, search.rng)
     for seat in range(search.rules.players):
-        search.shares[seat] += search.settings.blend * (share_of(state, seat) - search.shares[seat])
+        search.shares[seat] += playouts.blend * (share_of(state, seat) - search.shares[seat])
 
 
 @kernel
@@ -269,7 +284,7 @@ def _add_best_children(node: NetNode, search: Search, state: BaseState, most: in
         search.actions[child] = actions[places[child]]
     if not add_children(search, node, state.player, search.actions[known:wanted]):
         return False
-    children, total, rest = search.nodes[children_of(node)], np.float32(0), np.int32(0)
+    children, total, rest = search.nodes[children_of(node)], 0.0, np.int32(0)
     for child in range(wanted):
         if child >= known:
             children[child].prior = math.exp(logits[places[child]])

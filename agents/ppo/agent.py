@@ -93,7 +93,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
         if self._temperature:
             # The largest of logits plus Gumbel noise is a sample of their softmax.
             scores = scores + self._temperature * self._rng.gumbel(size=len(legal))
-        return legal[scores.argmax()]
+        return legal[int(scores.argmax())]
 
     def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> PpoWorkspace:
         assert isinstance(self._file, net.Weights)

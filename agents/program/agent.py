@@ -11,10 +11,10 @@ from typing import Any
 
 from cornered.agents.program import protocol
 from cornered.agents.program.process import Process, ProgramError
-from cornered.agents.search.searcher import choices_in
 from cornered.engine.game import Game
 from cornered.engine.internal import action_names, is_later_view
 from cornered.engine.players.agent import ProcessAgent
+from cornered.engine.players.compiled import choices_in
 from cornered.engine.util.checks import real
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed

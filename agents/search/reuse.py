@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cornered.agents.search.simulation import make_draws
 from cornered.agents.search.tree import SCRATCH, UNPROVEN, Node, Search, children_of, root_of
 from cornered.engine.game import Game
 from cornered.engine.internal import new_states
@@ -15,8 +16,7 @@ from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array, Int64, Record
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import apply, hide, key, resample
-from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import is_over
+from cornered.engine.kernels.seats import NOBODY, is_over
 from cornered.engine.kernels.seeds import NONE
 from cornered.engine.players.compiled import HISTORY_LENGTH, ActionHistory, AgentState, action_at
 
@@ -45,6 +45,10 @@ class Reuse(Struct):
     stashes: Array  # (rows, nodes)
 
 
+class ReuseWithStashes(Reuse):
+    pass
+
+
 def new_reuse(game: Game, reach: int, node: type[Node], nodes: int, copies: int) -> tuple[Any, int]:
     """It shares so many nodes with the tree. Returns how many are left for that too."""
     if reach == NEVER:
@@ -55,7 +59,9 @@ def new_reuse(game: Game, reach: int, node: type[Node], nodes: int, copies: int)
     spare = nodes // _SPARE_PART
     stashes = node.array(rows * for_each).reshape(rows, for_each)
     holder, trees = np.array([NONE, 0]), KeptTree.array(rows)
-    reuse = Reuse(reach, node.array(spare), holder, trees, new_states(game, rows), stashes)
+    reuse = (ReuseWithStashes if for_each else Reuse)(
+        reach, node.array(spare), holder, trees, new_states(game, rows), stashes
+    )
     return reuse, nodes - spare
 
 
@@ -80,7 +86,7 @@ def _note_choice(reuse: Reuse, action: int) -> None:
 def _keep_tree(reuse: Reuse, search: Search, agent: AgentState, history: ActionHistory) -> bool:
     is_holder, has_stash = reuse.holder[0] == agent.number, reuse.stashes.shape[1] > 0
     row, usage = agent.number * has_stash, search.usage
-    if has_stash and not is_holder:
+    if not is_holder:
         _swap_trees(reuse, search, row)
     kept, reuse.holder[0], reuse.holder[1] = reuse.trees[row], agent.number, row
     is_kept = (is_holder or kept.stashed > 0) and agent.searches > 1 and kept.chosen != NONE
@@ -124,7 +130,7 @@ def _follow_history(
             return False
         apply(rules, state, root_of(search).action)
         if not rules.has_chance:
-            draw_all(rules, state, search.rng)
+            make_draws(search, state, NOBODY)
         # A seat that goes out shows its hand, which the tree has only sampled.
         has_moved_on = state.turn != before.turn or state.seats_in != before.seats_in
         if state.draws_due or is_over(state) or (is_within_turn and has_moved_on):
@@ -148,6 +154,11 @@ def _follow(search: Search, action: int) -> bool:
 
 @kernel
 def _swap_trees(reuse: Reuse, search: Search, row: int) -> None:
+    """Bring out the tree of this row, if trees are stashed."""
+
+
+@_swap_trees.register(ReuseWithStashes)
+def _stash_and_restore(reuse: Reuse, search: Search, row: int) -> None:
     if reuse.holder[0] != NONE:
         old = reuse.trees[reuse.holder[1]]
         for child in search.nodes[children_of(root_of(search))]:

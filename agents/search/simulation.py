@@ -23,8 +23,7 @@ from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, primitive, routine
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.kernels.interface import apply, draw, random_item, resample
-from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import BaseState, is_over
+from cornered.engine.kernels.seats import NOBODY, BaseState, is_over
 from cornered.engine.players.compiled import run
 from cornered.engine.util.errors import CorneredError
 
@@ -153,7 +152,8 @@ def descend(search: Search, state: BaseState, first: int) -> int:
         apply(rules, state, node.action)
         if rules.has_chance and is_leaf(node):
             break
-        draw_all(rules, state, search.rng)
+        if state.draws_due:
+            make_draws(search, state, NOBODY)
         if search.solver and not rules.has_chance and is_over(state):
             node.winners = winners_of(state)
         if is_leaf(node) or node.winners != UNPROVEN:
@@ -186,7 +186,7 @@ def simulate(search: Search, first: int) -> bool:
         return False
     make_draws(search, state, search.seen.player)
     assign(search.undrawn, state)
-    make_draws(search, state, -1)
+    make_draws(search, state, NOBODY)
     progress.deepest = max(progress.deepest, state.turn - search.seen.turn)
     leaf, waiting = parent_of(search, progress.length), progress.waiting
     winners = winners_of(state) if is_over(state) else leaf.winners

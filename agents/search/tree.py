@@ -120,7 +120,7 @@ def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Searc
     """The `settings` are a dict."""
     progress, actions = Progress.new(), game.num_actions
     fields["settings"] = Struct(**fields["settings"])
-    defaults = {
+    defaults: dict[str, Any] = {
         **dict.fromkeys(["root", "reuse", "network", "cache"], Struct()),
         **{"solver": True, "sample": 0.0, "random_turns": 0, "thread": 0, "stream": NONE},
         **{"leaves": 1, "slots": 0, "stats": RootStats.array(actions)},

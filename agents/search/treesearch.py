@@ -86,7 +86,7 @@ class TreeSearcher(Searcher):
 
     def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> Search:
         node = node_type(type(self))
-        fields = {"limit": self._most_work, "sample": self._sample}
+        fields: dict[str, Any] = {"limit": self._most_work, "sample": self._sample}
         fields |= self._fields(game, bytes_a_thread(self._bytes, threads * self._threads))
         if not isinstance(own := self.settings(game), dict):
             raise CorneredError(
@@ -202,7 +202,8 @@ class TreeSearcher(Searcher):
 @functools.cache
 def node_type(searcher: type[TreeSearcher]) -> type[tree.Node]:
     """A class of node for this search alone, for which its kernels are registered."""
-    name, ours = searcher.__name__, next(k for k in searcher.__mro__ if is_ours(k))
+    name = searcher.__name__
+    ours: Any = next(filter(is_ours, searcher.__mro__))
     if not (isinstance(searcher.Node, type) and issubclass(searcher.Node, ours.Node)):
         raise CorneredError(f"{name}.Node must be a subclass of {ours.__name__}.Node")
     if (

@@ -319,6 +319,7 @@ def _lineage(argument: Any) -> tuple[str, ...]:
     return argument.lineage if isinstance(argument, StructType) else ()
 
 
+@functools.cache
 def _classes_in(argument: Any) -> set[str]:
     """The names of all classes of record and struct in it, with their bases."""
     members: Any = [argument.dtype] if hasattr(argument, "dtype") else []

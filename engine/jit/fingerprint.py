@@ -205,15 +205,22 @@ def _our_globals(
 @functools.lru_cache(maxsize=1)
 def _users_overloads(*_counts: int) -> list[tuple[Any, Any]]:
     """Each function or attribute that a user has taught Numba, with the code that does it."""
-    found = []
-    for template in *builtin_registry.functions, *builtin_registry.attributes:
-        key = getattr(template, "_attr", None) or getattr(template, "key", None)
-        code = getattr(template, "_overload_func", None)
-        source = key if code is None else code
-        # Numba makes some of its own from text, and those have no module.
-        if isinstance(source, FunctionType) and not _is_library(source.__module__ or "numba"):
-            found.append((key, code or template))
-    return [(key, code) for key, code in found if not is_ours(key) and not is_ours(code)]
+    templates = *builtin_registry.functions, *builtin_registry.attributes
+    return [*filter(None, map(_users_overload, templates))]
+
+
+@functools.cache
+def _users_overload(template: Any) -> tuple[Any, Any] | None:
+    key = getattr(template, "_attr", None) or getattr(template, "key", None)
+    code = getattr(template, "_overload_func", None)
+    source = key if code is None else code
+    # Numba makes some of its own from text, and those have no module.
+    is_foreign = isinstance(source, FunctionType) and not _is_library(source.__module__ or "numba")
+    return (
+        (key, code or template)
+        if is_foreign and not (is_ours(key) or is_ours(code or template))
+        else None
+    )
 
 
 def _may_call(value: Any, key: Any) -> bool:

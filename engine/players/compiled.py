@@ -45,7 +45,7 @@ class ActionHistory(Record):
     actions: Annotated[list[int], np.int16, HISTORY_LENGTH]
 
 
-_set_length = struct.Struct("q").pack_into
+_set_length: Any = struct.Struct("q").pack_into
 _FIRST_ACTION = 4  # in a history that is seen as int16
 
 

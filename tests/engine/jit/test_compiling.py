@@ -208,10 +208,10 @@ def test_a_new_entry_reuses_our_kernels_from_other_processes(tmp_path, cache):
 
 
 def test_a_failed_write_leaves_nothing(cache, monkeypatch):
-    def fail(_):
+    def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(os, "fsync", fail)
+    monkeypatch.setattr(os, "replace", fail)
     assert entry(lambda: 7)() == 7
     assert list(cache.iterdir()) == []
 

@@ -87,13 +87,13 @@ def test_bad_clocks(clock):
 @pytest.mark.parametrize("name", ["uct", "mcts", "minimax"])
 def test_only_a_search_with_no_budget_takes_its_limit_from_the_bank(name, monkeypatch):
     def limits(spec, **times):
-        calls, module = [], "uct" if name == "uct" else f"{name}.agent"
+        calls, module = [], "searcher" if name == "minimax" else "treesearch"
 
         def run(work, count, deadline, size=2):
             calls.append((count, deadline and deadline - time.perf_counter()))
             work(size)
 
-        monkeypatch.setattr(f"cornered.agents.{module}.run_in_slices", run)
+        monkeypatch.setattr(f"cornered.agents.search.{module}.run_in_slices", run)
         make_agent(spec, mb=1).act(load_game("brainy").new_state().view(0, **times))
         return calls[0]
 
