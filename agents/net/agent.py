@@ -22,7 +22,7 @@ from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.search.analysis import Candidate
 from cornered.agents.search.budget import MOST_WORK
 from cornered.agents.search.options import AUTO, is_auto
-from cornered.agents.search.reuse import GAME, TURN
+from cornered.agents.search.reuse import GAME, NEVER
 from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
@@ -67,7 +67,7 @@ class Net(TreeSearcher):
         inputs: str | None = None,
         transfer: bool = False,
         quantised: bool = True,
-        reuse: bool = False,
+        reuse: bool = True,
         threads: int = 1,
     ) -> None:
         is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
@@ -76,7 +76,7 @@ class Net(TreeSearcher):
             self._most_work, self._has_budget = 0, True
         self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
-        self._reuse = GAME if flag("reuse", reuse) else TURN
+        self._reuse = GAME if flag("reuse", reuse) and not is_raw else NEVER
         if evaluate is None and (leaves, inputs) != (None, None):
             name = "inputs" if leaves is None else "leaves"
             raise CorneredError(f"{name} is for a network of your own: give evaluate too")

@@ -20,8 +20,8 @@ from cornered.engine.kernels.seats import NOBODY, is_over
 from cornered.engine.kernels.seeds import NONE
 from cornered.engine.players.compiled import HISTORY_LENGTH, ActionHistory, AgentState, action_at
 
-# How far a tree is kept. With chance it never outlasts the turn.
-NEVER, NEXT_ACTION, TURN, GAME = range(4)
+# How far a tree is kept. With chance it never outlasts the turn, nor does it for NEXT_ACTION.
+NEVER, NEXT_ACTION, GAME = range(3)
 
 _SPARE_PART = 5  # one node in so many is set aside for compacting
 

@@ -161,9 +161,9 @@ def test_the_example_plays_alike_in_a_batch_and_through_act(implicit):
             seen.append(observations)
         return np.array(seen)
 
-    played = episodes(implicit(sims=30, reuse=True, mb=8))
-    assert (played == episodes(ThroughAct(sims=30, reuse=True, mb=8))).all()
-    assert (played != episodes(implicit(sims=30, reuse=True, mb=8, c=5))).any()
+    played = episodes(implicit(sims=30, mb=8))
+    assert (played == episodes(ThroughAct(sims=30, mb=8))).all()
+    assert (played != episodes(implicit(sims=30, mb=8, c=5))).any()
 
 
 def test_the_example_wins_a_tournament_from_its_file():
@@ -250,7 +250,7 @@ def test_threads_share_the_simulations_repeatably(name):
     assert first.visits != seeded_agent(name, sims=101).analyse(view).visits
 
 
-def test_net_keeps_its_tree_between_turns_only_if_asked():
+def test_net_keeps_its_tree_between_turns():
     def inherited(**options):
         agent, state, found = (
             seeded_agent("net:sims=200", **options),
@@ -263,8 +263,8 @@ def test_net_keeps_its_tree_between_turns_only_if_asked():
             found += is_new_turn and sum(agent.analysis.visits.values()) > 200
         return found
 
-    assert inherited() == 0
-    assert inherited(reuse=True) >= 5
+    assert inherited(reuse=False) == 0
+    assert inherited() >= 5
 
 
 @pytest.mark.parametrize("game", ["brainy", "bright"])
