@@ -6,6 +6,7 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import routine
+from cornered.engine.jit.memory import clear
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.features import write_features
@@ -53,8 +54,7 @@ def checked_inputs(name: object) -> Inputs:
 
 @routine
 def write_inputs(inputs: Inputs, rules: BaseRules, state: BaseState, seat: int, row: Array) -> None:
-    for index in range(len(row)):
-        row[index] = 0
+    clear(row)
     observe(rules, state, seat, row)
 
 

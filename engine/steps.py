@@ -11,11 +11,11 @@ import numpy as np
 
 from cornered.engine.jit.compiler import Entry, entry, kernel, quick_entry
 from cornered.engine.jit.direct import Direct, python_list, record_in
-from cornered.engine.jit.memory import local_array
+from cornered.engine.jit.memory import clear, local_array
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels import interface, play
-from cornered.engine.kernels.bitsets import has_bit
+from cornered.engine.kernels.bitsets import has_bit, write_mask
 from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
@@ -48,14 +48,24 @@ def list_actions(rules: Array, state: Array, numbers: Array) -> list[int]:
 
 
 @kernel
+def find_legal(rules: BaseRules, state: BaseState, is_ready: bool, words: Array) -> None:
+    clear(words)
+    if is_ready:
+        interface.mark_legal(rules, state, words)
+
+
+@kernel
 def is_legal(rules: BaseRules, state: BaseState, action: int) -> bool:
-    if is_over(state) or state.draws_due:
-        return False
     words = local_array(MAX_WORDS, np.uint64)
-    for index in range(MAX_WORDS):
-        words[index] = 0
-    interface.mark_legal(rules, state, words)
+    find_legal(rules, state, not (is_over(state) or state.draws_due), words)
     return has_bit(words, action)
+
+
+@quick_entry
+def fill_mask(rules: Array, state: Array, is_ready: bool, mask: Array) -> None:
+    words = local_array(MAX_WORDS, np.uint64)
+    find_legal(record_in(rules), record_in(state), is_ready, words)
+    write_mask(words, mask)
 
 
 @kernel
@@ -99,9 +109,9 @@ def count_items(rules: Array, state: Array, counts: Array) -> None:
         counts[item] = interface.item_count(rules[0], state[0], item)
 
 
-@entry
+@quick_entry
 def hide_from(rules: Array, state: Array, seat: int) -> None:
-    interface.hide(rules[0], state[0], seat)
+    interface.hide(record_in(rules), record_in(state), seat)
 
 
 @entry
@@ -109,9 +119,9 @@ def resample_hidden(rules: Array, state: Array, rng: Array) -> None:
     interface.resample(rules[0], state[0], rng[0])
 
 
-@entry
+@quick_entry
 def write_observation(rules: Array, state: Array, seat: int, observation: Array) -> None:
-    interface.observe(rules[0], state[0], seat, observation)
+    interface.observe(record_in(rules), record_in(state), seat, observation)
 
 
 @quick_entry
@@ -138,6 +148,7 @@ class Steps:
     """The calls for one game. Each is compiled when it is first used."""
 
     list_actions: Callable[[Array, Array, Array], list[int]]
+    mask: Callable[[Array, Array, bool, Array], None]
     apply: Callable[[Array, Array, Array, int, bool], StepResult]
     draw: Callable[[Array, Array, Array, int], StepResult]
     resign: Callable[[Array, Array], None]
@@ -154,13 +165,14 @@ class Steps:
         rng = Rng.array(1)
         game, direct = (rules, state), [Direct(cell) for cell in (rules, state, rng)]
         self._defer("list_actions", list_actions, *direct[:2], Direct(NUMBERS))
+        self._defer("mask", fill_mask, *direct[:2], True, np.empty(1, np.int8))
         self._defer("apply", apply_action, *direct, 0, True)
         self._defer("draw", draw_item, *direct, 0)
         self._defer("resign", resign_seat, *game)
         self._defer("count_items", count_items, *game, np.empty(1, np.int64))
-        self._defer("hide", hide_from, *game, 0)
+        self._defer("hide", hide_from, *direct[:2], 0)
         self._defer("resample", resample_hidden, *game, rng)
-        self._defer("observe", write_observation, *game, 0, np.empty(1, np.uint8))
+        self._defer("observe", write_observation, *direct[:2], 0, np.empty(1, np.uint8))
         self._defer("features", fill_features, *direct[:2], 0, np.empty(1, np.float32))
         self._defer("evaluate", evaluate_state, *game, np.empty(MAX_SEATS))
         self._defer("key", hash_state, *game)

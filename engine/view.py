@@ -86,8 +86,9 @@ class View(Snapshot):
 
     def action_mask(self) -> Array:
         """An int8 for each action number: 1 if it is among `legal_actions()`, else 0."""
-        mask = np.zeros(self._game.num_actions, np.int8)
-        mask[self.legal_actions()] = 1
+        game, is_ready = self._game, self._seat == self._player and not self._draws_due
+        mask = np.empty(game.num_actions, np.int8)
+        game._steps.mask(game._rules, self._cell, is_ready, mask)
         return mask
 
     def observation(self) -> Array:

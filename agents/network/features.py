@@ -5,7 +5,7 @@ import numpy as np
 from cornered.agents.network.layout import TERMS_A_SEAT, Head, Layout, shapes_of
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import local_copy
+from cornered.engine.jit.memory import clear, local_copy
 from cornered.engine.jit.record import Array, Float32, Record, UInt32
 from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.simd_floats import (
@@ -72,13 +72,11 @@ def encode(
 ) -> None:
     seen = local_copy(state)
     hide(rules, seen, observer)
-    for index in range(len(encoding.features)):
-        encoding.features[index] = 0
+    clear(encoding.features)
+    clear(encoding.measures)
     observe(rules, seen, observer, encoding.features)
     for place in range(rules.players):
         seat, measures = seat_after(rules, observer, place), encoding.measures[place]
-        for index in range(len(measures)):
-            measures[index] = 0
         if is_in(seen, seat):
             survey(rules, seen, seat, encoding.features[survey_at(layout, place) :], measures)
 

@@ -33,7 +33,7 @@ from cornered.engine.jit.record import (
 from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.bitsets import has_bit, words_for, write_mask
-from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS, apply, mark_legal, resign
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS, apply, resign
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
@@ -53,6 +53,7 @@ from cornered.engine.players.compiled import (
     extend,
     reset,
 )
+from cornered.engine.steps import find_legal
 
 DEALING, OPENING, READY, PLAYING, ENDED, STUCK = range(6)
 # What else than an opponent an environment may wait for, from Python: to have its full history
@@ -204,14 +205,6 @@ def deal(
         draw_all(rules, state, env.rng)
 
 
-@kernel
-def find_legal(rules: BaseRules, state: BaseState, is_ready: bool, words: Array) -> None:
-    for index in range(MAX_WORDS):
-        words[index] = 0
-    if is_ready:
-        mark_legal(rules, state, words)
-
-
 @routine
 def opening_action(rules: BaseRules, env: EnvState, state: BaseState) -> int:
     words = local_array(MAX_WORDS, np.uint64)
@@ -319,9 +312,11 @@ def play_all(
         if env.is_shown or batch.stop[0]:
             continue
         first_copy = (index - first) * (rules.players - 1)
-        # A large batch is not in the cache, and the processor cannot foresee these two.
-        prefetch(batch.histories, index + _AHEAD)
-        prefetch(batch.states, index + _AHEAD)
+        # A large batch is not in the cache, and the processor cannot foresee these.
+        ahead = min(index + _AHEAD, end - 1)
+        prefetch(batch.histories, ahead)
+        prefetch(batch.histories[ahead].actions, batch.envs[ahead].played & HISTORY_LENGTH - 1)
+        prefetch(batch.states, ahead)
         if env.waits_for != FINISHING:
             env.waits_for = play_env(batch, index, agent, number, first_copy)
         env.is_shown = env.waits_for == NOBODY

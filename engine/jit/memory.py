@@ -106,6 +106,19 @@ def bytes_of(typing_context: Any, array: Any) -> Any:
 
 
 @primitive
+def clear(typing_context: Any, array: Any) -> Any:
+    """`clear(array)` fills it with zeros. LLVM may leave a loop to store one element at a time."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = context.make_array(array)(context, builder, values[0])
+        cgutils.memset(builder, given.data, builder.mul(given.nitems, given.itemsize), 0)
+        return context.get_dummy_value()
+
+    is_valid = isinstance(array, types.Array) and array.layout == "C"
+    return (types.none(array), emit) if is_valid else None
+
+
+@primitive
 def words(typing_context: Any, record: Any) -> Any:
     """`words(record)` is the record's own memory as an array of uint64."""
     array_type = types.Array(types.uint64, 1, "C")

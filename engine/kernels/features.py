@@ -4,7 +4,7 @@ import numpy as np
 
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import bytes_of, local_array, local_copy
+from cornered.engine.jit.memory import bytes_of, clear, local_array, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import hide, observe, survey
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
@@ -17,8 +17,7 @@ def write_features(rules: BaseRules, state: BaseState, seat: int, out: Array) ->
     """Write the seat's `view.features()` into a contiguous float32 array of `game.feature_size`."""
     seen, marks, measures = local_copy(state), rules.survey_bytes, rules.survey_measures
     hide(rules, seen, seat)
-    for index in range(len(out)):
-        out[index] = 0
+    clear(out)
     # The bytes are written into the last quarter of the memory that they will fill as floats.
     size = rules.observation_bytes + rules.players * marks
     values = bytes_of(out)[3 * size : 4 * size]

@@ -13,7 +13,7 @@ from cornered.engine.game import Game
 from cornered.engine.internal import rules_array, start_array, state_array
 from cornered.engine.jit.bits import NOTHING, unsigned
 from cornered.engine.jit.compiler import entry, kernel
-from cornered.engine.jit.memory import local_array, local_copy
+from cornered.engine.jit.memory import clear, local_array, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.bitsets import has_bit, write_mask
@@ -168,25 +168,19 @@ def _replay(
             returns(rules, state, results)
             _write_returns(rules, out, first, row, results)
             return done == len(actions) and is_over(state) and drawn == len(draws)
-        _clear(legal)
+        clear(legal)
         mark_legal(rules, state, legal)
         if not has_bit(legal, actions[done]):
             return False
         if done >= opening:
-            _clear(out.observation[row])
-            _clear(out.policy[row])
+            clear(out.observation[row])
+            clear(out.policy[row])
             write_mask(legal, out.mask[row])
             observe(rules, state, state.player, out.observation[row])
             out.action[row], out.seat[row], out.game[row] = actions[done], state.player, place
             out.policy[row, actions[done]], out.searched[row], out.symmetry[row] = 1, False, 0
         apply(rules, state, actions[done])
     return False
-
-
-@kernel
-def _clear(values: Array) -> None:
-    for index in range(len(values)):
-        values[index] = 0
 
 
 @kernel

@@ -8,6 +8,7 @@ from cornered.agents.network.features import Encoding, Inputs, window_inputs, wr
 from cornered.agents.network.layout import TERMS_A_SEAT, Layout, shapes_of
 from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import clear
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, random_below
 from cornered.engine.kernels.seats import BaseState, next_seat
@@ -48,8 +49,7 @@ def with_actions(batch: Minibatch, count: int) -> Minibatch:
 
 @kernel
 def spread_out(inputs: Inputs, count: int, dense: Array) -> None:
-    for row in range(len(dense)):
-        dense[row] = 0
+    clear(dense)
     for index in range(count):
         dense[inputs[index].row] = inputs[index].value
 

@@ -22,6 +22,7 @@ from cornered.agents.network.model import (
 )
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
+from cornered.engine.jit.memory import clear
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import LANES, aligned_zeros, load_lanes, nonzero_lanes
 
@@ -143,8 +144,7 @@ def flush(gradients: Gradients) -> None:
 @routine
 def through_relu(after: Array, active: Inputs, count: int, before: Array, listed: Inputs) -> None:
     """Keep the gradient of only the active units, in `before` and as a list."""
-    for unit in range(len(before)):
-        before[unit] = 0
+    clear(before)
     for index in range(count):
         row = listed[index].row = active[index].row
         before[row] = listed[index].value = after[row]
