@@ -128,27 +128,23 @@ class Minimax(Searcher):
             work.completed_roots["nodes"] = work.roots["nodes"]
             work.roots[:] = work.completed_roots
             control.best_action = control.completed_best
-        candidates = sorted(
-            map(self._candidate, work.legal[: work.choice.count].tolist()),
-            key=lambda each: (
-                each.action != control.best_action,
-                each.value is None,
-                -self._work.roots[each.action].value if each.value is not None else -each.visits,
-            ),
-        )
+        legal = work.legal[: work.choice.count]
+        shares, is_exact, nodes = (work.roots[key][legal] for key in ("value", "is_exact", "nodes"))
+        keys = -np.where(is_exact, shares, nodes), ~is_exact, legal != control.best_action
+        ranked = legal[np.lexsort(keys)]
+        rows = (work.roots[key][ranked].tolist() for key in ("is_exact", "nodes"))
         return Analysis(
-            candidates=tuple(candidates),
+            candidates=tuple(map(self._candidate, ranked.tolist(), *rows)),
             depth=int(control.completed),
             nodes=int(control.nodes),
             seconds=seconds,
         )
 
-    def _candidate(self, action: int) -> Candidate:
+    def _candidate(self, action: int, is_exact: bool, visits: int) -> Candidate:
+        if not is_exact:
+            return Candidate(action=action, value=None, visits=visits, line=(action,), proven=False)
         assert self._game is not None
         game, control, root = self._game, self._work.control[0], self._work.roots[action]
-        visits = int(root.nodes)
-        if not root.is_exact:
-            return Candidate(action=action, value=None, visits=visits, line=(action,), proven=False)
         is_decisive = not DECISIVE < root.value < 1 - DECISIVE
         share = round(root.value) if is_decisive else float(root.value)
         is_whole_tree = control.completed == control.depth and not control.guesses

@@ -115,10 +115,9 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
             self._pay(dict(enumerate(returns)), {"returns": tuple(returns)})
         else:
             self.agent_selection: str = self.possible_agents[state.player]
-            # Whoever goes out before the end can have no share of the win.
-            loss = -1 / (self.game.num_players - 1)
-            out = [seat for seat, rank in enumerate(state.ranks()) if rank > 1]
-            self._pay(dict.fromkeys(out, loss) if self._ends_when_out else {}, {})
+            if self._ends_when_out:  # whoever goes out before the end has no share of the win
+                out = [seat for seat, rank in enumerate(state.ranks()) if rank > 1]
+                self._pay(dict.fromkeys(out, -1 / (self.game.num_players - 1)), {})
         if self.render_mode == "human":
             self.render()
 

@@ -1,5 +1,6 @@
 """Specs name a game or an agent with its options: `HEAD[:key=value,...]`."""
 
+import functools
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -74,7 +75,8 @@ def without_implied(game: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if implied.get(key, ...) != value}
 
 
-def _split(text: str) -> list[str]:
+@functools.lru_cache(maxsize=256)  # Bright's spec lists its whole deck, and is read often
+def _split(text: str) -> tuple[str, ...]:
     """Cut at the commas outside brackets and quotes."""
     parts: list[str] = []
     closers: list[str] = []
@@ -98,7 +100,7 @@ def _split(text: str) -> list[str]:
     if quote or closers:
         raise CorneredError(f"missing a closing {quote or closers[-1]} in {shown(text)}")
     last = text[start:].strip()
-    return [*parts, last] if last else parts
+    return (*parts, last) if last else tuple(parts)
 
 
 def _unquoted(text: str) -> str:
@@ -106,6 +108,7 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if is_quoted else text
 
 
+@functools.lru_cache(maxsize=256)
 def parse_value(text: str) -> Any:
     if text and text[-1] == _CLOSERS.get(text[0]):
         return tuple(parse_value(part) for part in _split(text[1:-1]))
