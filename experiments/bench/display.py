@@ -35,6 +35,8 @@ _KINDS = {
     "Steps from Python": ("from Python",),
     "Random games": ("playouts",),
     "Environments": ("environment",),
+    "Tournaments and datasets": ("tournament", "dataset"),
+    "The network without search": ("sims=0", "predict"),
     "Agents in other processes": (HOSTED, ROUND_TRIP),
 }
 _WORDS = ("Game", "Task", "Unit", "Against")

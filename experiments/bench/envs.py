@@ -60,9 +60,9 @@ def _time_game(name: str, task: str, envs: int, timer: Timer, seed: int) -> Meas
     return Measurement(name, task, steps_an_episode(tape), ours, theirs)
 
 
-def single_steps(name: str, seed: int) -> tuple[Workload, float]:
+def single_steps(name: str, seed: int, **options: Any) -> tuple[Workload, float]:
     """Episodes of `gymnasium.make(name)` with their resets, and the steps in a mean one."""
-    env, episodes = gymnasium.make(name), list[list[Any]]()
+    env, episodes = gymnasium.make(name, **options), list[list[Any]]()
     env.action_space.seed(seed)
     for number in range(_EPISODES):
         info, has_ended = env.reset(seed=None if number else seed)[1], False

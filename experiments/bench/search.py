@@ -11,6 +11,7 @@ import numpy as np
 
 from cornered.agents.net.batch import BatchSearch
 from cornered.agents.net.callback import Evaluate, blank_outputs
+from cornered.agents.network.predictor import Predictor, load_network
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
@@ -24,13 +25,12 @@ from cornered.experiments.bench.positions import mid_game_views
 from cornered.experiments.bench.processes import in_fresh_process
 from cornered.experiments.bench.report import GAMES, NOT_INSTALLED, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import Timer, Workload, on_one_core, timed
+from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 
-# In TrapMove `net` also makes playouts, unless it is told not to.
-_ROWS = [*((name, "net") for name in GAMES), ("trapmove", "net:blend=0")]
 _MOST_SIMS = 100_000
 _PEERS = ("mctx", "pgx")
 _WIDTH = 256
+_OURS = "included network"
 _RANDOM_STEPS = 100  # after which the games of a batch are at all stages
 
 
@@ -49,16 +49,16 @@ def bench_net(
     timer = Timer(rounds, seconds)
     sims, seed = whole("sims", sims, 1, _MOST_SIMS), whole("seed", seed, 0, 2**63)
     folder = prepare_folder(out)
-    rows = [_time_game(name, spec, sims, timer, seed) for name, spec in _ROWS]
+    rows = [_time_game(name, sims, timer, seed) for name in GAMES]
     settings = {"sims": sims, "seconds": timer.seconds, "seed": seed}
     return BenchResults(new_report("net", "simulations", "mcts", settings, rows), folder)
 
 
-def _time_game(name: str, spec: str, sims: int, timer: Timer, seed: int) -> Measurement:
+def _time_game(name: str, sims: int, timer: Timer, seed: int) -> Measurement:
     views = mid_game_views(load_game(name), seed)
-    ours, theirs = timer.compare([searching(agent, views, sims=sims) for agent in (spec, "mcts")])
+    ours, theirs = timer.compare([searching(agent, views, sims=sims) for agent in ("net", "mcts")])
     actions = sum(len(view.legal_actions()) for view in views) / len(views)
-    return Measurement(name, spec, actions, ours, theirs)
+    return Measurement(name, "net", actions, ours, theirs)
 
 
 def searching(spec: str, views: list[View], **budget: int) -> Workload:
@@ -79,6 +79,11 @@ def searching(spec: str, views: list[View], **budget: int) -> Workload:
     return workload
 
 
+def acting(spec: str, views: list[View]) -> Workload:
+    agent = make_agent(spec)
+    return repeating(lambda: len([agent.act(view) for view in views]))[0]
+
+
 def bench_search(
     *,
     positions: int = 1024,
@@ -88,7 +93,7 @@ def bench_search(
     seed: int = 1,
     out: PathLike | None = None,
 ) -> BenchResults:
-    """Time Gumbel searches on one core, with a network that does no work and with an MLP.
+    """Time Gumbel searches on one core: with a network that does no work, an MLP, and ours.
 
     The peer is mctx on Pgx's Hex, if both are installed. Each side works for about `seconds` in
     each round. The folder `out` gets new files.
@@ -107,7 +112,7 @@ def bench_search(
 
 def _time_all(positions: int, sims: int, timer: Timer, seed: int) -> list[Measurement]:
     options = positions, sims, seed
-    networks = {"no network": _no_network, f"MLP of width {_WIDTH}": _mlp}
+    networks = {"no network": _no_network, f"MLP of width {_WIDTH}": _mlp, _OURS: load_network}
     searches = {
         (name, task): _Searching(load_game(name), network(load_game(name)), *options)
         for task, network in networks.items()
@@ -121,16 +126,16 @@ def _time_all(positions: int, sims: int, timer: Timer, seed: int) -> list[Measur
     rows = []
     for ((name, task), search), speed in zip(searches.items(), speeds, strict=True):
         row = Measurement(name, task, search.actions, speed, peer if task == "no network" else None)
-        share = search.network_seconds / search.seconds
-        row.time_shares = {"network": share, "search": 1 - share}
+        if share := search.network_seconds / search.seconds:
+            row.time_shares = {"network": share, "search": 1 - share}
         rows.append(row)
     return rows
 
 
 class _Searching:
-    """Searches the same positions again and again, and keeps the network's time apart."""
+    """Searches the same positions again and again, and keeps a function's time apart."""
 
-    def __init__(self, game: Game, network: Evaluate, positions: int, sims: int, seed: int) -> None:
+    def __init__(self, game: Game, network: Any, positions: int, sims: int, seed: int) -> None:
         self._envs = GameVectorEnv(game, positions, opponent=None, autoreset_mode="SameStep")
         rng, masks = np.random.default_rng(seed), self._envs.reset(seed=seed)[1]["action_mask"]
         for _ in range(_RANDOM_STEPS):
@@ -138,7 +143,8 @@ class _Searching:
             masks = self._envs.step(actions)[4]["action_mask"]
         self.actions = float(masks.sum() / positions)
         self._network, self.network_seconds = network, 0.0
-        self._search = BatchSearch(game, self._evaluate, sims=sims, seed=seed)
+        evaluate = network if isinstance(network, Predictor) else self._evaluate
+        self._search = BatchSearch(game, evaluate, sims=sims, seed=seed)
         self._search.run(self._envs)  # which compiles it
         self.network_seconds = self.seconds = 0.0
         self.workload: Workload = timed(self._run)

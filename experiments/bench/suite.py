@@ -1,11 +1,15 @@
 """`cornered bench`: every speed of the engine in one run, each beside its peer."""
 
 import os
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
+from cornered.agents.network.predictor import load_network
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.envs.ids import GAMES_BY_ID
 from cornered.engine.game import Game
@@ -38,18 +42,22 @@ from cornered.experiments.bench.report import (
     new_report,
 )
 from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.search import searching
+from cornered.experiments.bench.search import acting, searching
 from cornered.experiments.bench.steps import counting, stepping
-from cornered.experiments.bench.timing import Timer, Workload, on_one_core, timed
+from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.runs.migrations import read_json
+from cornered.experiments.tournament.run import run_tournament
+from cornered.experiments.training.dataset import write_dataset
 
 BATCHES = (1, 32, 1024, 4096)
 POSITIONS = 2000
 SEARCHES = {"mcts": 1000, "net": 1000, "minimax": 50_000}  # each one's default budget
+TOURNAMENT_GAMES = 1000
 
 _SIMS = 1000
+_POLICY, _LADDER = "net:sims=0", "ladder:level=1"
 _PLAIN_GREEDY = "minimax:depth=1,deals=8,mb=1"  # the same tree, one leaf at a time
 _IDS, _CARTPOLE = {game: name for name, game in GAMES_BY_ID.items()}, "CartPole-v1"
 _PGX_BATCH = 1024
@@ -68,7 +76,7 @@ def bench_all(
     out: PathLike | None = None,
     progress: bool = True,
 ) -> BenchResults:
-    """Time the engine, the searches and the environments, and take the peaks of memory.
+    """Time the engine, agents, environments, tournaments and datasets, and take peaks of memory.
 
     Args:
         games: Of brainy, bright and trapmove.
@@ -94,7 +102,7 @@ def bench_all(
         settings |= {"compiler": program.compiler} if program else {}
         suite = _Suite(timer, seed, program, {name for name in found if found[name]})
         parts = [suite.kernels, suite.playouts, suite.searches, suite.environments]
-        parts += [suite.agents, suite.memory]
+        parts += [suite.network, suite.tournaments, suite.agents, suite.memory]
         with progress_bar("Timing", len(names) * len(parts), is_shown=progress) as count_step:
             for game in map(load_game, names):
                 for part in parts:
@@ -149,9 +157,11 @@ class _Suite:
             yield from self._compare(game, "greedy", "nodes", ours, 1, {"minimax:depth=1": plain})
 
     def environments(self, game: Game) -> Iterator[Measurement]:
-        ours, length = single_steps(_IDS[game.name], self.seed)
         peers = {_CARTPOLE: single_steps(_CARTPOLE, self.seed)[0]}
-        yield from self._compare(game, "environment against random", "steps", ours, length, peers)
+        for opponent in ("random", _LADDER):
+            ours, length = single_steps(_IDS[game.name], self.seed, opponent=opponent)
+            task = f"environment against {opponent}"
+            yield from self._compare(game, task, "steps", ours, length, peers)
         for size, copy in [*((size, True) for size in BATCHES), (_PGX_BATCH, False)]:
             envs = GameVectorEnv(game, size, opponent=None, illegal="raise", copy=copy)
             tape, peers = record_tape(envs, self.seed), {}
@@ -163,6 +173,32 @@ class _Suite:
             task = f"environment, batch of {size:,}" + ("" if copy else ", copy=False")
             ours = replaying(envs, tape, self.seed)
             yield from self._compare(game, task, "steps", ours, steps_an_episode(tape), peers)
+
+    def network(self, game: Game) -> Iterator[Measurement]:
+        views, network = mid_game_views(game, self.seed), load_network(game)
+        yield from self._compare(game, f"act of {_POLICY}", "actions", acting(_POLICY, views), 1)
+        ours, count = repeating(lambda: len(network.predict(views)[0]))
+        yield from self._compare(game, "predict", "positions", ours, count)
+
+    def tournaments(self, game: Game) -> Iterator[Measurement]:
+        with tempfile.TemporaryDirectory() as folder:
+            options: dict[str, Any] = {"seed": self.seed, "progress": False}
+
+            def play(out: str) -> int:
+                agents = [_POLICY, _LADDER]
+                run_tournament(game, agents, games=TOURNAMENT_GAMES, workers=1, out=out, **options)
+                return TOURNAMENT_GAMES
+
+            def convert(out: str) -> int:
+                return int(write_dataset(folder, out, **options)["train"]["examples"])
+
+            play(folder)
+            for task, unit, work in (
+                ("tournament", "games", play),
+                ("dataset", "positions", convert),
+            ):
+                ours, count = repeating(partial(_in_new_folder, work))
+                yield from self._compare(game, task, unit, ours, count)
 
     def agents(self, game: Game) -> Iterator[Measurement]:
         yield hosted_row(game, self.timer, self.seed)
@@ -188,3 +224,8 @@ class _Suite:
             yield Measurement(game.name, task, found, rate, unit=unit)
         for name, peer in zip(peers, theirs, strict=True):
             yield Measurement(game.name, task, found, rate, peer, unit=unit, against=name)
+
+
+def _in_new_folder(work: Callable[[str], int]) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        return work(folder)

@@ -186,7 +186,7 @@ def test_the_environments_replay_whole_games_on_both_sides(tmp_path):
 def test_the_search_of_net_is_timed_beside_mcts(tmp_path, capsys):
     assert cornered("net", "--sims", 20, "--rounds", 1, "--seconds", 0.001, "--out", tmp_path) == 0
     rows = json.loads((tmp_path / "net.json").read_text())["measurements"]
-    assert [row["game"] for row in rows if row["ratio"] > 0 and row["found"] > 2][:3] == list(GAMES)
+    assert [row["game"] for row in rows if row["ratio"] > 0 and row["found"] > 2] == list(GAMES)
     assert "Millions of simulations a second" in capsys.readouterr().out
 
 
@@ -211,8 +211,9 @@ def test_batched_search_is_timed_with_and_without_a_network(tmp_path, capsys):
     assert cornered("search", *options, "--out", tmp_path) == 0
     report = json.loads((tmp_path / "search.json").read_text())
     has_peer = "not installed" not in report["settings"].values()
-    assert [bool(row["peer"]) for row in report["measurements"]] == [has_peer] * 3 + [False] * 3
-    for row in report["measurements"]:
+    assert [bool(row["peer"]) for row in report["measurements"]] == [has_peer] * 3 + [False] * 6
+    assert [row["task"] for row in report["measurements"][6:]] == ["included network"] * 3
+    for row in report["measurements"][:6]:
         assert 0 < row["time_shares"]["network"] < 1
         assert row["found"] >= 1
     assert "MLP of width 256" in capsys.readouterr().out
@@ -222,6 +223,7 @@ def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkey
     monkeypatch.setattr(suite, "BATCHES", (2,))
     monkeypatch.setattr(suite, "POSITIONS", 20)
     monkeypatch.setattr(suite, "SEARCHES", {"minimax": 500})
+    monkeypatch.setattr(suite, "TOURNAMENT_GAMES", 4)
     monkeypatch.setattr(memory, "STEPS", 2000)
     monkeypatch.setattr(memory, "SEARCHES", 2)
     monkeypatch.setattr(libraries, "installed_peers", lambda: {"open_spiel": True, "pgx": False})
@@ -236,6 +238,10 @@ def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkey
     for task in ("steps from Python", "uct, first position"):
         assert tasks[task]["against"] == "OpenSpiel quoridor(board_size=7)"
     assert tasks["environment against random"]["against"] == "CartPole-v1"
+    episodes = [tasks[f"environment against {each}"] for each in ("ladder:level=1", "random")]
+    assert episodes[0]["found"] < episodes[1]["found"]  # the ladder wins sooner
+    assert {"act of net:sims=0", "predict"} < set(tasks)
+    assert tasks["dataset"]["found"] > 10 * tasks["tournament"]["found"] == 40
     assert tasks["environment, batch of 1,024, copy=False"]["against"] == "only writing the arrays"
     assert tasks["steps from Python"]["found"] == pytest.approx(tasks["playouts"]["found"], rel=0.2)
     assert sys.platform == "win32" or tasks["2 searches"]["peak_mb"] > 50
@@ -278,7 +284,15 @@ def test_work_that_changes_its_count_stops_the_benchmark():
 def test_greedy_in_bright_is_timed_beside_the_plain_search(monkeypatch):
     from cornered.experiments import bench_all
 
-    for part in ("kernels", "playouts", "environments", "agents", "memory"):
+    for part in (
+        "kernels",
+        "playouts",
+        "environments",
+        "network",
+        "tournaments",
+        "agents",
+        "memory",
+    ):
         monkeypatch.setattr(suite._Suite, part, lambda self, game: [])
     monkeypatch.setattr(suite, "SEARCHES", {})
     row = bench_all(games="bright", rounds=1, seconds=0.001, progress=False).measurements()[-1]
