@@ -26,7 +26,6 @@ from cornered.agents.network.features import (
 from cornered.agents.network.layout import Layout, shapes_of
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import prefetch
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import (
     LANES,
@@ -44,7 +43,6 @@ from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_in, seat_after
 
 LOGIT_LIMIT = 30.0  # either way, so that float32 holds any sum of exponentials
-_AHEAD, _FLOATS_A_LINE = 6, 16
 
 # Each layer keeps its inputs, for backpropagation. There is a window for each place.
 NUMBERS, TRUNK, RESIDUAL, HEADS, WINDOWS = range(5)
@@ -126,10 +124,6 @@ def add_rows(
     for column in range(first, end, LANES):
         total = load_lanes(outputs, column)
         for index in range(count):
-            # The weights do not fit in the first cache, and its prefetcher cannot foresee a row.
-            ahead = inputs[unsigned(min(index + _AHEAD, count - 1))].row * width + column
-            for line in range(0, LANES, _FLOATS_A_LINE):
-                prefetch(matrix, ahead + line)
             row = load_lanes(matrix, inputs[index].row * width + column)
             total = add_scaled(total, row, inputs[index].value)
         store_lanes(outputs, column, total)
