@@ -6,6 +6,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any, Self
 
+import numpy as np
+
 from cornered.agents.net import callback
 from cornered.agents.net.callback import Evaluate, find_evaluate
 from cornered.agents.net.search import (
@@ -35,6 +37,7 @@ from cornered.engine.view import View
 # `c` and `blend`, by game and survey. The first survey of TrapMove needs the help of playouts.
 _NETWORK_ALONE = 0.7, 0.0
 _CONSTANTS = {("trapmove", 1): (1.0, 0.5), ("trapmove", 2): (0.5, 0.0)}
+_C_FACTORS = 1, 2, 0.5, 1.4, 0.7, 2.8, 0.35
 _LEAVES, _MOST_LEAVES = 8, 4096
 
 
@@ -136,8 +139,13 @@ class Net(TreeSearcher):
 
     def _load(self, game: Game) -> None:
         super()._load(game)
+        # Without chance, the threads would all grow one and the same tree.
+        for thread, search in enumerate(self._searches[1:], 1):
+            c = search.settings.c * np.float32(_C_FACTORS[thread % len(_C_FACTORS)])
+            self._searches[thread] = search._replace(settings=search.settings._replace(c=c))
         if self._evaluate is not None:  # the first call is made now, in case the network compiles
             self._function, search = find_evaluate(self._evaluate), self._work
+            self._calling = threading.Lock()  # the function may not be safe for threads
             arguments = callback.new_arguments(game, search.leaves, self._inputs)
             self._show = callback.show_leaves.bind(search, arguments)
             self._answer = callback.answer_leaves.bind(search, callback.blank_outputs(game, 1))
@@ -165,7 +173,9 @@ class Net(TreeSearcher):
             if progress["waiting"]:
                 arguments = callback.new_arguments(view.game, search.leaves, self._inputs)
                 self._show(search, arguments)
-                self._answer(search, callback.ask(self._function, view.game, arguments))
+                with self._calling:
+                    outputs = callback.ask(self._function, view.game, arguments)
+                self._answer(search, outputs)
             elif is_searched:
                 return
             now, left = perf_counter(), sims - int(progress["simulations"])
@@ -184,4 +194,6 @@ class Net(TreeSearcher):
         return [best, *others]
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | dict.fromkeys(["_network", "_function", "_show", "_answer"])
+        return super().__getstate__() | dict.fromkeys(
+            ["_network", "_function", "_calling", "_show", "_answer"]
+        )

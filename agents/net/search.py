@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from cornered.agents.network import model
-from cornered.agents.search.mcts_solver import unless_proven
-from cornered.agents.search.simulation import prepare_root
+from cornered.agents.search.mcts_solver import share_out, unless_proven, winners_of
+from cornered.agents.search.simulation import make_draws, prepare_root
 from cornered.agents.search.tree import (
     SCRATCH,
     Node,
     Search,
     add_children,
+    are_equal,
     available,
     children_of,
     find_available,
@@ -42,7 +43,7 @@ from cornered.engine.kernels.interface import (
     play_informed,
 )
 from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import BaseState, is_in, is_over, share_of
+from cornered.engine.kernels.seats import NOBODY, BaseState, is_in, is_over, share_of
 
 # First-play urgency, as in Leela Zero: an untried action's value is its parent's, less
 # FPU_REDUCTION * sqrt(the sum of the priors that have been tried).
@@ -52,6 +53,7 @@ _PLAYOUT_SAMPLES = 4
 _MOST_ENTRIES = 2**20  # of the table that finds a position's slot
 _FIRST_CHILDREN, _GROWTH = 4, 4
 _LEVELS_A_NAT = np.float32(256 / math.log(2))  # a logit's level rises by 256 as its prior doubles
+_PLACE_BITS, _LAST_PLACE, _NO_RANK = 10, MAX_ACTIONS - 1, np.int32(-(2**31))
 _ONE = np.float32(1)
 
 
@@ -133,7 +135,17 @@ def take_slot(search: Search) -> int:
 
 @kernel
 def evaluate_by_network(leaf: NetNode, search: Search, state: BaseState) -> None:
-    ask_network(search.network, search, leaf, state)
+    slot, undrawn, is_leaf = leaf.slot, local_copy(search.undrawn), are_equal(state, search.drawn)
+    if not is_leaf:  # a user's kernel has played on
+        make_draws(search, state, NOBODY)
+        assign(search.undrawn, state)
+    if is_over(state):
+        share_out(search, winners_of(state))
+    else:
+        ask_network(search.network, search, leaf, state)
+    if not is_leaf:
+        leaf.slot = slot
+        assign(search.undrawn, undrawn)
     _blend_in_playout(search.settings.playouts, search, state)
 
 
@@ -237,9 +249,8 @@ def expand_best_first(node: NetNode, search: Search, state: BaseState) -> int:
         return 0
     children, node.legal_key = search.nodes[children_of(node)], legal_key
     if len(children) == 0 or (node.is_partial and children[len(children) - 1].visits):
-        if not _add_best_children(
-            node, search, state, max(_FIRST_CHILDREN, _GROWTH * len(children))
-        ):
+        wanted = max(_FIRST_CHILDREN, _GROWTH * len(children))
+        if not _add_best_children(node, search, state, wanted):
             return 0
         children = search.nodes[children_of(node)]
     passes = children[0].availability + 1
@@ -265,41 +276,44 @@ def _legal_key(search: Search, state: BaseState) -> int:
 
 @routine
 def _add_best_children(node: NetNode, search: Search, state: BaseState, most: int) -> bool:
-    """Until it has so many. Integers let LLVM rank and sum the priors in vectors."""
+    """Until it has so many. A rank is an action's level and then its place, as one integer, so
+    that LLVM finds the highest in vectors."""
     actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
-    ranks, places = local_array(MAX_ACTIONS, np.int32), local_array(MAX_ACTIONS, np.int32)
+    ranks, priors = local_array(MAX_ACTIONS, np.int32), local_array(MAX_ACTIONS, np.float32)
     count, known = legal_actions(search.rules, state, actions), node.children
     if not find_logits(search.network, search, node, actions[:count], logits):
         return False
-    for place in range(count):  # the level, and then the place
-        ranks[place] = np.int32(np.int32(logits[place] * _LEVELS_A_NAT) << 10) | np.int32(
-            1023 - place
-        )
-    wanted, above = min(count, most), np.int32(2**31 - 1)
+    for place in range(count):
+        ranks[place] = np.int32(logits[place] * _LEVELS_A_NAT) << _PLACE_BITS | _LAST_PLACE - place
+    wanted, rank, total = min(count, most), ~_NO_RANK, 0.0
     for child in range(wanted):
-        highest = np.int32(-(2**31))
+        above, rank = np.int32(rank), _NO_RANK
         for place in range(count):
-            highest = max(highest, ranks[place] if ranks[place] < above else np.int32(-(2**31)))
-        above, places[child] = highest, 1023 - (highest & 1023)
-        search.actions[child] = actions[places[child]]
+            rank = max(rank, ranks[place] if ranks[place] < above else _NO_RANK)
+        best = _LAST_PLACE - (rank & _LAST_PLACE)
+        search.actions[child], priors[child] = actions[best], math.exp(logits[best])
+        total += priors[child]
     if not add_children(search, node, state.player, search.actions[known:wanted]):
         return False
-    children, total, rest = search.nodes[children_of(node)], 0.0, np.int32(0)
-    for child in range(wanted):
-        if child >= known:
-            children[child].prior = math.exp(logits[places[child]])
-        total += children[child].prior
-    for place in range(count * (wanted < count)):  # 2 ** -x is nearly 1 - x / 2, from 0 to 1
-        gap = np.int32(np.int32(above - ranks[place]) >> 10)
-        part = np.int32(
-            np.int32(np.int32(512 - (gap & 255)) << 11) >> min(np.int32(gap >> 8), np.int32(31))
-        )
-        rest = np.int32(rest + (part if ranks[place] < above else np.int32(0)))
-    node.total_prior = total + children[wanted - 1].prior * np.float32(rest) * np.float32(
-        0.96 / 2**20
-    )
+    for child in range(known, wanted):
+        search.nodes[unsigned(node.first_child + child)].prior = priors[child]
     node.is_partial = wanted < count
+    rest = _priors_below(ranks[:count], np.int32(rank)) if node.is_partial else 0.0
+    node.total_prior = total + priors[wanted - 1] * rest
     return True
+
+
+@kernel
+def _priors_below(ranks: Array, rank: int) -> float:
+    """Their sum, over the prior of this rank, to within 5%: from 0 to 1, 2 ** -x is near
+    0.96 * (1 - x / 2)."""
+    total, above = np.int32(0), np.int32(rank)
+    for place in range(len(ranks)):
+        levels = np.int32(np.int32(above - ranks[place]) >> _PLACE_BITS)
+        halvings, fraction = min(np.int32(levels >> 8), np.int32(31)), np.int32(levels & 255)
+        prior = np.int32(np.int32(512 - fraction << 11) >> halvings)
+        total = np.int32(total + (prior if ranks[place] < above else np.int32(0)))
+    return float(total * (0.96 / 2**20))
 
 
 @kernel

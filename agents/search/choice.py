@@ -55,7 +55,7 @@ def best_action(search: Search) -> int:
         stats.guess = node.guess
         if node.winners != UNPROVEN:
             stats.winners, stats.proven_share = node.winners, proven_share(node.winners, node.seat)
-    best, highest, best_proven, is_solved = 0, -math.inf, 0.0, True
+    best, highest, best_proven, is_solved = legal[0], -math.inf, 0.0, True
     for action in legal:
         is_solved &= search.stats[unsigned(action)].winners != UNPROVEN
         best_proven = max(best_proven, search.stats[unsigned(action)].proven_share)

@@ -19,6 +19,12 @@ def proven_share(winners: int, seat: int) -> float:
 
 
 @kernel
+def share_out(search: Search, winners: int) -> None:
+    for seat in range(search.rules.players):
+        search.shares[seat] = proven_share(winners, seat)
+
+
+@kernel
 def unless_proven(child: Node, score: float | np.float32) -> np.float32:
     """The score for `select`, but a proven win comes first, and a proven loss last."""
     if child.winners == UNPROVEN:

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from cornered.engine.util.checks import options_for, squeeze
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec
 
 AUTO = "auto"
@@ -26,6 +27,8 @@ class RemembersOptions:
             if cls is not type(self) and not args:  # a subclass passes on what it does not know
                 kwargs = options_for(type(self).__name__, functools.partial(build, self), kwargs)
             build(self, *args, **kwargs)
+            if cls is type(self) and "_lock" not in vars(self):
+                raise CorneredError(f"{cls.__name__}.__init__ must call super().__init__")
             # The outermost constructor finishes last, so its arguments are those that stay.
             self.given_options = _plain_options(
                 inspect.signature(build).bind(self, *args, **kwargs)

@@ -8,7 +8,7 @@ from typing import Any
 
 from numba import types
 
-from cornered.agents.search.mcts_solver import keep_unproven, prove_path, proven_share, winners_of
+from cornered.agents.search.mcts_solver import keep_unproven, prove_path, share_out, winners_of
 from cornered.agents.search.tree import (
     MAX_PATH,
     UNPROVEN,
@@ -29,6 +29,7 @@ from cornered.engine.util.errors import CorneredError
 
 ANY_CHILD, NO_CHILD = -1, -2
 _NO_PLACE = "select must return a place: a whole number from 0 to count - 1"
+_NO_SHARES = "evaluate must write a number from 0 to 1 for each seat to search.shares"
 
 
 @kernel
@@ -130,6 +131,13 @@ def _whole(typing_context: Any, place: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, values: values[0]
 
 
+@primitive
+def _nothing(typing_context: Any, result: Any) -> Any:
+    if result != types.none:
+        raise CorneredError(f"{_NO_SHARES}, and return nothing")
+    return types.none(result), lambda context, builder, signature, values: values[0]
+
+
 @kernel
 def descend(search: Search, state: BaseState, first: int) -> int:
     """Play down to a node that is new or proven, but leave its draws due. Returns how far."""
@@ -165,6 +173,10 @@ def descend(search: Search, state: BaseState, first: int) -> int:
 def end_simulation(search: Search) -> None:
     """Back up `shares` along the path, and prove what can be proven."""
     progress, length = search.progress, search.progress.length
+    for seat in range(search.rules.players):
+        if not abs(search.shares[seat] - 0.5) < 0.501:
+            raise CorneredError(_NO_SHARES)
+    root_of(search).visits += 1
     for place in range(length, 0, -1):
         back_up(parent_of(search, place), parent_of(search, place - 1), search)
     progress.simulations += 1
@@ -179,7 +191,7 @@ def simulate(search: Search, first: int) -> bool:
 
     If its leaf is left waiting for a user's network, whoever takes the answer ends it.
     """
-    rules, progress, state = search.rules, search.progress, local_copy(search.seen)
+    progress, state = search.progress, local_copy(search.seen)
     determinize(root_of(search), search, state)
     progress.length = descend(search, state, first)
     if progress.length == 0:
@@ -191,11 +203,11 @@ def simulate(search: Search, first: int) -> bool:
     leaf, waiting = parent_of(search, progress.length), progress.waiting
     winners = winners_of(state) if is_over(state) else leaf.winners
     if winners == UNPROVEN:
-        evaluate(leaf, search, state)
+        assign(search.drawn, state)
+        _nothing(evaluate(leaf, search, state))
         leaf.is_evaluated = True
     else:
-        for seat in range(rules.players):
-            search.shares[seat] = proven_share(winners, seat)
+        share_out(search, winners)
     if progress.waiting == waiting:
         end_simulation(search)
     return True

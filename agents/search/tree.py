@@ -97,7 +97,8 @@ class Search(Workspace):
     path: Array  # (MAX_PATH,) the nodes of this simulation
     available: Array  # (actions,) the children that `select` chooses among
     shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
-    undrawn: BaseState  # the leaf, before the searching seat's own draws
+    drawn: BaseState  # the leaf,
+    undrawn: BaseState  # and the same before the searching seat's own draws
     actions: Array  # (actions,) scratch
     stats: Array  # (actions,) RootStats
     # These have defaults.
@@ -134,6 +135,7 @@ def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Searc
         path=np.zeros(MAX_PATH, np.int32),
         available=np.zeros(actions + 1, np.int32),
         shares=np.zeros(MAX_SEATS),
+        drawn=new_states(game, 1)[0],
         undrawn=new_states(game, 1)[0],
         actions=np.zeros(actions, np.int16),
         **defaults | fields,
@@ -168,6 +170,14 @@ def clear(record: Record) -> None:
     memory = words(record)
     for index in range(len(memory)):
         memory[index] = 0
+
+
+@kernel
+def are_equal(first: Record, second: Record) -> bool:
+    differences = NOTHING
+    for index in range(len(words(first))):
+        differences |= words(first)[index] ^ words(second)[index]
+    return not differences
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The agent behind `uct`, `mcts`, `net` and users' own tree searches."""
 
 import functools
+import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
@@ -22,12 +23,13 @@ from cornered.agents.search.searcher import Searcher
 from cornered.agents.search.tree import UNPROVEN, Search, new_search
 from cornered.engine.game import Game
 from cornered.engine.internal import state_array
+from cornered.engine.jit.compiler import Kernel
 from cornered.engine.jit.fingerprint import is_ours
 from cornered.engine.jit.record import copy_of
 from cornered.engine.players.agent import can_take
 from cornered.engine.players.compiled import FINISH
 from cornered.engine.util.checks import MAX_THREADS, real, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, listed, unknown
 from cornered.engine.util.threads import result_of
 from cornered.engine.view import View
 
@@ -88,13 +90,22 @@ class TreeSearcher(Searcher):
         node = node_type(type(self))
         fields: dict[str, Any] = {"limit": self._most_work, "sample": self._sample}
         fields |= self._fields(game, bytes_a_thread(self._bytes, threads * self._threads))
-        if not isinstance(own := self.settings(game), dict):
-            raise CorneredError(
-                f"{type(self).__name__}.settings must return a dict, not {shown(own)}"
-            )
-        fields["settings"] = fields["settings"] | own
+        fields["settings"] |= self._own_settings(game, fields["settings"])
         reuse, nodes = new_reuse(game, self._reuse, node, fields.pop("nodes"), copies)
         return new_search(game, node, nodes, reuse=reuse, **fields)
+
+    def _own_settings(self, game: Game, taken: dict[str, Any]) -> dict[str, Any]:
+        name, is_method = (
+            type(self).__name__,
+            callable(self.settings) and can_take(self.settings, 1),
+        )
+        if not isinstance(own := is_method and self.settings(game), dict):
+            raise CorneredError(f"{name}.settings must be a method of (game) that returns a dict")
+        if clashes := own.keys() & taken.keys():
+            raise CorneredError(
+                f"{name}.settings cannot have {listed(clashes)}: the search uses that name"
+            )
+        return own
 
     def _load(self, game: Game) -> None:
         self._searches = []
@@ -202,20 +213,30 @@ class TreeSearcher(Searcher):
 @functools.cache
 def node_type(searcher: type[TreeSearcher]) -> type[tree.Node]:
     """A class of node for this search alone, for which its kernels are registered."""
-    name = searcher.__name__
     ours: Any = next(filter(is_ours, searcher.__mro__))
-    if not (isinstance(searcher.Node, type) and issubclass(searcher.Node, ours.Node)):
-        raise CorneredError(f"{name}.Node must be a subclass of {ours.__name__}.Node")
-    if (
-        all(getattr(searcher, each) is getattr(ours, each) for each in ("Node", *_ARGUMENTS))
-        and searcher is not ours
-    ):
+    _check_members(searcher, ours)
+    is_changed = any(getattr(searcher, e) is not getattr(ours, e) for e in ("Node", *_ARGUMENTS))
+    if not is_changed and searcher is not ours:
         return node_type(ours)
-    node = type(f"{name}Node", (searcher.Node,), {"__module__": searcher.__module__})
-    for member, arguments in _ARGUMENTS.items():
+    node = type(f"{searcher.__name__}Node", (searcher.Node,), {"__module__": searcher.__module__})
+    for member in _ARGUMENTS:
         version, general = getattr(searcher, member), getattr(simulation, member.lstrip("_"))
-        if not (callable(version) and can_take(version, arguments.count(",") + 1)):
-            raise CorneredError(f"{name}.{member} must be a kernel of ({arguments}), with no self")
         if version is not general:
             general.register(node)(version)
     return node
+
+
+def _check_members(searcher: type[TreeSearcher], ours: type[TreeSearcher]) -> None:
+    name, node = searcher.__name__, searcher.Node
+    if not (isinstance(node, type) and issubclass(node, ours.Node)):
+        raise CorneredError(f"{name}.Node must be a subclass of {ours.__name__}.Node")
+    for own in (each for each in node.__mro__ if each not in ours.Node.__mro__):
+        if clashes := inspect.get_annotations(own).keys() & set(ours.Node.dtype.names or ()):
+            raise CorneredError(f"{name}.Node cannot add {listed(clashes)}: a node has that field")
+    for member, value in inspect.getmembers_static(searcher):
+        if isinstance(value, Kernel) and member not in _ARGUMENTS:
+            raise CorneredError(unknown(f"kernel of {name}", member, [*_ARGUMENTS][:4]))
+    for member, arguments in _ARGUMENTS.items():
+        version = getattr(searcher, member)
+        if not (callable(version) and can_take(version, arguments.count(",") + 1)):
+            raise CorneredError(f"{name}.{member} must be a kernel of ({arguments}), with no self")

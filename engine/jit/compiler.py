@@ -284,6 +284,8 @@ def _innermost_errors(name: str) -> Iterator[None]:
         problem, changes = re.sub(r"\x1b\[\d+m", "", str(error)), 1  # without Numba's colours
         while changes:  # from the innermost record outward
             problem, changes = _SPELT_OUT_RECORD.subn(r"\1", problem)
+        if "NRT required" in problem:
+            problem = "a kernel cannot make an array; use local_array"
     except KeyError as error:  # which is how Numba reports a field that a record lacks
         if traceback.extract_tb(error.__traceback__)[-1].name != "typeof":
             raise

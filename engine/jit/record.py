@@ -7,7 +7,17 @@ pointer and never counts references to.
 import functools
 from collections import Counter
 from types import SimpleNamespace
-from typing import Annotated, Any, ClassVar, Self, TypeAlias, cast, get_args, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Self,
+    TypeAlias,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import numba
 import numpy as np
@@ -87,6 +97,8 @@ def _field_type(name: str, hint: Any) -> np.dtype[Any]:
         raise TypeError(f"a record cannot have a field named {name!r}: NumPy uses that name")
     if isinstance(hint, type) and issubclass(hint, Record):
         return hint.dtype
+    if get_origin(hint) is not Annotated:
+        raise TypeError(f"give the field {name!r} a NumPy type, as in Annotated[float, np.float32]")
     _, element, *shape = get_args(hint)
     if shape and element is np.bool_:
         raise TypeError(f"Numba cannot keep an array of booleans in a record: make {name} np.uint8")

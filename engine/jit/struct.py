@@ -18,6 +18,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     NativeValue,
     lower_getattr_generic,
+    lower_setattr_generic,
     models,
     register_model,
     typeof_impl,
@@ -29,7 +30,13 @@ from cornered.engine.util.errors import CorneredError, shown
 
 # Right after its header, an object has its first slot, and a NumPy array the address of its data.
 _HEADER = object.__basicsize__
-_NUMBERS = {types.boolean: "?", types.int64: "q", types.float32: "f", types.float64: "d"}
+_NUMBERS = {
+    types.boolean: "?",
+    types.int64: "q",
+    types.uint64: "Q",
+    types.float32: "f",
+    types.float64: "d",
+}
 
 
 @dataclass_transform(frozen_default=True)
@@ -97,6 +104,8 @@ def _type_of(name: str, value: Any) -> Any:
         return types.Array(numba_type_of(value.dtype), value.ndim, "C")
     if isinstance(value, Struct):
         return value._type
+    if isinstance(value, np.uint64):
+        return types.uint64
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return types.int64
     if isinstance(value, bool | float | np.bool_ | np.float32):
@@ -136,6 +145,11 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
         if name not in (fields := dict(kind.members)):
             raise TypingError(f"{kind} has no field {name!r}; it has {', '.join(fields) or 'none'}")
         return fields[name]
+
+
+@lower_setattr_generic(StructType)  # type: ignore[untyped-decorator]
+def _refuse(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    raise TypingError(f"{name} cannot be assigned; keep a number that changes in an array")
 
 
 @lower_getattr_generic(StructType)  # type: ignore[untyped-decorator]

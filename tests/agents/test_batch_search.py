@@ -314,7 +314,10 @@ def test_bad_positions():
         (start.view(0), "a list of views"),
         ([start], r"view 0: .*state\.view"),
         ([start.view(0), start.view(1)], "view 1: .*seat 0 is to act"),
-        ([load_game("brainy").new_state().view(0)], "view 0 is of brainy.*but the search"),
+        (
+            [load_game("brainy").new_state().view(0)],
+            "view 0: it is of brainy.*size=7.*not .*size=4",
+        ),
         (GameVectorEnv("trapmove"), "the environment is of trapmove"),
     ]:
         with pytest.raises(CorneredError, match=message):

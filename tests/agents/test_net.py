@@ -97,9 +97,9 @@ def test_a_full_memory_stops_nothing_and_analysis_values_every_action(name):
     assert all(-1 <= each.value <= 1 for each in analysis.candidates)
 
 
-def test_the_tree_lasts_for_a_turn():
+def test_the_tree_is_kept_from_action_to_action():
     agent, state = seeded_agent("net:sims=300"), load_game("brainy").new_state()
-    for is_inherited in (False, True, False):
+    for is_inherited in (False, True, True):
         state.apply(agent.act(to_act(state)))
         assert (sum(agent.analysis.visits.values()) > 300) == is_inherited
 
@@ -159,7 +159,9 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
 def test_stored_weights_still_mean_the_same(sample):
     """This fails if a survey or the network's layout changes, which needs a new version."""
     for case in json.loads((SAMPLES / f"{sample}.json").read_text()):
-        agent = seeded_agent("net", path=SAMPLES / f"{sample}.safetensors", sims=1, blend=0, mb=1)
+        agent = seeded_agent(
+            "net", path=SAMPLES / f"{sample}.safetensors", sims=1, blend=0, mb=1, quantised=False
+        )
         state = load_game(case["game"]).from_position(case["position"])
         agent.act(to_act(state))
         assert agent.analysis.action == case["action"]

@@ -41,6 +41,7 @@ EXAMPLE = ROOT / "examples" / "implicit_minimax.py"
 TINY = "brainy:size=3,max_turns=12"
 
 back_up_average, determinize_uniformly = Uct.back_up, Uct.determinize
+evaluate_by_network = Net.evaluate
 
 
 class Counting(Uct):
@@ -65,6 +66,7 @@ class Counting(Uct):
     def select(node, search, state, count):
         child = available(search, count - 1)
         search.settings.calls[1] += child.own_visits != child.visits or child.availability < 1
+        search.settings.calls[1] += node.visits < child.visits
         return count - 1
 
     @k.kernel
@@ -94,6 +96,14 @@ class Predicting(Mcts):
             search.shares[seat] = (search.shares[seat] + 1) / 2
 
 
+class LookingAhead(Net):
+    def evaluate(leaf, search, state):
+        actions = k.local_array(MAX_ACTIONS, np.int16)
+        k.legal_actions(search.rules, state, actions)
+        k.apply(search.rules, state, actions[0])
+        evaluate_by_network(leaf, search, state)
+
+
 @pytest.fixture(scope="module")
 def implicit():
     return runpy.run_path(str(EXAMPLE))["ImplicitMinimax"]
@@ -113,11 +123,14 @@ def test_each_kernel_is_called_as_the_manual_says():
     assert 4 < backed_up <= 1 + 2 + 3 + 4
 
 
-def test_a_kernel_can_call_a_network_from_its_settings():
+@pytest.mark.parametrize("search", [Predicting, LookingAhead])
+def test_a_kernel_can_ask_the_network_about_any_position(search):
     game = load_game("brainy")
     state = game.new_state(1)
-    analysis = seeded(Predicting(sims=1)).analyse(to_act(state))
+    analysis = seeded(search(sims=1)).analyse(to_act(state))
     state.apply(analysis.action)
+    if search is LookingAhead:
+        state.apply(state.legal_actions()[0])
     value = load_network(game).predict([to_act(state)])[1][0, 0]
     assert analysis.value == pytest.approx(value if state.player == 0 else -value, abs=1e-5)
 
@@ -205,6 +218,18 @@ def with_member(name, member, base=Uct):
     return type("Mine", (base,), {name: member})
 
 
+class Redeclaring(Uct.Node):
+    slot: Annotated[int, np.int32]
+
+
+def write_returns(leaf, search, state):
+    search.shares[0], search.shares[1] = 1, -1
+
+
+def assign_setting(leaf, search, state):
+    search.settings.c += 1
+
+
 def select_by_name(node, search, state, count):
     return node.vists
 
@@ -227,7 +252,16 @@ def select_by_name(node, search, state, count):
         (with_member("evaluate", 3), r"Mine.evaluate must be a kernel of \(leaf, search, state\)"),
         (with_member("Node", Uct.Node, Net), "Mine.Node must be a subclass of Net.Node"),
         (with_member("settings", lambda self, game: {"name": "x"}), "but name is 'x'"),
-        (with_member("settings", lambda self, game: None), "settings must return a dict"),
+        (with_member("settings", lambda self, game: None), "settings must be a method"),
+        (with_member("settings", {"alpha": 1}), "settings must be a method"),
+        (with_member("settings", lambda self, game: {"keys": 1}, Net), "cannot have '?keys"),
+        (with_member("Node", Redeclaring), "cannot add '?slot"),
+        (with_member("backup", Uct.back_up), "did you mean 'back_up'"),
+        (with_member("__init__", lambda self, sims: None), r"must call super\(\).__init__"),
+        (with_member("evaluate", lambda leaf, search, state: 0.5), "and return nothing"),
+        (with_member("evaluate", write_returns), "a number from 0 to 1 for each seat"),
+        (with_member("evaluate", assign_setting), "c cannot be assigned"),
+        (with_member("select", lambda n, s, t, count: len(np.zeros(count))), "use local_array"),
     ],
 )
 def test_a_fault_in_a_subclass_is_named(search, message):
@@ -248,6 +282,13 @@ def test_threads_share_the_simulations_repeatably(name):
     assert thoughts(first) == thoughts(second)
     assert first.nodes == sum(first.visits.values()) == 101
     assert first.visits != seeded_agent(name, sims=101).analyse(view).visits
+
+
+def test_the_threads_of_net_differ_without_chance_too():
+    view = to_act(random_game("brainy", 1)[4])
+    one, two = seeded_agent("net:sims=300"), seeded_agent("net:sims=600,threads=2")
+    one.act(view), two.act(view)
+    assert two.analysis.visits != {action: 2 * n for action, n in one.analysis.visits.items()}
 
 
 def test_net_keeps_its_tree_between_turns():
