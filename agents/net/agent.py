@@ -37,7 +37,14 @@ from cornered.engine.view import View
 # `c` and `blend`, by game and survey. The first survey of TrapMove needs the help of playouts.
 _NETWORK_ALONE = 0.7, 0.0
 _CONSTANTS = {("trapmove", 1): (1.0, 0.5), ("trapmove", 2): (0.5, 0.0)}
-_C_FACTORS = 1, 2, 0.5, 1.4, 0.7, 2.8, 0.35
+_C_FACTORS = (
+    1,
+    0.6,
+    0.8,
+    0.5,
+    0.7,
+    0.9,
+)  # for each thread; a tree that explores more only dilutes the others
 _LEAVES, _MOST_LEAVES = 8, 4096
 
 

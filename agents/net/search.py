@@ -135,18 +135,24 @@ def take_slot(search: Search) -> int:
 
 @kernel
 def evaluate_by_network(leaf: NetNode, search: Search, state: BaseState) -> None:
-    slot, undrawn, is_leaf = leaf.slot, local_copy(search.undrawn), are_equal(state, search.drawn)
-    if not is_leaf:  # a user's kernel has played on
-        make_draws(search, state, NOBODY)
-        assign(search.undrawn, state)
+    if are_equal(state, search.drawn):
+        ask_network(search.network, search, leaf, state)
+    else:
+        _evaluate_elsewhere(leaf, search, state)
+    _blend_in_playout(search.settings.playouts, search, state)
+
+
+@routine
+def _evaluate_elsewhere(leaf: NetNode, search: Search, state: BaseState) -> None:
+    """A user's kernel has played on, so the leaf must not take this position's policy."""
+    slot, undrawn = leaf.slot, local_copy(search.undrawn)
+    make_draws(search, state, NOBODY)
     if is_over(state):
         share_out(search, winners_of(state))
     else:
-        ask_network(search.network, search, leaf, state)
-    if not is_leaf:
-        leaf.slot = slot
-        assign(search.undrawn, undrawn)
-    _blend_in_playout(search.settings.playouts, search, state)
+        recall(search.network, search, leaf, state)
+    leaf.slot = slot
+    assign(search.undrawn, undrawn)
 
 
 class Playouts(Struct):

@@ -12,7 +12,7 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.internal import new_states
-from cornered.engine.jit.bits import NOTHING, ONE, signed, trailing_zeros, unsigned
+from cornered.engine.jit.bits import NOTHING, ONE, popcount, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, local_array, words
 from cornered.engine.jit.record import (
@@ -28,6 +28,7 @@ from cornered.engine.jit.record import (
 )
 from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.struct import Struct
+from cornered.engine.kernels.bitsets import has_bit
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS, legal_actions, mark_legal
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState
 from cornered.engine.kernels.seeds import NONE
@@ -219,18 +220,22 @@ def _match_children(search: Search, state: BaseState, parent: Node) -> int:
         mark_legal(search.rules, state, wanted)
         for index in range(parent.first_child, parent.first_child + parent.children):
             child = search.nodes[unsigned(index)]  # with no branch, which would often mispredict
-            word, bit = unsigned(child.action >> 6), child.action & 63
-            is_legal = wanted[word] >> bit & unsigned(child.seat == state.player)
-            wanted[word] ^= is_legal << bit
             listed[unsigned(found)] = index
-            found += signed(is_legal)
-        for word in range(search.rules.num_actions + 63 >> 6):
+            found += has_bit(wanted, child.action) & (child.seat == state.player)
+        used = search.rules.num_actions + 63 >> 6
+        for word in range(used):
+            missing += popcount(wanted[word])
+        if missing == found:
+            return found
+        for place in range(found):
+            action = available(search, place).action
+            wanted[unsigned(action >> 6)] ^= ONE << (action & 63)
+        missing = 0
+        for word in range(used):
             while wanted[word]:
                 actions[unsigned(missing)] = 64 * word + trailing_zeros(wanted[word])
                 wanted[word] &= wanted[word] - ONE
                 missing += 1
-        if not missing:
-            return found
     else:
         missing = legal_actions(search.rules, state, actions)
     before, known = parent.first_child, parent.children
