@@ -12,7 +12,7 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.internal import new_states
-from cornered.engine.jit.bits import NOTHING, ONE, signed, trailing_zeros, unsigned
+from cornered.engine.jit.bits import NOTHING, ONE, popcount, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import assign, local_array, words
 from cornered.engine.jit.record import (
@@ -28,6 +28,7 @@ from cornered.engine.jit.record import (
 )
 from cornered.engine.jit.rng import Rng
 from cornered.engine.jit.struct import Struct
+from cornered.engine.kernels.bitsets import has_bit
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS, legal_actions, mark_legal
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState
 from cornered.engine.kernels.seeds import NONE
@@ -97,7 +98,8 @@ class Search(Workspace):
     path: Array  # (MAX_PATH,) the nodes of this simulation
     available: Array  # (actions,) the children that `select` chooses among
     shares: Array  # (MAX_SEATS,) each seat's share of the win in this simulation
-    undrawn: BaseState  # the leaf, before the searching seat's own draws
+    drawn: BaseState  # the leaf,
+    undrawn: BaseState  # and the same before the searching seat's own draws
     actions: Array  # (actions,) scratch
     stats: Array  # (actions,) RootStats
     # These have defaults.
@@ -134,6 +136,7 @@ def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Searc
         path=np.zeros(MAX_PATH, np.int32),
         available=np.zeros(actions + 1, np.int32),
         shares=np.zeros(MAX_SEATS),
+        drawn=new_states(game, 1)[0],
         undrawn=new_states(game, 1)[0],
         actions=np.zeros(actions, np.int16),
         **defaults | fields,
@@ -168,6 +171,14 @@ def clear(record: Record) -> None:
     memory = words(record)
     for index in range(len(memory)):
         memory[index] = 0
+
+
+@kernel
+def are_equal(first: Record, second: Record) -> bool:
+    differences = NOTHING
+    for index in range(len(words(first))):
+        differences |= words(first)[index] ^ words(second)[index]
+    return not differences
 
 
 @kernel
@@ -209,18 +220,22 @@ def _match_children(search: Search, state: BaseState, parent: Node) -> int:
         mark_legal(search.rules, state, wanted)
         for index in range(parent.first_child, parent.first_child + parent.children):
             child = search.nodes[unsigned(index)]  # with no branch, which would often mispredict
-            word, bit = unsigned(child.action >> 6), child.action & 63
-            is_legal = wanted[word] >> bit & unsigned(child.seat == state.player)
-            wanted[word] ^= is_legal << bit
             listed[unsigned(found)] = index
-            found += signed(is_legal)
-        for word in range(search.rules.num_actions + 63 >> 6):
+            found += has_bit(wanted, child.action) & (child.seat == state.player)
+        used = search.rules.num_actions + 63 >> 6
+        for word in range(used):
+            missing += popcount(wanted[word])
+        if missing == found:
+            return found
+        for place in range(found):
+            action = available(search, place).action
+            wanted[unsigned(action >> 6)] ^= ONE << (action & 63)
+        missing = 0
+        for word in range(used):
             while wanted[word]:
                 actions[unsigned(missing)] = 64 * word + trailing_zeros(wanted[word])
                 wanted[word] &= wanted[word] - ONE
                 missing += 1
-        if not missing:
-            return found
     else:
         missing = legal_actions(search.rules, state, actions)
     before, known = parent.first_child, parent.children
