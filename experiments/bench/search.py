@@ -112,7 +112,11 @@ def bench_search(
 
 def _time_all(positions: int, sims: int, timer: Timer, seed: int) -> list[Measurement]:
     options = positions, sims, seed
-    networks = {"no network": _no_network, f"MLP of width {_WIDTH}": _mlp, _OURS: load_network}
+    networks: dict[str, Any] = {
+        "no network": _no_network,
+        f"MLP of width {_WIDTH}": _mlp,
+        _OURS: load_network,
+    }
     searches = {
         (name, task): _Searching(load_game(name), network(load_game(name)), *options)
         for task, network in networks.items()
