@@ -27,15 +27,6 @@ _NEEDLESS = {
 
 
 class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        """Just enough to shrink it, since the entry optimises it again."""
-        module.data_layout = self._codegen._data_layout
-        passes = llvmlite.binding.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, self._codegen._pass_builder())
-
     def _optimize_final_module(self) -> None:
         pass
 

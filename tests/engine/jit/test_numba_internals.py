@@ -14,8 +14,6 @@ BY_MODULE = {
         "JITCodeLibrary._finalize_final_module",
         "JITCodeLibrary._get_module_for_linking",
         "JITCodeLibrary._optimize_final_module",
-        "JITCodeLibrary._optimize_functions",
-        "JITCPUCodegen._pass_builder",
     ],
     "numba.core.compiler": [
         "Compiler.define_pipelines",
@@ -62,7 +60,6 @@ BY_OBJECT = {
         "library._final_module",
         "library._finalized",
         "library._linking_libraries",
-        "library.codegen._data_layout",
         "library.codegen.magic_tuple",
         "library.get_pointer_to_function",
         "library.has_dynamic_globals",
