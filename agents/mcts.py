@@ -25,7 +25,7 @@ from cornered.agents.search.tree import (
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
 from cornered.engine.jit.compiler import kernel
-from cornered.engine.jit.memory import assign, local_array, local_copy
+from cornered.engine.jit.memory import assign, clear, local_array, local_copy
 from cornered.engine.jit.record import Float32, Int32
 from cornered.engine.kernels.interface import apply, play_informed
 from cornered.engine.kernels.play import draw_all, win_shares
@@ -131,7 +131,7 @@ def back_up_with_amaf(node: MctsNode, parent: MctsNode, search: Search) -> None:
                 change = search.shares[child.seat] - child.amaf_average
                 child.amaf_average += change / child.amaf_visits
         if parent.first_child <= search.path[0] < parent.first_child + parent.children:  # the root
-            was_played.fill(False)
+            clear(was_played)
 
 
 class Mcts(TreeSearcher):

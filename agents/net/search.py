@@ -27,9 +27,9 @@ from cornered.agents.search.tree import (
     find_available,
     root_of,
 )
-from cornered.engine.jit.bits import NOTHING, unsigned
+from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import assign, local_array, local_copy
+from cornered.engine.jit.memory import assign, clear, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Float32, UInt32
 from cornered.engine.jit.rng import hash_word
 from cornered.engine.jit.struct import Struct
@@ -272,8 +272,7 @@ def _legal_key(search: Search, state: BaseState) -> int:
     if not search.rules.has_chance:
         return 0
     words, digest = local_array(MAX_WORDS, np.uint64), unsigned(state.player)
-    for word in range(MAX_WORDS):
-        words[word] = NOTHING
+    clear(words)
     mark_legal(search.rules, state, words)
     for word in range((search.rules.num_actions + 63) >> 6):
         digest = hash_word(digest, words[word])
@@ -304,7 +303,7 @@ def _add_best_children(node: NetNode, search: Search, state: BaseState, most: in
     for child in range(known, wanted):
         search.nodes[unsigned(node.first_child + child)].prior = priors[child]
     node.is_partial = wanted < count
-    rest = _priors_below(ranks[:count], np.int32(rank)) if node.is_partial else 0.0
+    rest = _priors_below(ranks[:count], int(rank)) if node.is_partial else 0.0
     node.total_prior = total + priors[wanted - 1] * rest
     return True
 
@@ -333,7 +332,7 @@ def puct_terms(node: NetNode, search: Search, state: BaseState, count: int) -> t
         tried += child.prior * np.float32(child.visits > 0)
         visits += np.float32(child.visits)
         wins += np.float32(child.visits) * child.average
-    priors = node.total_prior if node.total_prior else priors
+    priors = np.float32(node.total_prior) if node.total_prior else priors
     return wins / visits - FPU_REDUCTION * math.sqrt(tried / priors), search.settings.c / priors
 
 

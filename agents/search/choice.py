@@ -7,9 +7,10 @@ from cornered.agents.search.mcts_solver import proven_share
 from cornered.agents.search.reuse import keep_tree, note_choice
 from cornered.agents.search.searcher import must_search
 from cornered.agents.search.simulation import open_root, start_counting
-from cornered.agents.search.tree import UNPROVEN, Search, add_root, children_of, clear, root_of
+from cornered.agents.search.tree import UNPROVEN, Search, add_root, children_of, root_of
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
+from cornered.engine.jit.memory import clear, words
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import random_fraction
 from cornered.engine.kernels.seeds import NONE, derive_word
@@ -47,7 +48,7 @@ def best_action(search: Search) -> int:
     then by visits."""
     legal = search.legal[: search.choice.count]
     for action in legal[: len(legal) * (search.thread == 0)]:
-        clear(search.stats[unsigned(action)])
+        clear(words(search.stats[unsigned(action)]))
     for node in search.nodes[children_of(root_of(search))]:
         stats = search.stats[unsigned(node.action)]
         stats.visits += node.visits
@@ -69,7 +70,7 @@ def best_action(search: Search) -> int:
         stats.score = tier * 1e12 + (-stats.visits if is_won else stats.visits) + share / 2
         if stats.score > highest:
             best, highest = action, stats.score
-    return best
+    return int(best)
 
 
 @kernel

@@ -14,7 +14,7 @@ from cornered.engine.game import Game
 from cornered.engine.internal import new_states
 from cornered.engine.jit.bits import NOTHING, ONE, popcount, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
-from cornered.engine.jit.memory import assign, local_array, words
+from cornered.engine.jit.memory import assign, clear, local_array, words
 from cornered.engine.jit.record import (
     Array,
     Bool,
@@ -167,13 +167,6 @@ def parent_of(search: Search, place: int) -> Any:
 
 
 @kernel
-def clear(record: Record) -> None:
-    memory = words(record)
-    for index in range(len(memory)):
-        memory[index] = 0
-
-
-@kernel
 def are_equal(first: Record, second: Record) -> bool:
     differences = NOTHING
     for index in range(len(words(first))):
@@ -186,7 +179,7 @@ def add_root(search: Search) -> None:
     """Begin another tree, after the nodes that are in use."""
     search.progress.root = search.usage.nodes
     search.usage.nodes += 1
-    clear(root_of(search))
+    clear(words(root_of(search)))
 
 
 @kernel
@@ -215,8 +208,7 @@ def _match_children(search: Search, state: BaseState, parent: Node) -> int:
     actions, listed, found = search.actions, search.available, 0
     if parent.children:
         wanted, missing = local_array(MAX_WORDS, np.uint64), 0
-        for word in range(MAX_WORDS):
-            wanted[word] = NOTHING
+        clear(wanted)
         mark_legal(search.rules, state, wanted)
         for index in range(parent.first_child, parent.first_child + parent.children):
             child = search.nodes[unsigned(index)]  # with no branch, which would often mispredict
@@ -259,7 +251,7 @@ def add_children(search: Search, parent: Node, seat: int, actions: Array) -> boo
         assign(nodes[unsigned(first + place)], nodes[unsigned(parent.first_child + place)])
     for place in range(len(actions)):
         child = nodes[unsigned(first + known + place)]
-        clear(child)
+        clear(words(child))
         child.action, child.seat = actions[place], seat
     parent.first_child, parent.children = first, known + len(actions)
     search.usage.nodes += parent.children

@@ -9,12 +9,14 @@ import numpy as np
 
 from cornered.engine.jit.bits import popcount
 from cornered.engine.jit.compiler import kernel
+from cornered.engine.jit.memory import local_array, write_tuple
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in
 
 # Counts enter as square roots: one more square matters most when there are few.
 ROOTS = np.sqrt(np.arange(257))
 ROOTS_32 = ROOTS.astype(np.float32)  # for a survey's measures
+_MOST_FEATURES = 64
 
 
 def read_weights(module_file: str, features: tuple[str, ...]) -> Array:
@@ -37,8 +39,10 @@ def weights_row(state: BaseState, role: int, roles: int) -> int:
 @kernel
 def add_weighted(total: float, weights: Array, first: int, values: tuple[float, ...]) -> float:
     """The total with these features added, which begin at place `first` in a row of weights."""
-    for place, value in enumerate(values):
-        total += weights[first + place] * value
+    row = local_array(_MOST_FEATURES, np.float64)
+    write_tuple(row, values)  # a loop over a tuple may become a jump for each member
+    for place in range(len(values)):
+        total += weights[first + place] * row[place]
     return total
 
 
