@@ -1,1 +1,1 @@
-"""What the searching agents share: budgets, the tree, MCTS-Solver and their reports."""
+"""The one tree search, and the budgets and reports that it shares with `minimax`."""

@@ -46,7 +46,7 @@ class Reuse(Struct):
 
 
 class ReuseWithStashes(Reuse):
-    pass
+    """Only for this is the swapping of trees compiled."""
 
 
 def new_reuse(game: Game, reach: int, node: type[Node], nodes: int, copies: int) -> tuple[Any, int]:

@@ -114,10 +114,11 @@ class TreeSearcher(Searcher):
             self._workspace(game)._replace(thread=thread, stream=thread, stats=self._work.stats)
             for thread in range(1, self._threads)
         ]
-        for search in self._searches if self._clock else ():
-            parts = *search.reuse._asdict().values(), *search.cache._asdict().values()
-            for memory in (search.nodes, *(each for each in parts if np.ndim(each))):
-                self._clock.touch(memory.reshape(-1))  # type: ignore[union-attr]
+        if self._clock is not None:
+            for search in self._searches:
+                spare = getattr(search.reuse, "spare", search.nodes[:0])
+                for memory in search.nodes, spare, *search.cache._asdict().values():
+                    self._clock.touch(memory.reshape(-1))
 
     def _eagerness(self, view: View) -> float:
         return 1 if self._reuse == NEVER else 3  # the later actions inherit this one's tree

@@ -1,4 +1,4 @@
-"""Backpropagation through the network of agents/net/network.py, as sparse as its forward pass.
+"""Backpropagation through agents/network/model.py, as sparse as its forward pass.
 
 A layer's gradient is a sum of outer products, each of a sparse vector and a dense one. They wait
 until a block of examples is whole, and then each row of the gradient is written only once.
