@@ -71,6 +71,7 @@ nav:
       - guides/environments.md
       - guides/ppo.md
       - guides/selfplay.md
+      - guides/ablation.md
       - guides/own-network.md
       - guides/datasets.md
       - guides/exploit.md

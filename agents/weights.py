@@ -125,6 +125,11 @@ def _checked_kind(path: Path, text: str, kinds: Mapping[str, type[Header]]) -> s
     return header.kind
 
 
+def check_rules(path: Path, header: Header, game: Game) -> None:
+    if difference := other_rules(header.game, game):
+        raise CorneredError(f"{path} was trained for other rules: {difference}")
+
+
 def other_rules(spec: str, game: Game) -> str:
     """How the rules of a stored spec differ from the game's, in words. Empty if they do not."""
     (name, stored), options = parse_game_spec(spec), parse_game_spec(game.spec)[1]

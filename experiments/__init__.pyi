@@ -15,15 +15,18 @@ from .tournament.run import run_tournament
 from .tournament.sprt import SprtResults, run_sprt
 from .training.dataset import write_dataset
 from .training.exploit import ExploitResults, train_exploiter
-from .training.ppo.results import TrainingResults
-from .training.ppo.run import train_ppo
+from .training.loss import Batch
+from .training.modules import NetModule
+from .training.results import TrainingResults
+from .training.run import train_ppo, train_selfplay
 from .training.selfplay.results import SelfplayResults
-from .training.selfplay.run import train_selfplay
 
 __all__ = [
+    "Batch",
     "BenchResults",
     "ExperimentResults",
     "ExploitResults",
+    "NetModule",
     "RatingResults",
     "SelfplayResults",
     "SprtResults",

@@ -15,16 +15,13 @@ from typing import Any
 import typer
 
 from cornered.agents import make_agent, solve
-from cornered.agents.network.layout import layout_of
+from cornered.agents.network.layout import layout_of, shapes_of
 from cornered.agents.network.weights import Weights
 from cornered.agents.weights import NET_FILE
 from cornered.engine import Game, State, load_game
 from cornered.experiments.common.terminal import plain_errors
-from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.stats.rates import win_rate
-from cornered.experiments.training.network.start import first_weights
-from cornered.experiments.training.selfplay.folder import SETTINGS
-from cornered.experiments.training.selfplay.settings import FORMAT, SelfplaySettings
+from cornered.experiments.training.start import first_weights
 
 BUDGETS = (0, 32, 1000)
 
@@ -53,13 +50,14 @@ def won_positions(game: Game, first_turn: int, seed: int) -> Iterator[State]:
 
 
 def main(run: Path, positions: int = 500, first_turn: int = 4, seed: int = 1001) -> None:
-    settings = read_json(run / SETTINGS, SelfplaySettings, FORMAT)
-    game = load_game(settings.game)
+    header = Weights.read(run).header
+    game = load_game(header.game)
     sample = won_positions(game, first_turn, seed)
     states = [next(sample) for _ in range(positions)]
     with TemporaryDirectory() as untrained:
-        first = first_weights(layout_of(game, settings.survey), settings.width, settings.seed)
-        Path(untrained, NET_FILE).write_bytes(Weights.of(game, settings.survey, 0, first).encode())
+        shapes = shapes_of(layout_of(game, header.survey), header.width, header.blocks)
+        first = first_weights(shapes, seed)
+        Path(untrained, NET_FILE).write_bytes(Weights.of(game, header.survey, 0, first).encode())
         for sims in BUDGETS:
             cells = []
             for path in (run, untrained):

@@ -7,6 +7,7 @@ Run it from a checkout, on a quiet machine. The same command again resumes the m
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import typer
@@ -19,13 +20,11 @@ from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.common.terminal import plain_errors
 from cornered.experiments.runs.folder import write_json
-from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.strength import Match, MatchScore, play
+from cornered.experiments.training.config import stored_options
+from cornered.experiments.training.folder import TrainingFolder
 from cornered.experiments.training.results import spec_of
-from cornered.experiments.training.resuming import CHECKPOINT
-from cornered.experiments.training.selfplay.config import MCTS_GAMES, WIDTH, SelfplayConfig
-from cornered.experiments.training.selfplay.folder import SETTINGS, read_progress
-from cornered.experiments.training.selfplay.settings import FORMAT, SelfplaySettings
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 # The options of `net`, the opponent that fills the other seats, and the games.
 DUELS = (
@@ -62,10 +61,8 @@ def main(
     workers: int = 1,
     out: Path = Path("runs/net"),
 ) -> None:
-    settings, weights = (
-        read_json(run / SETTINGS, SelfplaySettings, FORMAT),
-        Weights.read(run),
-    )
+    weights, folder = Weights.read(run), TrainingFolder(run, SelfplayConfig)
+    settings: Any = folder.stored
     game, strength = load_game(settings.game), []
     frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks.values()}
     if frozen.get(file := trained_path(game).name) not in (None, weights.header.sha256):
@@ -84,7 +81,7 @@ def main(
         sha256=weights.header.sha256,
         command=command_of(game, settings, weights.header.rounds),
         seed=settings.seed,
-        minutes=round(read_progress(run / CHECKPOINT).seconds / 60, 1),
+        minutes=round(folder.read_checkpoint(game)[0].seconds / 60, 1),
         machine={key: settings.machine[key] for key in ("cpu", "cores")},
         versions=settings.versions,
         strength=strength,
@@ -93,14 +90,16 @@ def main(
     write_json(trained_path(game).with_suffix(".json"), provenance)
 
 
-def command_of(game: Game, settings: SelfplaySettings, rounds: int) -> str:
+def command_of(game: Game, settings: Any, rounds: int) -> str:
     words = ["cornered", "train", "selfplay", "--game", short_spec(game), "--out", "DIR"]
     words += ["--rounds", str(rounds), "--seed", str(settings.seed)]
-    for name in ("sims", "width", "decisions", "learning_rate", "evaluation_games"):
-        if (value := getattr(settings, name)) != getattr(SelfplayConfig(width=WIDTH), name):
-            words += [f"--{name.replace('_', '-')}", str(value)]
-    if settings.mcts_games != MCTS_GAMES.get(game.name, 0):
-        words += ["--mcts-games", str(settings.mcts_games)]
+    usual = SelfplayConfig.of(game, {})
+    for name in stored_options(SelfplayConfig):
+        value, flag = getattr(settings, name), name.replace("_", "-")
+        if name == "seed" or name.startswith("evaluat") or value == getattr(usual, name):
+            continue
+        is_flag = isinstance(value, bool)
+        words += [f"--{'' if value else 'no-'}{flag}"] if is_flag else [f"--{flag}", str(value)]
     return shlex.join(words)
 
 

@@ -19,7 +19,9 @@ from cornered.agents.net.search import (
     search_fields,
     select_by_puct,
 )
+from cornered.agents.network.layout import latest_survey
 from cornered.agents.network.model import Network, new_eval_cache
+from cornered.agents.network.module import AnyWeights, read_any_weights
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.search.analysis import Candidate
 from cornered.agents.search.budget import MOST_WORK
@@ -28,10 +30,10 @@ from cornered.agents.search.reuse import GAME, NEVER
 from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
-from cornered.engine.inputs import checked_inputs
+from cornered.engine.inputs import FEATURES, checked_inputs
 from cornered.engine.util.checks import flag, real, whole
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View
 
 # `c` and `blend`, by game and survey. The first survey of TrapMove needs the help of playouts.
@@ -66,6 +68,7 @@ class Net(TreeSearcher):
         self,
         *,
         path: PathLike | None = None,
+        model: Any = None,
         sims: int | None = None,
         ms: float | None = None,
         c: float | str = AUTO,
@@ -87,29 +90,40 @@ class Net(TreeSearcher):
         self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
         self._reuse = GAME if flag("reuse", reuse) and not is_raw else NEVER
-        if evaluate is None and (leaves, inputs) != (None, None):
-            name = "inputs" if leaves is None else "leaves"
-            raise CorneredError(f"{name} is for a network of your own: give evaluate too")
-        if evaluate is not None:
-            if path is not None or self._blend or self._transfer:
-                raise CorneredError("with evaluate, net takes neither path nor blend nor transfer")
-            if type(self).evaluate is not Net.evaluate:
-                raise CorneredError(
-                    f"{type(self).__name__} has its own evaluate kernel, so it cannot take "
-                    "the option evaluate"
-                )
-            find_evaluate(evaluate)
-        self._evaluate, self._needs_python = evaluate, self._needs_python or evaluate is not None
-        self._inputs = checked_inputs("observation" if inputs is None else inputs)
         self._leaves = _LEAVES if leaves is None else whole("leaves", leaves, 1, _MOST_LEAVES)
-        self._weights = None if path is None else Weights.read(as_path(path))
+        self._inputs = checked_inputs("observation" if inputs is None else inputs)
+        self._evaluate = evaluate
+        if evaluate is not None:
+            if path is not None:
+                raise CorneredError("with evaluate, net takes no path")
+            find_evaluate(evaluate)
+        if model is not None and path is None:
+            raise CorneredError("model is the class of a run's weights: give its path too")
+        self._take(None if path is None else read_any_weights(path, model))
+        if (inputs is not None and evaluate is None) or (leaves and not self._is_called):
+            name = "leaves" if inputs is None else "inputs"
+            raise CorneredError(f"{name} is for a network of your own: give evaluate too")
 
     @classmethod
-    def from_weights(cls, weights: Weights, sims: int, mb: float) -> Self:
+    def from_weights(cls, weights: AnyWeights, sims: int, mb: float) -> Self:
         """For weights that are in no file."""
         net = cls(sims=sims, mb=mb)
-        net._weights = weights
+        net._take(weights)
         return net
+
+    def _take(self, weights: AnyWeights | None) -> None:
+        self._weights, self._is_module = weights, not isinstance(weights, Weights | None)
+        self._maker = getattr(weights, "maker", None)  # by which a tournament sees a user's code
+        self._is_called = self._is_module or self._evaluate is not None  # from Python
+        self._needs_python |= self._is_called
+        self._inputs = FEATURES if self._is_module else self._inputs
+        if self._is_called and (self._blend or self._transfer):
+            raise CorneredError("blend and transfer are only for Cornered's own network")
+        if self._is_called and type(self).evaluate is not Net.evaluate:
+            raise CorneredError(
+                f"{type(self).__name__} has its own evaluate kernel, so it cannot take the option "
+                "evaluate, or a module's weights"
+            )
 
     @property
     def has_own_network(self) -> bool:
@@ -117,10 +131,12 @@ class Net(TreeSearcher):
         return self._weights is not None or self._evaluate is not None
 
     def _weights_for(self, game: Game) -> Weights:
+        assert isinstance(self._weights, Weights | None)
         return self._weights or trained_weights(game, self._transfer)
 
     def _constants(self, game: Game) -> tuple[float, float]:
-        survey = self._weights_for(game).header.survey if self._evaluate is None else 0
+        survey = latest_survey(game) * self._is_module
+        survey = survey if self._is_called else self._weights_for(game).header.survey
         c, blend = _CONSTANTS.get((game.name, survey), _NETWORK_ALONE)
         return c if self._c is None else self._c, blend if self._blend is None else self._blend
 
@@ -128,14 +144,14 @@ class Net(TreeSearcher):
         network: Any
         cache: Any
         rows, sims = max(1, min(self._leaves, self._most_work)), self._most_work
-        if self._evaluate is None:
+        if not self._is_called:
             if self._network is None or self._network[0] != game:
                 weights = self._weights_for(game)
                 self._network = game, weights.network_for(game, self._transfer, self._quantised)
             network = self._network[1].copy()  # threads share its weights
             cache = partial(new_eval_cache, network)
         else:
-            network = callback.new_callback(game, rows, self._inputs)
+            network = callback.new_callback(game, rows, self._inputs, self._is_module)
             cache = partial(callback.new_logit_cache, game)
         a_slot = sum(each[:1].nbytes for each in cache(1)._asdict().values()) + 16  # with its key
         slots = max(2, size // (a_slot + self._nodes_a_slot * self.Node.dtype.itemsize))
@@ -150,8 +166,10 @@ class Net(TreeSearcher):
         for thread, search in enumerate(self._searches[1:], 1):
             c = search.settings.c * np.float32(_C_FACTORS[thread % len(_C_FACTORS)])
             self._searches[thread] = search._replace(settings=search.settings._replace(c=c))
-        if self._evaluate is not None:  # the first call is made now, in case the network compiles
-            self._function, search = find_evaluate(self._evaluate), self._work
+        if self._is_called:  # the first call is made now, in case the network compiles
+            weights: Any = self._weights
+            self._function = weights.evaluator(game) if weights else find_evaluate(self._evaluate)
+            search = self._work
             self._calling = threading.Lock()  # the function may not be safe for threads
             arguments = callback.new_arguments(game, search.leaves, self._inputs)
             self._show = callback.show_leaves.bind(search, arguments)
@@ -171,7 +189,7 @@ class Net(TreeSearcher):
         stop: threading.Event | None,
     ) -> None:
         """It makes no call that would end after the deadline, if it takes as long as the last."""
-        if self._evaluate is None:
+        if not self._is_called:
             super()._grow(search, view, sims, deadline, stop)
             return
         progress: Any = search.progress

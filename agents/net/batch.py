@@ -23,6 +23,7 @@ from cornered.agents.net.callback import (
 )
 from cornered.agents.net.search import search_fields
 from cornered.agents.network.model import new_eval_cache
+from cornered.agents.network.module import ModuleEvaluator
 from cornered.agents.network.predictor import Predictor
 from cornered.agents.search.budget import run_in_slices
 from cornered.agents.search.gumbel import new_root
@@ -129,7 +130,10 @@ class BatchSearch:
 
         An environment whose episode is over gets zeros, which its next `step` ignores.
         """
-        states, is_live, must_hide = self._positions(views)
+        return self.run_states(*self._positions(views))
+
+    def run_states(self, states: Array, is_live: Array, must_hide: bool) -> SearchResults:
+        """For Cornered's own use: it trusts these records."""
         size, game = len(states), self.game
         if size > MOST_POSITIONS or size * self._sims > MOST_SIMULATIONS:
             raise CorneredError(
@@ -227,7 +231,8 @@ class BatchSearch:
             cache = functools.partial(new_eval_cache, network)
             size, nodes = 1, _NODES_A_SIMULATION * sims + game.num_actions**2
         else:
-            network = callback.new_callback(game, size, self._inputs)
+            is_module = isinstance(network, ModuleEvaluator)
+            network = callback.new_callback(game, size, self._inputs, is_module)
             nodes = size * _FIRST_NODES_A_TREE
         root = new_root(
             game, self._considered * self._is_gumbel, self._sharpness, self._noise, sims, size

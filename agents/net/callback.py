@@ -2,12 +2,14 @@
 
 A leaf is shown as the seat to act there sees it, in this simulation's determinization. With chance
 a later simulation may find other legal actions at that node. It is then a leaf once more, since a
-network's logits mean nothing for the actions that its mask ruled out.
+network's logits mean nothing for the actions that its mask ruled out. A module that Cornered has
+trained is shown its leaves as Cornered's own network is: see search.py.
 
 Where one tree has several leaves waiting, each counts as a loss for every seat on its path, so that
 the next simulations go elsewhere. This is virtual loss (Chaslot, Winands and van den Herik, 2008).
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeAlias
@@ -19,9 +21,11 @@ from cornered.agents.net.search import (
     ask_network,
     expand_root,
     find_logits,
+    leaf_observer,
     recall,
     take_slot,
 )
+from cornered.agents.network.features import write_known_mask
 from cornered.agents.search.simulation import end_simulation
 from cornered.agents.search.tree import MAX_PATH, SCRATCH, Search, parent_of
 from cornered.engine.game import Game
@@ -30,10 +34,9 @@ from cornered.engine.internal import new_states
 from cornered.engine.jit.bits import ONE, unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign
-from cornered.engine.jit.record import Array, Bool, Int16, Record
+from cornered.engine.jit.record import Array, Bool, Int8, Int16, Record
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.bitsets import has_bit, words_for
-from cornered.engine.kernels.interface import legal_actions
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState, is_in, seat_after, share_for
 from cornered.engine.players.agent import can_take
 from cornered.engine.players.imports import function_named
@@ -58,7 +61,8 @@ class Outputs(NamedTuple):
 
 class Leaf(Record):
     is_repeat: Bool  # of another leaf in the same call
-    count: Int16  # of legal actions
+    observer: Int8
+    count: Int16  # of the actions whose logits are kept
     length: Int16  # of its path; 0 for the root
     # Each node's place among its siblings. Its index changes when they get more.
     places: Annotated[list[int], np.int16, MAX_PATH]
@@ -71,6 +75,7 @@ class Callback(Struct):
     leaves: Array
     states: Array
     legal: Array  # (rows, actions)
+    is_module: bool
 
 
 class LogitCache(Struct):
@@ -79,9 +84,9 @@ class LogitCache(Struct):
     known: Array  # (slots, words) with chance, a bit for each action that has a logit
 
 
-def new_callback(game: Game, rows: int, inputs: Inputs) -> Callback:
+def new_callback(game: Game, rows: int, inputs: Inputs, is_module: bool = False) -> Callback:
     legal = np.zeros((rows, game.num_actions), np.int16)
-    return Callback(inputs, Leaf.array(rows), new_states(game, rows), legal)
+    return Callback(inputs, Leaf.array(rows), new_states(game, rows), legal, is_module)
 
 
 def new_logit_cache(game: Game, slots: int) -> LogitCache:
@@ -146,12 +151,29 @@ def _floats(name: str, given: Any, shape: tuple[int, int], column: str) -> Array
     return np.require(array, requirements=["ALIGNED", "WRITEABLE"])  # one type for the kernels
 
 
+def answer_together(game: Game, module: Evaluate, waiting: list[tuple[Search, int]]) -> None:
+    """One call for several searches, in each of which so many leaves wait."""
+    ends = list(itertools.accumulate(rows for _, rows in waiting))
+    spans = [
+        (search, slice(end - rows, end)) for (search, rows), end in zip(waiting, ends, strict=True)
+    ]
+    inputs, masks = arguments = new_arguments(game, ends[-1], waiting[0][0].network.inputs)
+    show = show_leaves.bind(waiting[0][0], arguments)
+    for search, span in spans:
+        show(search, Arguments(inputs[span], masks[span]))
+    logits, values = outputs = Outputs(*map(np.ascontiguousarray, module(inputs, masks)))
+    answer = answer_leaves.bind(waiting[0][0], outputs)
+    for search, span in spans:
+        answer(search, Outputs(logits[span], values[span]))
+
+
 @ask_network.register(Callback)
 def _wait_for_answer(network: Callback, search: Search, node: NetNode, state: BaseState) -> None:
     progress = search.progress
     row = progress.number + progress.waiting
     leaf, leaf_state = network.leaves[row], network.states[row]
-    assign(leaf_state, state)
+    assign(leaf_state, search.undrawn if network.is_module else state)
+    leaf.observer = leaf_observer(search) if network.is_module else state.player
     leaf.length, leaf.is_repeat = progress.length, node.is_waiting and not search.rules.has_chance
     for place in range(progress.length):
         leaf.places[place] = search.path[place] - parent_of(search, place).first_child
@@ -192,11 +214,15 @@ def show_row(search: Search, row: int, arguments: Arguments) -> None:
     """A spare row shows the root, so that the network always gets the same shape."""
     network, mask = search.network, arguments.masks[row]
     is_waiting = row < search.progress.number + search.progress.waiting
-    state, legal = network.states[row] if is_waiting else search.seen, network.legal[row]
-    count = network.leaves[row].count = legal_actions(search.rules, state, legal)
-    for place in range(count):
-        mask[unsigned(legal[place])] = 1
-    write_inputs(network.inputs, search.rules, state, state.player, arguments.inputs[row])
+    rules, leaf, legal = search.rules, network.leaves[row], network.legal[row]
+    state = network.states[row] if is_waiting else search.seen
+    observer = leaf.observer if is_waiting else state.player
+    leaf.count = write_known_mask(rules, state, observer, legal, mask)
+    if network.is_module and rules.has_chance:  # other draws will make other actions legal
+        leaf.count = rules.num_actions
+        for action in range(rules.num_actions):
+            legal[action] = action
+    write_inputs(network.inputs, rules, state, observer, arguments.inputs[row])
 
 
 @routine
@@ -215,7 +241,7 @@ def take_answers(search: Search, outputs: Outputs) -> None:
         node.is_waiting = False
         _cache_logits(search, node, network.legal[row, : leaf.count], outputs.logits[row])
         for places in range(rules.players):
-            seat = seat_after(rules, state.player, places)
+            seat = seat_after(rules, leaf.observer, places)
             share = share_for(rules, outputs.values[row, places])
             search.shares[seat] = min(max(share, 0), 1) * is_in(state, seat)
             search.cache.shares[node.slot, seat] = search.shares[seat]

@@ -81,6 +81,13 @@ def search_fields(
     return {"network": network, "cache": cache(slots), "slots": slots, "settings": settings}
 
 
+@kernel
+def leaf_observer(search: Search) -> int:
+    """From whose view a network that Cornered has trained evaluates `search.undrawn`."""
+    is_searcher = search.rules.has_chance and is_in(search.undrawn, search.seen.player)
+    return search.seen.player if is_searcher else search.undrawn.player
+
+
 # The class of `search.network` picks the versions of the next three. These are for Cornered's.
 
 
@@ -90,9 +97,7 @@ def ask_network(network: Any, search: Search, node: NetNode, state: BaseState) -
 
     The position is the one before the searching seat's draws, so its value is their average.
     """
-    rules, seen, observer = search.rules, local_copy(search.undrawn), search.seen.player
-    if not (rules.has_chance and is_in(seen, observer)):
-        observer = seen.player
+    rules, seen, observer = search.rules, local_copy(search.undrawn), leaf_observer(search)
     if rules.has_secrets:
         hide(rules, seen, observer)
     # Many orders of the same actions reach one position.

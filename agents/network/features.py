@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cornered.agents.network.layout import TERMS_A_SEAT, Head, Layout, shapes_of
+from cornered.agents.network.layout import Head, Layout, shapes_of
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, trailing_zeros, unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import clear, local_copy
@@ -17,11 +17,18 @@ from cornered.engine.jit.simd_floats import (
     zero_lanes,
 )
 from cornered.engine.jit.struct import Struct
-from cornered.engine.kernels.interface import draw, hide, observe, random_item, survey
+from cornered.engine.kernels.interface import (
+    draw,
+    hide,
+    legal_actions,
+    observe,
+    random_item,
+    survey,
+)
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
 
 _LEVELS = np.log2(1 + np.arange(256, dtype=np.float32))  # the input for each value of a byte
-_MEASURE_SCALE = np.float32(0.3)
+MEASURE_SCALE = np.float32(0.3)
 
 
 class Encoding(Struct):
@@ -57,6 +64,23 @@ def draw_for_others(rules: BaseRules, state: BaseState, observer: int, rng: Rng)
     """
     while state.draws_due and state.player != observer:
         draw(rules, state, random_item(rules, state, rng))
+
+
+@kernel
+def write_known_mask(
+    rules: BaseRules, state: BaseState, observer: int, legal: Array, mask: Array
+) -> int:
+    """Mark the actions that the observer cannot rule out: all, unless it is to act now.
+
+    In that case they are also listed in `legal`, and their number is returned.
+    """
+    is_to_act = state.player == observer and not state.draws_due
+    for action in range(len(mask)):
+        mask[action] = not is_to_act
+    count = legal_actions(rules, state, legal) if is_to_act else 0
+    for place in range(count):
+        mask[unsigned(legal[place])] = 1
+    return count
 
 
 @kernel
@@ -147,7 +171,7 @@ def write_numbers(layout: Layout, encoding: Encoding, numbers: Array) -> None:
     for row in range(layout.counts):
         numbers[row] = _LEVELS[encoding.features[unsigned(layout.planes * layout.area + row)]]
     for index in range(encoding.measures.size):
-        numbers[unsigned(layout.counts + index)] = _MEASURE_SCALE * encoding.measures.flat[index]
+        numbers[unsigned(layout.counts + index)] = MEASURE_SCALE * encoding.measures.flat[index]
 
 
 @kernel
@@ -159,13 +183,3 @@ def terms_at(layout: Layout, pawns: Array, codes: Array, head: Head, place: int)
         first + head.marks + codes[seat, spot],
         first + head.marks + codes[seat, unsigned(head.beyond)],
     )
-
-
-@kernel
-def list_terms(layout: Layout, pawns: Array, codes: Array, action: int, terms: Array) -> None:
-    """Write which outputs of the policy add up to the action's logit."""
-    head = layout.heads[action]
-    terms[0] = head.verb
-    for place in range(layout.players):
-        for index, term in enumerate(terms_at(layout, pawns, codes, head, place)):
-            terms[1 + TERMS_A_SEAT * place + index] = term

@@ -1,8 +1,10 @@
 """The shape of the network, which the kernels and PyTorch both follow.
 
     the window round each pawn -> tower, shared by the seats --.
-    counts and measures -------> numbers ----------------------+-> trunk -> residual -> value
-                                                                                   '--> policy
+    counts and measures -------> numbers ----------------------+-> trunk -> blocks -> value
+                                                                                 '--> policy
+
+A block is residual: it adds relu(layer(hidden)) to the hidden units.
 
 An action's logit is a sum of the policy's outputs: one for its verb and, for each seat, one for
 where it falls from that seat's pawn and two for the marks on the spots that it touches. So a trap
@@ -11,18 +13,19 @@ that is learnt in one corner is known all over the board.
 The spots are the squares, and after them one for each action that names no square.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from cornered.agents.targets import Target, targets_of
 from cornered.engine.game import Game
-from cornered.engine.internal import planes_shape, surveys_of
+from cornered.engine.internal import planes_shape, rules_array, surveys_of
 from cornered.engine.jit.record import Array, Int32, Record
 from cornered.engine.jit.simd_floats import LANES, in_whole_lanes
 from cornered.engine.jit.struct import Struct
 from cornered.engine.util.checks import whole
 
-MAX_WIDTH = 1024
-TERMS_A_SEAT = 3
+MAX_WIDTH, MAX_BLOCKS = 1024, 16
 
 _LEAST_RADIUS = 3
 # By game and survey. These measures tell so much that a wider window would only be slower.
@@ -52,6 +55,7 @@ class Layout(Struct):
     counts: int  # which follow them
     marks: int
     measures: int
+    seat_bytes: int  # of a seat's planes in `view.features()`, which leaves out a last few zeros
     cells: int  # of a window
     centre: int  # the square that stands in for a pawn which is not on the board
     heads: Array  # by action
@@ -84,6 +88,8 @@ def layout_of(game: Game, survey: int) -> Layout:
         counts=game.observation_size - planes * area,
         marks=marks,
         measures=measures,
+        seat_bytes=int(rules_array(game)[0].survey_bytes)
+        - (surveys_of(game)[-1].marks - marks) * area,
         cells=across**2,
         centre=rows // 2 * columns + columns // 2,
         heads=_heads_of(game, across**2, marks),
@@ -93,17 +99,25 @@ def layout_of(game: Game, survey: int) -> Layout:
     )
 
 
-def shapes_of(layout: Layout, width: int) -> dict[str, tuple[int, int]]:
+def block_names(blocks: int) -> list[str]:
+    return [f"residual{block + 1}" if block else "residual" for block in range(blocks)]
+
+
+def shapes_of(layout: Layout, width: int, blocks: int = 1) -> dict[str, tuple[int, int]]:
     """Each layer's matrix, as (inputs, outputs). In all but the tower the last row is a bias."""
     players = layout.players
     return {
         "tower": (layout.cells * (layout.planes + layout.marks), width),
         "numbers": (layout.counts + players * layout.measures + 1, players * width),
         "trunk": (players * width + 1, width),
-        "residual": (width + 1, width),
+        **dict.fromkeys(block_names(blocks), (width + 1, width)),
         "value": (width + 1, LANES),
         "policy": (width + 1, in_whole_lanes(int(layout.heads["end"].max()))),
     }
+
+
+def blocks_in(tensors: Mapping[str, Array]) -> int:
+    return sum(name in tensors for name in block_names(MAX_BLOCKS))
 
 
 def _heads_of(game: Game, cells: int, marks: int) -> Array:

@@ -23,7 +23,7 @@ from cornered.agents.network.features import (
     window_inputs,
     write_numbers,
 )
-from cornered.agents.network.layout import Layout, shapes_of
+from cornered.agents.network.layout import Layout, block_names, blocks_in, shapes_of
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.record import Array
@@ -44,17 +44,34 @@ from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_in
 
 LOGIT_LIMIT = 30.0  # either way, so that float32 holds any sum of exponentials
 
-# Each layer keeps its inputs, for backpropagation. There is a window for each place.
-NUMBERS, TRUNK, RESIDUAL, HEADS, WINDOWS = range(5)
+# Each layer keeps its inputs, for backpropagation. Each place has a window.
+NUMBERS, TRUNK, HEADS, WINDOWS = range(4)
+BLOCKS = WINDOWS + MAX_SEATS
+
+_OTHER_LAYERS = "tower", "numbers", "trunk", "value", "policy"
 
 
 class Matrices(Struct):
     tower: Array
     numbers: Array
     trunk: Array
-    residual: Array
+    residual: Array  # (blocks, width + 1, width)
     value: Array
     policy: Array
+    blocks: int
+
+    @classmethod
+    def of(cls, tensors: Mapping[str, Array]) -> Self:
+        """A copy of a file's tensors."""
+        blocks, width = block_names(blocks_in(tensors)), tensors["trunk"].shape[1]
+        residual = np.reshape([tensors[name] for name in blocks], (-1, width + 1, width))
+        others = {name: aligned(tensors[name]) for name in _OTHER_LAYERS}
+        return cls(residual=aligned(residual), blocks=len(blocks), **others)
+
+    def tensors(self) -> dict[str, Array]:
+        """The same memory, named as in a file."""
+        blocks = zip(block_names(self.blocks), self.residual, strict=True)
+        return {name: getattr(self, name) for name in _OTHER_LAYERS} | dict(blocks)
 
 
 class Network(Struct):
@@ -71,7 +88,7 @@ class Network(Struct):
     @classmethod
     def over(cls, layout: Layout, matrices: Matrices, **more: Any) -> Self:
         """New scratch space for weights that threads share."""
-        width, layers = matrices.tower.shape[1], WINDOWS + layout.players
+        width, layers = matrices.tower.shape[1], BLOCKS + matrices.blocks
         shapes = shapes_of(layout, width)
         return cls(
             layout,
@@ -102,7 +119,7 @@ class EvalCache(Struct):
 
 
 def new_network(layout: Layout, tensors: Mapping[str, Array]) -> Network:
-    return Network.over(layout, Matrices(*(aligned(tensors[name]) for name in Matrices._fields)))
+    return Network.over(layout, Matrices.of(tensors))
 
 
 def new_eval_cache(network: Network, slots: int) -> EvalCache:
@@ -167,6 +184,12 @@ def add_window(network: Network, place: int, pawn: int) -> None:
 
 
 @kernel
+def apply_block(network: Network, block: int, hidden: Array) -> None:
+    matrix = network.matrices.residual[block]
+    apply_layer(network, BLOCKS + block, matrix, hidden, network.outputs, 0, len(hidden))
+
+
+@kernel
 def apply_value(network: Network, hidden: Array) -> None:
     apply_layer(network, HEADS, network.matrices.value, hidden, network.outputs, 0, LANES)
 
@@ -190,10 +213,13 @@ def forward(network: Network, cache: EvalCache, slot: int) -> None:
     hidden, width = cache.hidden[slot], cache.hidden.shape[1]
     apply_first_layer(network, cache.pawns[slot], cache.codes[slot])
     apply_layer(network, TRUNK, matrices.trunk, outputs, hidden, 0, width)
-    apply_layer(network, RESIDUAL, matrices.residual, hidden, outputs, 0, width)
     for unit in range(0, width, LANES):
-        trunk, residual = load_lanes(hidden, unit), load_lanes(outputs, unit)
-        store_lanes(hidden, unit, at_least(trunk, 0) + at_least(residual, 0))
+        store_lanes(hidden, unit, at_least(load_lanes(hidden, unit), 0))
+    for block in range(matrices.blocks):
+        apply_block(network, block, hidden)
+        for unit in range(0, width, LANES):
+            added = at_least(load_lanes(outputs, unit), 0)
+            store_lanes(hidden, unit, load_lanes(hidden, unit) + added)
     apply_value(network, hidden)
 
 
@@ -223,6 +249,14 @@ def evaluate(
     """Fill the slot from what the observer may know of an unfinished game."""
     encode_as_trained(network.encoding, rules, state, observer, network.layout)
     forward(network, cache, slot)
+    write_shares(rules, state, observer, network, cache, slot)
+
+
+@kernel
+def write_shares(
+    rules: BaseRules, state: BaseState, observer: int, network: Network, cache: EvalCache, slot: int
+) -> None:
+    """The softmax of the value logits, over the seats that are in."""
     shares, total = cache.shares[slot], 0.0
     for place in range(rules.players):
         seat = seat_after(rules, observer, place)

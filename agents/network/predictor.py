@@ -35,11 +35,11 @@ class Predictor(PolicyWorkspace):
 
     observation_size: int
     _game: Game
-    _recipe: tuple[Weights, bool, bool]
+    _recipe: Any  # the arguments of `_loaded`; None in training, which never pickles it
     _local: threading.local  # a copy for `predict`, so that threads never wait for each other
 
     @classmethod
-    def over(cls, network: Network, game: Game, recipe: tuple[Weights, bool, bool]) -> Self:
+    def over(cls, network: Network, game: Game, recipe: Any) -> Self:
         work = new_policy_workspace(network)._asdict()
         return cls(
             **work,
@@ -55,7 +55,8 @@ class Predictor(PolicyWorkspace):
 
     @property
     def weights(self) -> Weights:
-        return self._recipe[0]
+        weights: Weights = self._recipe[0]
+        return weights
 
     def copy(self) -> Self:
         """For the kernels of another thread. It shares the weights."""

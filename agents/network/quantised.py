@@ -17,15 +17,17 @@ import numpy as np
 from cornered.agents.network.features import window_inputs
 from cornered.agents.network.layout import Layout
 from cornered.agents.network.model import (
+    BLOCKS,
     WINDOWS,
     Matrices,
     Network,
     add_window,
+    apply_block,
     apply_layer,
     apply_value,
     floor_of,
 )
-from cornered.engine.jit.bits import NOTHING
+from cornered.engine.jit.bits import NOTHING, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import (
@@ -55,13 +57,16 @@ _TINY = np.float32(1e-36)
 
 
 class QuantisedMatrix(Struct):
-    """Each weight is in proportion to its int16, to its row's scale and to its column's."""
+    """Each weight is in proportion to its int16, to its row's scale and to its column's.
 
-    packed: Array  # (columns / LANES, rows, LANES / 2), for `load_packed`
+    Each array's first axis is for the blocks. Other layers have one matrix there.
+    """
+
+    packed: Array  # (blocks, columns / LANES, rows, LANES / 2), for `load_packed`
     row_scales: Array
     column_scales: Array
     bias: Array
-    norm: np.float32  # the Euclidean length to which the inputs are scaled
+    norm: Array  # the Euclidean length to which the inputs are scaled
 
 
 class QuantisedMatrices(Struct):
@@ -72,6 +77,7 @@ class QuantisedMatrices(Struct):
     residual: QuantisedMatrix
     value: Array  # float32, transposed
     policy: QuantisedMatrix
+    blocks: int
 
 
 class QuantisedNetwork(Network):
@@ -102,16 +108,20 @@ class QuantisedNetwork(Network):
 
 
 def quantise(layout: Layout, tensors: Mapping[str, Array]) -> QuantisedNetwork:
-    floats = {name: tensors[name].astype(np.float64) for name in Matrices._fields}
-    tower, value = floats.pop("tower"), floats.pop("value")
+    floats = Matrices.of(tensors)
+    tower = floats.tower.astype(np.float64)
     largest_sums = np.maximum(tower.clip(min=0).sum(axis=0), -tower.clip(max=0).sum(axis=0))
     # Rounding adds at most a half to each weight, and at most doubles it.
     scales = largest_sums / max(_MOST - len(tower) / 2, _MOST / 2)
     matrices = QuantisedMatrices(
         tower=aligned(np.rint(_over(tower, scales)), np.int16),
         tower_scales=aligned(scales),
-        value=aligned(value.T[: layout.players]),
-        **{name: _quantised(each[:-1], each[-1]) for name, each in floats.items()},
+        numbers=_quantised(floats.numbers[None]),
+        trunk=_quantised(floats.trunk[None]),
+        residual=_quantised(floats.residual),
+        value=aligned(floats.value.T[: layout.players]),
+        policy=_quantised(floats.policy[None]),
+        blocks=floats.blocks,
     )
     return QuantisedNetwork.over(layout, matrices)
 
@@ -120,24 +130,27 @@ def _over(weights: Array, scales: Array) -> Array:
     return weights / np.where(scales > 0, scales, 1)
 
 
-def _quantised(weights: Array, bias: Array) -> QuantisedMatrix:
-    rows = len(weights)
-    row_scales = np.sqrt(np.square(weights).mean(axis=1))
-    weights = _over(weights, row_scales[:, None])
-    column_scales = np.abs(weights).max(axis=0, initial=0) / 127
-    blocks = _over(weights, column_scales).reshape(rows, len(bias) // LANES, 2, LANES // 2)
+def _quantised(matrices: Array) -> QuantisedMatrix:
+    weights, bias = matrices[:, :-1].astype(np.float64), matrices[:, -1]
+    blocks, rows, columns = weights.shape
+    row_scales = np.sqrt(np.square(weights).mean(axis=2))
+    weights = _over(weights, row_scales[:, :, None])
+    column_scales = np.abs(weights).max(axis=1, initial=0) / 127
+    weights = _over(weights, column_scales[:, None])
+    halves = weights.reshape(blocks, rows, columns // LANES, 2, LANES // 2)
     # A word's low byte is another column's weight, which the rounding of its high byte allows for.
-    low = np.rint(blocks[:, :, 1])
-    words = 256 * np.rint(blocks[:, :, 0] - low % 256 / 256) + low % 256
-    longest = np.linalg.norm([words, 256 * low], axis=1).max(initial=2**16)
+    low = np.rint(halves[..., 1, :])
+    low_byte = low + 256 * (low < 0)
+    words = 256 * np.rint(halves[..., 0, :] - low_byte / 256) + low_byte
+    longest = np.linalg.norm([words, 256 * low], axis=2).max(axis=(0, 2, 3), initial=2**16)
     # Each product and each input is rounded by at most 1.
     norm = 2**16 * (_MOST - rows) / longest - math.sqrt(rows) - 1
     return QuantisedMatrix(
-        packed=aligned(words.swapaxes(0, 1), np.int16),
-        row_scales=aligned(np.pad(_SHRINK * row_scales, (0, -rows % LANES))),
-        column_scales=aligned(256 / _SHRINK / norm * column_scales),
+        packed=aligned(words.swapaxes(1, 2), np.int16),
+        row_scales=aligned(np.pad(_SHRINK * row_scales, [(0, 0), (0, -rows % LANES)])),
+        column_scales=aligned(256 / _SHRINK / norm[:, None] * column_scales),
         bias=aligned(bias),
-        norm=np.float32(norm),
+        norm=norm.astype(np.float32),
     )
 
 
@@ -152,26 +165,30 @@ def apply_quantised_layer(
     end: int,
 ) -> None:
     rows, factors, count, squares = network.rows, network.factors, 0, zero_lanes(np.float32)
-    for row in range(0, len(matrix.row_scales), LANES):
-        scaled = at_least(load_lanes(before, row), floor_of(layer)) * load_lanes(
-            matrix.row_scales, row
-        )
+    block = unsigned(max(layer - BLOCKS, 0))
+    packed, row_scales, norm = matrix.packed[block], matrix.row_scales[block], matrix.norm[block]
+    for row in range(0, len(row_scales), LANES):
+        scaled = at_least(load_lanes(before, row), floor_of(layer)) * load_lanes(row_scales, row)
         store_lanes(network.scaled, row, scaled)
         count = list_bits(rows, count, row, nonzero_lanes(scaled))
         squares += scaled * scaled
     length = math.sqrt(sum_of_lanes(squares) + _TINY)
-    for row in range(0, len(matrix.row_scales), LANES):
-        store_lanes(
-            factors, row, to_factors(load_lanes(network.scaled, row) * (matrix.norm / length))
-        )
+    for row in range(0, len(row_scales), LANES):
+        store_lanes(factors, row, to_factors(load_lanes(network.scaled, row) * (norm / length)))
     for column in range(first, end, LANES):
         total = zero_lanes(np.int16) + (count >> 1)  # since each product is rounded down
-        block = column * matrix.packed.shape[1] >> 1
+        start = column * packed.shape[1] >> 1
         for index in range(count):
-            weights = load_packed(matrix.packed, block + rows[index] * (LANES // 2))
+            weights = load_packed(packed, start + rows[index] * (LANES // 2))
             total += high_products(weights, factors[rows[index]])
-        products = to_floats(total) * length * load_lanes(matrix.column_scales, column)
-        store_lanes(outputs, column, products + load_lanes(matrix.bias, column))
+        products = to_floats(total) * length * load_lanes(matrix.column_scales[block], column)
+        store_lanes(outputs, column, products + load_lanes(matrix.bias[block], column))
+
+
+@apply_block.register(QuantisedNetwork)
+def apply_quantised_block(network: QuantisedNetwork, block: int, hidden: Array) -> None:
+    matrix = network.matrices.residual
+    apply_layer(network, BLOCKS + block, matrix, hidden, network.outputs, 0, len(hidden))
 
 
 @apply_value.register(QuantisedNetwork)

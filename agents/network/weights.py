@@ -9,7 +9,14 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from cornered.agents.network.layout import MAX_WIDTH, latest_survey, layout_of, shapes_of
+from cornered.agents.network.layout import (
+    MAX_BLOCKS,
+    MAX_WIDTH,
+    blocks_in,
+    latest_survey,
+    layout_of,
+    shapes_of,
+)
 from cornered.agents.network.model import Network, new_network
 from cornered.agents.network.quantised import quantise
 from cornered.agents.network.transfer import source_game, transferred, with_sight_of
@@ -27,9 +34,9 @@ from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import LANES
 from cornered.engine.registry import changed_options, has_default_rules, short_spec
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, damaged
 
-KIND, FORMAT = "selfplay network", 2  # whichever trainer wrote it
+KIND, FORMAT = "selfplay network", 3  # whichever trainer wrote it
 _TRAINED = Path(__file__).resolve().with_name("trained")  # an editable install is a tree of links
 _TRANSFERS_WELL: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(
@@ -48,6 +55,7 @@ class NetHeader(Header, frozen=True, kw_only=True):
     width: Annotated[int, Meta(ge=LANES, le=MAX_WIDTH, multiple_of=LANES)]
     rounds: int  # of self-play, or updates of PPO
     survey: Annotated[int, Meta(ge=1)] = 1  # the version that it reads; format 1 has no such key
+    blocks: Annotated[int, Meta(ge=0, le=MAX_BLOCKS)] = 1  # from format 3 on
 
 
 class Weights(NamedTuple):
@@ -63,10 +71,8 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, game: Game, survey: int, rounds: int, tensors: Mapping[str, Array]) -> Self:
-        width = tensors["trunk"].shape[1]
-        header = NetHeader(
-            format=FORMAT, kind=KIND, game=game.spec, width=width, rounds=rounds, survey=survey
-        )
+        shape = {"width": tensors["trunk"].shape[1], "blocks": blocks_in(tensors), "survey": survey}
+        header = NetHeader(format=FORMAT, kind=KIND, game=game.spec, rounds=rounds, **shape)
         halved = {name: each.astype(np.float16) for name, each in tensors.items()}
         return cls(Path(NET_FILE), header, halved)
 
@@ -95,7 +101,10 @@ class Weights(NamedTuple):
         if header.survey > latest_survey(game):
             raise CorneredError(f"{self.path} needs a later Cornered, with survey {header.survey}")
         layout = layout_of(trained_for, header.survey)
-        check_tensors(self.path, self.tensors, shapes_of(layout, header.width), np.float16)
+        shapes = shapes_of(layout, header.width, header.blocks)
+        check_tensors(self.path, self.tensors, shapes, np.float16)
+        if blocks_in(self.tensors) != header.blocks:
+            raise damaged(self.path, f"it has more blocks than {header.blocks}")
         return trained_for
 
 

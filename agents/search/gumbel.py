@@ -14,6 +14,7 @@ from cornered.agents.search.mcts_solver import proven_share
 from cornered.agents.search.simulation import (
     ANY_CHILD,
     NO_CHILD,
+    NOT_YET,
     next_child,
     note_simulation,
     prepare_root,
@@ -36,7 +37,7 @@ class Halving(Record):
     sims: Int64  # for those phases
     each: Int64  # simulations for each child in this phase
     place: Int64  # in `order`, of the child whose turn it is
-    visits: Int64  # of that child, in this phase
+    visits: Int64  # that each child has had in this phase
 
 
 class Root(Struct):
@@ -173,17 +174,20 @@ def _next_by_halving(root: Root, search: Search) -> int:
     if not root.considered:
         return NO_CHILD if search.progress.is_proven else ANY_CHILD
     halving = root.halving[search.progress.number]
-    if halving.visits == halving.each:
-        halving.place, halving.visits = halving.place + 1, 0
-    if halving.phases and halving.place == halving.running:
+    if halving.place == halving.running:
+        # One pass meets each child once, so its leaves can wait together. The next needs them.
+        if search.progress.waiting:
+            return NOT_YET
+        halving.place, halving.visits = 0, halving.visits + 1
+    if halving.phases and halving.visits == halving.each:
         _rank_running(root, search, (halving.running + 1) // 2)
         halving.sims -= halving.running * halving.each
         halving.running, halving.phases = (halving.running + 1) // 2, halving.phases - 1
         _begin_phase(halving)
     if not halving.phases:
         return NO_CHILD
-    halving.visits += 1
-    return int(root.order[search.progress.number, halving.place])
+    halving.place += 1
+    return int(root.order[search.progress.number, halving.place - 1])
 
 
 @kernel

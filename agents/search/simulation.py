@@ -27,7 +27,7 @@ from cornered.engine.kernels.seats import NOBODY, BaseState, is_over
 from cornered.engine.players.compiled import run
 from cornered.engine.util.errors import CorneredError
 
-ANY_CHILD, NO_CHILD = -1, -2
+ANY_CHILD, NO_CHILD, NOT_YET = -1, -2, -3
 _NO_PLACE = "select must return a place: a whole number from 0 to count - 1"
 _NO_SHARES = "evaluate must write a number from 0 to 1 for each seat to search.shares"
 
@@ -97,7 +97,10 @@ def prepare_root(root: Any, search: Search) -> None:
 
 @kernel
 def next_child(root: Any, search: Search) -> int:
-    """The place of the root's child to go through, or ANY_CHILD; NO_CHILD ends the search."""
+    """The place of the root's child to go through, or ANY_CHILD.
+
+    NO_CHILD ends the search, and NOT_YET asks for the answers to the leaves that wait.
+    """
     progress, node = search.progress, root_of(search)
     if not search.choice.is_analysis:
         return NO_CHILD if progress.is_proven else ANY_CHILD
@@ -220,6 +223,8 @@ def run_simulations(search: Search, amount: int) -> bool:
         if search.progress.waiting == search.leaves:
             break
         first = next_child(search.root, search)
+        if first == NOT_YET:
+            break
         if first == NO_CHILD or not simulate(search, first):
             return True
     return False

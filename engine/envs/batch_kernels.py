@@ -98,7 +98,9 @@ class Batch(Struct):
     states: Array
     histories: Array
     legal: Array  # a row of bits for each learner's actions; none once the episode is over
-    final_observations: Array  # (environments, size), written only if `resets_at_once`
+    # Written only if `resets_at_once`:
+    final_observations: Array  # (environments, size)
+    final_states: Array
     start: Array  # one state record
     stop: Array  # one flag, which another thread may raise
     num_actions: int
@@ -121,6 +123,7 @@ def new_batch(
         histories=ActionHistory.array(size),
         legal=np.zeros((size, words_for(game.num_actions)), np.uint64),
         final_observations=np.zeros_like(inputs.empty(game, size if resets_at_once else 0)),
+        final_states=game._state_type.array(size if resets_at_once else 0),
         start=copy_of(game._start),
         stop=np.zeros(1, np.bool_),
         num_actions=game.num_actions,
@@ -258,6 +261,7 @@ def play_env(batch: Batch, index: int, agent: CompiledAgent, number: int, first_
             end_episode(rules, env, state)
             if batch.resets_at_once:
                 write_inputs(batch.inputs, rules, state, env.seat, batch.final_observations[index])
+                assign(batch.final_states[index], state)
                 env.phase = DEALING
             if env.calls_finish:
                 return FINISHING

@@ -19,7 +19,7 @@ from cornered.engine.players.compiled import (
     CompiledAgent,
     compile_agent,
 )
-from cornered.engine.players.policy import Policy, PolicyAgent, ask_policy
+from cornered.engine.players.policy import Policy, ask_policy
 from cornered.engine.util.errors import CorneredError, IllegalActionError
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 
@@ -174,7 +174,6 @@ def _as_policy(game: Game, inputs: Inputs, agent: Any) -> PolicyOpponent | None:
     """A function is shown what the learner is. A trained model is shown what it was trained on."""
     if not hasattr(agent, "_policy_for") or (policy := agent._policy_for(game)) is None:
         return None
-    reads_features = isinstance(agent, PolicyAgent) and agent.reads_features(game)
-    if reads_features is not None:
+    if (reads_features := agent._reads_features(game)) is not None:
         inputs = FEATURES if reads_features else OBSERVATIONS
     return PolicyOpponent(game, policy, inputs)

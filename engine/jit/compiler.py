@@ -6,6 +6,7 @@ import gc
 import inspect
 import re
 import sys
+import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterator
@@ -52,6 +53,8 @@ class Entry(Generic[P, R]):
     Compiled code may call it too, as a routine, if it allocates nothing.
     """
 
+    seconds = 0.0  # that this process has spent on compiling them, or on loading them
+
     def __init__(self, function: Callable[P, R], keeps_gil: bool = False) -> None:
         functools.update_wrapper(self, function)
         self._function: Any = function
@@ -75,7 +78,9 @@ class Entry(Generic[P, R]):
             signature = tuple(map(numba.typeof, examples))
             with global_compiler_lock:
                 if signature not in self._compiled:
+                    start = time.monotonic()
                     self._compiled[signature] = self._compile(signature)
+                    Entry.seconds += time.monotonic() - start
             self._by_kinds[kinds] = self._compiled[signature]
         return self._by_kinds[kinds]
 

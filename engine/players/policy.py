@@ -113,10 +113,10 @@ class PolicyAgent:
         self.policy, self._who = as_function(policy), who
 
     def act(self, view: "View") -> int:
-        row = view.features() if self.reads_features(view.game) else view.observation()
+        row = view.features() if self._reads_features(view.game) else view.observation()
         return int(ask_policy(self.policy, row[None], view.action_mask()[None], self._who)[0])
 
-    def reads_features(self, game: "Game") -> bool | None:
+    def _reads_features(self, game: "Game") -> bool | None:
         """Whether it was trained on features. None if the policy does not tell."""
         if not isinstance(self.policy, Sb3Policy):
             return None

@@ -86,12 +86,15 @@ class AgentSpec:
         return format_spec(self.head, self.options)
 
 
-def make_agent(spec: str | Policy, /, **options: Any) -> Agent:
+def make_agent(spec: str | Policy | Agent, /, **options: Any) -> Agent:
     """The agent that a spec names: `mcts:sims=1000`, or `my_file.py::MyClass:depth=3`.
 
     The second form runs that file. Keywords override the spec's options. A function
-    `policy(observations, masks)` may stand in place of the spec, or of the class.
+    `policy(observations, masks)` may stand in place of the spec, or of the class. An agent
+    is returned as it is.
     """
+    if hasattr(spec, "act") and not (options or isinstance(spec, type)):
+        return cast(Agent, spec)
     if is_policy(spec):
         return _playing("the policy", spec, options)
     parsed = AgentSpec.parse(cast(str, spec))

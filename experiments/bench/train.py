@@ -1,11 +1,14 @@
-"""PPO's steps a second with the network `net`, beside those with `conv`."""
+"""PPO's steps a second, beside those of sb3-contrib's `MaskablePPO` on the same environments."""
 
+import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
 
+from cornered.engine.envs import sb3_env
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, squeeze, whole
+from cornered.engine.util.extras import needing
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.bench.memory import Peaks, peaks_of
 from cornered.experiments.bench.processes import in_fresh_process
@@ -13,13 +16,14 @@ from cornered.experiments.bench.report import GAMES, Measurement, new_report
 from cornered.experiments.bench.results import BenchResults, prepare_folder
 from cornered.experiments.bench.timing import Timer, Workload, timed
 from cornered.experiments.common.machine import usable_cores
-from cornered.experiments.training.ppo.run import learner_for
-from cornered.experiments.training.ppo.settings import checked_settings
+from cornered.experiments.training.ppo.config import PpoConfig
+from cornered.experiments.training.run import configured, learning
 
 if TYPE_CHECKING:
-    from cornered.experiments.training.ppo.trainer import Learner
+    from cornered.experiments.training.loop import Learner
 
 _MEMORY_UPDATES = 30
+_PEER_ENVS, _PEER_STEPS = 256, 32
 
 
 def bench_train(
@@ -31,7 +35,7 @@ def bench_train(
     seed: int = 1,
     out: PathLike | None = None,
 ) -> BenchResults:
-    """Time PPO's rollouts and updates, from random weights and with each network's defaults.
+    """Time PPO's rollouts and updates, from random weights and with the default settings.
 
     Each side works for about `seconds` in each round, by default on one thread for each core. The
     folder `out` gets new files.
@@ -43,16 +47,16 @@ def bench_train(
     rows = [_time_game(name, device, threads, timer, seed) for name in GAMES]
     settings: dict[str, float | str] = {"threads": threads, "device": device}
     settings |= {"seconds": timer.seconds, "seed": seed}
-    return BenchResults(new_report("train", "steps", "conv", settings, rows), folder)
+    return BenchResults(new_report("train", "steps", "sb3", settings, rows), folder)
 
 
 def _time_game(name: str, device: str, threads: int, timer: Timer, seed: int) -> Measurement:
     with (
-        _training(name, "net", device, threads, seed) as (learner, ours, steps),
-        _training(name, "conv", device, threads, seed) as (_, theirs, _),
+        _training(name, device, threads, seed) as (learner, ours, steps),
+        _maskable_ppo(name, device, seed) as theirs,
     ):
-        net, conv = timer.compare([ours, theirs])
-    row = Measurement(name, "ppo", steps, net, conv)
+        speed, peer = timer.compare([ours, theirs])
+    row = Measurement(name, "ppo", steps, speed, peer)
     seconds: dict[str, float] = vars(learner)["seconds"]
     row.time_shares = {part: each / sum(seconds.values()) for part, each in seconds.items()}
     found = in_fresh_process(_memory_of, name, device, threads, seed, _MEMORY_UPDATES)
@@ -62,23 +66,42 @@ def _time_game(name: str, device: str, threads: int, timer: Timer, seed: int) ->
 
 @contextmanager
 def _training(
-    name: str, network: str, device: str, threads: int, seed: int
+    name: str, device: str, threads: int, seed: int
 ) -> Iterator[tuple["Learner", Workload, int]]:
     """A learner, a workload of its updates, and the steps in each."""
-    game = load_game(name)
-    settings, start = checked_settings(game, seed, network, {})
-    steps = settings.envs * settings.rollout_steps
+    game, done = load_game(name), itertools.count()
+    config, start = configured(
+        PpoConfig, game, {"seed": seed, "device": device, "threads": threads}
+    )
 
     def train(updates: int) -> int:
         for _ in range(updates):
-            learner.update(settings.learning_rate)
-        return updates * steps
+            learner.update(next(done), 0.0)
+        return updates * int(config.steps_an_update)
 
-    with learner_for(game, settings, start, device, threads) as learner:
-        learner.begin_stage(0)
-        yield learner, timed(train), steps
+    with learning(game, config, start) as (_, learner):
+        train(1)  # which compiles
+        vars(learner)["seconds"].update(environment=0, inference=0, update=0)
+        yield learner, timed(train), config.steps_an_update
+
+
+@contextmanager
+def _maskable_ppo(name: str, device: str, seed: int) -> Iterator[Workload]:
+    """Its usual network, with one pass over each rollout as ours has, against `random`."""
+    with needing("train", "This benchmark"):
+        from sb3_contrib import MaskablePPO
+    envs: Any = sb3_env(name, _PEER_ENVS, opponent="random")
+    options: dict[str, Any] = {"n_steps": _PEER_STEPS, "batch_size": 1024, "n_epochs": 1}
+    model = MaskablePPO("MlpPolicy", envs, seed=seed % 2**32, device=device, **options)
+
+    def train(updates: int) -> int:
+        model.learn(steps := updates * _PEER_ENVS * _PEER_STEPS, reset_num_timesteps=False)
+        return steps
+
+    with closing(envs):
+        yield timed(train)
 
 
 def _memory_of(name: str, device: str, threads: int, seed: int, updates: int) -> Peaks:
-    with _training(name, "net", device, threads, seed) as (_, workload, _):
+    with _training(name, device, threads, seed) as (_, workload, _):
         return peaks_of(workload, updates)

@@ -163,7 +163,7 @@ def train(
     seed: Seed = 1,
     out: Out = _FOLDER,
 ) -> None:
-    """Time PPO with the network net, beside the network conv."""
+    """Time PPO, beside the MaskablePPO of sb3-contrib."""
     options = dict(locals())
     from cornered.experiments import bench_train
 

@@ -93,7 +93,9 @@ def _training_runs(folders: list[str]) -> list[Path]:
     from cornered.experiments.tournament.store.folder import GAMES, SETTINGS
 
     tops = [as_path(folder) for folder in folders]
-    found = {top: folders_with(["training.json", "selfplay.json"], top) for top in tops}
+    found = {
+        top: folders_with(["training.json", "selfplay.json", "curve.csv"], top) for top in tops
+    }
     runs = {run.resolve(): run for each in found.values() for run in each}
     if not runs:
         return []

@@ -31,7 +31,10 @@ def with_options(
         for name, option in options_of(config).items():
             if name not in (*left_out, *(each.name for each in own)):
                 kind = str if option.kind is Any else option.kind
-                usual = f"  [default: {option.usual}]" if option.usual else ""
+                usual = (
+                    config.default_in_words(name)
+                    and f"  [default: {config.default_in_words(name)}]"
+                )
                 names = [f"--{name.replace('_', '-')}"] if option.default is False else []
                 names = [option.flag] if option.flag else names
                 flag = Option(
@@ -42,7 +45,7 @@ def with_options(
                     rest.replace(
                         name=name,
                         kind=rest.KEYWORD_ONLY,
-                        default=option.default,
+                        default=None if usual else option.default,
                         annotation=annotation,
                     )
                 )

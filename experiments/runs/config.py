@@ -34,6 +34,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         options = options_of(cls)
         return cls(**values | {n: options[n].checked(values[n]) for n in options if n in values})
 
+    @classmethod
+    def default_in_words(cls, name: str) -> str:
+        """For an option whose flag passes None unless it is given."""
+        return options_of(cls)[name].usual
+
 
 class Option(NamedTuple):
     kind: Any

@@ -1,5 +1,6 @@
 """Reads JSON files that have a `format`, and upgrades those that an earlier release stored."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,22 +13,73 @@ T = TypeVar("T")
 
 MAX_JSON_LENGTH = 256_000_000
 
-# By struct and released format: the keys that it lacks, with the values that its runs used.
-_MISSING_KEYS: dict[tuple[str, int], dict[str, Any]] = {
-    ("PpoSettings", 1): {
-        "network": "conv",
-        "evaluation_interval": 32,
-        "opening_turns": 0,
-        "clip": 0.2,
-        "value_weight": 0.5,
+# The options that are newer than any released training run, with the values that those had.
+_TRAINING = {
+    **{"survey": 1, "given": [], "digests": {}, "init": None, "model": None, "loss": None},
+    **{
+        "network": "net",
+        "width": 64,
+        "blocks": 1,
+        "inputs": "features",
+        "channels": 16,
+        "layers": 2,
     },
-    ("PpoSettings", 3): {},
-    ("SelfplaySettings", 1): {"survey": 1, "mcts_games": 0.0},
-    ("Summary", 1): {},  # its wins, ties and losses are None, and so are counted from the games
-    ("SavedGame", 1): {},
+    **{"optimizer": "muon", "muon_momentum": 0.95, "muon_scale": 0.6, "adam_beta1": 0.9},
+    **{"adam_beta2": 0.99, "averaged_updates": 8, "value_floor": 0.0001, "quantised": False},
+    "ladder": False,
 }
-# By struct: a key, a value that it had, and the name of that value now.
-_RENAMED_VALUES = {"PpoSettings": [("inputs", "survey", "features")]}
+_SELFPLAY = {
+    **{"averaging": 0.04, "z_loss": 0.0001, "leaf_share": 0.75, "sims_an_action": 8},
+    **{"mcts_games": 0.0, "mcts_turns": 50, "mcts_sims": 100, "window_share": 0.5},
+    **{"least_window": 4, "slowing_rounds": 25, "evaluation_sims": 32},
+    "evaluate": ["random", "uct:sims=200", "greedy", "mcts:sims=400"],
+    "fast_sims": 6,
+    "fast_share": 0.0,
+}
+_PPO = {
+    **{
+        "network": "conv",
+        "averaging": 0,
+        "z_loss": 0.001,
+        "leaf_share": 0.125,
+        "leaf_weight": 0.25,
+    },
+    **{"pool_size": 16, "pool_seats": 4, "final_entropy": 1, "final_learning_rate": 0.02},
+    **{"opening_turns": 0, "clip": 0.2, "value_weight": 0.5, "advantage_filter": 0, "kl": 0},
+    **{"weight_decay": 0, "evaluation_sims": 0, "evaluation_interval": 32},
+}
+_CONV = {
+    "optimizer": "adamw",
+    "adam_beta2": 0.999,
+    "value_floor": 0.25,
+    "z_loss": 0,
+    "leaf_share": 0,
+}
+
+
+def _selfplay(old: dict[str, Any]) -> dict[str, Any]:
+    return _TRAINING | _SELFPLAY | old | {"replay_ratio": old["reuse"]}
+
+
+def _ppo(old: dict[str, Any]) -> dict[str, Any]:
+    new: dict[str, Any] = (
+        _TRAINING | _PPO | {key: value for key, value in old.items() if value is not None}
+    )
+    new["opponents"] = ["pool" if each == "self" else each for each in new["opponents"]]
+    new["inputs"] = "features" if new["inputs"] == "survey" else new["inputs"]
+    new["stage_updates"] = new["evaluation_interval"]
+    return new | _CONV if new["network"] == "conv" else new
+
+
+# By struct and released format: what turns its keys into today's.
+_UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
+    ("ppo settings", 1): _ppo,
+    ("ppo settings", 3): _ppo,
+    ("selfplay settings", 1): _selfplay,
+    ("selfplay settings", 2): _selfplay,
+    ("Summary", 1): dict,  # its wins, ties and losses are None, and so are counted from the games
+    ("SavedGame", 1): dict,
+}
 
 
 class _Versioned(msgspec.Struct):
@@ -40,11 +92,9 @@ def read_json(path: Path, kind: type[T], version: int) -> T:
     try:
         if (found := msgspec.json.decode(text, type=_Versioned).format) == version:
             return msgspec.json.decode(text, type=kind)
-        if (missing := _MISSING_KEYS.get((kind.__name__, found))) is None:
+        if (upgrade := _UPGRADES.get((kind.__name__, found))) is None:
             raise other_format(path, found, version)
-        upgraded = missing | msgspec.json.decode(text) | {"format": version}
-        for key, old, new in _RENAMED_VALUES.get(kind.__name__, ()):
-            upgraded |= {key: new} if upgraded.get(key) == old else {}
+        upgraded = upgrade(msgspec.json.decode(text)) | {"format": version}
         return msgspec.convert(upgraded, kind, str_keys=True)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, RecursionError, KeyError, TypeError) as error:
         raise damaged(path, error) from None

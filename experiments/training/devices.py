@@ -1,40 +1,67 @@
-"""Where PyTorch runs, and how its failures are reported."""
+"""Where PyTorch runs."""
 
 import contextlib
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.threads import result_of
+
+T = TypeVar("T")
 
 
-def checked_device(name: str) -> torch.device:
+def checked_device(name: str, wants_gpu: bool) -> torch.device:
+    """`auto` passes over a GPU that is there but cannot run this build of PyTorch."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (
-        RuntimeError,
-        AssertionError,
-        ImportError,
-    ) as error:  # each backend fails in its own way
-        reason = str(error).partition("\n")[0].partition(". ")[0]
-        raise CorneredError(f"cannot train on the device {shown(name)}: {reason}") from None
+        with warnings.catch_warnings(action="ignore"):
+            has_gpu = wants_gpu and torch.cuda.is_available() and _failure_on("cuda") is None
+        name = "cuda" if has_gpu else "cpu"
+    if reason := _failure_on(name):
+        raise CorneredError(f"cannot train on the device {shown(name)}: {reason}")
     return torch.device(name)
 
 
+def _failure_on(name: str) -> str | None:
+    try:
+        ones = torch.ones(2, 2, device=name)
+        (ones @ ones).relu().cpu()
+    except Exception as error:  # each backend fails in its own way
+        return str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
+    return None
+
+
 @contextlib.contextmanager
-def torch_threads(threads: int | None) -> Iterator[None]:
+def torch_threads(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
+    torch.set_num_threads(threads)
     try:
         yield
     finally:
         torch.set_num_threads(before)
 
 
-def diverged() -> CorneredError:
-    return CorneredError(
-        "the training has diverged. The last checkpoint is whole; start again in another folder, "
-        "with a lower learning rate"
-    )
+def thread_pool(count: int) -> ThreadPoolExecutor:
+    # PyTorch's count is for each thread. A second OpenMP team would slow the whole process.
+    return ThreadPoolExecutor(count, "cornered-training", torch.set_num_threads, (1,))
+
+
+class Threads:
+    """The caller's own thread is one of them."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self._others = count, thread_pool(count - 1) if count > 1 else None
+
+    def run(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
+        own, *others = jobs
+        if self._others is None:
+            return [job() for job in (own, *others)]
+        futures = [self._others.submit(job) for job in others]
+        return [own(), *map(result_of, futures)]
+
+    def close(self) -> None:
+        if self._others:
+            self._others.shutdown()

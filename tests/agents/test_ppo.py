@@ -12,12 +12,12 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from cornered.agents import make_agent
-from cornered.agents.ppo.layout import layout_of
-from cornered.agents.ppo.network import encode_policy
+from cornered.agents.network.conv import ConvWeights
+from cornered.agents.weights import encode_weights
 from cornered.engine import CorneredError, load_game
 from cornered.engine.envs import GameEnv, GameVectorEnv
 from cornered.experiments import run_tournament
-from cornered.experiments.training.ppo.conv.network import TorchPolicyNetwork
+from cornered.experiments.training.modules import ConvModule
 
 from support.fresh_python import run_python
 from support.networks import random_net
@@ -34,16 +34,18 @@ PPO_NET = f"ppo:path={SAMPLES / 'training-3'}"
 def random_policy(game, path):
     """A network with weights large enough for every layer to matter."""
     torch.manual_seed(1)
-    network = TorchPolicyNetwork(layout_of(game, channels=6, layers=2))
+    network = ConvModule(game, channels=6, layers=2)
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.2)
-    path.write_bytes(encode_policy(game, network.layout, 0, network.tensors()))
+    weights = ConvWeights.of(game, 0, {k: v.numpy() for k, v in network.state_dict().items()})
+    path.write_bytes(encode_weights(weights.header, weights.tensors))
     return network
 
 
 def chances(network, view):
-    mask = np.isin(np.arange(view.game.num_actions), view.legal_actions())
-    return network.evaluate(view.observation()[None], mask[None])[0][0].exp().detach().numpy()
+    mask = torch.tensor(view.action_mask() != 0)
+    logits = network(torch.tensor(view.features()[None]), mask[None])[0][0]
+    return logits.masked_fill(~mask, -torch.inf).softmax(0).detach().numpy()
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,19 @@ def test_it_plays_what_pytorch_likes_best(spec, tmp_path):
     for view in views:
         expected = chances(network, view)
         assert expected[agent.act(view)] == pytest.approx(expected.max(), rel=1e-4)
+
+
+@pytest.mark.slow
+def test_a_search_gets_the_values_that_pytorch_gives(tmp_path):
+    game = load_game("brainy:size=4,players=3")
+    network, view = random_policy(game, tmp_path / "policy.safetensors"), game.new_state().view(0)
+    agent = make_agent("net", path=tmp_path, sims=0)
+    agent.act(view)
+    expected = network(torch.tensor(view.features()[None]), None)[1][0, 0].clamp(-0.5, 1)
+    assert agent.analysis.candidates[0].value == pytest.approx(expected.item(), abs=1e-4)
+    assert agent.analysis.candidates[0].probability == pytest.approx(
+        chances(network, view).max(), 1e-3
+    )
 
 
 def test_temperature_1_samples_the_policy(tmp_path):
@@ -166,9 +181,9 @@ def test_weights_for_other_rules_are_refused(game, message):
     ("header", "tensors", "message"),
     [
         (None, {}, "is not Cornered's"),
-        ({"format": 2}, {}, "has format 2"),
+        ({"format": 3}, {}, "has format 3"),
         ({"kind": "ppo checkpoint"}, {}, "holds a 'ppo checkpoint'"),
-        ({"layers": 10**9}, {}, "impossible size"),
+        ({"layers": 10**9}, {}, "damaged.*layers"),
         ({"sha256": "0" * 64}, {}, "not those that were saved"),
         ({"layers": 2}, {}, "no layers.1.weight"),
         ({"channels": "four"}, {}, "damaged"),

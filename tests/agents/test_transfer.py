@@ -7,7 +7,7 @@ from cornered.agents import load_network, make_agent
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
-from cornered.experiments.training.network.start import fitted_weights
+from cornered.experiments.training.start import fitted_weights
 
 from support.networks import random_weights, views_of
 from support.outside_game import Pile

@@ -16,6 +16,7 @@ from cornered.experiments import run_tournament
 from cornered.experiments.cli import app, main
 from cornered.experiments.runs.config import options_of
 from cornered.experiments.tournament.config import TournamentConfig
+from cornered.experiments.training.config import TrainingConfig
 from cornered.experiments.training.ppo.config import PpoConfig
 from cornered.experiments.training.selfplay.config import SelfplayConfig
 
@@ -180,11 +181,26 @@ def test_the_table_of_a_tournaments_options_is_that_of_their_struct():
     assert "".join(rows) in read("reference/tournaments.md"), "".join(rows)
 
 
-@pytest.mark.parametrize("config", [PpoConfig, SelfplayConfig])
-def test_the_manual_has_every_option_of_a_trainer(config):
-    named = set(re.findall(r"`--(?:no-)?([\w-]+)`", read("reference/training.md")))
-    flags = {each.flag[2:] or name.replace("_", "-") for name, each in options_of(config).items()}
-    assert flags <= named
+def training_tables():
+    def flag(name, option):
+        return option.flag or f"--{'no-' * (option.default is True)}{name.replace('_', '-')}"
+
+    def row(name, option, *configs):
+        usual = [each.default_in_words(name).replace("True", "") for each in configs]
+        if len(set(usual)) > 1:
+            usual = [f"PPO {usual[0]}. Self-play {usual[1]}"]
+        return f"| `{flag(name, option)}` | {usual[0]} | {option.meta.description} |\n"
+
+    shared, head = options_of(TrainingConfig), "| Option | Default | Meaning |\n|---|---|---|\n"
+    yield head + "".join(row(*each, PpoConfig, SelfplayConfig) for each in shared.items())
+    for config in PpoConfig, SelfplayConfig:
+        own = (each for each in options_of(config).items() if each[0] not in shared)
+        yield head + "".join(row(*each, config) for each in own)
+
+
+def test_the_tables_of_the_trainers_options_are_those_of_their_structs():
+    for table in training_tables():
+        assert table in read("reference/training.md"), table
 
 
 def test_the_rule_file_example():

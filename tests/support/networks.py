@@ -9,9 +9,9 @@ from cornered.engine import load_game
 from support.searching import seeded_agent
 
 
-def random_weights(game, width=64, survey=None):
+def random_weights(game, width=64, survey=None, blocks=1):
     rng, survey = np.random.default_rng(1), survey or latest_survey(game)
-    shapes = shapes_of(layout_of(game, survey), width)
+    shapes = shapes_of(layout_of(game, survey), width, blocks)
     tensors = {name: rng.normal(0, shape[0] ** -0.5, shape) for name, shape in shapes.items()}
     return Weights.of(game, survey, 0, tensors)
 

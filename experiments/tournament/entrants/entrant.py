@@ -161,6 +161,10 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
         for file, from_path in files.matches(str(spec.file)):
             name = (label or spec.label or "*").replace("*", as_label(from_path))
             yield replace(_from_spec(spec.in_file(file), name), is_from_glob=True)
+    elif isinstance(path := spec.options.get("path"), str) and files.is_pattern(path):
+        for file, from_path in files.matches(path):
+            own = (given := label or spec.label) and given.replace("*", as_label(from_path))
+            yield _from_spec(replace(spec, options=spec.options | {"path": file}), own)
     else:
         yield _from_spec(spec, spec.label if label is None else label)
 

@@ -22,12 +22,13 @@ OWN_FILES = "a file that an agent writes must not exist when the run begins"
 MAX_FILES = 10_000  # that a run keeps track of, for each agent
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
+_SUFFIX = re.compile(r"\.(py|safetensors)$")
 _JOINTS = re.compile(r"=|,|::")  # a path may be part of a word, as in `--weights=best.bin`
 _LONGEST_SCANNED = 10_000_000  # bytes of source
 
 
 def is_pattern(name: str) -> bool:
-    return bool(_WILDCARD.search(name)) and not as_path(name).is_file()
+    return bool(_WILDCARD.search(name)) and not as_path(name).exists()
 
 
 def matches(pattern: str) -> Iterator[tuple[str, str]]:
@@ -43,7 +44,7 @@ def matches(pattern: str) -> Iterator[tuple[str, str]]:
         raise CorneredError(f"no file matches {shown(pattern)}")
     for file in files:
         spanned = file.parts[wild[0] : len(file.parts) - (len(parts) - 1 - wild[-1])]
-        yield file.as_posix(), ("/".join(spanned) or file.name).removesuffix(".py")
+        yield file.as_posix(), _SUFFIX.sub("", "/".join(spanned) or file.name)
 
 
 def digest_of(path: str | Path) -> str:

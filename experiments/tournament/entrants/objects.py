@@ -78,6 +78,26 @@ def note_played(agent: object, digest: str) -> None:
     _before_play[digest_and_modules(agent)[0]] = digest
 
 
+def modules_of_code(code: object) -> list[str]:
+    """The user's modules that a class or a function uses, however indirectly."""
+    modules: list[str] = []
+    while True:
+        with pickled_by_value(modules):
+            if not (new := set(digest_and_modules(code)[1]) - set(modules)):
+                return modules
+        modules += new
+
+
+def code_digest(code: object) -> str:
+    """Of a class or a function, with all the user's code that it uses, but no other line."""
+    with pickled_by_value(modules_of_code(code)):
+        return digest_and_modules(code)[0]
+
+
+def note_code_ran(code: object, digest: str) -> None:
+    _before_play[code_digest(code)] = digest
+
+
 def _is_users(module: str) -> bool:
     file = getattr(sys.modules.get(module), "__file__", None)
     is_importable = module != "__main__" and not str(module).startswith(FILE_MODULES)
@@ -98,6 +118,7 @@ class _Digester(cloudpickle.Pickler):  # type: ignore[misc]
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) is str:  # equal strings are one object, or not, by chance
+            value = FILE_MODULES if value.startswith(FILE_MODULES) else value  # a file may move
             return value.encode(errors="backslashreplace").hex().encode()
         if type(value) in (set, frozenset):
             return sorted(_Digester().digest(member) for member in value)

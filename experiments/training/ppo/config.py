@@ -1,89 +1,93 @@
-"""The options of `train_ppo`, each declared once. None stands for the network's default."""
+"""The options of `train_ppo` and `train_exploiter`, beside those that all trainers have."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
-from msgspec import Meta
-
+from cornered.engine.util.errors import CorneredError
 from cornered.experiments.runs.config import about
-from cornered.experiments.training.config import TrainingConfig
-from cornered.experiments.training.ppo import defaults
+from cornered.experiments.tournament.config import MAX_GAMES
+from cornered.experiments.training.config import MAX_ENVS, MAX_OPPONENTS, MAX_STEPS, TrainingConfig
 
-MAX_OPPONENTS = 16
-MAX_STEPS = 2**20  # of a rollout, in all environments together
-
-_MAX_ENVS = 16_384
-
-
-def _in_words(default: object) -> str:
-    return " and ".join(default) if isinstance(default, tuple) else str(default)
-
-
-def _by_network(name: str, text: str, *bounds: float, **more: str) -> Meta:
-    """An option whose default depends on the network."""
-    values = {
-        network: _in_words(own[name]) for network, own in defaults.BY_NETWORK.items() if name in own
-    }
-    if len(values) == 1:
-        text += f" Only for {next(iter(values))}."
-    for game, own in defaults.NET_BY_GAME.items():
-        text += f" In {game}, net has {_in_words(own[name])}." if name in own else ""
-    return about(text, *bounds, usual="; conv: ".join(dict.fromkeys(values.values())), **more)
+CURRENT = "current"  # no opponent: the policy plays every seat, and learns from them all
+POOL = "pool"  # the opponent that stands for earlier versions of the policy
+MAX_ROLLOUT = 2**20  # steps, in all environments together
+NOT_IN_EXPLOIT = "opponents", "evaluate", "evaluation_sims", "pool_size", "pool_seats"
 
 
 # fmt: off
 class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
-    minutes: Annotated[float, about(
-        "For the whole run.", usual=f"{defaults.MINUTES}, without --steps")] | None = None
+    method = "ppo"
+    settings_file = "training.json", 4
+    not_stored = (*TrainingConfig.not_stored, "steps", "games")
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {
+        "": {
+            "minutes": 10, "opponents": [CURRENT], "evaluate": ["random", "greedy"],
+            "weight_decay": 0.25, "z_loss": 0.001, "leaf_share": 0.125, "opening_turns": 2,
+            "averaged_updates": 64,
+        },
+        "chance": {"opening_turns": 0},
+        # Against itself alone, it does well in self-play but loses to `greedy`.
+        "bright": {"opponents": [CURRENT, POOL], "weight_decay": 0.05},
+        "conv": {
+            "opponents": ["random", POOL], "envs": 256, "batch_size": 512, "entropy": 0.01,
+            "gae_lambda": 0.9, "value_weight": 0.5, "advantage_filter": 0.0, "weight_decay": 0.0,
+            "optimizer": "adamw", "stage_updates": 32, "evaluation_interval": 32,
+        },
+    }
+
     steps: Annotated[int, about(
-        "The learner's actions. Alone, it makes a run repeatable.")] | None = None
-    network: Annotated[str, about(
-        "--channels or --layers implies conv.", metavar="net|conv", usual="net")] | None = None
-    width: Annotated[int, _by_network("width", "Of the layers: a multiple of 64.")] | None = None
-    inputs: Annotated[str, _by_network(
-        "inputs", "With or without hand-made features.", metavar="features|observation",
-        )] | None = None
-    channels: Annotated[int, _by_network("channels", "The width of the network.")] | None = None
-    layers: Annotated[int, _by_network("layers", "Its 3x3 layers after the first.")] | None = None
-    opponents: Annotated[list[str], _by_network(
-        "opponents", "Once for each. `current` is self-play, and `self` is a pool of past selves.",
-        metavar="SPEC", flag="--opponent")] | None = None
-    opening_turns: Annotated[int, about(
-        "Random turns that begin a game.", usual="2, or 0 in a game with chance")] | None = None
-    evaluate: Annotated[list[str], about(
-        "Once for each opponent in the learning curve.",
-        metavar="SPEC", usual=_in_words(defaults.EVALUATE))] | None = None
-    evaluation_games: Annotated[int, about(
-        "Against each of those, for each point of the curve.",
-        1, _MAX_ENVS, usual=str(defaults.EVALUATION_GAMES))] | None = None
-    evaluation_interval: Annotated[int, _by_network(
-        "evaluation_interval", "The most updates between two points.", 1, 10**6)] | None = None
-    envs: Annotated[int, _by_network(
-        "envs", "Games played side by side.", MAX_OPPONENTS, _MAX_ENVS)] | None = None
-    rollout_steps: Annotated[int, _by_network(
-        "rollout_steps", "Steps in each of them for one update.", 1, 4096)] | None = None
-    batch_size: Annotated[int, _by_network(
-        "batch_size", "Steps in a minibatch.", 2, MAX_STEPS)] | None = None
-    epochs: Annotated[int, _by_network("epochs", "Passes over each rollout.", 1, 100)] | None = None
-    learning_rate: Annotated[float, _by_network(
-        "learning_rate", "At first. It falls as the budget runs out.", 1e-7, 0.1)] | None = None
-    weight_decay: Annotated[float, _by_network(
-        "weight_decay", "Decoupled, as in AdamW.", 0, 1)] | None = None
-    gamma: Annotated[float, _by_network("gamma", "The discount for each step.", 0, 1)] | None = None
-    gae_lambda: Annotated[float, _by_network(
-        "gae_lambda", "The lambda of generalised advantage estimation.", 0, 1)] | None = None
-    clip: Annotated[float, _by_network(
-        "clip", "The range of PPO's clipping.", 0.001, 10)] | None = None
-    entropy: Annotated[float, _by_network(
-        "entropy", "The weight of the bonus for keeping choices open.", 0, 1)] | None = None
-    kl: Annotated[float, _by_network(
-        "kl", "The weight of the penalty KL(new, old).", 0, 100)] | None = None
-    advantage_filter: Annotated[float, _by_network(
-        "advantage_filter", "The share of steps, of the smallest advantages, to skip.",
-        0, 0.99)] | None = None
-    value_weight: Annotated[float, _by_network(
-        "value_weight", "The weight of the value loss.", 0, 100)] | None = None
-    device: Annotated[str, about(
-        "cpu, cuda, mps; auto is cpu, or for conv cuda if there is one.")] = "auto"
-    threads: Annotated[int, about("They play and learn.", usual="one for each core")] | None = None
-    progress: Annotated[bool, about("Show a progress bar and each evaluation.")] = True
+        "The learner's actions. Alone, it makes a run repeatable.", 1, MAX_STEPS)] | None = None
+    opponents: Annotated[list[str], about(
+        "Once for each. `current` is self-play, and `pool` has earlier versions.",
+        metavar="SPEC", flag="--opponent")] = []  # noqa: RUF012
+    pool_size: Annotated[int, about("The earlier versions that are kept.", 2, 64)] = 16
+    pool_seats: Annotated[int, about("Those of them that play in one stage.", 1, 16)] = 4
+    stage_updates: Annotated[int, about(
+        "The most updates in a stage, which deals new games and adds to the pool.", 1, 10**6)] = 128
+    envs: Annotated[int, about("Games played side by side.", MAX_OPPONENTS, MAX_ENVS)] = 1024
+    rollout_steps: Annotated[int, about("Steps in each of them for one update.", 1, 4096)] = 32
+    epochs: Annotated[int, about("Passes over each rollout.", 1, 100)] = 1
+    gamma: Annotated[float, about("The discount for each step.", 0, 1)] = 1.0
+    gae_lambda: Annotated[float, about(
+        "The lambda of generalised advantage estimation.", 0, 1)] = 0.65
+    clip: Annotated[float, about("The range of PPO's clipping.", 0.001, 10)] = 0.2
+    entropy: Annotated[float, about(
+        "The weight of the bonus for keeping choices open, at first.", 0, 1)] = 0.1
+    final_entropy: Annotated[float, about(
+        "The share of that weight at the end of the run.", 0, 1)] = 1.0
+    final_learning_rate: Annotated[float, about(
+        "The share of the learning rate at the end of the run.", 0, 1)] = 0.02
+    kl: Annotated[float, about("The weight of the penalty KL(new, old).", 0, 100)] = 0.0
+    advantage_filter: Annotated[float, about(
+        "The share of steps, of the smallest advantages, to skip.", 0, 0.99)] = 0.75
+    leaf_weight: Annotated[float, about(
+        "The weight of the loss for guessing a leaf's action.", 0, 100)] = 0.25
+
+    def check(self, given: Mapping[str, Any]) -> None:
+        super().check(given)
+        if (steps := self.steps_an_update) > MAX_ROLLOUT:
+            raise CorneredError(
+                f"envs × rollout_steps must be at most {MAX_ROLLOUT:,}, not {steps:,}")
+        if given.get("batch_size", 0) > steps:
+            raise CorneredError(
+                f"batch_size must be at most envs × rollout_steps, which is {steps:,}")
+
+    @property
+    def most_steps(self) -> int | None:
+        return self.steps
+
+    @property
+    def steps_an_update(self) -> int:
+        return self.envs * self.rollout_steps
+
+
+class ExploitConfig(PpoConfig, frozen=True, kw_only=True):
+    defaults: ClassVar[dict[str, dict[str, Any]]] = PpoConfig.defaults | {
+        # Its opponent may be slow, so its updates are smaller and come sooner.
+        "": PpoConfig.defaults[""] | {"minutes": 5, "envs": 256, "batch_size": 512},
+        # The usual steps would undo what a trained network knows, long before they taught it more.
+        "init": {"learning_rate": 0.0003, "entropy": 0.02},
+    }
+
+    games: Annotated[int, about("In the final match.", 1, MAX_GAMES)] = 2000
 # fmt: on

@@ -43,6 +43,7 @@ class Comparison:
         self._finals = sorted(finals, key=lambda each: -each[1].value)
         scored = [group for group, _ in self._finals]
         self._groups = scored + [g for g in groups if g.curves(opponent) and not g.scores(opponent)]
+        self.is_timed = all(c[-1].seconds for g in self._groups for c in g.curves(opponent))
         self._best = self._groups[:MOST_COMPARED]
         self._places = {group.label: place for place, group in enumerate(groups)}
         self._pairs = [

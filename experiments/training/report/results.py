@@ -84,7 +84,8 @@ class TrainingReport:
             exhibits = {
                 name: files.exhibit(f"{each.title[:100]} {name}", topic, each, self._is_drawn)
                 for name, topic in _TOPICS.items()
-                if topic.table is None or topic.table(each).rows
+                if (topic.table is None or topic.table(each).rows)
+                and (name != "time" or each.is_timed)
             }
             sections.append((each.title, exhibits))
         for name, rows in _CSV_TABLES.items():

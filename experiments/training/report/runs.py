@@ -7,30 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec.structs import asdict
-
-from cornered.agents.weights import Header, read_weights
 from cornered.engine.util.errors import CorneredError, damaged, listed
 from cornered.experiments.common.text import escaped
-from cornered.experiments.runs.migrations import read_json
-from cornered.experiments.training.ppo import checkpoint as ppo
-from cornered.experiments.training.ppo import settings as ppo_settings
-from cornered.experiments.training.resuming import CHECKPOINT, MAX_CHECKPOINT_BYTES
-from cornered.experiments.training.selfplay import folder as selfplay
-from cornered.experiments.training.selfplay import settings as selfplay_settings
+from cornered.experiments.training.checkpoint import CHECKPOINT, read_checkpoint
+from cornered.experiments.training.config import stored_options
+from cornered.experiments.training.folder import TrainingFolder
+from cornered.experiments.training.ppo.config import PpoConfig
+from cornered.experiments.training.report.curves import CURVE, Point, read_curves
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 
-_NOT_SETTINGS = "format", "game", "seed", "versions", "machine"
 # Runs count as equally long if the shorter has this share of the longer one's steps.
 _EQUAL_LENGTH = 0.9
 _EQUAL_LENGTH_BY_TIME = 0.6  # the same, if their times are equal: a machine's speed varies
-
-
-class Point(NamedTuple):
-    steps: int
-    seconds: float
-    win_rate: float
 
 
 @dataclass(frozen=True)
@@ -72,12 +62,12 @@ class Group:
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[TrainingRun], list[str]]:
     """The runs that count, and a warning for each of the others."""
-    begun = [folder for folder in folders if (folder / CHECKPOINT).exists()]
+    begun = [f for f in folders if (f / CHECKPOINT).exists() or _kind_of(f) is None]
     if not begun:
         raise CorneredError(f"{folders[0]} has no {CHECKPOINT} yet, so there is nothing to report")
     warnings = [f"{f} is left out: it has no {CHECKPOINT}." for f in sorted({*folders} - {*begun})]
     runs: dict[object, TrainingRun] = {}
-    for run in map(_read_run, begun):
+    for run in (run for f in begun for run in ([_read_run(f)] if _kind_of(f) else _others(f))):
         first = runs.setdefault((run.game, _key(run), run.seed, run.steps), run)
         if first is not run:
             warnings.append(
@@ -104,7 +94,12 @@ def grouped(runs: Sequence[TrainingRun]) -> list[Group]:
 
     def groups(same: list[TrainingRun]) -> Iterator[Group]:
         run, lengths = same[0], _by_length(same)
-        own = [f"{k}={v}" for k, v in run.settings.items() if len(values[_kind(run, k)]) > 1]
+        varied = {k: v for k, v in run.settings.items() if len(values[_kind(run, k)]) > 1}
+        for name in varied.keys() & {"model", "loss"}:  # the digest, only if the name is not enough
+            names = [value.partition("#")[0] for value in values[_kind(run, name)]]
+            if names.count(short := varied[name].partition("#")[0]) == 1:
+                varied[name] = short
+        own = [f"{name}={value}" for name, value in varied.items() if value != "None"]
         for part in lengths:
             steps = [f"steps={statistics.median_low(each.steps for each in part)}"]
             label = " ".join([run.trainer, *own, *(steps if len(lengths) > 1 else ())])
@@ -138,42 +133,47 @@ def _key(run: TrainingRun) -> object:
     return run.trainer, *run.settings.items()
 
 
+def _kind_of(folder: Path) -> Any:
+    kinds = SelfplayConfig, PpoConfig
+    return next((kind for kind in kinds if (folder / kind.settings_file[0]).exists()), None)
+
+
 def _read_run(folder: Path) -> TrainingRun:
-    path = folder / CHECKPOINT
-    settings: Any
-    header: Header
-    end: tuple[int, float]
-    if (folder / selfplay.SETTINGS).exists():
-        trainer, kind = "selfplay", selfplay_settings.SelfplaySettings
-        settings = read_json(folder / selfplay.SETTINGS, kind, selfplay_settings.FORMAT)
-        header = progress = selfplay.read_progress(path)
-        if not all(
-            m.shares and m.fits(len(m.shares[0])) for p in progress.curve for m in p.matches
-        ):
-            raise damaged(path, "its matches do not fit the game")
-        points = [(p.rounds * settings.decisions, p.seconds, p.win_rates()) for p in progress.curve]
-        end = progress.rounds * settings.decisions, progress.seconds
-    else:
-        trainer, file = "ppo", folder / ppo_settings.SETTINGS
-        settings = read_json(file, ppo_settings.PpoSettings, ppo_settings.FORMAT)
-        header = stored = read_weights(path, {ppo.KIND: ppo.PpoCheckpoint}, MAX_CHECKPOINT_BYTES)[0]
-        points = [
-            (p.steps, p.seconds, {name: score.win_rate for name, score in p.scores.items()})
-            for p in stored.curve
-        ]
-        end = points[-1][:2]
-    curves = defaultdict(list)
-    for steps, seconds, win_rates in points:
-        for opponent, win_rate in win_rates.items():
-            curves[opponent].append(Point(steps, seconds, win_rate))
+    kind = _kind_of(folder)
+    settings: Any = TrainingFolder(folder, kind).stored
+    progress, curves = read_checkpoint(folder, settings)[0], defaultdict(list)
+    for point in progress.curve:
+        for opponent, score in point.scores.items():
+            curves[opponent].append(Point(point.steps, point.seconds, score.win_rate))
     if not curves:
-        raise damaged(path, "it has no evaluation")
-    shown = {k: _shown(v) for k, v in asdict(settings).items() if k not in _NOT_SETTINGS}
-    return TrainingRun(folder, trainer, header.game, settings.seed, shown, dict(curves), *end)
+        raise damaged(folder / CHECKPOINT, "it has no evaluation")
+    values = {name: getattr(settings, name) for name in ("survey", *stored_options(kind))}
+    digests = dict(settings.digests)
+    for name in digests.keys() & {"model", "loss"}:
+        values[name] = f"{values[name]}#{digests.pop(name)[-8:]}"
+    steps = progress.updates * kind(**values).steps_an_update
+    shown = {k: _shown(v) for k, v in (values | {"digests": digests}).items() if k != "seed"}
+    return TrainingRun(
+        folder,
+        kind.method,
+        progress.game,
+        settings.seed,
+        shown,
+        dict(curves),
+        steps,
+        progress.seconds,
+    )
+
+
+def _others(folder: Path) -> Iterator[TrainingRun]:
+    """Those in the curve of someone's own loop."""
+    for (label, game, seed), curves in read_curves(folder / CURVE).items():
+        steps, seconds, _ = max(curve[-1] for curve in curves.values())
+        yield TrainingRun(folder, label, game, seed, {}, curves, steps, seconds)
 
 
 def _shown(value: object) -> str:
     if isinstance(value, dict):  # the digests of the opponents' files
         digest = hashlib.sha256(ascii(sorted(value.items())).encode()).hexdigest()
         return f"#{digest[:8]}" if value else "none"
-    return "+".join(value) if isinstance(value, tuple) else str(value)
+    return "+".join(value) if isinstance(value, list) else str(value)

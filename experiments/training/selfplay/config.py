@@ -1,38 +1,79 @@
-"""The options of `train_selfplay`, each declared once."""
+"""The options of `train_selfplay`, beside those that all trainers have."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
-from cornered.engine.util.checks import MAX_THREADS
+from cornered.engine.util.checks import multiple
+from cornered.engine.util.errors import CorneredError
 from cornered.experiments.runs.config import about
+from cornered.experiments.tournament.config import MAX_WORKERS
 from cornered.experiments.training.config import TrainingConfig
 
-MINUTES = 30
-WIDTH = 128
-# Left to themselves, Bright's players stop attacking early, and then forget how to defend.
-MCTS_GAMES = {"bright": 0.5}
+CHUNK = 1024  # decisions that one worker plays at a time
+MAX_BUFFER = 2**23  # decisions
 
 
 # fmt: off
 class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
-    minutes: Annotated[float, about(
-        "For the whole run.", usual=f"{MINUTES}, without --rounds")] | None = None
+    method, is_rated = "selfplay", True
+    settings_file = "selfplay.json", 3
+    not_stored = (*TrainingConfig.not_stored, "rounds", "workers", "cluster")
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {
+        "": {
+            "minutes": 30, "width": 128, "evaluation_games": 60, "evaluation_sims": 32,
+            # With simulation limits, a rating does not depend on the machine.
+            "evaluate": ["random", "uct:sims=200", "greedy", "mcts:sims=400"],
+        },
+        # Left to themselves, its players stop attacking early, and then forget how to defend.
+        "bright": {"mcts_games": 0.5},
+    }
+
     rounds: Annotated[int, about(
         "Of play and learning. Alone, it makes a CPU run repeatable.", 2, 10**9)] | None = None
+    decisions: Annotated[int, about(
+        "In a round: a multiple of 1024.", CHUNK, 128 * CHUNK)] = 16_384
     sims: Annotated[int, about("Simulations a decision, at most.", 2, 4096)] = 32
-    width: Annotated[int, about(
-        "Of the network: a multiple of 64.", usual=str(WIDTH))] | None = None
-    decisions: Annotated[int, about("In a round: a multiple of 1024.")] = 16_384
-    learning_rate: Annotated[float, about(
-        "At first. It falls slowly, round by round.", 1e-7, 0.1)] = 0.003
+    sims_an_action: Annotated[int, about(
+        "At most so many for each legal action.", 1, 4096)] = 8
+    fast_sims: Annotated[int, about("EXPERIMENT", 2, 4096)] = 6
+    fast_share: Annotated[float, about("EXPERIMENT", 0, 1)] = 0.0
+    considered: Annotated[int, about(
+        "Actions at the root, which sequential halving narrows to one.", 1, 1024)] = 16
+    sharpness: Annotated[float, about(
+        "How much a logit of the target rises between a loss and a win.", 0, 1000)] = 400.0
+    c: Annotated[float, about("PUCT's exploration constant, below the root.", 0, 100)] = 0.4
+    exploration: Annotated[float, about(
+        "The chance of a random action, where nothing is hidden.", 0, 1)] = 0.02
     mcts_games: Annotated[float, about(
-        "The share of games with an mcts seat.", 0, 1, usual="0; in Bright 0.5")] | None = None
-    evaluation_games: Annotated[int, about("Against each baseline, for each rating.", 1, 4096)] = 60
-    ladder: Annotated[bool, about("Rate it on the ladder too, and plot that rating.")] = False
-    workers: Annotated[int, about("Threads that play.", usual="one for each core")] | None = None
+        "The share of games in which mcts plays one seat's first turns.", 0, 1)] = 0.0
+    mcts_turns: Annotated[int, about("Those are among the first so many, at most.", 0, 10**6)] = 50
+    mcts_sims: Annotated[int, about("The simulations of that mcts.", 1, 10_000)] = 100
+    td_lambda: Annotated[float, about(
+        "Of the value target: 0 is the search's value, and 1 the result.", 0, 1)] = 0.92
+    replay_ratio: Annotated[float, about(
+        "How often a decision is learnt from, on average.", 0.01, 1000)] = 4.0
+    window_share: Annotated[float, about(
+        "The share of all rounds, the newest, that are learnt from.", 0, 1)] = 0.5
+    least_window: Annotated[int, about("Those are at least so many,", 1, 8192)] = 4
+    window: Annotated[int, about("and at most so many.", 1, 8192)] = 32
+    slowing_rounds: Annotated[float, about(
+        "The learning rate is divided by sqrt(1 + rounds / this).", 0.01, 10**9)] = 25.0
+    workers: Annotated[int, about(
+        "Threads that play.", 1, MAX_WORKERS, usual="one for each core")] | None = None
     cluster: Annotated[str, about(
         "Play on this Dask scheduler's workers instead.", metavar="ADDRESS")] | None = None
-    device: Annotated[str, about("cpu, cuda, mps; auto is cuda if there is one.")] = "auto"
-    threads: Annotated[int, about(
-        "PyTorch's, which learn while the workers play.", 1, MAX_THREADS)] = 1
-    progress: Annotated[bool, about("Show a progress bar and each evaluation.")] = True
-# fmt: on
+    # fmt: on
+
+    def check(self, given: Mapping[str, Any]) -> None:
+        super().check(given)
+        multiple("decisions", self.decisions, CHUNK, self.decisions)
+        if (size := self.window * self.decisions) > MAX_BUFFER:
+            raise CorneredError(f"window × decisions must be at most {MAX_BUFFER:,}, not {size:,}")
+
+    @property
+    def most_steps(self) -> int | None:
+        return self.rounds and self.rounds * self.decisions
+
+    @property
+    def steps_an_update(self) -> int:
+        return self.decisions

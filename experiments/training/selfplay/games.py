@@ -1,40 +1,46 @@
-"""Plays a chunk of a round, wholly in compiled code."""
+"""Plays chunks of a round. With the network `net`, a chunk is one compiled call.
+
+With a module, the call returns whenever leaves wait, and those of several chunks go to it together.
+"""
 
 import functools
-from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from cornered.agents.mcts import Mcts
+from cornered.agents.net import callback
 from cornered.agents.net.agent import Net
 from cornered.agents.net.search import search_fields
-from cornered.agents.network.layout import layout_of
-from cornered.agents.network.model import new_eval_cache, new_network
+from cornered.agents.network.model import Network, new_eval_cache
+from cornered.agents.network.module import ModuleEvaluator
 from cornered.agents.search import gumbel
 from cornered.agents.search.budget import UNLIMITED
 from cornered.agents.search.simulation import open_root, run_simulations, start_counting
 from cornered.agents.search.tree import Search, children_of, clear_tree, new_search, root_of
 from cornered.agents.search.treesearch import node_type
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array
+from cornered.engine.inputs import FEATURES
+from cornered.engine.internal import new_states, start_array
 from cornered.engine.jit.compiler import entry, kernel, routine
-from cornered.engine.jit.memory import assign, local_array, local_copy
-from cornered.engine.jit.record import Array, Bool, Int8, Record
+from cornered.engine.jit.memory import assign
+from cornered.engine.jit.record import Array, Bool, Int8, Int64, Record, UInt64
 from cornered.engine.jit.rng import random_below, random_fraction, random_word
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import apply, hide
-from cornered.engine.kernels.play import draw_all
-from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules, BaseState, is_over, share_of
+from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseState, is_over, share_of
 from cornered.engine.players import compiled
 from cornered.engine.util.seeds import derive_seed
-from cornered.experiments.training.selfplay.buffer import FAVOURITES, WHOLE, Decision
-from cornered.experiments.training.selfplay.settings import CHUNK, SelfplaySettings
+from cornered.experiments.training.selfplay.buffer import (
+    TOP_ACTIONS,
+    WHOLE,
+    Decision,
+    make_draws,
+    next_seed,
+)
+from cornered.experiments.training.selfplay.config import CHUNK, SelfplayConfig
 
 _NODES_A_SIMULATION = 256
-_MOST_SIMS_AN_ACTION = 8  # so that a choice among few actions is quick
-
-_layout_of = functools.lru_cache(maxsize=4)(layout_of)
 
 
 class SearchValue(Record):
@@ -46,153 +52,191 @@ class SearchValue(Record):
     is_by_mcts: Bool  # which cuts only the mover's return: the others must reckon with such play
 
 
-class SelfplayWorkspace(Struct):
+class Place(Record):
+    """How far a chunk has come."""
+
+    index: Int64  # of the decision at hand
+    is_searching: Bool
+    is_fast: Bool
+    seed: UInt64  # of its draws
+    # Of its game:
+    first: Int64  # decision
+    random_turns: Int64
+    mcts_seat: Int64
+    mcts_turns: Int64
+
+
+class Chunk(Struct):
     search: Search
+    fast: Search
+    config: Any  # a struct of the options that kernels read
+    start: BaseState
+    state: BaseState
+    place: Place
     decisions: Array
     values: Array  # one for each decision
-    opening_turns: int
-    exploration: float
     mcts: compiled.CompiledAgent
-    mcts_games: float
-    mcts_turns: int
-    history: Array  # of one game, but with only the actions of `mcts`
-    td_lambda: float
+    history: compiled.ActionHistory  # of one game, but with only the actions of `mcts`
     stop: Array  # one flag, which another thread sets to abandon the chunk
 
 
-def play_chunk(
+def play_chunks(
     game: Game,
-    settings: SelfplaySettings,
-    tensors: Mapping[str, Array],
+    config: SelfplayConfig,
+    player: Network | ModuleEvaluator,
     round_: int,
-    chunk: int,
+    numbers: range,
     stop: Array | None = None,
 ) -> Array:
-    """Its decisions. Each chunk has a random stream of its own, whichever worker plays it."""
-    network = new_network(_layout_of(game, settings.survey), tensors)
-    sims, cache = settings.sims, functools.partial(new_eval_cache, network)
-    root = gumbel.new_root(game, settings.considered, settings.sharpness, 1, _MOST_SIMS_AN_ACTION)
-    fields = search_fields(network, cache, sims + 2, sims, c=settings.c)
+    """Their decisions. Each chunk has a random stream of its own, whichever worker plays it."""
+    stop = np.zeros(1, np.bool_) if stop is None else stop
+    chunks = [_new_chunk(game, config, player, stop) for _ in numbers]
+    for number, chunk in zip(numbers, chunks, strict=True):
+        chunk.search.rng.counter = derive_seed(config.seed, "selfplay", round_, number)
+    play = play_games.bind(chunks[0])
+    while waiting := [(chunk.search, rows) for chunk in chunks if (rows := play(chunk))]:
+        assert isinstance(player, ModuleEvaluator)
+        callback.answer_together(game, player, waiting)
+    return np.concatenate([chunk.decisions.view(np.uint8) for chunk in chunks]).view(Decision.dtype)
+
+
+def _new_chunk(
+    game: Game, config: SelfplayConfig, player: Network | ModuleEvaluator, stop: Array
+) -> Chunk:
+    sims, leaves = config.sims, 1
+    network: Any
+    if isinstance(player, Network):
+        network = player.copy()
+        cache: Any = functools.partial(new_eval_cache, network)
+    else:
+        leaves = min(config.considered, sims)
+        network = callback.new_callback(game, leaves, FEATURES, is_module=True)
+        cache = functools.partial(callback.new_logit_cache, game)
+    root = gumbel.new_root(game, config.considered, config.sharpness, 1, config.sims_an_action)
+    fields = search_fields(network, cache, sims + 2, sims, c=config.c)
     nodes = _NODES_A_SIMULATION * (sims + 16)
-    work = SelfplayWorkspace(
-        search=new_search(game, node_type(Net), nodes, limit=sims, root=root, **fields),
+    # If it never plays, a stand-in costs no compiling.
+    agent = Mcts(sims=config.mcts_sims, mb=1, reuse=False) if config.mcts_games else None
+    mcts: Any = compiled.compile_agent(agent, game, 1)
+    names = "opening_turns", "mcts_games", "mcts_turns", "td_lambda", "fast_share"
+    search = new_search(game, node_type(Net), nodes, limit=sims, root=root, leaves=leaves, **fields)
+    return Chunk(
+        search=search,
+        fast=search._replace(limit=config.fast_sims),
+        config=Struct(
+            exploration=0.0 if game.has_secrets else config.exploration,
+            **{name: getattr(config, name) for name in names},
+        ),
+        start=start_array(game)[0],
+        state=new_states(game, 1)[0],
+        place=Place.new(),
         decisions=Decision.array(CHUNK),
         values=SearchValue.array(CHUNK),
-        opening_turns=settings.opening_turns,
-        exploration=0.0 if game.has_secrets else settings.exploration,
-        mcts=_mcts_for(game, settings),
-        mcts_games=settings.mcts_games,
-        mcts_turns=settings.mcts_turns,
-        history=compiled.ActionHistory.array(1),
-        td_lambda=settings.td_lambda,
-        stop=np.zeros(1, np.bool_) if stop is None else stop,
+        mcts=mcts,
+        history=compiled.ActionHistory.new(),
+        stop=stop,
     )
-    work.search.rng.counter = derive_seed(settings.seed, "selfplay", round_, chunk)
-    play_games(rules_array(game), start_array(game), work)
-    return work.decisions
 
 
-def _mcts_for(game: Game, settings: SelfplaySettings) -> compiled.CompiledAgent:
-    """If it never plays, a stand-in that costs no compiling."""
-    agent = Mcts(sims=settings.mcts_sims, mb=1, reuse=False)
-    found = compiled.compile_agent(agent if settings.mcts_games else None, game, 1)
-    assert found is not None
-    return found
-
-
-@routine
-def decide(
-    rules: BaseRules, state: BaseState, work: SelfplayWorkspace, index: int, is_random: bool
-) -> None:
-    """Search from the view of the seat to act, and write down the decision and its value."""
-    search, decision, value = work.search, work.decisions[index], work.values[index]
-    assign(search.seen, state)
-    hide(rules, search.seen, state.player)
-    clear_tree(search)
-    start_counting(search)
-    open_root(root_of(search), search)
-    run_simulations(search, UNLIMITED)  # until the halving ends
-    children, best = search.nodes[children_of(root_of(search))], gumbel.best_child(search)
-
-    value.seat, value.is_cut, value.is_by_mcts = state.player, is_random, False
-    for seat in range(rules.players):
-        value.shares[seat] = gumbel.mean_share(search, best, seat)
-    played = random_below(search.rng, len(children)) if is_random else best
-    decision.action = children[played].action
-
-    gumbel.improve_policy(search)
-    order, policy = search.root.order[0], search.root.policy
-    listed = min(FAVOURITES, len(children))
-    gumbel.bring_forward(order, policy, len(children), listed)
-    for place in range(listed):
-        decision.favourites[place] = children[order[place]].action
-        decision.odds[place] = WHOLE * policy[order[place]]
-
-
-@routine
-def let_mcts_play(state: BaseState, work: SelfplayWorkspace, index: int) -> None:
-    """Its action replaces the search's, whose policy is still the target."""
-    decision, history = work.decisions[index], work.history[0]
-    compiled.reset(work.mcts, 0, state, history, random_word(work.search.rng))
-    compiled.decide(work.mcts, 0, state, history)
-    action = compiled.action_at(history, history.length - 1)
-    work.values[index].is_by_mcts, decision.action = action != decision.action, action
+@entry
+def play_games(chunk: Chunk) -> int:
+    """Until the chunk is full, or until leaves wait for a module. Returns how many do."""
+    search, place = chunk.search, chunk.place
+    while place.index < len(chunk.decisions) and not chunk.stop[0]:
+        if not place.is_searching:
+            _begin_decision(chunk)
+        if search.progress.waiting or not run_simulations(search, UNLIMITED):
+            return int(search.progress.waiting)
+        _end_decision(chunk)
+    return 0
 
 
 @kernel
-def assign_targets(
-    rules: BaseRules, work: SelfplayWorkspace, first: int, end: int, result: Array
-) -> None:
+def _begin_game(chunk: Chunk) -> None:
+    rules, rng, place, config = chunk.search.rules, chunk.search.rng, chunk.place, chunk.config
+    place.random_turns, place.mcts_seat = random_below(rng, config.opening_turns + 1), NOBODY
+    if random_fraction(rng) < config.mcts_games:
+        place.mcts_seat = random_below(rng, rules.players)
+        place.mcts_turns = random_below(rng, config.mcts_turns + 1)
+    while not chunk.stop[0]:
+        assign(chunk.state, chunk.start)
+        place.seed = random_word(rng)
+        make_draws(rules, chunk.state, rng, place.seed)
+        if not is_over(chunk.state):
+            return
+
+
+@routine
+def _begin_decision(chunk: Chunk) -> None:
+    """Begin a search from the view of the seat to act."""
+    search, place = chunk.search, chunk.place
+    place.is_fast = random_fraction(search.rng) < chunk.config.fast_share
+    search = chunk.fast if place.is_fast else chunk.search
+    if place.index == place.first:
+        _begin_game(chunk)
+    place.is_searching = True
+    assign(search.seen, chunk.state)
+    hide(search.rules, search.seen, chunk.state.player)
+    clear_tree(search)
+    start_counting(search)
+    open_root(root_of(search), search)
+
+
+@routine
+def _end_decision(chunk: Chunk) -> None:
+    """Write down the search's policy and value, and play an action."""
+    search, place, state = chunk.search, chunk.place, chunk.state
+    rules, rng = search.rules, search.rng
+    decision, value = chunk.decisions[place.index], chunk.values[place.index]
+    children, best = search.nodes[children_of(root_of(search))], gumbel.best_child(search)
+    value.seat = state.player
+    for seat in range(rules.players):
+        value.shares[seat] = gumbel.mean_share(search, best, seat)
+
+    gumbel.improve_policy(search)
+    order, policy = search.root.order[0], search.root.policy
+    listed = min(TOP_ACTIONS, len(children))
+    gumbel.bring_forward(order, policy, len(children), listed)
+    for rank in range(listed * (not place.is_fast)):
+        decision.top_actions[rank] = children[order[rank]].action
+        decision.probabilities[rank] = WHOLE * policy[order[rank]]
+
+    value.is_cut = (
+        state.turn < place.random_turns or random_fraction(rng) < chunk.config.exploration
+    )
+    decision.action = children[random_below(rng, len(children)) if value.is_cut else best].action
+    decision.seed, decision.begins_game = place.seed, place.index == place.first
+    if state.player == place.mcts_seat and state.turn < place.mcts_turns and not value.is_cut:
+        # Its action replaces the search's, whose policy is still the target.
+        compiled.reset(chunk.mcts, 0, state, chunk.history, random_word(rng))
+        compiled.decide(chunk.mcts, 0, state, chunk.history)
+        action = compiled.action_at(chunk.history, chunk.history.length - 1)
+        value.is_by_mcts, decision.action = action != decision.action, action
+
+    apply(rules, state, decision.action)
+    place.index, place.is_searching, place.seed = place.index + 1, False, next_seed(decision)
+    make_draws(rules, state, rng, place.seed)
+    if is_over(state) or place.index == len(chunk.decisions):
+        value.is_cut |= not is_over(state)
+        _assign_targets(chunk)
+        place.first = place.index
+
+
+@kernel
+def _assign_targets(chunk: Chunk) -> None:
     """Give a game's decisions their values: TD(λ) returns (Sutton, 1988) over the searches' values.
 
     Where hands are hidden, an observer uses only its own searches, since the others ignore its
     hand. At a cut it must make do with the mover's.
     """
+    rules, state = chunk.search.rules, chunk.state
     for observer in range(rules.players):
         for seat in range(rules.players):
-            share = result[seat]
-            for index in range(end - 1, first - 1, -1):
-                value = work.values[index]
+            share = share_of(state, seat) if is_over(state) else 0.0
+            for index in range(chunk.place.index - 1, chunk.place.first - 1, -1):
+                value = chunk.values[index]
                 if value.is_cut or (value.is_by_mcts and value.seat == observer):
                     share = value.shares[seat]
                 elif value.seat == observer or not rules.has_secrets:
-                    share += (1 - work.td_lambda) * (value.shares[seat] - share)
-                work.decisions[index].shares[observer, seat] = WHOLE * min(share, 1.0)
-
-
-@entry
-def play_games(rules_cell: Array, start: Array, work: SelfplayWorkspace) -> None:
-    rules, rng = rules_cell[0], work.search.rng
-    state, draw_rng, result = (
-        local_copy(start[0]),
-        local_copy(rng),
-        local_array(MAX_SEATS, np.float64),
-    )
-    index = 0
-    while index < len(work.decisions):
-        first, random_turns = index, random_below(rng, work.opening_turns + 1)
-        mcts_seat, mcts_turns = NOBODY, 0
-        if work.mcts_games and random_fraction(rng) < work.mcts_games:
-            mcts_seat = random_below(rng, rules.players)
-            mcts_turns = random_below(rng, work.mcts_turns + 1)
-        assign(state, start[0])
-        while index < len(work.decisions):
-            if work.stop[0]:
-                return
-            luck = draw_rng.counter = random_word(rng)
-            draw_all(rules, state, draw_rng)
-            if is_over(state):
-                break
-            is_random = state.turn < random_turns or random_fraction(rng) < work.exploration
-            decide(rules, state, work, index, is_random)
-            decision = work.decisions[index]
-            decision.luck, decision.begins_game = luck, index == first
-            if state.player == mcts_seat and state.turn < mcts_turns and not is_random:
-                let_mcts_play(state, work, index)
-            apply(rules, state, decision.action)
-            index += 1
-        for seat in range(rules.players):
-            result[seat] = share_of(state, seat) if is_over(state) else 0.0
-        if not is_over(state):
-            work.values[index - 1].is_cut = True
-        assign_targets(rules, work, first, index, result)
+                    share += (1 - chunk.config.td_lambda) * (value.shares[seat] - share)
+                chunk.decisions[index].shares[observer, seat] = WHOLE * min(share, 1.0)

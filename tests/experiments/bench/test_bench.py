@@ -19,7 +19,7 @@ from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, 
 from cornered.experiments.bench.timing import Timer, repeating, speed_of
 from cornered.experiments.cli import main
 from cornered.experiments.runs.migrations import read_json
-from cornered.experiments.training.ppo.defaults import BY_NETWORK
+from cornered.experiments.training.ppo.config import PpoConfig
 
 from support.fresh_python import run_python
 from support.paths import SAMPLES
@@ -190,18 +190,18 @@ def test_the_search_of_net_is_timed_beside_mcts(tmp_path, capsys):
     assert "Millions of simulations a second" in capsys.readouterr().out
 
 
-def test_training_is_timed_beside_conv_and_split_into_its_parts(tmp_path, capsys, monkeypatch):
+def test_training_is_timed_beside_sb3_and_split_into_its_parts(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(train, "GAMES", ["brainy:size=3"])
     monkeypatch.setattr(train, "_MEMORY_UPDATES", 1)
-    for defaults in BY_NETWORK.values():
-        monkeypatch.setitem(defaults, "envs", 32)
+    monkeypatch.setattr(train, "_PEER_ENVS", 32)
+    monkeypatch.setitem(PpoConfig.defaults[""], "envs", 32)
     assert cornered("train", "--rounds", 1, "--seconds", 0.001, "--out", tmp_path) == 0
     (row,) = json.loads((tmp_path / "train.json").read_text())["measurements"]
     assert row["ratio"] == row["engine"]["median"] / row["peer"]["median"]
     assert list(row["time_shares"]) == ["environment", "inference", "update"]
     assert sum(row["time_shares"].values()) == pytest.approx(1)
     printed = capsys.readouterr().out
-    assert all(word in printed for word in ("Thousands of steps", "conv", "Inference"))
+    assert all(word in printed for word in ("Thousands of steps", "sb3", "Inference"))
     assert (tmp_path / "train.png").exists()
 
 

@@ -2,21 +2,20 @@
 
 import itertools
 import json
-from contextlib import closing
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
-import torch
 
 from cornered.agents import make_agent
 from cornered.agents.network.weights import Weights, trained_weights
+from cornered.agents.weights import digest_of
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament, train_ppo, train_selfplay
-from cornered.experiments.training.network import optimizer
-from cornered.experiments.training.ppo.net.learner import NetLearner
-from cornered.experiments.training.ppo.net.rollouts import filtered_steps
-from cornered.experiments.training.ppo.run import learner_for
-from cornered.experiments.training.ppo.settings import checked_settings
+from cornered.experiments.training import optimizer
+from cornered.experiments.training.ppo.config import PpoConfig
+from cornered.experiments.training.run import configured, learning
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 from support.networks import random_weights
 from support.outside_game import Pile
@@ -31,35 +30,56 @@ TINY = QUIET | {"envs": 32, "steps": 1}
 GAMES = [SMALL, "bright:players=3,max_turns=12", "trapmove:players=4,width=5,height=4"]
 
 
-def learner_of(game, device=None, threads=1, **options):
-    game = load_game(game)
-    settings, _ = checked_settings(game, 1, "net", {"envs": 16, "rollout_steps": 100} | options)
-    learner = NetLearner(game, settings, random_weights(game).tensors, device, threads)
-    learner.begin_stage(0)
-    return closing(learner)
+@contextmanager
+def learner_of(game, threads=1, tensors=None, kind=PpoConfig, **options):
+    game, usual = load_game(game), {"envs": 16, "rollout_steps": 100} if kind is PpoConfig else {}
+    config, start = configured(kind, game, usual | {"threads": threads} | options)
+    with learning(game, config, start._replace(tensors=tensors)) as (_, learner):
+        yield learner
+
+
+def play_rollout(learner):
+    rng = np.random.default_rng(1)
+    learner._actors.deal(rng, learner._draw_from_pool(rng))
+    learner._actors.play(rng)
+
+
+def no_loss(outputs, batch):
+    """It sends the gradients through PyTorch, and adds nothing to them."""
+    return 0 * outputs[1].mean()
 
 
 def tensors_in(folder):
     return Weights.read(folder).tensors
 
 
-@pytest.mark.parametrize("game", GAMES)
-def test_the_kernels_gradients_are_those_of_autograd(game, monkeypatch):
+@pytest.mark.parametrize(("game", "blocks"), list(zip(GAMES, (3, 1, 0), strict=True)))
+@pytest.mark.parametrize("kind", [PpoConfig, SelfplayConfig])
+def test_the_kernels_gradients_are_those_of_autograd(game, blocks, kind, monkeypatch):
     def plain_step(self, rate, run):
         found.append({name: each.grad.numpy().copy() for name, each in self._weights.items()})
         for each in self._weights.values():
-            each.data -= rate * each.grad
+            each.data -= 0.05 * each.grad
             each.grad = None
 
     monkeypatch.setattr(optimizer.Optimizer, "step", plain_step)
+    options = {"epochs": 2, "kl": 0.5, "clip": 0.02, "entropy": 0.1}
+    options = options if kind is PpoConfig else {"decisions": 1024, "sims": 4, "replay_ratio": 0.5}
+    options |= {
+        "batch_size": 256,
+        "blocks": blocks,
+        "width": 64,
+        "value_floor": 0.3,
+        "z_loss": 0.01,
+    }
     results = []
-    for device, threads in (None, 1), (None, 2), (torch.device("cpu"), 1):
-        with learner_of(game, device, threads, batch_size=256, epochs=2, kl=0.5, clip=0.02) as one:
+    for threads, loss in (1, {}), (2, {}), (1, {"loss": no_loss}):
+        with learner_of(game, threads, kind=kind, **options | loss) as one:
             found = []
-            results.append((found, one.update(0.05)))
+            results.append((found, [one.update(n, 0) for n in range(one.least_updates)][-1]))
     expected, figures = results.pop()
-    assert len(expected) >= 2
-    assert 0 < figures["clip_fraction"] < 1
+    assert (len(expected) >= 2, figures.pop("extra_loss")) == (True, 0)
+    assert kind is SelfplayConfig or 0 < figures["clip_fraction"] < 1
     for found, own_figures in results:
         assert own_figures == pytest.approx(figures, rel=0.01, abs=1e-4)
         for ours, theirs in zip(found, expected, strict=True):
@@ -81,11 +101,10 @@ def test_large_logits_are_not_cut_off(tmp_path):
         agent = make_agent("ppo", path=path)
         choices.append([agent.act(to_act(state)) for state in positions(game, 30)])
     assert choices[0] == choices[1]
-    settings, _ = checked_settings(game, 1, "net", {"envs": 16})
-    for device in None, torch.device("cpu"):
-        with closing(NetLearner(game, settings, sharp, device, 1)) as learner:
-            learner.begin_stage(0)
-            figures = learner.update(1e-9)
+    for loss in {}, {"loss": no_loss}:
+        options = {"rollout_steps": 32, "learning_rate": 1e-7, "quantised": False, "width": 64}
+        with learner_of(game, tensors=sharp, **options | loss) as learner:
+            figures = learner.update(0, 1)
         assert figures["entropy_loss"] == pytest.approx(0, abs=0.02)
         assert figures["approx_kl"] == pytest.approx(0, abs=1e-3)
 
@@ -94,8 +113,8 @@ def test_large_logits_are_not_cut_off(tmp_path):
 def test_each_seat_is_paid_its_own_result(players):
     game = load_game("brainy", size=4, players=players)
     with learner_of(game, gae_lambda=1, opening_turns=0) as learner:
-        learner._play_rollout()
-        rollouts = learner._rollout.transitions.reshape(16, 100)
+        play_rollout(learner)
+        rollouts = learner._actors.rollout.transitions
     seats = set()
     for steps in rollouts:
         for played in np.split(steps, 1 + np.flatnonzero(steps["has_ended"]))[:-1]:
@@ -113,30 +132,32 @@ def test_each_seat_is_paid_its_own_result(players):
 
 
 @pytest.mark.parametrize("game", GAMES)
-@pytest.mark.parametrize("opponents", ["current", ["current", "self", "random"]])
+@pytest.mark.parametrize("opponents", ["current", ["current", "pool", "random"]])
 def test_a_rollout_is_the_same_on_any_number_of_threads(game, opponents):
     rollouts = set()
     for threads in 1, 3:
         with learner_of(game, threads=threads, opponents=opponents) as learner:
-            learner._play_rollout()
-            rollouts.add(learner._rollout.transitions.tobytes())
+            play_rollout(learner)
+            rollouts.add(learner._actors.rollout.transitions.tobytes())
     assert len(rollouts) == 1
 
 
 @pytest.mark.parametrize("share", [0, 0.75])
 def test_the_filter_keeps_the_largest_advantages(share):
-    with learner_of(SMALL) as learner:
-        learner._play_rollout()
-    kept = filtered_steps(learner._rollout, share)
-    sizes = np.abs(learner._rollout.transitions["advantage"])
+    with learner_of(SMALL, advantage_filter=share) as learner:
+        learnt = []
+        learner._model.learn = lambda minibatches, *_: learnt.extend(minibatches) or {}
+        learner.update(0, 0)
+    kept = np.concatenate(learnt)
+    sizes = np.abs(learner._actors.rollout.transitions["advantage"]).ravel()
     assert len(kept) == pytest.approx((1 - share) * len(sizes), abs=5)
     assert sizes[kept].min() > np.delete(sizes, kept).max(initial=-1)
 
 
 def test_lambda_and_gamma_blend_the_next_value_and_a_draw():
     with learner_of(SMALL, gae_lambda=0, gamma=0.5) as learner:
-        learner._play_rollout()
-        steps = learner._rollout.transitions[:40]
+        play_rollout(learner)
+        steps = learner._actors.rollout.transitions[0, :40]
     for step, following in itertools.pairwise(steps):
         seat = step["seat"]
         target = (
@@ -150,7 +171,7 @@ def test_lambda_and_gamma_blend_the_next_value_and_a_draw():
     [
         (SMALL, {}, 0.85),
         (SMALL, {"inputs": "observation"}, 0.75),
-        (SMALL, {"opponents": ["random", "self"]}, 0.85),
+        (SMALL, {"opponents": ["random", "pool"]}, 0.85),
         ("brainy:size=5,players=3", {}, 0.75),
         ("bright:max_turns=60", {}, 0.75),
         ("trapmove:players=4,width=6,height=6", {}, 0.35),
@@ -208,9 +229,9 @@ def test_a_shipped_network_is_strong_from_the_first_point(tmp_path):
         ({"game": "tiny_bright", "init": "shipped"}, "init: .* cannot read the inputs"),
         ({"init": "nowhere"}, "init: .*nowhere"),
         ({"game": "brainy:size=3", "init": SAMPLES / "selfplay-1", "width": 128}, "64, not 128"),
-        ({"init": "shipped", "layers": 1}, "init is not a setting of the network 'conv'"),
+        ({"init": "shipped", "layers": 1}, "init: its network does not fit ConvModule"),
         ({"network": "net", "channels": 4}, "channels is not a setting of the network 'net'"),
-        ({"network": "conv", "opponents": "current"}, "needs the network 'net'"),
+        ({"blocks": 17}, "blocks must be from 0 to 16"),
         ({"network": "mlp"}, "network"),
         ({"inputs": "pixels"}, "inputs"),
         ({"width": 100}, "width must be a multiple of 64"),
@@ -231,20 +252,37 @@ def test_bad_settings_leave_no_folder(tmp_path, options, message):
 def test_every_setting_changes_what_is_learnt(network):
     changes = {"clip": 0.001, "epochs": 3, "gamma": 0.5, "gae_lambda": 0.1, "batch_size": 32}
     changes |= {"rollout_steps": 16, "entropy": 0.5, "value_weight": 0.1, "opening_turns": 4}
-    changes |= {"kl": 5, "weight_decay": 1, "advantage_filter": 0.2} if network == "net" else {}
+    changes |= {"kl": 5, "weight_decay": 1, "advantage_filter": 0.2, "z_loss": 0.1}
+    changes |= {"optimizer": "adamw", "muon_momentum": 0.5, "muon_scale": 1, "adam_beta1": 0.5}
+    changes |= {"adam_beta2": 0.5, "averaging": 0.9, "value_floor": 0.9, "final_entropy": 0.9}
+    changes |= {"final_learning_rate": 0.9}
     base = {"network": network, "envs": 16, "epochs": 2, "batch_size": 64, "opponents": "random"}
+    base |= {"rollout_steps": 32, "optimizer": "muon"}
     learnt = set()
     for change in [{}, *({name: value} for name, value in changes.items())]:
-        with learner_for_settings(base | change) as learner:
-            learner.begin_stage(0)
-            learner.update(0.003)
-            learnt.add(learner.policy_file(0))
+        with learner_of(SMALL, **base | change) as learner:
+            learner.update(1, 0.5)
+            learnt.add(digest_of(learner._model.tensors(averaged=True)))
     assert len(learnt) == 1 + len(changes)
 
 
-def learner_for_settings(given):
-    game, network = load_game(SMALL), given.pop("network")
-    return learner_for(game, *checked_settings(game, 1, network, given), "cpu", 1)
+def test_every_setting_of_self_play_changes_what_is_learnt():
+    changes = {"sims": 6, "sims_an_action": 1, "considered": 2, "sharpness": 5, "c": 20}
+    changes |= {"opening_turns": 0, "td_lambda": 0.5, "replay_ratio": 0.5, "slowing_rounds": 1}
+    changes |= {"window": 1, "least_window": 2, "window_share": 1, "leaf_share": 0.1}
+    changes |= {"mcts_games": 1, "mcts_turns": 1, "mcts_sims": 2, "quantised": False}
+    changes |= {"averaged_updates": 1}
+    base = {"decisions": 1024, "sims": 16, "width": 64, "replay_ratio": 0.25, "batch_size": 256}
+    base |= {"mcts_games": 0.5, "least_window": 1, "averaging": 1, "window_share": 0.7}
+    learnt = set()
+    for change in [{}, *({name: value} for name, value in changes.items())]:
+        with learner_of(
+            "trapmove:width=4,height=4", kind=SelfplayConfig, **base | change
+        ) as learner:
+            for updates in range(4):
+                learner.update(updates, 0)
+            learnt.add(digest_of(learner._model.tensors(averaged=True)))
+    assert len(learnt) == 1 + len(changes)
 
 
 def test_a_run_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatch):
@@ -253,7 +291,7 @@ def test_a_run_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatch):
     assert [row["steps"] for row in curve] == [0, 1024, 2048, 3072]
     policy = (tmp_path / "policy.safetensors").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(optimizer, "_SIZE", 1e30)
+        patch.setattr(optimizer, "_orthogonalised", lambda matrix: 1e30 + matrix)
         with pytest.raises(CorneredError, match="diverged"):
             train_ppo(SMALL, **options | {"steps": 9000})
     assert train_ppo(SMALL, **options).curve() == curve
@@ -262,4 +300,4 @@ def test_a_run_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatch):
 
 def test_bright_also_meets_past_selves(tmp_path):
     train_ppo("tiny_bright", out=tmp_path, **TINY)
-    assert json.loads((tmp_path / "training.json").read_text())["opponents"] == ["current", "self"]
+    assert json.loads((tmp_path / "training.json").read_text())["opponents"] == ["current", "pool"]

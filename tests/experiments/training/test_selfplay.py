@@ -16,7 +16,8 @@ from cornered.agents.weights import digest_of, encode_weights, read_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import against_truth, run_tournament, ship_network, train_selfplay
 from cornered.experiments.cli import main
-from cornered.experiments.training.selfplay.folder import KIND, SelfplayCheckpoint
+from cornered.experiments.training.checkpoint import KIND, Progress
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 from support.dask_cluster import started
 from support.fresh_python import start_python
@@ -183,7 +184,7 @@ def test_another_set_up_is_refused(sample, game, changes, message):
 
 def test_a_lost_checkpoint_is_refused(sample):
     shutil.rmtree(sample / "checkpoint")
-    with pytest.raises(CorneredError, match="would overwrite its network"):
+    with pytest.raises(CorneredError, match="would overwrite its weights"):
         train_selfplay(SMALL, out=sample, rounds=3, **TINY)
 
 
@@ -191,13 +192,14 @@ def test_a_lost_checkpoint_is_refused(sample):
     ("name", "spoil", "message"),
     [
         ("decisions/action", lambda each: each + 500, "its games break the rules"),
-        ("decisions/luck", lambda each: each[1:], "no decisions/luck"),
+        ("decisions/seed", lambda each: each[1:], "no decisions/seed"),
         ("momenta/trunk", lambda each: each.T, "no momenta/trunk"),
     ],
 )
 def test_a_damaged_checkpoint_is_refused(sample, name, spoil, message):
+    train_selfplay(SMALL, out=sample, rounds=3, **TINY)
     path, network = sample / "checkpoint" / "state.safetensors", network_in(sample)
-    header, tensors = read_weights(path, {KIND: SelfplayCheckpoint})
+    header, tensors = read_weights(path, {KIND: Progress})
     path.write_bytes(encode_weights(header, tensors | {name: spoil(tensors[name])}))
     with pytest.raises(CorneredError, match=message):
         train_selfplay(SMALL, out=sample, rounds=3, **TINY)
@@ -237,7 +239,8 @@ def test_shipping_records_the_run_and_its_matches(sample, tmp_path, monkeypatch)
     ship_network.main(sample, games=2, out=tmp_path / "matches")
     assert (tmp_path / "small.safetensors").read_bytes() == network_in(sample)
     record = (tmp_path / "small.json").read_text()
-    assert "--game brainy:size=3 --out DIR --rounds 2 --seed 1 --sims 4 --width 64" in record
+    assert "--game brainy:size=3 --out DIR --rounds 2 --seed 1 " in record
+    assert all(flag in record for flag in ("--sims 4", "--decisions 1024", "--no-quantised"))
     assert record.count('"games": 2') == 4
 
 
@@ -269,7 +272,11 @@ def test_a_users_own_precision_is_taken_and_kept(sample):
 def test_a_run_of_format_2_is_left_alone_or_extended(tmp_path):
     sample = shutil.copytree(SAMPLES / "selfplay-2", tmp_path / "run")
     finished = train_selfplay("tiny_bright", out=sample, rounds=2, **TINY).curve()
-    assert [(row["rounds"], round(row["elo"])) for row in finished] == [(0, -18), (2, 68)]
+    with (SAMPLES / "selfplay-2" / "rating.csv").open(encoding="utf-8-sig") as file:
+        for row, stored in zip(finished, csv.DictReader(file), strict=True):
+            kept = {k: float(v) for k, v in stored.items() if v and k not in ("elo", "low", "high")}
+            assert {name: row[name] for name in kept} == pytest.approx(kept)
+            assert row["elo"] == pytest.approx(float(stored["elo"]), abs=10)
     assert network_in(sample) == network_in(SAMPLES / "selfplay-2")
     assert train_selfplay("tiny_bright", out=sample, rounds=3, **TINY).curve()[-1]["rounds"] == 3
     assert Weights.read(sample).header.rounds == 3
@@ -279,41 +286,37 @@ def test_a_run_of_format_2_is_left_alone_or_extended(tmp_path):
 def test_a_run_keeps_its_network_through_an_upgrade(init, tmp_path, monkeypatch):
     game, start = (
         "trapmove:width=4,height=4,players=3",
-        "cornered.experiments.training.network.start",
+        "cornered.experiments.training.start",
     )
     with monkeypatch.context() as patch:
         patch.setattr(f"{start}.latest_survey", lambda _: 1)
         patch.setattr(f"{start}.trained_weights", lambda *_: Weights.read(FIRST_TRAPMOVE))
         train_selfplay(game, out=tmp_path, rounds=2, init=init, **TINY)
-    settings = json.loads((tmp_path / "selfplay.json").read_text()) | {"format": 1}
-    assert settings.pop("survey") == 1
-    (tmp_path / "selfplay.json").write_text(json.dumps(settings))
+    assert json.loads((tmp_path / "selfplay.json").read_text())["survey"] == 1
     train_selfplay(game, out=tmp_path, rounds=3, init=init, **TINY)
     header = Weights.read(tmp_path).header
-    assert (header.rounds, header.survey, header.format) == (3, 1, 2)
+    assert (header.rounds, header.survey, header.format) == (3, 1, 3)
 
 
 def test_moments_with_no_gradient_reach_zero_before_they_are_denormal():
     import torch
 
-    from cornered.experiments.training.network.optimizer import Optimizer
+    from cornered.experiments.training.optimizer import Optimizer
 
     weights = {name: torch.ones(2, 2, requires_grad=True) for name in ("trunk", "value", "policy")}
-    optimizer = Optimizer(weights, weight_decay=0)
+    optimizer = Optimizer(weights, SelfplayConfig(weight_decay=0))
     for step in range(500):
         for each in weights.values():
             each.grad = torch.full((2, 2), 1e-10 if step == 0 else 0.0)
-        optimizer.step(0.001)
-    groups = optimizer.state().values()
-    assert not any(each.any() for group in groups for key, each in group.items() if key != "step")
+        optimizer.step(0.001, lambda jobs: [job() for job in jobs])
+    assert not any(each.any() for key, each in optimizer.state().items() if "step" not in key)
 
 
 def test_a_bright_run_of_format_1_goes_on_without_mcts(tmp_path):
-    train_selfplay("tiny_bright", out=tmp_path, rounds=2, mcts_games=0, **TINY)
-    stored = json.loads((tmp_path / "selfplay.json").read_text()) | {"format": 1}
+    sample = shutil.copytree(SAMPLES / "selfplay-2", tmp_path / "run")
+    stored = json.loads((sample / "selfplay.json").read_text()) | {"format": 1}
     keys = json.loads((SAMPLES / "selfplay-1" / "selfplay.json").read_text())
-    (tmp_path / "selfplay.json").write_text(json.dumps({key: stored[key] for key in keys}))
+    (sample / "selfplay.json").write_text(json.dumps({key: stored[key] for key in keys}))
     with pytest.raises(CorneredError, match=r"mcts_games was 0\.0 and is now 0\.5"):
-        train_selfplay("tiny_bright", out=tmp_path, rounds=3, **TINY)
-    results = train_selfplay("tiny_bright", out=tmp_path, rounds=3, mcts_games=0, **TINY)
-    assert results.curve()[-1]["rounds"] == 3
+        train_selfplay("tiny_bright", out=sample, rounds=3, mcts_games=0.5, **TINY)
+    assert train_selfplay("tiny_bright", out=sample, rounds=3, **TINY).curve()[-1]["rounds"] == 3

@@ -2,7 +2,6 @@
 
 import platform
 import random
-from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -13,52 +12,72 @@ from cornered.agents import load_network
 from cornered.agents.network import model as network
 from cornered.agents.network.features import Input
 from cornered.agents.network.layout import latest_survey, layout_of
+from cornered.agents.network.module import ModuleEvaluator
 from cornered.engine import load_game
 from cornered.engine.envs import symmetries
-from cornered.engine.jit.rng import rng_cell
-from cornered.experiments.stats.scales import share_of_win
-from cornered.experiments.training.network.model import forward
-from cornered.experiments.training.selfplay.batches import draw_batch, new_batch_workspace
-from cornered.experiments.training.selfplay.buffer import WHOLE, Buffer, Decision
-from cornered.experiments.training.selfplay.games import play_chunk
-from cornered.experiments.training.selfplay.settings import SelfplaySettings
+from cornered.experiments import NetModule
+from cornered.experiments.training.examples import new_dense, new_examples, write_dense
+from cornered.experiments.training.selfplay.buffer import WHOLE, Buffer, write_examples
+from cornered.experiments.training.selfplay.config import SelfplayConfig
+from cornered.experiments.training.selfplay.games import play_chunks
 
 from support.networks import random_weights
+from support.outside_game import Pile
 from support.searching import positions, to_act
 from support.variety import GAMES, games
 
 pytestmark = pytest.mark.slow
 
 
-def examples_of(state, symmetry=0):
-    """A batch of one position, and the number of an example that the seat to act observes."""
-    game, decisions = state.game, Decision.array(1)
-    decisions["shares"][0, state.player] = WHOLE
-    buffer = SimpleNamespace(decisions=decisions, states=state._cell, recent=lambda _: (0, 1))
-    bench = new_batch_workspace(game, layout_of(game, latest_survey(game)), 64, 16)
-    only = slice(symmetry, symmetry + 1)
-    bench = bench._replace(
-        feature_images=bench.feature_images[only], action_images=bench.action_images[only]
+def dense_of(game, examples):
+    write_dense(examples, dense := new_dense(game, examples, len(examples.records)))
+    return dense
+
+
+def example_of(state, symmetry=0, survey=None):
+    """One position, as the seat to act observes it."""
+    game, legal = state.game, state.legal_actions()
+    examples = new_examples(game, layout_of(game, survey or latest_survey(game)), 1, False)
+    examples.states[0], examples.legal[0, : len(legal)] = state._cell[0], legal
+    example = examples.records[0]
+    example["observer"], example["symmetry"], example["choices"] = (
+        state.player,
+        symmetry,
+        len(legal),
     )
-    batch = draw_batch(game, buffer, 1, bench, rng_cell(1))
-    return batch, int(batch.shares[:, 0].argmax())
+    return dense_of(game, examples)
 
 
-@pytest.mark.parametrize("name", GAMES)
+def module_of(game, weights):
+    header = weights.header
+    module = NetModule(game, header.width, header.blocks, survey=header.survey)
+    module.load_state_dict({key: torch.tensor(each) for key, each in weights.tensors.items()})
+    return module
+
+
+@pytest.mark.parametrize("name", [*GAMES, Pile()], ids=str)
 def test_the_kernels_and_pytorch_agree(name, tmp_path):
-    for number, game in enumerate([load_game(name), *games(name, 8)]):
-        stored, players = random_weights(game, 64 * (1 + number % 2)), game.num_players
+    for number, game in enumerate([load_game(name), *(games(name, 8) if name in GAMES else ())]):
+        survey = 1 if number == 4 else latest_survey(game)
+        stored = random_weights(game, 64 * (1 + number % 2), survey, blocks=(1 + number) % 4)
         (tmp_path / "net.safetensors").write_bytes(stored.encode())
-        kernels = load_network(game, path=tmp_path, quantised=False)
-        weights = {key: torch.tensor(each).float() for key, each in stored.tensors.items()}
+        floats, integers = (load_network(game, path=tmp_path, quantised=q) for q in (False, True))
+        module = module_of(game, stored)
         for state in positions(game, 4):
-            (policy,), (values,) = kernels.predict([to_act(state)])
-            batch, example = examples_of(state)
-            log_shares, logits = forward(weights, batch)
-            expected = log_shares[example].exp().numpy()
-            assert share_of_win(values, players) == pytest.approx(expected, abs=1e-4)
-            expected = logits[batch.owners == example].softmax(0).numpy()
-            assert policy[state.legal_actions()] == pytest.approx(expected, abs=1e-4)
+            view, example = to_act(state), example_of(state, survey=survey)
+            assert survey < latest_survey(game) or np.array_equal(
+                example.features[0], view.features()
+            )
+            logits, values, _ = (
+                each[0].detach() for each in module(torch.tensor(example.features), None)
+            )
+            shares = (values.numpy() * (game.num_players - 1) + 1) * example.is_in[0]
+            values = (game.num_players * shares / shares.sum() - 1) / (game.num_players - 1)
+            for kernels, error in (floats, 1e-4), (integers, 0.05):
+                (policy,), (found,) = kernels.predict([view])
+                assert found == pytest.approx(values, abs=error)
+                expected = logits[state.legal_actions()].softmax(0).numpy()
+                assert policy[state.legal_actions()] == pytest.approx(expected, abs=error)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 assembly")
@@ -102,48 +121,89 @@ def test_a_turned_example_is_that_of_the_turned_game(game):
     for number, symmetry in enumerate(symmetries(game)):
         for step, (state, twin) in enumerate(twin_games(game, symmetry, number)):
             if step % 7 == 0 and step < 90:
-                (turned, _), (truth, _) = examples_of(state, number), examples_of(twin)
-                assert np.array_equal(turned.windows, truth.windows)
-                assert np.array_equal(turned.numbers, truth.numbers)
-                assert sorted(turned.terms.tolist()) == sorted(truth.terms.tolist())
+                turned, truth = example_of(state, number), example_of(twin)
+                assert np.array_equal(turned.features, truth.features)
+                assert np.array_equal(turned.masks, truth.masks)
+                assert np.array_equal(turned.known_masks, truth.masks)
                 checked += 1
     assert checked > 10
 
 
 def test_another_seats_hand_never_reaches_an_example():
     for state in positions("bright", 10):
-        (batch, mine), (other, _) = examples_of(state), examples_of(to_act(state).sample(1))
-        assert np.array_equal(batch.windows[mine], other.windows[mine])
-        assert np.array_equal(batch.numbers[mine], other.numbers[mine])
+        ours, other = example_of(state), example_of(to_act(state).sample(1))
+        assert np.array_equal(ours.features, other.features)
 
 
 def settings_of(game, **changes):
-    fields = {"seed": 1, "sims": 4, "width": 64, "decisions": 1024, "learning_rate": 0.003}
-    return SelfplaySettings(
-        game=game.spec, survey=latest_survey(game), evaluation_games=2, **fields | changes
+    return SelfplayConfig(**{"sims": 4, "decisions": 1024, "quantised": False} | changes)
+
+
+def play_chunk(game, config, round_=0, chunk=0):
+    return play_chunks(
+        game, config, random_weights(game).network_for(game), round_, range(chunk, chunk + 1)
     )
+
+
+def drawn_from(game, config, decisions, count=200):
+    buffer = Buffer(game, config)
+    assert buffer.put(0, decisions)
+    examples = new_examples(game, layout_of(game, latest_survey(game)), count, True)
+    seeds = np.random.default_rng(1).integers(2**64, size=count, dtype=np.uint64)
+    write_examples(buffer.ring, *buffer.recent(1), config.leaf_share, seeds, examples)
+    return examples, dense_of(game, examples)
 
 
 @pytest.mark.parametrize("name", GAMES)
 def test_self_play_gives_legal_games_and_whole_targets(name):
     for game in games(name, 5):
-        settings, players = settings_of(game), game.num_players
-        buffer, bench = (
-            Buffer(game, settings),
-            new_batch_workspace(game, layout_of(game, latest_survey(game)), 64, 200),
-        )
-        assert buffer.put(0, play_chunk(game, settings, random_weights(game).tensors, 0, 0))
-        batch = draw_batch(game, buffer, 1, bench, rng_cell(1))
-        assert np.bincount(batch.owners, batch.odds) == pytest.approx(1, abs=1e-3)
+        config = settings_of(game)
+        examples, batch = drawn_from(game, config, play_chunk(game, config))
+        assert batch.policy.sum(axis=1) == pytest.approx(1, abs=1e-3)
+        assert not batch.policy[~batch.masks].any()
         assert batch.shares.sum(axis=1) == pytest.approx(1, abs=1e-3)
-        assert (batch.shares[~batch.is_in] == 0).all()
-        assert batch.shares.shape == (200, players)
+        assert batch.shares.shape == (200, game.num_players)
+        # A mask never tells a module of a hand that the observer cannot see.
+        is_own = examples.states["player"] == examples.records["observer"]
+        assert batch.known_masks[~is_own].all()
+        assert (batch.known_masks >= batch.masks).all()
+
+
+@pytest.mark.parametrize("game", ["brainy:size=4,players=3", "trapmove:width=4,height=4"])
+def test_an_example_has_the_end_of_its_own_game(game):
+    game = load_game(game)
+    config = settings_of(game, td_lambda=1.0, exploration=0.0, opening_turns=0)
+    _, batch = drawn_from(game, config, play_chunk(game, config))
+    returns = (game.num_players * batch.shares - 1) / (game.num_players - 1)
+    assert batch.has_ended.mean() > 0.9
+    assert batch.results[batch.has_ended] == pytest.approx(returns[batch.has_ended], abs=1e-3)
+    if game.name == "brainy":  # walls never go, so the end has those of the position, turned alike
+        walls = slice(3 * 16, 5 * 16)
+        now, final = (
+            each[batch.has_ended, walls] for each in (batch.features, batch.final_observations)
+        )
+        assert (final >= now).all()
+        assert (final > now).any()
+
+
+def test_a_module_plays_the_games_that_the_kernels_play():
+    game = load_game("brainy:size=5")
+    config, module = settings_of(game, sims=16, considered=8), module_of(game, random_weights(game))
+    ours = play_chunk(game, config)
+    theirs = play_chunks(game, config, ModuleEvaluator(game, module), 0, range(2))[:1024]
+    same = np.append(
+        ours["action"] == theirs["action"], False
+    ).argmin()  # until rounding parts them
+    assert same > 50
+    assert ours["probabilities"][:50] / WHOLE == pytest.approx(
+        theirs["probabilities"][:50] / WHOLE, abs=0.02
+    )
 
 
 def test_with_no_discount_every_value_is_the_games_result():
     game = load_game("brainy:size=4,players=3")
     settings = settings_of(game, td_lambda=1.0, exploration=0.0, opening_turns=0)
-    decisions = play_chunk(game, settings, random_weights(game).tensors, 0, 0)
+    decisions = play_chunk(game, settings)
     finished = np.split(decisions, np.flatnonzero(decisions["begins_game"]))[1:-1]
     assert len(finished) > 10
     for moves in finished:
@@ -158,32 +218,34 @@ def test_mcts_takes_a_seat_and_cuts_only_its_own_returns():
     game = load_game("bright:mosaic=(RYGB,YGBR,GBRY,BRYG)")
     settings = settings_of(game, td_lambda=1.0, opening_turns=0, mcts_games=1.0)
     buffer = Buffer(game, settings)
-    assert buffer.put(0, play_chunk(game, settings, random_weights(game).tensors, 0, 0))
-    starts = np.flatnonzero(buffer.decisions["begins_game"])[:-1]
-    is_result = np.isin(buffer.decisions["shares"][starts, :2, 0], [0, WHOLE // 2, WHOLE])
+    assert buffer.put(0, play_chunk(game, settings))
+    starts = np.flatnonzero(buffer.ring.decisions[:1024]["begins_game"])[:-1]
+    is_result = np.isin(
+        buffer.ring.decisions[:1024]["shares"][starts, :2, 0], [0, WHOLE // 2, WHOLE]
+    )
     assert is_result.any(axis=1).all()
     assert is_result.all(axis=1).mean() < 0.5
 
 
 def test_each_piece_has_a_stream_of_its_own():
     game = load_game("brainy:size=4")
-    tensors = random_weights(game).tensors
     pieces = [(1, 0, 0), (1, 0, 0), (1, 0, 1), (1, 1, 0), (2, 0, 0)]
-    played = [play_chunk(game, settings_of(game, seed=seed), tensors, *at) for seed, *at in pieces]
+    played = [play_chunk(game, settings_of(game, seed=seed), *at) for seed, *at in pieces]
     assert played[0].tobytes() == played[1].tobytes()
-    assert len({luck for each in played[1:] for luck in each["luck"]}) == 4 * 1024
+    assert len({seed for each in played[1:] for seed in each["seed"]}) == 4 * 1024
 
 
 def test_the_buffer_keeps_the_latest_rounds_and_refuses_an_illegal_game():
     game = load_game("brainy:size=4")
-    settings, tensors = settings_of(game, window=5), random_weights(game).tensors
+    settings = settings_of(game, window=5, least_window=4, window_share=0.5)
     buffer, rounds = Buffer(game, settings), []
     for number in range(7):
-        rounds.append(play_chunk(game, settings, tensors, number, 0))
+        rounds.append(play_chunk(game, settings, number))
         assert buffer.put(number, rounds[-1])
     first, count = buffer.recent(7)
     assert (
-        np.roll(buffer.decisions, -first)[:count].tobytes() == np.concatenate(rounds[3:]).tobytes()
+        np.roll(buffer.ring.decisions, -first)[:count].tobytes()
+        == np.concatenate(rounds[3:]).tobytes()
     )
     rounds[0]["action"][1] = rounds[0]["action"][0]
     assert not buffer.put(7, rounds[0])

@@ -10,16 +10,18 @@ import time
 from pathlib import Path
 from stat import ST_SIZE
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from cornered.agents import make_agent
-from cornered.agents.ppo.layout import MAX_CHANNELS, MAX_LAYERS, layout_of
+from cornered.agents.network.conv import MAX_CHANNELS, MAX_LAYERS, conv_layout
+from cornered.agents.network.module import read_any_weights
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament, train_ppo
 from cornered.experiments.cli import main
-from cornered.experiments.training.ppo.settings import MOST_PAST_SELVES
+from cornered.experiments.training.ppo.config import PpoConfig
 
 from support.fresh_python import run_python, start_python
 from support.paths import ROOT
@@ -32,14 +34,14 @@ TINY = {
     "envs": 32,
     "channels": 4,
     "layers": 1,
-    "opponents": ["self", "random"],
+    "opponents": ["pool", "random"],
     "evaluate": "random",
     "evaluation_games": 100,
     "threads": 1,
     "progress": False,
 }
 # Those of tests/samples/training-3.
-TINY_NET = TINY | {"channels": None, "layers": None, "opponents": ["current", "self", "random"]}
+TINY_NET = TINY | {"channels": None, "layers": None, "opponents": ["current", "pool", "random"]}
 TINY_NET |= {"batch_size": 256, "gae_lambda": 0.8, "weight_decay": 0.05, "threads": 2}
 
 either_network = pytest.mark.parametrize("tiny", [TINY, TINY_NET], ids=["conv", "net"])
@@ -52,6 +54,11 @@ def sample(tmp_path):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*.*") if path.is_file()}
+
+
+def same_weights(one, other):
+    ours, theirs = (read_any_weights(folder).tensors for folder in (one, other))
+    return all(np.array_equal(ours[name], tensor) for name, tensor in theirs.items())
 
 
 def logged(folder, tag):
@@ -95,7 +102,7 @@ def test_it_learns_and_then_plays_a_tournament(network, tmp_path, capsys):
 )
 @either_network
 def test_any_game_trains_against_any_opponents(game, tiny, tmp_path):
-    opponents = ["self", "Random", f"{ROOT / 'experiments/examples/own_agent.py'}::FlatMonteCarlo"]
+    opponents = ["pool", "Random", f"{ROOT / 'experiments/examples/own_agent.py'}::FlatMonteCarlo"]
     results = train_ppo(game, out=tmp_path, steps=1, **tiny | {"opponents": opponents})
     assert [row["steps"] for row in results.curve()] == [0, 1024]
     assert "Against random: " in str(results)
@@ -118,7 +125,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tiny, tmp_path):
     while not (killed / "curve.png").exists():
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
-    while len(logged(killed, "train/value_loss")) < 6:  # into the second leg
+    while len(logged(killed, "train/value_loss")) < 10:  # into the second stage
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
     process.kill()
@@ -140,38 +147,41 @@ def test_the_seed_matters(tiny, tmp_path):
 
 
 def test_a_run_of_format_1_is_left_alone_or_extended(sample):
-    policy = (sample / "policy.safetensors").read_bytes()
     (sample / "policy.safetensors").unlink()
     finished = train_ppo(SMALL, out=sample, steps=8192, **TINY).curve()
     assert [row["steps"] for row in finished] == [0, 4096, 8192]
-    assert (sample / "policy.safetensors").read_bytes() == policy
+    assert same_weights(sample, ROOT / "tests/samples/training-1")
     extended = train_ppo(SMALL, out=sample, steps=9000, **TINY).curve()
     assert (extended[:3], extended[3]["steps"]) == (finished, 9216)
 
 
 def test_a_run_of_format_3_is_left_alone_or_extended(tmp_path):
     sample = Path(shutil.copytree(ROOT / "tests" / "samples" / "training-3", tmp_path / "run"))
-    policy = (sample / "policy.safetensors").read_bytes()
     (sample / "policy.safetensors").unlink()
     finished = train_ppo(SMALL, out=sample, steps=4096, **TINY_NET).curve()
     assert [(row["steps"], row["win_rate"]) for row in finished] == [(0, 0.47), (4096, 0.72)]
-    assert (sample / "policy.safetensors").read_bytes() == policy
+    assert same_weights(sample, ROOT / "tests/samples/training-3")
     extended = train_ppo(SMALL, out=sample, steps=5000, **TINY_NET).curve()
     assert (extended[:2], extended[2]["steps"]) == (finished, 5120)
 
 
-def test_a_run_of_format_1_resumes_with_the_settings_that_it_had(tmp_path):
-    options = {"envs": 16, "evaluate": "random", "evaluation_games": 4, "progress": False}
-    train_ppo("brainy:size=4", out=tmp_path, steps=1, network="conv", opening_turns=0, **options)
-    released = json.loads((ROOT / "tests/samples/training-1/training.json").read_text())
-    stored = json.loads((tmp_path / "training.json").read_text()) | {"format": 1}
-    (tmp_path / "training.json").write_text(json.dumps({key: stored[key] for key in released}))
-    for setting in {"network": "conv"}, {"opening_turns": 0}:
-        with pytest.raises(CorneredError, match=f"{next(iter(setting))} was"):
-            train_ppo("brainy:size=4", out=tmp_path, steps=1024, **options)
-        options |= setting
-    results = train_ppo("brainy:size=4", out=tmp_path, steps=1024, **options)
-    assert [row["steps"] for row in results.curve()] == [0, 512, 1024]
+@pytest.mark.parametrize("name", ["training-1", "training-3"])
+def test_a_released_run_keeps_the_settings_that_are_not_given(name, tmp_path):
+    sample = shutil.copytree(ROOT / "tests/samples" / name, tmp_path / "run")
+    before = (sample / "training.json").read_bytes()
+    assert train_ppo(SMALL, out=sample, steps=9000, progress=False).curve()[-1]["steps"] == 9216
+    assert (sample / "training.json").read_bytes() == before
+
+
+def test_a_changed_default_is_no_obstacle_but_a_dropped_option_is(tmp_path, monkeypatch):
+    train_ppo(SMALL, out=tmp_path, steps=1, clip=0.5, **TINY_NET)
+    monkeypatch.setitem(PpoConfig.defaults[""], "gamma", 0.5)
+    assert (
+        train_ppo(SMALL, out=tmp_path, steps=2000, clip=0.5, **TINY_NET).curve()[-1]["steps"]
+        == 2048
+    )
+    with pytest.raises(CorneredError, match=r"run: clip was 0\.5 and is now 0\.2; give"):
+        train_ppo(SMALL, out=tmp_path, steps=2000, **TINY_NET)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +206,7 @@ def test_its_settings_may_be_saved_by_windows(sample):
         ({"seed": 2}, "seed was 1 and is now 2"),
         ({"clip": 0.1}, "clip was 0.2 and is now 0.1"),
         (TINY_NET | {"network": "net"}, "network was 'conv' and is now 'net'"),
-        ({"opponents": "self"}, "opponents was .* and is now"),
+        ({"opponents": "pool"}, "opponents was .* and is now"),
         ({"game": "brainy"}, "the game was 'trapmove', not 'brainy'"),
         ({"game": f"{SMALL},players=3"}, "players=2, not 3"),
     ],
@@ -226,7 +236,7 @@ def test_a_log_that_cannot_be_written_is_one_error(sample):
 @pytest.mark.parametrize(
     ("name", "spoil", "message"),
     [
-        ("checkpoint/state.safetensors", Path.unlink, "would overwrite its policy"),
+        ("checkpoint/state.safetensors", Path.unlink, "would overwrite its weights"),
         ("checkpoint/state.safetensors", lambda p: p.write_bytes(p.read_bytes()[:-9]), "damaged"),
         ("training.json", lambda path: path.write_text(json.dumps({"format": 5})), "format 5"),
     ],
@@ -250,7 +260,8 @@ def test_a_spoilt_folder_keeps_its_policy(sample, name, spoil, message):
         ({"opponents": []}, "opponents must name 1 to 16"),
         ({"opponents": [object()]}, "opponents takes specs"),
         ({"opponents": "radnom"}, "did you mean 'random'"),
-        ({"evaluate": "self"}, "unknown agent 'self'"),
+        ({"evaluate": "pool"}, "unknown agent 'pool'"),
+        ({"opponents": "self"}, "write 'current' or 'pool'"),
         ({"device": "abacus"}, "cannot train on the device 'abacus'"),
     ],
 )
@@ -285,8 +296,8 @@ def test_the_hand_written_loop_learns():
 def test_the_largest_checkpoint_can_be_read(sample, monkeypatch):
     deck = [(f"card{n}", 1, ["move 1"]) for n in range(64)]
     game = load_game("bright", players=4, open_hands=True, mosaic=["R" * 8] * 8, deck=deck)
-    shapes = layout_of(game, MAX_CHANNELS, MAX_LAYERS).shapes().values()
-    largest = (3 + MOST_PAST_SELVES) * 4 * sum(map(math.prod, shapes))
+    shapes = conv_layout(game, MAX_CHANNELS, MAX_LAYERS).shapes().values()
+    largest = (4 + 64) * 4 * sum(map(math.prod, shapes))
     assert largest > 2**30
 
     def stat(path, stat=Path.stat, **options):

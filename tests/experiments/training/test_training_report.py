@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from cornered.experiments import train_ppo, train_selfplay
-from cornered.experiments.training.ppo import trainer as ppo_trainer
+from cornered.experiments.training import evaluation, loop
 from cornered.experiments.training.report import results as reports
 from cornered.experiments.training.report.runs import Point, TrainingRun, grouped
-from cornered.experiments.training.selfplay import trainer as selfplay_trainer
 
 from support.paths import SAMPLES
 
@@ -69,9 +68,9 @@ def test_self_play_takes_seeds_too(cornered):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--seeds 1,1", "a seed twice"),
+        ("--seeds 1,1", "a number twice"),
         ("--seeds 1-3", "whole numbers"),
-        ("--seeds 1,-2", "seed must be"),
+        ("--seeds 1,-2", "each of seeds must be"),
         ("--seeds ,", "the number of seeds"),
         ("--seeds 1,2 --seed 3", "not both"),
     ],
@@ -95,7 +94,7 @@ def test_runs_are_grouped_labelled_and_compared(cornered, runs):
     chance = sum((b > u) + (b == u) / 2 for b in bold for u in usual) / 8
     expected = chance if pair["settings"] == "ppo entropy=0.5" else 1 - chance
     assert float(pair["probability"]) == pytest.approx(expected)
-    assert len(rows_of(runs / "report/curves.csv")) == 6 * 3
+    assert len(rows_of(runs / "report/curves.csv")) == 6 * 2
     assert sorted(path.stem[-4:] for path in runs.glob("report/**/*.png")) == ["teps", "time"]
 
 
@@ -199,21 +198,21 @@ def test_groups_and_opponents_can_be_renamed(cornered, runs):
         assert message in cornered(f"report runs --rename {names}")[2]
 
 
-def stop_at_checkpoint(monkeypatch, trainer, number):
-    save, count = trainer.Trainer._save, iter(range(1, 100))
+def stop_at_checkpoint(monkeypatch, number):
+    save, count = loop.Loop._save, iter(range(1, 100))
 
-    def save_and_stop(*arguments):
-        save(*arguments)
+    def save_and_stop(*arguments, **options):
+        save(*arguments, **options)
         if next(count) == number:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer.Trainer, "_save", save_and_stop)
+    monkeypatch.setattr(loop.Loop, "_save", save_and_stop)
 
 
 def test_a_stopped_ppo_run_has_no_final_score_until_it_is_evaluated(cornered, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(ppo_trainer, "_EVALUATION_SECONDS", -1e9)  # every opponent is too slow
-        stop_at_checkpoint(patch, ppo_trainer, 1)
+        patch.setattr(evaluation, "_SECONDS_ALLOWED", -1e9)  # every opponent is too slow
+        stop_at_checkpoint(patch, 1)
         with pytest.raises(KeyboardInterrupt):
             train_ppo(SMALL, out="run", steps=10**6, **TINY)
     weights = Path("run/policy.safetensors").read_bytes()
@@ -229,8 +228,8 @@ def test_a_stopped_ppo_run_has_no_final_score_until_it_is_evaluated(cornered, mo
 def test_a_stopped_self_play_run_has_no_final_score_until_it_is_rated(cornered, monkeypatch):
     tiny = {"sims": 2, "width": 64, "decisions": 1024, "evaluation_games": 2, "progress": False}
     with monkeypatch.context() as patch:
-        patch.setattr(selfplay_trainer, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
-        stop_at_checkpoint(patch, selfplay_trainer, 3)
+        patch.setattr(loop, "_SECONDS_BETWEEN_SAVES", -1)
+        stop_at_checkpoint(patch, 3)
         with pytest.raises(KeyboardInterrupt):
             train_selfplay("brainy:size=3", out="run", rounds=7, **tiny)
     assert "has no final score" in cornered("report run")[1]
@@ -281,3 +280,54 @@ def test_what_cannot_be_reported_is_an_error(cornered, runs, arguments, message)
     (runs / "bold-2" / "checkpoint" / "state.safetensors").write_bytes(b"spoilt")
     status, _, errors = cornered(f"report {arguments}")
     assert (status > 0, message in errors) == (True, True)
+
+
+def own_curve(path, text):
+    Path(path).parent.mkdir(parents=True)
+    Path(path).write_text(text, encoding="utf-8")
+
+
+def test_the_curve_of_someones_own_loop_is_compared_with_ours(cornered, runs):
+    for seed, rate in (1, 0.9), (2, 0.8):
+        rows = (f'{steps},random,{r},"{SMALL}"' for steps, r in ((5000, rate), (0, 0.5)))
+        own_curve(
+            f"runs/dqn/seed-{seed}/curve.csv", "\n".join(["steps,opponent,win_rate,game", *rows])
+        )
+    assert cornered("report runs")[0] == 0
+    rows = {row["settings"]: row for row in rows_of(runs / "report/scores.csv")}
+    assert (rows["dqn"]["seeds"], float(rows["dqn"]["iqm"])) == ("2", pytest.approx(0.85))
+    assert len({row["rules"] for row in rows.values()}) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "steps,win_rate\n0,0.5\n1000,0.75\n",
+        "\ufeff Steps ; Win Rate;loss\r\n\r\n0; .5;9\r\n1e3;0.75;\r\n;;\r\n",
+        "method\tsteps\twin_rate\tseed\nmine\t0\t0.5\t3\nmine\t1000.0\t0.75\t3",
+    ],
+)
+def test_two_columns_are_enough_however_they_are_saved(cornered, text):
+    own_curve("mine/curve.csv", text)
+    status, printed, _ = cornered("report mine")
+    assert (status, printed.startswith("mine wins 75.0% against an opponent")) == (0, True)
+    assert [path.stem[-5:] for path in Path("mine").rglob("*.png")] == ["steps"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "must have one column 'steps'"),
+        ("steps,reward\n1,2", "must have one column 'win_rate'"),
+        ("steps,win_rate", "has no rows"),
+        ("steps,win_rate\n1,75", "line 2: win_rate must be a number from 0 to 1"),
+        ("steps,win_rate\n1,nan", "line 2: win_rate must be"),
+        ("steps,win_rate\n1,000,0.5", "it has 3 cells"),
+        ("steps,win_rate\n1,0.5\n1,0.6", "line 3: there is another row"),
+        ("steps,win_rate,game\n1,0.5,rules.toml", "unknown game"),
+    ],
+)
+def test_a_curve_that_cannot_be_read_names_the_cause(cornered, text, message):
+    own_curve("mine/curve.csv", text)
+    status, _, errors = cornered("report mine")
+    assert (status, message in errors) == (1, True)

@@ -1,11 +1,12 @@
 """The weights that a run starts from: random ones, or those that `--init` names."""
 
-from dataclasses import dataclass
-from typing import Protocol, Self
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cornered.agents.network.layout import MAX_WIDTH, Layout, latest_survey, layout_of, shapes_of
+from cornered.agents.network.conv import ConvWeights
+from cornered.agents.network.layout import latest_survey, layout_of
 from cornered.agents.network.model import (
     EvalCache,
     Network,
@@ -14,24 +15,24 @@ from cornered.agents.network.model import (
     new_eval_cache,
     new_network,
 )
+from cornered.agents.network.module import ModuleWeights, read_any_weights
 from cornered.agents.network.transfer import OtherSight
 from cornered.agents.network.weights import Weights, trained_weights
-from cornered.agents.weights import digest_of
+from cornered.agents.weights import check_rules, digest_of
 from cornered.engine.game import Game
 from cornered.engine.internal import other_hands_in, rules_array, start_array
 from cornered.engine.jit.compiler import entry
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import rng_cell
-from cornered.engine.jit.simd_floats import LANES
 from cornered.engine.kernels.interface import play_random
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import is_over
-from cornered.engine.util.checks import multiple, squeeze
+from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.training.network.examples import random_seat_in
+from cornered.engine.util.textfiles import as_path
+from cornered.experiments.training.config import TrainingConfig
+from cornered.experiments.training.examples import random_seat_in
 
 SHIPPED = "shipped"  # stands for the network that comes with Cornered
 
@@ -39,18 +40,18 @@ _GAINS = {"value": 0.1, "policy": 0.1}  # so that a new network has no strong op
 _POSITIONS, _RIDGE = 10_000, 10
 
 
-def first_weights(layout: Layout, width: int, seed: int) -> dict[str, Array]:
-    rng = np.random.default_rng(derive_seed(seed, "weights"))
+def first_weights(shapes: Mapping[str, tuple[int, int]], seed: int) -> dict[str, Array]:
+    rng = np.random.default_rng(seed)
     return {
         name: rng.normal(0, _GAINS.get(name, 1) / shape[0] ** 0.5, shape).astype(np.float32)
-        for name, shape in shapes_of(layout, width).items()
+        for name, shape in shapes.items()
     }
 
 
 def fitted_weights(weights: Weights, game: Game) -> dict[str, Array]:
     """A network for other rules, as one that reads this game's own inputs."""
     network, layout = weights.network_for(game, True), layout_of(game, weights.header.survey)
-    tensors, hands = network.matrices._asdict(), other_hands_in(game)
+    tensors, hands = network.matrices.tensors(), other_hands_in(game)
     if isinstance(network.encoding, OtherSight):
         kept = np.delete(tensors["numbers"], other_hands_in(weights.source_for(game, True)), axis=0)
         tensors["numbers"] = np.insert(kept, [hands.start] * (hands.stop - hands.start), 0, axis=0)
@@ -99,54 +100,35 @@ def sample_first_layer(
         play_random(rules, state, rng[0])
 
 
-class StoredStart(Protocol):
-    """The settings of a run that is to go on."""
-
-    @property
-    def width(self) -> int | None: ...
-
-    @property
-    def survey(self) -> int: ...
-
-    @property
-    def init(self) -> str | None: ...
+class Start(NamedTuple):
+    survey: int  # the version that the network reads
+    digest: str | None = None  # of the network that `init` named
+    tensors: Mapping[str, Array] | None = None
+    shape: Mapping[str, int] = {}  # the options that it settles
 
 
-@dataclass(frozen=True)
-class Start:
-    game: Game
-    width: int
-    survey: int
-    digest: str | None = None  # of the network that was named
-    tensors: dict[str, Array] | None = None
-
-    @classmethod
-    def of(
-        cls,
-        game: Game,
-        init: PathLike | None,
-        width: int | None,
-        usual_width: int,
-        stored: StoredStart | None = None,
-        has_checkpoint: bool = False,
-    ) -> Self:
-        """A run that goes on keeps its network, whichever survey and weights Cornered has now."""
-        width = None if width is None else multiple("width", width, LANES, MAX_WIDTH)
-        if init is None:
-            return cls(game, width or usual_width, stored.survey if stored else latest_survey(game))
-        is_shipped = isinstance(init, str) and squeeze(init) == SHIPPED
-        if is_shipped and has_checkpoint and stored and stored.init:
-            width = multiple("width", width or stored.width, LANES, MAX_WIDTH)
-            return cls(game, width, stored.survey, stored.init)
-        try:
-            weights = trained_weights(game, True) if is_shipped else Weights.read(as_path(init))
-            tensors = fitted_weights(weights, game)
-        except CorneredError as error:
-            raise CorneredError(f"init: {error}") from None
-        header = weights.header
-        if width not in (None, header.width):
-            raise CorneredError(f"init: {weights.path} has the width {header.width}, not {width}")
-        return cls(game, header.width, header.survey, digest_of(weights.tensors), tensors)
-
-    def weights(self, seed: int) -> dict[str, Array]:
-        return self.tensors or first_weights(layout_of(self.game, self.survey), self.width, seed)
+def start_of(game: Game, config: TrainingConfig, stored: Any, has_checkpoint: bool) -> Start:
+    """A run that goes on keeps its network, whichever survey and weights Cornered has now."""
+    is_net = config.model is None and config.network == "net"
+    survey = stored.survey if stored and is_net else latest_survey(game)
+    if config.init is None:
+        return Start(survey)
+    is_shipped = isinstance(config.init, str) and squeeze(config.init) == SHIPPED
+    if is_shipped and has_checkpoint and stored and stored.init:
+        return Start(survey, stored.init)
+    try:
+        if is_net or is_shipped:
+            net = trained_weights(game, True) if is_shipped else Weights.read(as_path(config.init))
+            shape = {"width": net.header.width, "blocks": net.header.blocks} if is_net else {}
+            tensors, survey = fitted_weights(net, game), net.header.survey if is_net else survey
+            return Start(survey, digest_of(net.tensors), tensors, shape)
+        weights = read_any_weights(config.init, config.model)
+        check_rules(weights.path, weights.header, game)
+        if isinstance(weights, ModuleWeights):
+            return Start(survey, digest_of(weights.tensors), weights.tensors)
+        if not isinstance(weights, ConvWeights):
+            raise CorneredError(f"{weights.path} has the network 'net', not 'conv'")
+        shape = {"channels": weights.header.channels, "layers": weights.header.layers}
+        return Start(survey, digest_of(weights.tensors), weights.tensors_for(game), shape)
+    except CorneredError as error:
+        raise CorneredError(f"init: {error}") from None

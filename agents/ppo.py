@@ -2,21 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from cornered.agents.network import weights as net
+from cornered.agents.network.module import AnyWeights, read_any_weights
 from cornered.agents.network.policy import (
     PolicyWorkspace,
     choose_place,
     find_logits,
     new_policy_workspace,
 )
-from cornered.agents.ppo.network import KIND, PolicyFile, PolicyHeader, PolicyNetwork
+from cornered.agents.network.weights import Weights
 from cornered.agents.search.options import RemembersOptions
-from cornered.agents.weights import NET_FILE, POLICY_FILE, file_in, read_weights
+from cornered.agents.weights import digest_of
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.compiled import (
@@ -30,7 +29,7 @@ from cornered.engine.players.compiled import (
 from cornered.engine.util.checks import flag, real
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View
 
 
@@ -58,25 +57,27 @@ class Ppo(RemembersOptions, BuiltInAgent):
         path: PathLike,
         temperature: float = 0,
         *,
+        model: Any = None,
         transfer: bool = False,
         quantised: bool = True,
     ) -> None:
-        self._start(real("temperature", temperature, 0, 100), _read(as_path(path)))
+        self._start(real("temperature", temperature, 0, 100), read_any_weights(path, model))
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
-        if self._transfer and isinstance(self._file, PolicyFile):
-            raise CorneredError(f"transfer is for the network 'net', but {path} has 'conv'")
+        if self._transfer and self._needs_python:
+            raise CorneredError(f"transfer is for the network 'net', but {path} has another")
 
     @classmethod
-    def from_weights(cls, weights: net.Weights, temperature: float) -> Self:
-        """For weights that are in training, which keeps them in floats."""
+    def from_weights(cls, weights: AnyWeights, temperature: float, quantised: bool) -> Self:
+        """For weights that are in no file."""
         agent = object.__new__(cls)
-        agent.given_options = {}
+        agent.given_options, agent._quantised = {}, quantised
         agent._start(temperature, weights)
         return agent
 
-    def _start(self, temperature: float, file: PolicyFile | net.Weights) -> None:
+    def _start(self, temperature: float, file: AnyWeights) -> None:
         self._temperature, self._file = float(temperature), file
-        self._needs_python = isinstance(file, PolicyFile)  # `conv` is written in NumPy
+        self._needs_python = not isinstance(file, Weights)
+        self._maker = getattr(file, "maker", None)  # by which a tournament sees a user's code
         super().__init__()
 
     def reset(self, seed: int | None = None) -> None:
@@ -89,43 +90,41 @@ class Ppo(RemembersOptions, BuiltInAgent):
             return super().act(view)
         legal = choices_in(view)
         self.prepare(view.game)
-        scores = self._work.scores(view.observation()[None])[0, legal]
+        scores = self._work(view.features()[None], view.action_mask()[None])[0][0, legal]
         if self._temperature:
             # The largest of logits plus Gumbel noise is a sample of their softmax.
             scores = scores + self._temperature * self._rng.gumbel(size=len(legal))
         return legal[int(scores.argmax())]
 
     def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> PpoWorkspace:
-        assert isinstance(self._file, net.Weights)
+        assert isinstance(self._file, Weights)
         policy = new_policy_workspace(self._file.network_for(game, self._transfer, self._quantised))
         return PpoWorkspace.of(game, policy=policy, temperature=self._temperature)
 
     def _load(self, game: Game) -> None:
-        if isinstance(self._file, PolicyFile):
-            self._work = self._file.network_for(game)
-            game.new_state(0).view(0).observation()  # compiles it, off the clock
-        else:
+        if isinstance(self._file, Weights):
             super()._load(game)
+        else:
+            self._work = self._file.evaluator(game)
+            game.new_state(0).view(0).features()  # compiles it, off the clock
+
+    def _reads_features(self, game: Game) -> bool:
+        return True
 
     def _policy_for(self, game: Game) -> Callable[[Array, Array], Array] | None:
-        """A convolutional network's choices for a whole batch at once, if they need no seed."""
-        if type(self) is not Ppo or self._temperature or not isinstance(self._file, PolicyFile):
+        """A module's choices for a whole batch at once, if they need no seed."""
+        file = self._file
+        if type(self) is not Ppo or self._temperature or isinstance(file, Weights):
             return None
-        return _BestActions(self._file.digest, self._file.network_for(game))
-
-
-def _read(path: Path) -> PolicyFile | net.Weights:
-    path = file_in(path, POLICY_FILE, NET_FILE)
-    kinds: dict[str, Any] = {KIND: PolicyHeader, net.KIND: net.NetHeader}
-    header, tensors = read_weights(path, kinds)
-    return (PolicyFile if header.kind == KIND else net.Weights)(path, header, tensors)
+        identity = digest_of(file.tensors), self._maker
+        return _BestActions(identity, file.evaluator(game))
 
 
 @dataclass(frozen=True)
 class _BestActions:
-    digest: str  # by which a batch knows that it has seated these weights already
-    network: PolicyNetwork = field(compare=False)
+    identity: object  # by which a batch knows that it has seated this network already
+    evaluate: Callable[[Array, Array], tuple[Array, Array]] = field(compare=False)
 
-    def __call__(self, observations: Array, masks: Array) -> Array:
-        actions: Array = np.where(masks, self.network.scores(observations), -np.inf).argmax(axis=1)
+    def __call__(self, features: Array, masks: Array) -> Array:
+        actions: Array = np.where(masks, self.evaluate(features, masks)[0], -np.inf).argmax(axis=1)
         return actions

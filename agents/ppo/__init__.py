@@ -1,1 +1,0 @@
-"""The agent `ppo`, which plays a trained policy without PyTorch."""

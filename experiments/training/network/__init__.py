@@ -1,1 +1,0 @@
-"""The network of the agent `net`, as both trainers learn it."""

@@ -1,1 +1,0 @@
-"""`--network conv`: a convolutional network, trained by sb3-contrib."""

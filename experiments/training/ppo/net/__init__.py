@@ -1,1 +1,0 @@
-"""`--network net`: the network of the agent `net`, trained by compiled code."""
