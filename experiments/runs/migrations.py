@@ -33,8 +33,6 @@ _SELFPLAY = {
     **{"mcts_games": 0.0, "mcts_turns": 50, "mcts_sims": 100, "window_share": 0.5},
     **{"least_window": 4, "slowing_rounds": 25, "evaluation_sims": 32},
     "evaluate": ["random", "uct:sims=200", "greedy", "mcts:sims=400"],
-    "fast_sims": 6,
-    "fast_share": 0.0,
 }
 _PPO = {
     **{

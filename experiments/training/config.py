@@ -57,8 +57,9 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     layers: Annotated[int, about("The 3x3 layers of conv after the first.", 0, 32)] = 2
 
     batch_size: Annotated[int, about("Examples in a minibatch.", 2, 2**20)] = 1024
-    learning_rate: Annotated[float, about("At first.", 1e-7, 0.1)] = 0.003
-    weight_decay: Annotated[float, about("Decoupled, as in AdamW.", 0, 1)] = 0.05
+    learning_rate: Annotated[float, about("The rate at the start.", 1e-7, 0.1)] = 0.003
+    weight_decay: Annotated[float, about(
+        "Decoupled. Under muon it spares what is not a matrix.", 0, 5)] = 0.5
     optimizer: Annotated[str, about(
         "With muon, AdamW trains only what is not a matrix.", metavar="muon|adamw")] = "muon"
     muon_momentum: Annotated[float, about("Muon's momentum.", 0, 0.999)] = 0.95
@@ -69,8 +70,8 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     averaging: Annotated[float, about(
         "The weights that play are an average over this share of the run so far.", 0, 1)] = 0.1
     averaged_updates: Annotated[int, about(
-        "That average spans at most so many updates.", 1, 10**6)] = 8
-    value_weight: Annotated[float, about("The weight of the value loss.", 0, 100)] = 2.0
+        "That average spans at most so many updates.", 1, 10**6)] = 32
+    value_weight: Annotated[float, about("The weight of the value loss.", 0, 100)] = 4.0
     value_floor: Annotated[float, about(
         "Below this share of the win, the value loss is a squared error.", 0.0001, 1)] = 0.05
     z_loss: Annotated[float, about(
@@ -79,7 +80,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
         "With chance, the share of examples that are shown as a search sees a leaf.", 0, 1)] = 0.75
     opening_turns: Annotated[int, about(
         "Up to so many random turns begin a game.", 0, 32)] = 3
-    quantised: Annotated[bool, about("Whether net plays its games in integers.")] = True
+    quantised: Annotated[bool, about("Play the games of net in integers, not in floats.")] = True
 
     evaluate: Annotated[list[str], about(
         "Once for each opponent in the learning curve.", metavar="SPEC")] = []  # noqa: RUF012

@@ -33,6 +33,7 @@ from cornered.engine.kernels.seats import (
     seat_after,
     share_of,
 )
+from cornered.engine.state import State
 
 
 class Example(Record):
@@ -210,13 +211,18 @@ def write_dense(examples: Examples, dense: Dense) -> None:
 def write_random_examples(game: Game, examples: Examples, count: int) -> None:
     """From the start of random games, with even targets. Every second one's game has an end."""
     for row in range(count):
-        state, rng, example = game.new_state(row), random.Random(row), examples.records[row]
+        state, example = game.new_state(row), examples.records[row]
         legal = state.legal_actions()
         examples.states[row], examples.legal[row, : len(legal)] = state_array(state)[0], legal
         example["observer"], example["choices"] = state.player, len(legal)
         example["shares"], example["policy_weight"] = 1 / game.num_players, 1
         examples.policy[row] = 1 / len(legal)
         if len(examples.last_states):
-            while row % 2 == 0 and not state.is_over:
-                state.apply(rng.choice(state.legal_actions()))
-            examples.last_states[row] = state_array(state)[0]
+            examples.last_states[row] = state_array(state if row % 2 else random_game(game, row))[0]
+
+
+def random_game(game: Game, seed: int) -> State:
+    state, rng = game.new_state(seed), random.Random(seed)
+    while not state.is_over:
+        state.apply(rng.choice(state.legal_actions()))
+    return state

@@ -68,7 +68,7 @@ class Loop:
             self._restore()
             last = self._curve[-1]
             is_scored = last.steps == self._steps and last.scores.keys() == {*self._config.evaluate}
-            if self._is_finished() and is_scored:
+            if self._is_finished(self._spent()) and is_scored:
                 return self._save_results(is_last=True)  # in case it was stopped between two files
         with self._folder.log(self._steps + bool(self._curve)) as log:
             if not self._curve:
@@ -89,15 +89,15 @@ class Loop:
             is_shown=config.progress,
             status=lambda: f"{self._steps:,} steps",
         ) as advance:
-            spent, seconds, is_finished = self._spent(), self._seconds(), self._is_finished()
+            spent, seconds = self._spent(), self._seconds()
+            is_finished = self._is_finished(spent)
             while not is_finished:
                 self._diagnostics = self._learner.update(self._updates, spent)
                 self._updates += 1
                 log(self._steps, {f"train/{k}": v for k, v in self._diagnostics.items()})
-                before, spent, is_finished = spent, self._spent(), self._is_finished()
-                if int(config.snapshots * spent) > int(config.snapshots * before) or (
-                    config.snapshots and is_finished
-                ):
+                before, spent = spent, self._spent()
+                is_finished = self._is_finished(spent)
+                if int(config.snapshots * spent) > int(config.snapshots * before):
                     self._folder.save_snapshot(self._weights(), self._steps)
                 earlier, seconds = seconds, self._seconds()
                 if not is_finished and self._is_evaluated(earlier, seconds):
@@ -115,10 +115,8 @@ class Loop:
         config = self._config
         if config.evaluate_at is None and config.evaluation_minutes is None:
             return ends_a_gap(self._updates, config.evaluation_interval)
-        before, gap = (
-            self._steps - config.steps_an_update,
-            60 * (config.evaluation_minutes or math.inf),
-        )
+        before = self._steps - config.steps_an_update
+        gap = 60 * (config.evaluation_minutes or math.inf)
         is_named = any(before < steps <= self._steps for steps in config.evaluate_at or ())
         return is_named or seconds // gap > earlier // gap
 
@@ -182,5 +180,5 @@ class Loop:
         by_time = self._seconds() / 60 / (self._config.minutes or math.inf)
         return min(1.0, max(by_time, self._steps / (self._config.most_steps or math.inf)))
 
-    def _is_finished(self) -> bool:
-        return self._spent() == 1 and self._updates >= self._learner.least_updates
+    def _is_finished(self, spent: float) -> bool:
+        return spent == 1 and self._updates >= self._learner.least_updates

@@ -19,8 +19,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from cornered.agents.network.features import terms_at
 from cornered.agents.network.model import forward, policy_logits, write_shares
@@ -33,8 +31,13 @@ from cornered.engine.jit.simd_floats import LANES
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.seats import is_in, seat_after
 from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.extras import needing
 from cornered.experiments.training.backward import AT_ONCE, Gradients, Transposed, backward, flush
 from cornered.experiments.training.examples import Dense, Example, Examples, encode_example
+
+with needing("train", "Training"):
+    import torch
+    from torch import Tensor
 
 _NEGLIGIBLE = np.float32(1e-6)
 _LEAST_SHARE = 1e-6  # in the logged cross-entropy

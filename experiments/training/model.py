@@ -63,7 +63,6 @@ class Model:
         self.is_net = config.model is None and config.network == "net"
         in_kernels = self.is_net and config.loss is None
         self.device = checked_device(squeeze(str(config.device)), not in_kernels)
-        self.is_on_cpu = self.device.type == "cpu"
         self.threads, self.layout = Threads(threads), layout_of(game, start.survey)
         self._maker = config.model or (
             partial(NetModule, width=config.width, blocks=config.blocks, survey=start.survey)
@@ -75,7 +74,7 @@ class Model:
             modules.load_tensors(self._module, start.tensors, "init: its network")
         self._module.to(self.device)
         self._sums = Sums.array(threads)
-        if in_kernels and self.is_on_cpu:
+        if in_kernels and self.device.type == "cpu":
             self._works = self._share_with_kernels()
         else:
             self._works = []
@@ -88,9 +87,8 @@ class Model:
                 self._unused[name] = torch.tensor(is_unused, device=self.device)
                 self._weights[name].data.masked_fill_(self._unused[name], 0)
         self._average = copy.deepcopy(self._module).eval().requires_grad_(False)
-        self._pairs = list(
-            zip(*(m.state_dict().values() for m in (self._average, self._module)), strict=True)
-        )
+        averages, latest = self._average.state_dict(), self._module.state_dict()
+        self._pairs = [(averages[name], each) for name, each in latest.items()]
         self._optimizer = Optimizer(self._weights, config)
         self._transpose()
 
@@ -98,7 +96,8 @@ class Model:
         self, minibatches: list[Array], write: Write, rate: float, by: Coefficients, updates: int
     ) -> dict[str, float]:
         """Take a step for each minibatch, after so many updates. Returns the mean losses."""
-        config, self._sums[:] = self._config, 0
+        config = self._config
+        self._sums[:] = 0
         span = len(minibatches) * min(config.averaging * updates, config.averaged_updates)
         # PyTorch's threads would only compete with those of the kernels.
         with (
@@ -207,7 +206,8 @@ class Model:
             add(numbers, self._rooms[0], None)
             return
         parts = np.array_split(numbers, len(self._works))
-        self.threads.run(map(partial(partial, add), parts, self._rooms, self._works))
+        jobs = zip(parts, self._rooms, self._works, strict=True)
+        self.threads.run(partial(add, *each) for each in jobs)
         totals = [work.gradients for work in self._works]
         backward.take_totals(totals, self._gradient, 1 / len(numbers))
         for name, each in self._gradient.tensors().items():
@@ -248,6 +248,11 @@ class Model:
                 raise CorneredError(f"the gradient of {name}.{key} is NaN, before any training")
         self._module.zero_grad()
         modules.call(f"copying {name}", copy.deepcopy, self._module)
+        for key, each in modules.call(f"saving {name}", _copied, self._module.state_dict()).items():
+            if not np.isfinite(each).all():
+                raise CorneredError(
+                    f"{name}.{key} is not finite; a buffer may be, with persistent=False"
+                )
 
     def _check_weights(self) -> None:
         most = torch.finfo(torch.half if self.is_net else torch.float).max  # as its file has them

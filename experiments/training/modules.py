@@ -3,15 +3,18 @@
 import math
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import pad, relu
 
 from cornered.agents.network.conv import conv_layout
 from cornered.agents.network.features import MEASURE_SCALE
 from cornered.agents.network.layout import block_names, latest_survey, layout_of, shapes_of
 from cornered.engine.game import Game
+from cornered.engine.util.extras import needing
 from cornered.experiments.training.start import first_weights
+
+with needing("train", "Training"):
+    import torch
+    from torch import Tensor, nn
+    from torch.nn.functional import pad, relu
 
 
 class NetModule(nn.Module):

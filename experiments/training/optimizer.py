@@ -37,7 +37,7 @@ class Optimizer:
         self._adam = torch.optim.AdamW(
             [{"params": [weights[name] for name in self._moments]}],
             betas=(config.adam_beta1, config.adam_beta2),
-            weight_decay=config.weight_decay,
+            weight_decay=config.weight_decay * (config.optimizer == "adamw"),
         )
         self._adam.state.update({weights[name]: each for name, each in self._moments.items()})
 

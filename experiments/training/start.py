@@ -110,7 +110,7 @@ class Start(NamedTuple):
 def start_of(game: Game, config: TrainingConfig, stored: Any, has_checkpoint: bool) -> Start:
     """A run that goes on keeps its network, whichever survey and weights Cornered has now."""
     is_net = config.model is None and config.network == "net"
-    survey = stored.survey if stored and is_net else latest_survey(game)
+    survey = stored.survey if stored and config.model is None else latest_survey(game)
     if config.init is None:
         return Start(survey)
     is_shipped = isinstance(config.init, str) and squeeze(config.init) == SHIPPED

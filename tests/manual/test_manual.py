@@ -183,10 +183,10 @@ def test_the_table_of_a_tournaments_options_is_that_of_their_struct():
 
 def training_tables():
     def flag(name, option):
-        return option.flag or f"--{'no-' * (option.default is True)}{name.replace('_', '-')}"
+        return option.flag or f"--{name.replace('_', '-')}"
 
     def row(name, option, *configs):
-        usual = [each.default_in_words(name).replace("True", "") for each in configs]
+        usual = [each.default_in_words(name).replace("True", "on") for each in configs]
         if len(set(usual)) > 1:
             usual = [f"PPO {usual[0]}. Self-play {usual[1]}"]
         return f"| `{flag(name, option)}` | {usual[0]} | {option.meta.description} |\n"

@@ -20,6 +20,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
 from cornered.engine.players.policy import PolicyAgent
 from cornered.engine.util.threads import split_rows
+from cornered.experiments.training.examples import random_game
 from cornered.experiments.training.model import Model
 from cornered.experiments.training.ppo.config import CURRENT, POOL, PpoConfig
 from cornered.experiments.training.ppo.rollouts import (
@@ -47,6 +48,9 @@ class Actors:
         self._runners = [
             BatchRunner(game, len(part), ANY_SEAT, 0, True, self._threads) for part in self._parts
         ]
+        # A longer opening would leave a short game no turn to learn from.
+        usual_turns = statistics.median_low(random_game(game, seed).turn for seed in range(15))
+        self._most_opening_turns = min(config.opening_turns, usual_turns // 2)
         self.pool_envs: list[int] = []
         for place, opponent in enumerate(config.opponents):
             indices = range(place, config.envs, len(config.opponents))
@@ -118,7 +122,7 @@ class Actors:
 
     def _opening_turns(self, rng: np.random.Generator, steps: int) -> list[int]:
         """Some games have no opening, so that first turns are learnt too."""
-        turns: list[int] = rng.integers(self._config.opening_turns + 1, size=steps).tolist()
+        turns: list[int] = rng.integers(self._most_opening_turns + 1, size=steps).tolist()
         return turns
 
     def _opponent(self, tensors: Mapping[str, Array], rng: np.random.Generator) -> Any:

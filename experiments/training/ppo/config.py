@@ -22,16 +22,18 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
     defaults: ClassVar[dict[str, dict[str, Any]]] = {
         "": {
             "minutes": 10, "opponents": [CURRENT], "evaluate": ["random", "greedy"],
-            "weight_decay": 0.25, "z_loss": 0.001, "leaf_share": 0.125, "opening_turns": 2,
-            "averaged_updates": 64,
+            "weight_decay": 0.6, "value_weight": 5.0, "z_loss": 0.001, "leaf_share": 0.125,
+            "opening_turns": 8, "averaged_updates": 64,
         },
-        "chance": {"opening_turns": 0},
+        "chance": {"opening_turns": 0, "gae_lambda": 0.65},
+        "trapmove": {"gae_lambda": 0.4},
         # Against itself alone, it does well in self-play but loses to `greedy`.
-        "bright": {"opponents": [CURRENT, POOL], "weight_decay": 0.05},
+        "bright": {"opponents": [CURRENT, POOL]},
         "conv": {
             "opponents": ["random", POOL], "envs": 256, "batch_size": 512, "entropy": 0.01,
             "gae_lambda": 0.9, "value_weight": 0.5, "advantage_filter": 0.0, "weight_decay": 0.0,
-            "optimizer": "adamw", "stage_updates": 32, "evaluation_interval": 32,
+            "final_entropy": 1.0, "optimizer": "adamw",
+            "stage_updates": 32, "evaluation_interval": 32,
         },
     }
 
@@ -49,12 +51,12 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
     epochs: Annotated[int, about("Passes over each rollout.", 1, 100)] = 1
     gamma: Annotated[float, about("The discount for each step.", 0, 1)] = 1.0
     gae_lambda: Annotated[float, about(
-        "The lambda of generalised advantage estimation.", 0, 1)] = 0.65
+        "The lambda of generalised advantage estimation.", 0, 1)] = 0.75
     clip: Annotated[float, about("The range of PPO's clipping.", 0.001, 10)] = 0.2
     entropy: Annotated[float, about(
-        "The weight of the bonus for keeping choices open, at first.", 0, 1)] = 0.1
+        "The weight of the bonus for keeping choices open, at first.", 0, 1)] = 0.2
     final_entropy: Annotated[float, about(
-        "The share of that weight at the end of the run.", 0, 1)] = 1.0
+        "The share of that weight at the end of the run.", 0, 1)] = 0.2
     final_learning_rate: Annotated[float, about(
         "The share of the learning rate at the end of the run.", 0, 1)] = 0.02
     kl: Annotated[float, about("The weight of the penalty KL(new, old).", 0, 100)] = 0.0
@@ -84,9 +86,10 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
 class ExploitConfig(PpoConfig, frozen=True, kw_only=True):
     defaults: ClassVar[dict[str, dict[str, Any]]] = PpoConfig.defaults | {
         # Its opponent may be slow, so its updates are smaller and come sooner.
-        "": PpoConfig.defaults[""] | {"minutes": 5, "envs": 256, "batch_size": 512},
+        "": PpoConfig.defaults[""] | {
+            "minutes": 5, "envs": 256, "batch_size": 512, "opening_turns": 2},
         # The usual steps would undo what a trained network knows, long before they taught it more.
-        "init": {"learning_rate": 0.0003, "entropy": 0.02},
+        "init": {"learning_rate": 0.0003, "entropy": 0.02, "final_entropy": 1.0},
     }
 
     games: Annotated[int, about("In the final match.", 1, MAX_GAMES)] = 2000

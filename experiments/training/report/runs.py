@@ -147,12 +147,13 @@ def _read_run(folder: Path) -> TrainingRun:
             curves[opponent].append(Point(point.steps, point.seconds, score.win_rate))
     if not curves:
         raise damaged(folder / CHECKPOINT, "it has no evaluation")
-    values = {name: getattr(settings, name) for name in ("survey", *stored_options(kind))}
+    values = {name: getattr(settings, name) for name in stored_options(kind)}
     digests = dict(settings.digests)
     for name in digests.keys() & {"model", "loss"}:
         values[name] = f"{values[name]}#{digests.pop(name)[-8:]}"
     steps = progress.updates * kind(**values).steps_an_update
-    shown = {k: _shown(v) for k, v in (values | {"digests": digests}).items() if k != "seed"}
+    values |= {"survey": settings.survey, "digests": digests}
+    shown = {name: _shown(value) for name, value in values.items() if name != "seed"}
     return TrainingRun(
         folder,
         kind.method,

@@ -132,7 +132,7 @@ def write_examples(
         for seat in range(rules.players):
             example.shares[seat] = decision.shares[example.observer, seat] / WHOLE
         example.choices = legal_actions(rules, state, examples.legal[row])
-        example.policy_weight = decision.probabilities[0] > 0
+        example.policy_weight = 1
         _write_policy(decision, examples.legal[row, : example.choices], examples.policy[row])
         if len(examples.last_states):
             last, ending = ring.decisions[ring.last[index]], examples.last_states[row]

@@ -20,10 +20,12 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     not_stored = (*TrainingConfig.not_stored, "rounds", "workers", "cluster")
     defaults: ClassVar[dict[str, dict[str, Any]]] = {
         "": {
-            "minutes": 30, "width": 128, "evaluation_games": 60, "evaluation_sims": 32,
+            "minutes": 30, "width": 128, "learning_rate": 0.0025,
+            "evaluation_games": 60, "evaluation_sims": 32,
             # With simulation limits, a rating does not depend on the machine.
             "evaluate": ["random", "uct:sims=200", "greedy", "mcts:sims=400"],
         },
+        "chance": {"td_lambda": 0.92},
         # Left to themselves, its players stop attacking early, and then forget how to defend.
         "bright": {"mcts_games": 0.5},
     }
@@ -31,14 +33,12 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     rounds: Annotated[int, about(
         "Of play and learning. Alone, it makes a CPU run repeatable.", 2, 10**9)] | None = None
     decisions: Annotated[int, about(
-        "In a round: a multiple of 1024.", CHUNK, 128 * CHUNK)] = 16_384
-    sims: Annotated[int, about("Simulations a decision, at most.", 2, 4096)] = 32
+        "In a round: a multiple of 1024.", CHUNK, 128 * CHUNK)] = 8192
+    sims: Annotated[int, about("Simulations a decision, at most.", 2, 4096)] = 16
     sims_an_action: Annotated[int, about(
         "At most so many for each legal action.", 1, 4096)] = 8
-    fast_sims: Annotated[int, about("EXPERIMENT", 2, 4096)] = 6
-    fast_share: Annotated[float, about("EXPERIMENT", 0, 1)] = 0.0
     considered: Annotated[int, about(
-        "Actions at the root, which sequential halving narrows to one.", 1, 1024)] = 16
+        "Actions at the root, which sequential halving narrows to one.", 1, 1024)] = 8
     sharpness: Annotated[float, about(
         "How much a logit of the target rises between a loss and a win.", 0, 1000)] = 400.0
     c: Annotated[float, about("PUCT's exploration constant, below the root.", 0, 100)] = 0.4
@@ -46,16 +46,17 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
         "The chance of a random action, where nothing is hidden.", 0, 1)] = 0.02
     mcts_games: Annotated[float, about(
         "The share of games in which mcts plays one seat's first turns.", 0, 1)] = 0.0
-    mcts_turns: Annotated[int, about("Those are among the first so many, at most.", 0, 10**6)] = 50
+    mcts_turns: Annotated[int, about(
+        "The most first turns, of all seats, in which it plays.", 0, 10**6)] = 50
     mcts_sims: Annotated[int, about("The simulations of that mcts.", 1, 10_000)] = 100
     td_lambda: Annotated[float, about(
-        "Of the value target: 0 is the search's value, and 1 the result.", 0, 1)] = 0.92
+        "Of the value target: 0 is the search's value, and 1 the result.", 0, 1)] = 0.96
     replay_ratio: Annotated[float, about(
-        "How often a decision is learnt from, on average.", 0.01, 1000)] = 4.0
+        "How often a decision is learnt from, on average.", 0.01, 1000)] = 2.0
     window_share: Annotated[float, about(
         "The share of all rounds, the newest, that are learnt from.", 0, 1)] = 0.5
-    least_window: Annotated[int, about("Those are at least so many,", 1, 8192)] = 4
-    window: Annotated[int, about("and at most so many.", 1, 8192)] = 32
+    least_window: Annotated[int, about("The fewest rounds that are learnt from.", 1, 8192)] = 4
+    window: Annotated[int, about("The most rounds that are learnt from.", 1, 8192)] = 32
     slowing_rounds: Annotated[float, about(
         "The learning rate is divided by sqrt(1 + rounds / this).", 0.01, 10**9)] = 25.0
     workers: Annotated[int, about(

@@ -57,7 +57,6 @@ class Place(Record):
 
     index: Int64  # of the decision at hand
     is_searching: Bool
-    is_fast: Bool
     seed: UInt64  # of its draws
     # Of its game:
     first: Int64  # decision
@@ -68,7 +67,6 @@ class Place(Record):
 
 class Chunk(Struct):
     search: Search
-    fast: Search
     config: Any  # a struct of the options that kernels read
     start: BaseState
     state: BaseState
@@ -118,11 +116,10 @@ def _new_chunk(
     # If it never plays, a stand-in costs no compiling.
     agent = Mcts(sims=config.mcts_sims, mb=1, reuse=False) if config.mcts_games else None
     mcts: Any = compiled.compile_agent(agent, game, 1)
-    names = "opening_turns", "mcts_games", "mcts_turns", "td_lambda", "fast_share"
+    names = "opening_turns", "mcts_games", "mcts_turns", "td_lambda"
     search = new_search(game, node_type(Net), nodes, limit=sims, root=root, leaves=leaves, **fields)
     return Chunk(
         search=search,
-        fast=search._replace(limit=config.fast_sims),
         config=Struct(
             exploration=0.0 if game.has_secrets else config.exploration,
             **{name: getattr(config, name) for name in names},
@@ -170,8 +167,6 @@ def _begin_game(chunk: Chunk) -> None:
 def _begin_decision(chunk: Chunk) -> None:
     """Begin a search from the view of the seat to act."""
     search, place = chunk.search, chunk.place
-    place.is_fast = random_fraction(search.rng) < chunk.config.fast_share
-    search = chunk.fast if place.is_fast else chunk.search
     if place.index == place.first:
         _begin_game(chunk)
     place.is_searching = True
@@ -197,7 +192,7 @@ def _end_decision(chunk: Chunk) -> None:
     order, policy = search.root.order[0], search.root.policy
     listed = min(TOP_ACTIONS, len(children))
     gumbel.bring_forward(order, policy, len(children), listed)
-    for rank in range(listed * (not place.is_fast)):
+    for rank in range(listed):
         decision.top_actions[rank] = children[order[rank]].action
         decision.probabilities[rank] = WHOLE * policy[order[rank]]
 

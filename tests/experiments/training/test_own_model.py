@@ -21,6 +21,7 @@ from cornered.experiments import (
     train_ppo,
     train_selfplay,
 )
+from cornered.experiments.training import loop
 
 from support.dask_cluster import started
 from support.modules import Mlp, final_board
@@ -303,7 +304,7 @@ def test_snapshots_enter_a_tournament_by_a_glob(train, tmp_path):
 
 
 @either
-def test_the_times_and_the_opponents_of_evaluations_are_chosen_and_change_nothing(train, tmp_path):
+def test_evaluations_are_chosen_and_change_nothing(train, tmp_path, monkeypatch):
     def steps_of(name, **options):
         train(SMALL, out=tmp_path / name, **updates(train, 6) | options)
         rows = (tmp_path / name / "curve.csv").read_text("utf-8-sig").splitlines()[1:]
@@ -312,6 +313,9 @@ def test_the_times_and_the_opponents_of_evaluations_are_chosen_and_change_nothin
 
     assert steps_of("usual") == [0, 6]
     assert steps_of("listed", evaluate_at="1000, 5120") == [0, 1, 5, 6]
+    with monkeypatch.context() as patch:  # a clock on which each update takes a minute
+        patch.setattr(loop.Loop, "_seconds", lambda self: 60 * self._updates)
+        assert steps_of("timed", evaluation_minutes=2.5) == [0, 3, 5, 6]
     assert steps_of("even", evaluation_interval=2) == [0, 2, 4, 6]
     assert steps_of("two", evaluate=["greedy", "uct:sims=2"], evaluation_sims=3) == [0, 0, 6, 6]
 

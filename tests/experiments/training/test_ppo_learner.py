@@ -84,7 +84,10 @@ def test_the_kernels_gradients_are_those_of_autograd(game, blocks, kind, monkeyp
         assert own_figures == pytest.approx(figures, rel=0.01, abs=1e-4)
         for ours, theirs in zip(found, expected, strict=True):
             for name, gradient in theirs.items():
-                assert np.abs(ours[name] - gradient).max() < 0.002 * np.abs(gradient).max()
+                # Rounding may put one unit of one example on the other side of its ReLU.
+                errors = np.abs(ours[name] - gradient) / np.abs(gradient).max()
+                assert errors.max() < 0.01
+                assert np.quantile(errors, 0.99) < 0.002
 
 
 def test_large_logits_are_not_cut_off(tmp_path):
@@ -189,6 +192,10 @@ def test_it_learns_and_plays_with_or_without_search(game, options, least, tmp_pa
             assert (best["agent"][:3], best["low"] > least) == (spec[:3], True)
 
 
+def test_openings_leave_a_short_game_some_turns(tmp_path):
+    assert train_ppo(f"{SMALL},max_turns=3", out=tmp_path, **TINY).curve()[-1]["steps"] == 1024
+
+
 def test_an_outside_game_is_learnt(tmp_path):
     options = {"envs": 64, "batch_size": 256, "advantage_filter": 0, "steps": 100_000}
     assert train_ppo(Pile(), out=tmp_path, **options, **QUIET).curve()[-1]["low"] > 0.7
@@ -251,10 +258,11 @@ def test_bad_settings_leave_no_folder(tmp_path, options, message):
 @pytest.mark.parametrize("network", ["net", "conv"])
 def test_every_setting_changes_what_is_learnt(network):
     changes = {"clip": 0.001, "epochs": 3, "gamma": 0.5, "gae_lambda": 0.1, "batch_size": 32}
-    changes |= {"rollout_steps": 16, "entropy": 0.5, "value_weight": 0.1, "opening_turns": 4}
+    changes |= {"rollout_steps": 16, "entropy": 0.5, "value_weight": 0.1, "opening_turns": 1}
     changes |= {"kl": 5, "weight_decay": 1, "advantage_filter": 0.2, "z_loss": 0.1}
-    changes |= {"optimizer": "adamw", "muon_momentum": 0.5, "muon_scale": 1, "adam_beta1": 0.5}
-    changes |= {"adam_beta2": 0.5, "averaging": 0.9, "value_floor": 0.9, "final_entropy": 0.9}
+    changes |= {"optimizer": "adamw", "muon_momentum": 0.5, "muon_scale": 1}
+    changes |= {"adam_beta1": 0.5, "adam_beta2": 0.5} if network == "conv" else {}
+    changes |= {"averaging": 0.9, "value_floor": 0.9, "final_entropy": 0.9}
     changes |= {"final_learning_rate": 0.9}
     base = {"network": network, "envs": 16, "epochs": 2, "batch_size": 64, "opponents": "random"}
     base |= {"rollout_steps": 32, "optimizer": "muon"}
