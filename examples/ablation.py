@@ -55,7 +55,7 @@ VARIANTS = {
 
 
 def main(out="runs/ablation", **changes):
-    settings = {"rounds": 24, "seeds": [1, 2, 3], "evaluation_interval": 4}
+    settings = {"rounds": 16, "seeds": [1, 2, 3], "chunk": 128, "evaluation_interval": 4}
     settings |= {"evaluate": ["mcts:sims=100"], "evaluation_games": 200} | changes
     for name, options in VARIANTS.items():
         train_selfplay("brainy:size=5", out=f"{out}/{name}", **settings, **options)

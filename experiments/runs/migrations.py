@@ -31,7 +31,7 @@ _TRAINING = {
 _SELFPLAY = {
     **{"averaging": 0.04, "z_loss": 0.0001, "leaf_share": 0.75, "sims_an_action": 8},
     **{"mcts_games": 0.0, "mcts_turns": 50, "mcts_sims": 100, "window_share": 0.5},
-    **{"least_window": 4, "slowing_rounds": 25, "evaluation_sims": 32},
+    **{"chunk": 1024, "least_window": 4, "slowing_rounds": 25, "evaluation_sims": 32},
     "evaluate": ["random", "uct:sims=200", "greedy", "mcts:sims=400"],
 }
 _PPO = {

@@ -49,6 +49,7 @@ def read_curves(path: Path) -> dict[RunKey, dict[str, list[Point]]]:
         lambda: defaultdict(dict)
     )
     games: dict[str, str] = {"unnamed": "unnamed"}
+    spellings: dict[tuple[str, str], str] = {}  # the first of each name
     for count, line in enumerate(lines):
         try:
             if count == MAX_ROWS:
@@ -58,11 +59,13 @@ def read_curves(path: Path) -> dict[RunKey, dict[str, list[Point]]]:
             if any(cells[len(columns) :]):
                 raise CorneredError(f"it has {len(cells)} cells, for {len(columns)} columns")
             row = usual | {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+            for name in "method", "opponent":
+                row[name] = spellings.setdefault((name, squeeze(row[name])), row[name])
             steps, seconds, win_rate, seed = (_number(name, row.get(name, "")) for name in _HIGHEST)
             if row["game"] not in games:
                 games[row["game"]] = game_from_spec(row["game"]).spec
             curve = points[RunKey(row["method"], games[row["game"]], int(seed))][row["opponent"]]
-            point = Point(int(steps), seconds, win_rate)
+            point = Point(int(steps), float(seconds), float(win_rate))
             if curve.setdefault(point.steps, point) != point:
                 raise CorneredError(
                     f"there is another row for {point.steps:,} steps; tell them apart by a column "

@@ -9,7 +9,6 @@ from cornered.experiments.runs.config import about
 from cornered.experiments.tournament.config import MAX_WORKERS
 from cornered.experiments.training.config import TrainingConfig
 
-CHUNK = 1024  # decisions that one worker plays at a time
 MAX_BUFFER = 2**23  # decisions
 
 
@@ -33,7 +32,9 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     rounds: Annotated[int, about(
         "Of play and learning. Alone, it makes a CPU run repeatable.", 2, 10**9)] | None = None
     decisions: Annotated[int, about(
-        "In a round: a multiple of 1024.", CHUNK, 128 * CHUNK)] = 8192
+        "In a round: a multiple of --chunk.", 16, 2**17)] = 8192
+    chunk: Annotated[int, about(
+        "Decisions that are played one after another. The last game is cut.", 16, 2**17)] = 1024
     sims: Annotated[int, about("Simulations a decision, at most.", 2, 4096)] = 16
     sims_an_action: Annotated[int, about(
         "At most so many for each legal action.", 1, 4096)] = 8
@@ -67,7 +68,7 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
 
     def check(self, given: Mapping[str, Any]) -> None:
         super().check(given)
-        multiple("decisions", self.decisions, CHUNK, self.decisions)
+        multiple("decisions", self.decisions, self.chunk, 2**17)
         if (size := self.window * self.decisions) > MAX_BUFFER:
             raise CorneredError(f"window × decisions must be at most {MAX_BUFFER:,}, not {size:,}")
 

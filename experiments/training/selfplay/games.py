@@ -38,7 +38,7 @@ from cornered.experiments.training.selfplay.buffer import (
     make_draws,
     next_seed,
 )
-from cornered.experiments.training.selfplay.config import CHUNK, SelfplayConfig
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 _NODES_A_SIMULATION = 256
 
@@ -127,8 +127,8 @@ def _new_chunk(
         start=start_array(game)[0],
         state=new_states(game, 1)[0],
         place=Place.new(),
-        decisions=Decision.array(CHUNK),
-        values=SearchValue.array(CHUNK),
+        decisions=Decision.array(config.chunk),
+        values=SearchValue.array(config.chunk),
         mcts=mcts,
         history=compiled.ActionHistory.new(),
         stop=stop,

@@ -22,19 +22,19 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.extras import needing
 from cornered.engine.util.threads import result_of
 from cornered.experiments.tournament.entrants.objects import modules_of_code
-from cornered.experiments.training.selfplay.config import CHUNK, SelfplayConfig
+from cornered.experiments.training.selfplay.config import SelfplayConfig
 from cornered.experiments.training.selfplay.games import play_chunks
 
 Player = Network | ModuleEvaluator
 # Takes the network and the round, and gives functions that each wait for a part of it.
 StartRound = Callable[[Player, int], list[Callable[[], Array]]]
 
-_CHUNKS_FOR_A_MODULE = 8  # which it plays together, for larger batches
+_AT_ONCE = 8192  # decisions, whose chunks a module plays together for larger batches
 
 
 def _parts(config: SelfplayConfig, player: Player) -> list[range]:
-    chunks = range(config.decisions // CHUNK)
-    size = 1 if isinstance(player, Network) else _CHUNKS_FOR_A_MODULE
+    chunks = range(config.decisions // config.chunk)
+    size = 1 if isinstance(player, Network) else max(1, _AT_ONCE // config.chunk)
     return [chunks[first : first + size] for first in chunks[::size]]
 
 
@@ -48,7 +48,7 @@ def on_threads(
         play = partial(play_chunks, game, config, round_=round_, stop=stop)
         if isinstance(player, ModuleEvaluator) and player.device.type != "cpu":
             # Only the learner's thread drives a device, so it plays once it has learnt.
-            return [partial(play, player, numbers=range(config.decisions // CHUNK))]
+            return [partial(play, player, numbers=range(config.decisions // config.chunk))]
         return [
             partial(result_of, pool.submit(play, _own(player), numbers=part))
             for part in _parts(config, player)

@@ -1,6 +1,7 @@
 """`model=` and `loss=`, and the options that both trainers share."""
 
 import json
+import runpy
 import shutil
 from functools import partial
 from pathlib import Path
@@ -320,14 +321,26 @@ def test_evaluations_are_chosen_and_change_nothing(train, tmp_path, monkeypatch)
     assert steps_of("two", evaluate=["greedy", "uct:sims=2"], evaluation_sims=3) == [0, 0, 6, 6]
 
 
-@pytest.mark.parametrize(("name", "train"), [("training-4", PPO), ("selfplay-3", SELFPLAY)])
-def test_a_stored_run_of_a_module_plays_and_goes_on(name, train, tmp_path):
-    sample = shutil.copytree(SAMPLES / name, tmp_path / "run")
-    settings = json.loads((sample / f"{name.partition('-')[0]}.json").read_text())
-    state = load_game(settings["game"]).new_state(1)
-    model = {"model": Mlp} if settings["model"] else {}
-    assert (
-        make_agent("net", path=sample, sims=4, **model).act(state.view(0)) in state.legal_actions()
-    )
-    if not model:  # a digest of code holds only for one version of Python
-        assert train(settings["game"], out=sample, **updates(train, 3)).curve()[-1]["seconds"] > 0
+def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered):
+    for name, game, model in (
+        ("training-4", "tiny_trapmove", {"model": Mlp}),
+        ("selfplay-3", "brainy:size=3", {}),
+        ("conv-2", "tiny_trapmove", {}),
+    ):
+        state = load_game(game).new_state(1)
+        agent = make_agent("net", path=shutil.copytree(SAMPLES / name, name), sims=4, **model)
+        assert agent.act(state.view(0)) in state.legal_actions()
+    curve = SELFPLAY("brainy:size=3", out="selfplay-3", width=64, blocks=2, rounds=3).curve()
+    assert [row["rounds"] for row in curve] == [0, 2, 3]
+    # A digest of code holds for one version of Python.
+    settings = json.loads((path := Path("training-4/training.json")).read_text())
+    path.write_text(json.dumps(settings | {"digests": {}}))
+    curve = PPO("tiny_trapmove", out="training-4", model=Mlp, loss=final_board, steps=3000).curve()
+    assert [row["steps"] for row in curve] == [0, 2048, 3072]
+
+
+def test_the_example_makes_an_ablation_and_its_report(cornered):
+    example = runpy.run_path(str(ROOT / "examples/ablation.py"))
+    example["main"](rounds=2, decisions=256, sims=2, seeds=[1], evaluation_games=2, progress=False)
+    assert cornered("report runs/ablation --format svg")[0] == 0
+    assert len(Path("runs/ablation/report/scores.csv").read_text().splitlines()) == 1 + 4

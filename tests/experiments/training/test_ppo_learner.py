@@ -279,7 +279,7 @@ def test_every_setting_of_self_play_changes_what_is_learnt():
     changes |= {"opening_turns": 0, "td_lambda": 0.5, "replay_ratio": 0.5, "slowing_rounds": 1}
     changes |= {"window": 1, "least_window": 2, "window_share": 1, "leaf_share": 0.1}
     changes |= {"mcts_games": 1, "mcts_turns": 1, "mcts_sims": 2, "quantised": False}
-    changes |= {"averaged_updates": 1}
+    changes |= {"averaged_updates": 1, "chunk": 256}
     base = {"decisions": 1024, "sims": 16, "width": 64, "replay_ratio": 0.25, "batch_size": 256}
     base |= {"mcts_games": 0.5, "least_window": 1, "averaging": 1, "window_share": 0.7}
     learnt = set()

@@ -304,7 +304,7 @@ def test_the_curve_of_someones_own_loop_is_compared_with_ours(cornered, runs):
     [
         "steps,win_rate\n0,0.5\n1000,0.75\n",
         "\ufeff Steps ; Win Rate;loss\r\n\r\n0; .5;9\r\n1e3;0.75;\r\n;;\r\n",
-        "method\tsteps\twin_rate\tseed\nmine\t0\t0.5\t3\nmine\t1000.0\t0.75\t3",
+        "method\tsteps\twin_rate\tseed\nmine\t0\t0.5\t3\nMINE\t1000.0\t0.75\t3",
     ],
 )
 def test_two_columns_are_enough_however_they_are_saved(cornered, text):
