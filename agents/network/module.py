@@ -101,8 +101,11 @@ def forward(module: Any, game: Game, features: Any, masks: Any) -> tuple[Any, ..
 def load_tensors(module: Any, tensors: Mapping[str, Array], source: object) -> None:
     import torch
 
-    ours = {name: tuple(each.shape) for name, each in module.state_dict().items()}
     theirs = {name: each.shape for name, each in tensors.items()}
+    ours = {
+        name: theirs.get(name, "lazy") if torch.nn.parameter.is_lazy(each) else tuple(each.shape)
+        for name, each in module.state_dict().items()
+    }
     if differences := listed(
         f"{name} is {theirs.get(name, 'missing')} there and {ours.get(name, 'missing')} here"
         for name in sorted(ours.keys() | theirs.keys())
@@ -163,7 +166,9 @@ class ModuleWeights(NamedTuple):
 AnyWeights: TypeAlias = weights.Weights | conv.ConvWeights | ModuleWeights
 
 
-def read_any_weights(path: PathLike, model: object = None) -> AnyWeights:
+def read_any_weights(
+    path: PathLike, model: object = None, may_ignore_model: bool = False
+) -> AnyWeights:
     """From a file, or from a training run's folder."""
     file = file_in(as_path(path), NET_FILE, POLICY_FILE)
     kinds: dict[str, Any] = {weights.KIND: weights.NetHeader, conv.KIND: conv.ConvHeader}
@@ -176,7 +181,7 @@ def read_any_weights(path: PathLike, model: object = None) -> AnyWeights:
                 "class too, as in model=my_net.py::Net"
             )
         return ModuleWeights(file, header, tensors, find_maker(model))
-    if model is not None:
+    if model is not None and not may_ignore_model:
         raise CorneredError(f"{file} has a network of Cornered's own, so it takes no model")
     return (conv.ConvWeights if header.kind == conv.KIND else weights.Weights)(
         file, header, tensors

@@ -216,6 +216,7 @@ def write_random_examples(game: Game, examples: Examples, count: int) -> None:
         examples.states[row], examples.legal[row, : len(legal)] = state_array(state)[0], legal
         example["observer"], example["choices"] = state.player, len(legal)
         example["shares"], example["policy_weight"] = 1 / game.num_players, 1
+        example["advantage"] = row % 3 - 1
         examples.policy[row] = 1 / len(legal)
         if len(examples.last_states):
             examples.last_states[row] = state_array(state if row % 2 else random_game(game, row))[0]

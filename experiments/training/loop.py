@@ -92,7 +92,8 @@ class Loop:
             spent, seconds = self._spent(), self._seconds()
             is_finished = self._is_finished(spent)
             while not is_finished:
-                self._diagnostics = self._learner.update(self._updates, spent)
+                figures = self._learner.update(self._updates, spent)
+                self._diagnostics = {k: v for k, v in figures.items() if math.isfinite(v)}
                 self._updates += 1
                 log(self._steps, {f"train/{k}": v for k, v in self._diagnostics.items()})
                 before, spent = spent, self._spent()

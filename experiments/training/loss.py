@@ -188,10 +188,16 @@ def torch_loss(
     *,
     device: torch.device,
     is_net: bool,
+    acting: Callable[[Tensor, Tensor], Tensor] | None,
     extra_loss: Callable[..., Any] | None,
     sums: Any,
+    is_trial: bool,
 ) -> Tensor:
-    """The sum of the examples' losses. `run(features, masks)` gives the model's outputs."""
+    """The sum of the examples' losses. `run(features, masks)` gives the model's outputs.
+
+    `acting` gives its logits in play, if those differ. PPO's ratio then has their value, or it
+    would take dropout's noise for a change of the policy.
+    """
 
     def given(array: Array) -> Tensor:
         return torch.from_numpy(array).to(device)
@@ -202,7 +208,9 @@ def torch_loss(
     features, masks, policy, targets = map(
         given, (dense.features, dense.masks, dense.policy, dense.shares)
     )
-    outputs, players = run(features, given(dense.known_masks)), targets.shape[1]
+    known_masks, has_steps = given(dense.known_masks), records["is_step"].any()
+    in_play = acting(features, known_masks).float() if acting and has_steps else None
+    outputs, players = run(features, known_masks), targets.shape[1]
 
     shares = (outputs[1].float() * (players - 1) + 1) / players
     if is_net:  # its kernels give no share to a seat that is out
@@ -221,8 +229,12 @@ def torch_loss(
     has_policy = is_step | (has_choice & (field("policy_weight") > 0))
     total: Tensor = by.value_weight * value + figures["policy_loss"]
     total = total + by.z_loss * (log_totals.square() * has_policy).sum()
-    if records["is_step"].any():
-        log_ratio = torch.where(is_step, -cross_entropy - field("log_probability"), 0)
+    if has_steps:
+        taken = -cross_entropy
+        if in_play is not None:
+            played = in_play.masked_fill(~masks, -math.inf).log_softmax(1).clamp(min=_NEVER)
+            taken = taken - taken.detach() + (policy * played).sum(1)
+        log_ratio = torch.where(is_step, taken - field("log_probability"), 0)
         ratio, advantage = log_ratio.exp(), field("advantage") * is_step
         surrogate = torch.min(ratio * advantage, ratio.clamp(1 - by.clip, 1 + by.clip) * advantage)
         figures |= {
@@ -246,7 +258,7 @@ def torch_loss(
             final_observations=given(dense.final_observations),
             results=given(dense.results),
         )
-        figures["extra_loss"] = len(records) * _checked_term(extra_loss, outputs, batch)
+        figures["extra_loss"] = len(records) * _checked_term(extra_loss, outputs, batch, is_trial)
         total = total + figures["extra_loss"]
     found = torch.stack([each.detach().float() for each in figures.values()]).tolist()
     for name, figure in zip(["examples", *figures], [len(records), *found], strict=True):
@@ -254,7 +266,9 @@ def torch_loss(
     return total
 
 
-def _checked_term(loss: Callable[..., Any], outputs: tuple[Any, ...], batch: Batch) -> Tensor:
+def _checked_term(
+    loss: Callable[..., Any], outputs: tuple[Any, ...], batch: Batch, is_trial: bool
+) -> Tensor:
     name = f"{name_of(loss)}(outputs, batch)"
     term = call(name, loss, outputs, batch)
     if not (isinstance(term, Tensor) and term.numel() == 1):
@@ -262,6 +276,6 @@ def _checked_term(loss: Callable[..., Any], outputs: tuple[Any, ...], batch: Bat
         raise CorneredError(
             f"{name} must return a tensor of one number, such as a mean, not {found}"
         )
-    if not term.requires_grad:
+    if is_trial and not term.requires_grad:
         raise CorneredError(f"{name} has no gradient: it must be computed from the outputs")
-    return term.reshape(())
+    return term.reshape(()).to(batch.values.device)

@@ -73,7 +73,7 @@ class Model:
         if start.tensors is not None:
             modules.load_tensors(self._module, start.tensors, "init: its network")
         self._module.to(self.device)
-        self._sums = Sums.array(threads)
+        self._sums, self._has_modes = Sums.array(threads), False
         if in_kernels and self.device.type == "cpu":
             self._works = self._share_with_kernels()
         else:
@@ -87,8 +87,6 @@ class Model:
                 self._unused[name] = torch.tensor(is_unused, device=self.device)
                 self._weights[name].data.masked_fill_(self._unused[name], 0)
         self._average = copy.deepcopy(self._module).eval().requires_grad_(False)
-        averages, latest = self._average.state_dict(), self._module.state_dict()
-        self._pairs = [(averages[name], each) for name, each in latest.items()]
         self._optimizer = Optimizer(self._weights, config)
         self._transpose()
 
@@ -96,7 +94,7 @@ class Model:
         self, minibatches: list[Array], write: Write, rate: float, by: Coefficients, updates: int
     ) -> dict[str, float]:
         """Take a step for each minibatch, after so many updates. Returns the mean losses."""
-        config = self._config
+        config, averages = self._config, self._average.state_dict()
         self._sums[:] = 0
         span = len(minibatches) * min(config.averaging * updates, config.averaged_updates)
         # PyTorch's threads would only compete with those of the kernels.
@@ -110,7 +108,8 @@ class Model:
                     self._weights[name].grad.masked_fill_(is_unused, 0)
                 self._optimizer.step(rate, self.threads.run if self._works else Threads(1).run)
                 self._transpose()
-                for average, latest in self._pairs:
+                for name, latest in self._module.state_dict().items():  # a buffer may be a new one
+                    average = averages[name]
                     if average.is_floating_point():
                         average.lerp_(latest, 1 / (1 + span))
                     else:
@@ -213,9 +212,15 @@ class Model:
         for name, each in self._gradient.tensors().items():
             self._weights[name].grad = torch.from_numpy(each)
 
-    def _torch_loss(self, examples: Examples, count: int, by: Coefficients) -> Tensor:
+    def _torch_loss(
+        self, examples: Examples, count: int, by: Coefficients, is_trial: bool = False
+    ) -> Tensor:
         dense = new_dense(self._game, examples, count)
         write_dense(examples, dense)
+        if is_trial:  # dropout and batch normalisation learn in another mode than they play in
+            inputs = [torch.from_numpy(e).to(self.device) for e in (dense.features, dense.masks)]
+            logits = modules.forward(self._module.train(), self._game, *inputs)[0]
+            self._has_modes = not torch.equal(logits, self._acting_logits(*inputs))
         return torch_loss(
             partial(modules.forward, self._module, self._game),
             examples.records[:count],
@@ -223,9 +228,17 @@ class Model:
             by,
             device=self.device,
             is_net=self.is_net,
+            acting=self._acting_logits if self._has_modes else None,
             extra_loss=self._config.loss,
             sums=self._sums[0],
+            is_trial=is_trial,
         )
+
+    @torch.no_grad()
+    def _acting_logits(self, features: Tensor, masks: Tensor) -> Tensor:
+        logits: Tensor = modules.forward(self._module.eval(), self._game, features, masks)[0]
+        self._module.train()
+        return logits
 
     def _try_out(self) -> None:
         """Refuse a module or a loss that cannot be trained. It also sizes any lazy layers."""
@@ -234,7 +247,7 @@ class Model:
             raise CorneredError(f"{name} has no parameters to train")
         write_random_examples(self._game, room, _TRIAL_EXAMPLES)
         with self.seeded("trial"):
-            loss = self._torch_loss(room, _TRIAL_EXAMPLES, Coefficients(1.0, 1.0, 0.0))
+            loss = self._torch_loss(room, _TRIAL_EXAMPLES, Coefficients(1.0, 1.0, 0.0), True)
         sums = self._sums[0]
         losses = {f"the values of {name}": "value_loss", f"the logits of {name}": "policy_loss"}
         for what, figure in (losses | {name_of(self._config.loss): "extra_loss"}).items():
@@ -244,10 +257,16 @@ class Model:
             raise CorneredError(f"the outputs of {name} do not depend on its parameters")
         modules.call("the backward pass", loss.backward)
         for key, each in self._module.named_parameters():
+            if each.grad is not None and each.grad.is_sparse:
+                raise CorneredError(
+                    f"the gradient of {name}.{key} is sparse: leave out sparse=True"
+                )
             if each.grad is not None and not each.grad.isfinite().all():
                 raise CorneredError(f"the gradient of {name}.{key} is NaN, before any training")
         self._module.zero_grad()
-        modules.call(f"copying {name}", copy.deepcopy, self._module)
+        modules.call(
+            f"copying {name}, which must keep no activations,", copy.deepcopy, self._module
+        )
         for key, each in modules.call(f"saving {name}", _copied, self._module.state_dict()).items():
             if not np.isfinite(each).all():
                 raise CorneredError(
@@ -256,7 +275,8 @@ class Model:
 
     def _check_weights(self) -> None:
         most = torch.finfo(torch.half if self.is_net else torch.float).max  # as its file has them
-        if not all(each.float().abs().amax() < most for _, each in self._pairs if each.numel()):
+        tensors = self._module.state_dict().values()
+        if not all(each.float().abs().amax() < most for each in tensors if each.numel()):
             raise CorneredError(
                 "the training has diverged. The last checkpoint is whole; start again in another "
                 "folder, with a lower learning rate"

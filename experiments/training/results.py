@@ -38,7 +38,7 @@ def spec_of(agent: str, path: Path, model: str | None = None) -> str:
 
 
 def player_of(agent: str, path: Path, model: Any) -> str | Agent:
-    """A spec, unless the model was given as a class, which no spec may be able to name."""
+    """A spec, unless the model was given as an object, which no spec may be able to name."""
     if model is None or isinstance(model, str):
         return spec_of(agent, path, model)
     return make_agent(agent, path=path, model=model)
@@ -63,7 +63,7 @@ class TrainingResults:
 
     @property
     def agent(self) -> Any:
-        """What plays the run's weights: a spec, or an agent if `model=` was a class."""
+        """What plays the run's weights: a spec, or an agent if `model=` was not text."""
         return player_of(self._agent_name, self.folder, self._model)
 
     def curve(self) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from cornered.agents.network.model import (
     new_eval_cache,
     new_network,
 )
-from cornered.agents.network.module import ModuleWeights, read_any_weights
+from cornered.agents.network.module import read_any_weights
 from cornered.agents.network.transfer import OtherSight
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.weights import check_rules, digest_of
@@ -30,7 +30,6 @@ from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import is_over
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import as_path
 from cornered.experiments.training.config import TrainingConfig
 from cornered.experiments.training.examples import random_seat_in
 
@@ -117,18 +116,27 @@ def start_of(game: Game, config: TrainingConfig, stored: Any, has_checkpoint: bo
     if is_shipped and has_checkpoint and stored and stored.init:
         return Start(survey, stored.init)
     try:
-        if is_net or is_shipped:
-            net = trained_weights(game, True) if is_shipped else Weights.read(as_path(config.init))
-            shape = {"width": net.header.width, "blocks": net.header.blocks} if is_net else {}
-            tensors, survey = fitted_weights(net, game), net.header.survey if is_net else survey
-            return Start(survey, digest_of(net.tensors), tensors, shape)
-        weights = read_any_weights(config.init, config.model)
-        check_rules(weights.path, weights.header, game)
-        if isinstance(weights, ModuleWeights):
-            return Start(survey, digest_of(weights.tensors), weights.tensors)
-        if not isinstance(weights, ConvWeights):
-            raise CorneredError(f"{weights.path} has the network 'net', not 'conv'")
-        shape = {"channels": weights.header.channels, "layers": weights.header.layers}
-        return Start(survey, digest_of(weights.tensors), weights.tensors_for(game), shape)
+        weights = (
+            trained_weights(game, True)
+            if is_shipped
+            else read_any_weights(config.init, config.model, may_ignore_model=True)
+        )
+        tensors, header, digest = weights.tensors, weights.header, digest_of(weights.tensors)
+        kind = "net" if isinstance(weights, Weights) else "conv"
+        if config.model is None and kind != config.network:
+            raise CorneredError(
+                f"it has the network {kind!r}; to go on with that, give network={kind}"
+            )
+        if isinstance(weights, Weights):
+            tensors, survey = (
+                fitted_weights(weights, game),
+                weights.header.survey if is_net else survey,
+            )
+        elif isinstance(weights, ConvWeights):
+            tensors = weights.tensors_for(game)
+        else:
+            check_rules(weights.path, header, game)
+        sizes = () if config.model else ("width", "blocks") if is_net else ("channels", "layers")
+        return Start(survey, digest, tensors, {name: getattr(header, name) for name in sizes})
     except CorneredError as error:
         raise CorneredError(f"init: {error}") from None

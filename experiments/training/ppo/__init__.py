@@ -1,1 +1,1 @@
-"""Trains the policy of the agent `ppo` with MaskablePPO."""
+"""Proximal policy optimization."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from torch import nn
 
 from cornered.agents import make_agent
@@ -187,7 +188,7 @@ class Fixed(nn.Module):
         ({"model": "nowhere.py::Net"}, "there is no file"),
         ({"model": "Net"}, "my_net.py::Net"),
         ({"model": Mlp, "width": 64}, "width is not a setting of a model of your own"),
-        ({"model": Mlp, "init": SAMPLES / "training-3"}, "init: .* takes no model"),
+        ({"model": Mlp, "init": SAMPLES / "training-3"}, "init: its network does not fit Mlp"),
         ({"loss": lambda outputs: 0}, "two arguments"),
         ({"loss": lambda outputs, batch: outputs[1]}, r"not one of shape \(7, 2\)"),
         ({"loss": lambda outputs, batch: batch.values.mean()}, "has no gradient"),
@@ -237,6 +238,49 @@ def test_a_loss_is_given_the_targets_and_the_ends_of_games(train, tmp_path):
     assert (
         train(game, out=tmp_path, loss=loss, **updates(train, 3)).curve()[:1] == results.curve()[:1]
     )
+
+
+class Lazy(nn.Module):
+    def __init__(self, game):
+        super().__init__()
+        self.layer, self.sizes = nn.LazyLinear(game.num_actions + 2), [game.num_actions, 2]
+        self.register_buffer("mean", torch.zeros(game.feature_size))
+
+    def forward(self, features, masks):
+        if self.training:
+            self.mean = 0.9 * self.mean + 0.1 * features.mean(0)
+        return self.layer(features - self.mean).split(self.sizes, 1)
+
+
+def test_lazy_layers_play_and_a_replaced_buffer_is_averaged(tmp_path):
+    agent = PPO(SMALL, out=tmp_path, model=Lazy, steps=8192, averaging=0).agent
+    state = load_game(SMALL).new_state(1)
+    assert make_agent(agent).act(state.view(0)) in state.legal_actions()
+    saved = load_file(tmp_path / "checkpoint/state.safetensors")
+    assert saved["averages/mean"] == pytest.approx(saved["weights/mean"])
+
+
+def test_dropout_and_batch_statistics_do_not_count_as_a_change_of_the_policy(tmp_path):
+    last = PPO(SMALL, out=tmp_path, model=Mlp).curve()[-1]  # with one minibatch an update
+    assert (last["clip_fraction"], last["approx_kl"]) == pytest.approx((0, 0), abs=1e-6)
+
+
+@pytest.mark.parametrize("otherwise", [None, torch.zeros(())])
+def test_a_loss_may_find_no_example_in_a_minibatch(otherwise, tmp_path):
+    def loss(outputs, batch):
+        errors = (outputs[1] - batch.results)[batch.has_ended & (batch.advantages > 0)]
+        return errors.square().mean() if len(errors) or otherwise is None else otherwise
+
+    for steps in 32, 64:
+        results = PPO(SMALL, out=tmp_path, loss=loss, envs=16, rollout_steps=2, steps=steps)
+        assert results.curve()[-1]["steps"] == steps
+
+
+def test_our_network_as_a_module_may_begin_with_our_weights(tmp_path):
+    first = SAMPLES / "training-3"
+    PPO(SMALL, out=tmp_path, model=partial(NetModule, width=64), init=first, learning_rate=1e-7)
+    trunk = load_file(tmp_path / "policy.safetensors")["trunk"]
+    assert trunk == pytest.approx(Weights.read(first).tensors["trunk"], abs=1e-4)
 
 
 def test_a_module_may_begin_with_the_weights_of_another_run(tmp_path):

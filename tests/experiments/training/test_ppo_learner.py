@@ -232,11 +232,11 @@ def test_a_shipped_network_is_strong_from_the_first_point(tmp_path):
     ("options", "message"),
     [
         ({"game": "bright", "init": SAMPLES / "selfplay-1"}, "init: .* 'brainy', not 'bright'"),
-        ({"init": SAMPLES / "training-1"}, "init: .*'ppo policy'"),
+        ({"init": SAMPLES / "training-1"}, "init: it has the network 'conv'; .* network=conv"),
         ({"game": "tiny_bright", "init": "shipped"}, "init: .* cannot read the inputs"),
         ({"init": "nowhere"}, "init: .*nowhere"),
         ({"game": "brainy:size=3", "init": SAMPLES / "selfplay-1", "width": 128}, "64, not 128"),
-        ({"init": "shipped", "layers": 1}, "init: its network does not fit ConvModule"),
+        ({"init": "shipped", "layers": 1}, "init: it has the network 'net'"),
         ({"network": "net", "channels": 4}, "channels is not a setting of the network 'net'"),
         ({"blocks": 17}, "blocks must be from 0 to 16"),
         ({"network": "mlp"}, "network"),
