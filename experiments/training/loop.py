@@ -58,6 +58,7 @@ class Loop:
         self._game, self._config, self._folder, self._results_of = game, config, folder, results_of
         self._model, self._learner, self._evaluator = model, learner, evaluator
         self._updates, self._start, self._plotted_at = 0, clock(), -math.inf
+        self._has_chosen_times = bool(config.evaluate_at or config.evaluation_minutes)
         self._diagnostics: dict[str, float] = {}
         self._curve: list[CurvePoint] = []
         self._baselines: dict[str, dict[str, Score]] = {}
@@ -102,7 +103,7 @@ class Loop:
                     self._folder.save_snapshot(self._weights(), self._steps)
                 earlier, seconds = seconds, self._seconds()
                 if not is_finished and self._is_evaluated(earlier, seconds):
-                    self._evaluate(log, seconds, in_full=False)
+                    self._evaluate(log, seconds, in_full=self._has_chosen_times)
                     has_news = True
                 is_due = has_news or clock() - saved_at > _SECONDS_BETWEEN_SAVES
                 if is_due and not is_finished and self._learner.can_stop(self._updates):
@@ -114,7 +115,7 @@ class Loop:
     def _is_evaluated(self, earlier: float, seconds: float) -> bool:
         """After an update that lasted from `earlier` to `seconds`."""
         config = self._config
-        if config.evaluate_at is None and config.evaluation_minutes is None:
+        if not self._has_chosen_times:
             return ends_a_gap(self._updates, config.evaluation_interval)
         before = self._steps - config.steps_an_update
         gap = 60 * (config.evaluation_minutes or math.inf)

@@ -23,7 +23,7 @@ from cornered.experiments import (
     train_ppo,
     train_selfplay,
 )
-from cornered.experiments.training import loop
+from cornered.experiments.training import evaluation, loop
 
 from support.dask_cluster import started
 from support.modules import Mlp, final_board
@@ -357,7 +357,9 @@ def test_evaluations_are_chosen_and_change_nothing(train, tmp_path, monkeypatch)
         return [int(row.partition(",")[0]) // 1024 for row in rows]
 
     assert steps_of("usual") == [0, 6]
-    assert steps_of("listed", evaluate_at="1000, 5120") == [0, 1, 5, 6]
+    with monkeypatch.context() as patch:
+        patch.setattr(evaluation, "_SECONDS_ALLOWED", -1e9)  # no opponent is too slow for these
+        assert steps_of("listed", evaluate_at="1000, 5120") == [0, 1, 5, 6]
     with monkeypatch.context() as patch:  # a clock on which each update takes a minute
         patch.setattr(loop.Loop, "_seconds", lambda self: 60 * self._updates)
         assert steps_of("timed", evaluation_minutes=2.5) == [0, 3, 5, 6]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import torch
 
 from cornered.agents import make_agent
 from cornered.agents.network.weights import Weights, trained_weights
@@ -58,8 +59,10 @@ def tensors_in(folder):
 def test_the_kernels_gradients_are_those_of_autograd(game, blocks, kind, monkeypatch):
     def plain_step(self, rate, run):
         found.append({name: each.grad.numpy().copy() for name, each in self._weights.items()})
-        for each in self._weights.values():
-            each.data -= 0.05 * each.grad
+        # All take the first run's steps, or rounding would put units across their ReLU.
+        step = (results[0][0] if results else found)[len(found) - 1]
+        for name, each in self._weights.items():
+            each.data -= 0.05 * torch.tensor(step[name])
             each.grad = None
 
     monkeypatch.setattr(optimizer.Optimizer, "step", plain_step)
@@ -84,10 +87,7 @@ def test_the_kernels_gradients_are_those_of_autograd(game, blocks, kind, monkeyp
         assert own_figures == pytest.approx(figures, rel=0.01, abs=1e-4)
         for ours, theirs in zip(found, expected, strict=True):
             for name, gradient in theirs.items():
-                # Rounding may put one unit of one example on the other side of its ReLU.
-                errors = np.abs(ours[name] - gradient) / np.abs(gradient).max()
-                assert errors.max() < 0.01
-                assert np.quantile(errors, 0.99) < 0.002
+                assert np.abs(ours[name] - gradient).max() < 0.002 * np.abs(gradient).max()
 
 
 def test_large_logits_are_not_cut_off(tmp_path):
