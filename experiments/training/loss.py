@@ -104,7 +104,7 @@ def _add_policy_loss(work: LossWorkspace, examples: Examples, row: int, by: Coef
     if example.is_step:
         slope = _surrogate_slope(example, policy.logits[example.place] - log_total, by, work.sums)
         bonus = by.entropy
-        work.sums.entropy_loss -= entropy
+        work.sums.entropy_loss -= float(entropy)
     shared = bonus * (entropy - log_total) + 2 * by.z_loss * log_total - slope
     layout, pawns, codes = examples.layout, policy.cache.pawns[0], policy.cache.codes[0]
     for place in range(len(legal)):
@@ -228,7 +228,7 @@ def torch_loss(
     }
     has_policy = is_step | (has_choice & (field("policy_weight") > 0))
     total: Tensor = by.value_weight * value + figures["policy_loss"]
-    total = total + by.z_loss * (log_totals.square() * has_policy).sum()
+    total += by.z_loss * (log_totals.square() * has_policy).sum()
     if has_steps:
         taken = -cross_entropy
         if in_play is not None:
@@ -244,8 +244,8 @@ def torch_loss(
             "approx_kl": (ratio - 1 - log_ratio).sum(),
             "clip_fraction": ((ratio - 1).abs() > by.clip).sum(),
         }
-        total = total + figures["policy_gradient_loss"] + by.entropy * figures["entropy_loss"]
-        total = total + by.kl * (ratio * log_ratio - ratio + 1).sum()
+        total += figures["policy_gradient_loss"] + by.entropy * figures["entropy_loss"]
+        total += by.kl * (ratio * log_ratio - ratio + 1).sum()
 
     if extra_loss is not None:
         batch = Batch(
@@ -259,7 +259,7 @@ def torch_loss(
             results=given(dense.results),
         )
         figures["extra_loss"] = len(records) * _checked_term(extra_loss, outputs, batch, is_trial)
-        total = total + figures["extra_loss"]
+        total += figures["extra_loss"]
     found = torch.stack([each.detach().float() for each in figures.values()]).tolist()
     for name, figure in zip(["examples", *figures], [len(records), *found], strict=True):
         sums[name] += figure
