@@ -377,7 +377,7 @@ def test_a_file_plays_in_a_tournament_and_as_an_opponent(tmp_path):
 
 @pytest.mark.parametrize(
     ("spec", "message"),
-    [("path=runs/mine", "neither path"), ("blend=0.5", "nor blend"), ("leaves=0", "leaves must")],
+    [("path=runs/mine", "takes no path"), ("blend=0.5", "blend and"), ("leaves=0", "leaves must")],
 )
 def test_bad_agent_options(spec, message):
     with pytest.raises(CorneredError, match=message):

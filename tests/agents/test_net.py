@@ -211,12 +211,12 @@ def edited(weights, **tensors):
         (lambda w: b"", "damaged"),
         (lambda w: w.encode()[:-100], "damaged"),
         (lambda w: w.encode()[:-2] + b"\x01\x02", "not those that were saved"),
-        (lambda w: w.encode().replace(b'format\\":2', b'format\\":3'), "has format 3"),
+        (lambda w: w.encode().replace(b'format\\":3', b'format\\":4'), "has format 4"),
         (lambda w: Weights.of(load_game("brainy:size=4"), 9, 0, w.tensors).encode(), "a later"),
         (lambda w: w.encode().replace(b'width\\":64', b'width\\":65'), "multiple of 64"),
         (lambda w: edited(w, trunk=w.tensors["trunk"][1:]), "no trunk of float16"),
         (lambda w: edited(w, value=w.tensors["value"] * np.nan), "not finite"),
-        (lambda w: (SAMPLES / "training-1" / "policy.safetensors").read_bytes(), "'ppo policy'"),
+        (lambda w: (SAMPLES / "training-1/checkpoint/state.safetensors").read_bytes(), "holds a"),
     ],
 )
 def test_a_damaged_file_is_refused(spoil, message, tmp_path):

@@ -147,7 +147,7 @@ def test_a_csv_file_that_a_spreadsheet_holds_does_not_end_training(trainer, monk
             options = {"sims": 4, "width": 64, "decisions": 1024, "evaluation_games": 4}
             return train_selfplay("brainy:size=3", out="run", rounds=3, progress=False, **options)
         options = {"envs": 32, "channels": 4, "layers": 1, "evaluation_games": 100}
-        options |= {"opponents": ["self", "random"], "evaluate": "random", "progress": False}
+        options |= {"opponents": ["pool", "random"], "evaluate": "random", "progress": False}
         return train_ppo("trapmove:width=4,height=4", out="run", steps=9000, **options)
 
     shutil.copytree(SAMPLES / {"ppo": "training-1", "selfplay": "selfplay-1"}[trainer], "run")
@@ -157,4 +157,5 @@ def test_a_csv_file_that_a_spreadsheet_holds_does_not_end_training(trainer, monk
     assert ".csv (Access is denied)" in caplog.text
     assert not list(Path("run").glob(".*.part"))
     assert train().curve() == rows
-    assert len(next(Path("run").glob("*.csv")).read_text().splitlines()) == 1 + len(rows)
+    table = Path("run", "curve.csv" if trainer == "ppo" else "rating.csv")
+    assert len(table.read_text().splitlines()) == 1 + len(rows)

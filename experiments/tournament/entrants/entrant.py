@@ -266,7 +266,7 @@ def _file_of(module: str) -> str:
 @functools.cache
 def _release_digest() -> str:
     """Of all that decides how a built-in agent plays. A network's JSON file has its digest."""
-    folders = [Path(package.__file__).parent for package in (cornered.engine, cornered.agents)]  # type: ignore[arg-type]
+    folders = [Path(str(package.__file__)).parent for package in (cornered.engine, cornered.agents)]
     paths = [
         p for folder in folders for p in sorted(folder.rglob("*")) if p.suffix in (".py", ".json")
     ]

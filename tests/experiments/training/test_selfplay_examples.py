@@ -169,7 +169,7 @@ def test_self_play_gives_legal_games_and_whole_targets(name):
         assert (batch.known_masks >= batch.masks).all()
 
 
-@pytest.mark.parametrize("game", ["brainy:size=4,players=3", "trapmove:width=4,height=4"])
+@pytest.mark.parametrize("game", ["brainy:size=4", "trapmove:width=4,height=4,players=3"])
 def test_an_example_has_the_end_of_its_own_game(game):
     game = load_game(game)
     config = settings_of(game, td_lambda=1.0, exploration=0.0, opening_turns=0)
