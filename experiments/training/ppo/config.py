@@ -22,13 +22,16 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
     defaults: ClassVar[dict[str, dict[str, Any]]] = {
         "": {
             "minutes": 10, "opponents": [CURRENT], "evaluate": ["random", "greedy"],
-            "weight_decay": 0.6, "value_weight": 5.0, "z_loss": 0.001, "leaf_share": 0.125,
-            "opening_turns": 8, "averaged_updates": 64,
+            "weight_decay": 0.6, "value_weight": 10.0, "z_loss": 0.001, "leaf_share": 0.125,
+            "opening_turns": 8, "averaged_updates": 64, "blocks": 2,
         },
         "chance": {"opening_turns": 0, "gae_lambda": 0.65},
         "trapmove": {"gae_lambda": 0.4},
-        # Against itself alone, it does well in self-play but loses to `greedy`.
-        "bright": {"opponents": [CURRENT, POOL]},
+        "bright": {
+            # Against itself alone, it does well in self-play but loses to `greedy`.
+            "opponents": [CURRENT, POOL],
+            "blocks": 1, "value_weight": 5.0, "entropy": 0.2, "final_entropy": 0.2,
+        },
         "conv": {
             "opponents": ["random", POOL], "envs": 256, "batch_size": 512, "entropy": 0.01,
             "gae_lambda": 0.9, "value_weight": 0.5, "advantage_filter": 0.0, "weight_decay": 0.0,
@@ -54,9 +57,9 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
         "The lambda of generalised advantage estimation.", 0, 1)] = 0.75
     clip: Annotated[float, about("The range of PPO's clipping.", 0.001, 10)] = 0.2
     entropy: Annotated[float, about(
-        "The weight of the bonus for keeping choices open, at first.", 0, 1)] = 0.2
+        "The weight of the bonus for keeping choices open, at first.", 0, 1)] = 0.35
     final_entropy: Annotated[float, about(
-        "The share of that weight at the end of the run.", 0, 1)] = 0.2
+        "The share of that weight at the end of the run.", 0, 1)] = 0.3
     final_learning_rate: Annotated[float, about(
         "The share of the learning rate at the end of the run.", 0, 1)] = 0.02
     kl: Annotated[float, about("The weight of the penalty KL(new, old).", 0, 100)] = 0.0

@@ -124,8 +124,8 @@ def test_runs_of_different_lengths_are_kept_apart(cornered, runs):
     assert (status, "left out" in printed) == (0, False)
     short, long = (rows_of(runs / f"{x}-1/curve.csv")[-1]["steps"] for x in ("usual", "long"))
     assert {row["settings"]: row["seeds"] for row in rows_of(runs / "report/scores.csv")} == {
-        f"ppo entropy=0.2 steps={short}": "4",
-        f"ppo entropy=0.2 steps={long}": "2",
+        f"ppo entropy=0.35 steps={short}": "4",
+        f"ppo entropy=0.35 steps={long}": "2",
         "ppo entropy=0.5": "2",
     }
 
@@ -192,7 +192,7 @@ def test_groups_and_opponents_can_be_renamed(cornered, runs):
     assert cornered("report runs --rename ppoentropy=0.5=Bold --rename random=Dice")[0] == 0
     for name in "scores", "curves":
         found = {(row["settings"], row["opponent"]) for row in rows_of(runs / f"report/{name}.csv")}
-        assert found == {("Bold", "Dice"), ("ppo entropy=0.2", "Dice")}
+        assert found == {("Bold", "Dice"), ("ppo entropy=0.35", "Dice")}
     assert "against Dice" in (runs / "report/report.html").read_text("utf-8")
     for names, message in ("pop=A", "unknown"), ("ppoentropy=0.5=random", "share the name"):
         assert message in cornered(f"report runs --rename {names}")[2]
@@ -245,7 +245,7 @@ def test_a_label_has_only_the_settings_that_its_network_has(cornered, runs):
     assert labels == {
         "ppo network=conv",
         "ppo network=net entropy=0.5",
-        "ppo network=net entropy=0.2",
+        "ppo network=net entropy=0.35",
     }
 
 
