@@ -1,5 +1,6 @@
 """The training loop of every method: update, evaluate, keep a snapshot, save."""
 
+import gc
 import math
 import sys
 from collections.abc import Callable, Mapping
@@ -144,7 +145,9 @@ class Loop:
         with_plots = is_last or clock() - self._plotted_at > _SECONDS_BETWEEN_SAVES / 2
         results = self._results_of(self._progress())
         self._folder.save_results(self._weights(), results, with_plots)
-        self._plotted_at = clock() if with_plots else self._plotted_at
+        if with_plots and not is_last:
+            gc.collect()  # figures are cycles with large images, and kernels set off no collection
+            self._plotted_at = clock()
         return results
 
     def _restore(self) -> None:
