@@ -106,7 +106,7 @@ def test_large_logits_are_not_cut_off(tmp_path):
     assert choices[0] == choices[1]
     for loss in {}, {"loss": no_loss}:
         options = {"rollout_steps": 32, "learning_rate": 1e-7, "quantised": False, "width": 64}
-        with learner_of(game, tensors=sharp, **options | loss) as learner:
+        with learner_of(game, tensors=sharp, blocks=1, **options | loss) as learner:
             figures = learner.update(0, 1)
         assert figures["entropy_loss"] == pytest.approx(0, abs=0.02)
         assert figures["approx_kl"] == pytest.approx(0, abs=1e-3)
