@@ -30,12 +30,15 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
         "bright": {
             # Against itself alone, it does well in self-play but loses to `greedy`.
             "opponents": [CURRENT, POOL],
-            "blocks": 1, "value_weight": 5.0, "entropy": 0.2, "final_entropy": 0.2,
+            # Walls can be removed, so nothing but a discount keeps its games short.
+            "gamma": 0.99,
+            "blocks": 1, "value_weight": 5.0, "weight_decay": 0.15,
+            "entropy": 0.15, "final_entropy": 0.6,
         },
         "conv": {
             "opponents": ["random", POOL], "envs": 256, "batch_size": 512, "entropy": 0.01,
             "gae_lambda": 0.9, "value_weight": 0.5, "advantage_filter": 0.0, "weight_decay": 0.0,
-            "final_entropy": 1.0, "optimizer": "adamw",
+            "final_entropy": 1.0, "optimizer": "adamw", "gamma": 1.0,
             "stage_updates": 32, "evaluation_interval": 32,
         },
     }
@@ -91,6 +94,8 @@ class ExploitConfig(PpoConfig, frozen=True, kw_only=True):
         # Its opponent may be slow, so its updates are smaller and come sooner.
         "": PpoConfig.defaults[""] | {
             "minutes": 5, "envs": 256, "batch_size": 512, "opening_turns": 2},
+        # A best response wins most often, however long that takes.
+        "bright": PpoConfig.defaults["bright"] | {"gamma": 1.0},
         # The usual steps would undo what a trained network knows, long before they taught it more.
         "init": {"learning_rate": 0.0003, "entropy": 0.02, "final_entropy": 1.0},
     }
