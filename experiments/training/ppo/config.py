@@ -30,7 +30,7 @@ class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
         "bright": {
             # Against itself alone, it does well in self-play but loses to `greedy`.
             "opponents": [CURRENT, POOL],
-            # Walls can be removed, so nothing but a discount keeps its games short.
+            # Walls can be removed, so games can drag on. A discount favours a quick win.
             "gamma": 0.99,
             "blocks": 1, "value_weight": 5.0, "weight_decay": 0.15,
             "entropy": 0.15, "final_entropy": 0.6,
