@@ -166,6 +166,10 @@ class Mcts(TreeSearcher):
         self._tuning |= {"bias": bias, "rave": rave, "samples": samples}
         self._settings_for("")  # so that a bad value is refused now
 
+    def auto_options(self, game: Game) -> dict[str, Any]:
+        """What `auto` stands for in this game."""
+        return _BY_GAME.get(game.name, _PLAYOUTS).copy()
+
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         settings = self._settings_for(game.name)
         settings["was_played"] = np.zeros((game.num_players, game.num_actions), np.bool_)

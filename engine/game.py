@@ -1,6 +1,7 @@
 """A game with its options fixed: the names of its actions, and the source of its states."""
 
 import functools
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
@@ -18,7 +19,7 @@ from cornered.engine.steps import Steps
 from cornered.engine.symmetry import BoardSymmetry, Images
 from cornered.engine.util.checks import Names, numbered, squeeze, whole
 from cornered.engine.util.errors import CorneredError, listed, shown, unknown
-from cornered.engine.util.specs import format_spec, parse_spec, without_implied
+from cornered.engine.util.specs import format_spec, format_value, parse_spec, without_implied
 
 
 class Game(ABC):
@@ -108,6 +109,12 @@ class Game(ABC):
             return self._action_numbers[key]
         raise CorneredError(self._unknown_action(name))
 
+    def rules_text(self) -> str:
+        """The rules in force, as plain text: for a prompt, or a terminal."""
+        look = self._look()
+        sections = (f"{title}\n{text}" for title, text in self._rule_sections())
+        return "\n\n".join([look.title if look else self.name, *sections])
+
     def planes(self, observation: Array) -> Array:
         """An observation, or a batch of them, as (planes, rows, columns) for a CNN.
 
@@ -142,6 +149,12 @@ class Game(ABC):
     def _look(self) -> Look | None:
         """What a picture needs besides a position. Without it, the picture is the diagram."""
         return None
+
+    def _rule_sections(self) -> Iterator[tuple[str, str]]:
+        """Titles and paragraphs. A user's game has the docstring of its class."""
+        if text := type(self).__doc__:
+            yield "Rules", inspect.cleandoc(text)
+        yield "Options", ", ".join(f"{k}={format_value(v)}" for k, v in self.options.items())
 
     def _spent_by(self, action: int) -> tuple[int, ...]:
         """The items that an action takes from the hand, for all to see."""

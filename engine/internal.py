@@ -10,7 +10,7 @@ import numpy as np
 
 from cornered.engine.events import RESIGNS, is_draw
 from cornered.engine.game import Game
-from cornered.engine.jit.record import Array
+from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import Survey
 from cornered.engine.positions import Position
 from cornered.engine.render.look import Look
@@ -99,6 +99,11 @@ def look_of(game: Game) -> Look | None:
     return game._look()
 
 
+def rule_sections(game: Game) -> Iterator[tuple[str, str]]:
+    """The titles and paragraphs of `rules_text`."""
+    return game._rule_sections()
+
+
 def action_names(game: Game) -> tuple[str, ...]:
     return game._action_names
 
@@ -108,19 +113,28 @@ def turn_time_left(view: View) -> float | None:
     return seconds_until(view._deadlines.turn)
 
 
-def state_as_seen(
+def peeking_view(state: State, seat: int, **times: Any) -> View:
+    """A view whose position and samples have every hand. Its observation is the usual one."""
+    view = state.view(seat, **times)
+    view._cell = copy_of(state._cell)
+    return view
+
+
+def view_as_told(
     game: Game,
     position: Position,
     seat: int,
     history: list[tuple[int, int]],
     draws: list[str],
     resignations: list[tuple[int, int]],
-) -> State:
-    """One whose view for the seat has this position and past. It shares the history and draws."""
-    state = game.from_position(game._with_any_hidden(position), 0)
+    **times: Any,
+) -> View:
+    """One with this position and past. It shares the history and draws."""
+    state = game.from_position(filled := game._with_any_hidden(position), 0)
     state._history, state._draws_by_seat[seat] = history, draws
     state._notices += [(time, other, RESIGNS) for other, time in resignations]
-    return state
+    shows_hands = "hands" in position and filled == position
+    return peeking_view(state, seat, **times) if shows_hands else state.view(seat, **times)
 
 
 def packed_view(view: View, earlier: View | None) -> tuple[Any, ...]:
@@ -197,4 +211,4 @@ def what_happened(earlier: View | None, later: View) -> Iterator[tuple[int, int]
             yield later._draws[drawn]
             drawn += 1
     yield from later._history[done : later._history_seen]
-    yield from later._draws[drawn : later._draws_seen]  # whose times `state_as_seen` does not know
+    yield from later._draws[drawn : later._draws_seen]  # whose times `view_as_told` does not know

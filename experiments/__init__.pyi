@@ -8,11 +8,13 @@ from .bench.search import bench_net, bench_search
 from .bench.suite import bench_all
 from .bench.tournaments import bench_tournament, bench_workers
 from .bench.train import bench_train
+from .tournament.book import make_openings
 from .tournament.experiment import ExperimentResults, run_experiment
 from .tournament.rate import RatingResults, rate_agent
 from .tournament.results.results import TournamentResults, read_results
 from .tournament.run import run_tournament
 from .tournament.sprt import SprtResults, run_sprt
+from .tournament.tune import TuneResults, tune_agent
 from .training.dataset import write_dataset
 from .training.exploit import ExploitResults, train_exploiter
 from .training.loss import Batch
@@ -32,6 +34,7 @@ __all__ = [
     "SprtResults",
     "TournamentResults",
     "TrainingResults",
+    "TuneResults",
     "bench_all",
     "bench_class",
     "bench_envs",
@@ -43,6 +46,7 @@ __all__ = [
     "bench_tournament",
     "bench_train",
     "bench_workers",
+    "make_openings",
     "rate_agent",
     "read_results",
     "run_experiment",
@@ -51,5 +55,6 @@ __all__ = [
     "train_exploiter",
     "train_ppo",
     "train_selfplay",
+    "tune_agent",
     "write_dataset",
 ]

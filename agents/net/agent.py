@@ -130,6 +130,10 @@ class Net(TreeSearcher):
         """Whether it was given one, in place of those that come with Cornered."""
         return self._weights is not None or self._evaluate is not None
 
+    def auto_options(self, game: Game) -> dict[str, Any]:
+        """What `auto` stands for in this game."""
+        return dict(zip(("c", "blend"), self._constants(game), strict=True))
+
     def _weights_for(self, game: Game) -> Weights:
         assert isinstance(self._weights, Weights | None)
         return self._weights or trained_weights(game, self._transfer)

@@ -7,7 +7,7 @@ import msgspec
 
 from cornered.agents.program.protocol import VERSION
 from cornered.engine.game import Game
-from cornered.engine.internal import state_as_seen
+from cornered.engine.internal import view_as_told
 from cornered.engine.players.agent import Adapter
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.checks import whole
@@ -95,8 +95,8 @@ class _Server:
             if word in given
         }
         past = self._history, self._draws, self._resignations
-        state = state_as_seen(game, self._position, self._seat, *past)
-        return f"action {game.action_name(self._agent.act(state.view(self._seat, **times)))}"
+        view = view_as_told(game, self._position, self._seat, *past, **times)
+        return f"action {game.action_name(self._agent.act(view))}"
 
     def _current(self) -> Game:
         if self._game is None:

@@ -135,7 +135,8 @@ def _follow_history(
         has_moved_on = state.turn != before.turn or state.seats_in != before.seats_in
         if state.draws_due or is_over(state) or (is_within_turn and has_moved_on):
             return False
-    hide(rules, state, search.seen.player)
+    if rules.has_secrets and key(rules, state) != key(rules, search.seen):  # or else it peeks
+        hide(rules, state, search.seen.player)
     return key(rules, state) == key(rules, search.seen)
 
 

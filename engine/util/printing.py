@@ -13,6 +13,10 @@ def printable(text: str, replace: Callable[[str], str] = lambda _: "") -> str:
     return "".join(letter if letter.isprintable() else replace(letter) for letter in text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def as_log(text: str) -> str:
     """Line ends and tabs stay, and other control characters become question marks."""
     return printable(text, lambda letter: letter if letter in "\n\t" else "?")

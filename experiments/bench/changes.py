@@ -5,10 +5,9 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from cornered.engine.util.printing import printable
+from cornered.engine.util.printing import counted, printable
 from cornered.experiments.bench.report import BenchReport, Measurement
 from cornered.experiments.common.tables import plain_text
-from cornered.experiments.common.text import counted
 
 _NOISE = 0.05  # a smaller change is never called one
 

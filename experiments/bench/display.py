@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.printing import counted
 from cornered.experiments.bench.report import (
     HOSTED,
     NOT_INSTALLED,
@@ -21,7 +22,6 @@ from cornered.experiments.bench.report import (
 )
 from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.tables import plain_text
-from cornered.experiments.common.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cornered.engine.game import Game
+from cornered.engine.games.rules_text import in_words
 from cornered.engine.internal import look_of
 from cornered.engine.positions import OUT, Position
 from cornered.engine.records import RESIGNED, Forfeit, forfeit_returns
 from cornered.engine.render.look import Notes
 from cornered.engine.render.text import steps_left
 from cornered.engine.state import State
-from cornered.experiments.common.text import counted
+from cornered.engine.util.printing import counted
 
 _RANDOM = "A random opening turn, which no agent chose"
 
@@ -198,18 +199,3 @@ class Moment(NamedTuple):
         if steps := steps_left(position):
             return ("A bonus for trapping: " if position["bonus"] else "") + in_words(steps)
         return "Choose a card" if look.noun == "card" else f"Choose a {look.noun}, then a square"
-
-
-def in_words(instructions: Sequence[str]) -> str:
-    text = ", then ".join(map(_one_in_words, instructions))
-    return text[0].upper() + text[1:]
-
-
-def _one_in_words(instruction: str) -> str:
-    verb, _, detail = instruction.partition(" ")
-    if verb == "wall":
-        return "place a wall" if detail == "any" else f"place a wall beside a {detail} square"
-    if verb == "remove":
-        return "remove a wall or keep them all"
-    reach = f" up to {detail} step{'s' * (detail != '1')}" if detail else " your pawn, or stay"
-    return f"move{reach}{', through one wall if you like' * (verb == 'ghost')}"

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from cornered.engine.game import Game
+from cornered.engine.games import rules_text
 from cornered.engine.games.bright.components import MAX_DISTANCE
 from cornered.engine.games.gotem.game import DOUBLE_TRAPS, MAX_SIZE, MIN_SIZE, MOST_TURNS
 from cornered.engine.games.hands import MAX_COPIES
 from cornered.engine.games.trapmove.game import READINGS
 from cornered.engine.games.trapmove.moves import MAX_SIDE
-from cornered.engine.internal import look_of
+from cornered.engine.internal import look_of, rule_sections
 from cornered.engine.positions import Position
 from cornered.engine.registry import load_game
 from cornered.engine.render.board import SIDE, Grid, board_shapes
@@ -19,8 +20,6 @@ from cornered.engine.render.shapes import Box, Disc, Label, Scene, Shape
 from cornered.engine.render.svg import as_svg
 from cornered.engine.state import State
 from cornered.engine.util.specs import format_value
-from cornered.experiments.board.commentary import in_words
-from cornered.experiments.common.text import counted
 
 Json = dict[str, Any]
 
@@ -56,23 +55,6 @@ _OPTIONS = {
         "rook it slides straight."
     ),
 }
-_DOUBLE_TRAPS = {
-    "draw": "the game is a draw",
-    "mover_wins": "whoever placed it wins",
-    "mover_loses": "whoever placed it loses",
-}
-_CHIP_MOVES = {
-    "king's step": "One step in any of the 8 directions.",
-    "knight's walk": (
-        "An L: two squares one way and one across, in either order. It cannot jump, so both "
-        "squares that it crosses must be free."
-    ),
-    "knight's jump": "An L: two squares one way and one across, over anything.",
-    "rook's slide": "Straight, for any distance, over free squares.",
-    "bishop's slide": "Diagonally, for any distance, over free squares.",
-    "queen's slide": "Straight or diagonally, for any distance, over free squares.",
-}
-_SQUARES = "A square's name is its column's letter and its row's number: a1 is at the bottom left."
 
 
 def title_of(game: Game) -> str:
@@ -86,7 +68,7 @@ def card_of(look: Look, name: str) -> Json:
 
 
 def options_of(game: Game) -> list[Json]:
-    is_ours = game.name in _SECTIONS
+    is_ours = game.name in _PICTURES
     return [
         {
             "name": name,
@@ -112,153 +94,78 @@ def sample_board(game: Game) -> str | None:
 @functools.lru_cache(maxsize=16)
 def guide_of(game: Game) -> Json:
     """A user's own game has only its options."""
-    sections = _SECTIONS[game.name](game) if game.name in _SECTIONS else ()
+    pictures = _PICTURES[game.name]() if game.name in _PICTURES else {}
     items = {"bright": _cards, "trapmove": _chips}.get(game.name)
+    captions = {("brainy", "Your turn"): " In the picture, one wall gives two steps."}
     return {
         "title": title_of(game),
-        "sections": [dict(zip(("title", "text", "picture"), s, strict=True)) for s in sections],
+        "sections": [
+            {
+                "title": title,
+                "text": text + captions.get((game.name, title), ""),
+                "picture": pictures[title],
+            }
+            for title, text in rule_sections(game)
+            if title in pictures
+        ],
         "noun": getattr(look_of(game), "noun", ""),
         "items": list(items(game)) if items else [],
         "options": options_of(game),
     }
 
 
-_Section = tuple[str, str, str | None]
+_Pictures = dict[str, str | None]  # by the title of each section of the rules that the page shows
 
 
-def _brainy(game: Game) -> Iterator[_Section]:
-    small = load_game("brainy", size=5)
-    rim = "counts as a wall here" if game.options["edge_counts"] else "adds no step"
-    yield _trap()
-    yield (
-        "Your turn",
-        "Put a wall in any empty groove. Then move your pawn, or stay. You may take one step, and "
-        f"one more for each wall around your square. The rim {rim}. A step goes up, down, left or "
-        "right. Walls and pawns block the way. In the picture, one wall gives two steps.",
-        _choices(_set_up(small, pawns=["c3", "d3"]), "wall c3n"),
-    )
-    yield from _grooves_and_endings(game)
-
-
-def _bright(game: Game) -> Iterator[_Section]:
-    verbs = {
-        step.split()[0] for _, copies, steps in game.options["deck"] if copies for step in steps
+def _got_em() -> _Pictures:
+    small = load_game("brainy", size=3)
+    start = small.new_state().position()
+    before = start | {"pawns": ["a3", "c2"], "walls": ["b2e", "c1n"]}
+    walled = start | {"pawns": [None, None], "walls": ["b2n", "b2e"]}
+    return {
+        "The goal": _picture(small, before | {"walls": ["b2e", "c1n", "c2n"]}, notes=Notes(before)),
+        "Your turn": None,
+        "Names": _picture(small, walled, _names(small, ["a1", "b2", "b2n", "b2e"])),
+        "Traps and endings": None,
     }
-    yield _trap()
-    yield (
-        "Your turn",
-        f"You hold {_hand(game, 'card')}. Play one, and do what it says, in order. Then draw a new "
-        "card. When the deck is empty, the discards are shuffled into a new one.",
-        None,
-    )
-    for verb, title, text, instruction in (
-        ("wall", "wall red, wall any", _WALL, "wall red"),
-        ("move", "move 2", _MOVE, "move 2"),
-        (
-            "ghost",
-            "ghost 2",
-            "Move in the same way, but one step may pass through a wall.",
-            "ghost 2",
-        ),
-        ("remove", "remove", "Take any one wall off the board, or keep them all.", "remove"),
-    ):
-        if verb in verbs:
-            yield title, text, _instruction(instruction)
-    yield from _grooves_and_endings(game)
 
 
-_WALL = (
-    "Put a wall in an empty groove beside a square of that colour, or in any empty groove. You "
-    "must, even if it traps you."
-)
-_MOVE = (
-    "Take up to so many steps, or stay. A step goes up, down, left or right. Walls and pawns "
-    "block the way."
-)
+def _brainy() -> _Pictures:
+    state = _set_up(load_game("brainy", size=5), pawns=["c3", "d3"])
+    return _got_em() | {"Your turn": _choices(state, "wall c3n")}
 
 
-def _trapmove(game: Game) -> Iterator[_Section]:
+def _bright() -> _Pictures:
+    titles = "wall red, wall any", "move 2", "ghost 2", "remove"
+    return _got_em() | {title: _instruction(title.partition(",")[0]) for title in titles}
+
+
+def _trapmove() -> _Pictures:
     small = load_game("trapmove", width=3, height=3)
     start = small.new_state(draw=False).position()
     stuck = start | {"pawns": ["c3", "a1"], "blocked": ["a2", "b2", "b1", "b3", "c2"]}
-    yield (
-        "The goal",
-        "Be the last pawn on the board. You are out when your turn comes and none of your chips "
-        "has a move. There are no draws.",
-        _picture(small, stuck),
-    )
     moved = start | {"pawns": ["b2", "c3"], "blocked": ["a1"]}
-    yield (
-        "Your turn",
-        f"First, everyone puts a pawn on a free square. You then hold {_hand(game, 'chip')}. In "
-        "your turn, choose a chip and move as it says. The chip stays on the square that you "
-        "left, and blocks it for good. Then draw a new chip, if the bag has any. You cannot pass.",
-        _picture(small, moved, notes=Notes(start | {"pawns": ["a1", "c3"]})),
-    )
-    yield (
-        "Names",
-        f"{_SQUARES} So chip3 f7 means a move to f7 with chip 3.",
-        _picture(small, start, _names(small, ["a1", "b2", "c1", "c3"])),
-    )
+    return {
+        "The goal": _picture(small, stuck),
+        "Your turn": _picture(small, moved, notes=Notes(start | {"pawns": ["a1", "c3"]})),
+        "Names": _picture(small, start, _names(small, ["a1", "b2", "c1", "c3"])),
+    }
 
 
-_SECTIONS = {"brainy": _brainy, "bright": _bright, "trapmove": _trapmove}
-
-
-def _trap() -> _Section:
-    small = load_game("brainy", size=3)
-    before = small.new_state().position() | {"pawns": ["a3", "c2"], "walls": ["b2e", "c1n"]}
-    return (
-        "The goal",
-        "Be the last pawn on the board. A pawn is trapped, and is out at once, when its square "
-        "has a wall or the board's rim on all four sides.",
-        _picture(small, before | {"walls": ["b2e", "c1n", "c2n"]}, notes=Notes(before)),
-    )
-
-
-def _grooves_and_endings(game: Game) -> Iterator[_Section]:
-    small = load_game("brainy", size=3)
-    walled = small.new_state().position() | {"pawns": [None, None], "walls": ["b2n", "b2e"]}
-    yield (
-        "Names",
-        f"{_SQUARES} Walls stand in the grooves between squares. b2n is the groove north of b2, "
-        "which is above it, and b2e the one east of it. So c3n lies between c3 and c4.",
-        _picture(small, walled, _names(small, ["a1", "b2", "b2n", "b2e"])),
-    )
-    options = game.options
-    bonus = "For each pawn that you trap, you may remove one wall at once. " * (
-        game.num_players > 2
-    )
-    yield (
-        "Traps and endings",
-        f"You can trap yourself. Pawns do not count as walls, and a pawn that is shut in two or "
-        f"more squares is still in. {bonus}If one wall traps the last two pawns, "
-        f"{_DOUBLE_TRAPS[options['double_trap']]}. After {counted(options['max_turns'], 'turn')}, "
-        "the game is a draw among the pawns that are left.",
-        None,
-    )
+_PICTURES = {"brainy": _brainy, "bright": _bright, "trapmove": _trapmove}
 
 
 def _cards(game: Game) -> Iterator[Json]:
-    for name, copies, instructions in game.options["deck"]:
-        if copies:
-            text = f"{in_words(instructions)}."
-            yield card_of(_look(game), name) | {"copies": copies, "text": text, "picture": None}
+    for name, copies, text in rules_text.cards(game):
+        yield card_of(_look(game), name) | {"copies": copies, "text": text, "picture": None}
 
 
 def _chips(game: Game) -> Iterator[Json]:
     small = load_game("trapmove", width=5, height=5, hand=1, chip2=game.options["chip2"])
-    for name, copies in zip(game.items, game.options["chips"], strict=True):
-        if copies:
-            card, hands = card_of(_look(game), name), [[name], ["chip1"]]
-            state = _set_up(small, pawns=["c3", "e1"], blocked=["c4", "d4"], hands=hands)
-            text = _CHIP_MOVES[card["lines"][0]]
-            yield card | {"copies": copies, "text": text, "picture": _choices(state)}
-
-
-def _hand(game: Game, noun: str) -> str:
-    seen = "everyone sees" if game.options["open_hands"] else "only you see"
-    return f"{counted(game.options['hand'], noun)}, which {seen}"
+    for name, copies, text in rules_text.chips(game):
+        state = _set_up(small, pawns=["c3", "e1"], blocked=["c4", "d4"], hands=[[name], ["chip1"]])
+        more = {"copies": copies, "text": text, "picture": _choices(state)}
+        yield card_of(_look(game), name) | more
 
 
 def _instruction(instruction: str) -> str:

@@ -15,6 +15,7 @@ from cornered.experiments.cli.analyse import analyse
 from cornered.experiments.cli.bench import bench
 from cornered.experiments.cli.dataset import dataset
 from cornered.experiments.cli.exploit import exploit
+from cornered.experiments.cli.openings import openings
 from cornered.experiments.cli.perft import perft
 from cornered.experiments.cli.play import play, replay
 from cornered.experiments.cli.programs import check, serve
@@ -23,6 +24,7 @@ from cornered.experiments.cli.report import report
 from cornered.experiments.cli.sprt import sprt
 from cornered.experiments.cli.tournament import tournament
 from cornered.experiments.cli.train import train
+from cornered.experiments.cli.tune import tune
 from cornered.experiments.common.terminal import compile_notice, plain_errors
 
 app = typer.Typer(
@@ -36,6 +38,8 @@ app.command()(tournament)
 app.command()(report)
 app.command()(sprt)
 app.command()(rate)
+app.command()(tune)
+app.command()(openings)
 app.command()(analyse)
 app.command()(perft)
 app.command()(play)

@@ -21,8 +21,8 @@ def dataset(
 ) -> None:
     """Turn a tournament's games into training examples."""
     options = dict(locals())
+    from cornered.engine.util.printing import counted
     from cornered.experiments import write_dataset
-    from cornered.experiments.common.text import counted
 
     with running.resumable(None):
         found = write_dataset(**options)

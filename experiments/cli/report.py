@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cornered.engine.util.errors import CorneredError
-from cornered.experiments.common.text import counted
+from cornered.engine.util.printing import counted
 
 
 def report(

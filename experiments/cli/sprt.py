@@ -11,7 +11,9 @@ from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
 
 @running.with_options(TournamentConfig, *NOT_IN_SPRT)
 def sprt(
-    game: Annotated[str, Option(metavar="SPEC", help="A game for two players.")],
+    game: Annotated[
+        str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
+    ],
     agent: Annotated[
         list[str], Option(metavar="SPEC", help="Twice: the agent to test, then its baseline.")
     ],
@@ -26,7 +28,11 @@ def sprt(
     games: Annotated[int, Option(help="The most games to play.")] = 100_000,
     **options: Any,
 ) -> None:
-    """Play two agents until a sequential test decides whether the first is the stronger."""
+    """Play two agents until a sequential test decides whether the first is the stronger.
+
+    With more seats, copies of the baseline fill the table. Two-player Brainy begins from the
+    included unbalanced openings, unless you give --openings or --opening-turns.
+    """
     agents = agent if against is None else [*agent, against]
     if len(agents) > 2:
         raise typer.BadParameter("name two agents, as in --agent mcts --agent uct")

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import category, east_asian_width
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import squeeze
+from cornered.engine.util.errors import CorneredError, listed, shown, unknown
 from cornered.engine.util.printing import printable
 
 MAX_LABEL_LENGTH = 500
@@ -35,8 +36,16 @@ def checked_label(label: object) -> str:
     return label.strip()
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def one_of(what: str, given: str, names: Sequence[str]) -> str:
+    """In any letter case and spacing, unless that makes it ambiguous."""
+    if given in names:
+        return given
+    alike = [n for n in names if isinstance(given, str) and squeeze(n) == squeeze(given)]
+    if len(alike) > 1:
+        raise CorneredError(f"the {what} {shown(given)} could be any of {listed(alike)}")
+    if not alike:
+        raise CorneredError(unknown(what, given, names))
+    return alike[0]
 
 
 def fit_labels(labels: Sequence[str], width: int = LINE_WIDTH, limit: int = LONGEST) -> list[str]:

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from cornered.engine.registry import changed_options
 from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, listed, shown, unknown
+from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import format_spec, parse_game_spec
 from cornered.experiments.common.rule_names import name_with
-from cornered.experiments.common.text import checked_label, counted, escaped
+from cornered.experiments.common.text import checked_label, escaped, one_of
 from cornered.experiments.tournament.store.reader import Run
 from cornered.experiments.tournament.store.schema import WRITTEN, AgentSettings, RunSettings
 
@@ -87,18 +88,6 @@ class AgentNames:
                     f"{_differences(bearers)}, so they are kept apart: {'; '.join(each)}. "
                     "If they are the same, --assume-same merges those that have the same options."
                 )
-
-
-def one_of(what: str, given: str, names: Sequence[str]) -> str:
-    """In any letter case and spacing, unless that makes it ambiguous."""
-    if given in names:
-        return given
-    alike = [n for n in names if isinstance(given, str) and squeeze(n) == squeeze(given)]
-    if len(alike) > 1:
-        raise CorneredError(f"the {what} {shown(given)} could be any of {listed(alike)}")
-    if not alike:
-        raise CorneredError(unknown(what, given, names))
-    return alike[0]
 
 
 def _across_shards(runs: Sequence[Run]) -> dict[tuple[Run, str], AgentSettings]:

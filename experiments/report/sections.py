@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError, listed
+from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import parse_spec
-from cornered.experiments.common.text import counted, escaped
+from cornered.experiments.common.text import escaped
 from cornered.experiments.report.names import AgentNames, RulesNames
 from cornered.experiments.report.warnings import (
     about_order,

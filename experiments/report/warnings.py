@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from cornered.engine.util.errors import listed, shown
-from cornered.experiments.common.text import counted
+from cornered.engine.util.printing import counted
 from cornered.experiments.stats.outcomes import Outcomes
 from cornered.experiments.stats.ratings import Ratings
 from cornered.experiments.tournament.store.reader import Run

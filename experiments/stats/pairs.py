@@ -1,7 +1,7 @@
 """The Elo difference of two agents, from pairs of games that swap the seats of one deal.
 
 This is Fishtest's pentanomial model. A mean score s is 400 log10(s / (1 - s)) Elo. The interval is
-that of the win rate, on this scale.
+that of the win rate, on this scale. With more seats, a rotation takes the place of a pair.
 """
 
 import math
@@ -17,6 +17,8 @@ from cornered.experiments.stats.scales import elo_of
 SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)  # a pair's share of its two points
 MAX_PAIRS = 10**12
 
+Counts = Mapping[float, float]  # by score, how many rotations had it; they may be fractions
+
 
 class PairStats(NamedTuple):
     """`elo_low` and `elo_high` are the ends of the 95% interval, and may be infinite."""
@@ -29,33 +31,33 @@ class PairStats(NamedTuple):
 
 def pair_stats(pentanomial: Iterable[int]) -> PairStats:
     """The figures of a match, given how many pairs scored 0, ½, 1, 1½ and 2 points."""
-    if not any(counts := checked_counts(pentanomial)):
+    if not any((counts := checked_counts(pentanomial)).values()):
         raise CorneredError("there is no pair of games to take figures from")
     return stats_of(counts)
 
 
-def stats_of(counts: Sequence[float]) -> PairStats:
-    """The counts may be fractions."""
-    pairs = sum(counts)
-    score, variance = moments([count / pairs for count in counts])
-    if max(counts) == pairs:
-        variance = 0.5 / (pairs + 1)  # equal pairs are not certainty: the next may differ
-    error = math.sqrt(variance / pairs)
-    margin = 1 / (8 * pairs)  # a sweep counts as a quarter of a point short, to stay finite
-    elo = elo_of(min(max(score, margin), 1 - margin))
-    rate = win_rate({(2, 2 * each): n for each, n in zip(SCORES, counts, strict=True) if n})
-    low, high = map(elo_of, range_for_elo(*rate))
-    return PairStats(elo, low, high, NormalDist().cdf((score - 0.5) / error))
+def stats_of(counts: Counts, players: int = 2) -> PairStats:
+    """Of one agent among copies of another."""
+    rotations, even = sum(counts.values()), 1 / players
+    score, variance = moments(counts, [count / rotations for count in counts.values()])
+    if max(counts.values()) == rotations:
+        variance = 0.5 / (rotations + 1)  # equal rotations are not certainty: the next may differ
+    error = math.sqrt(variance / rotations)
+    margin = 1 / (4 * players * rotations)  # a sweep is a quarter of a point short, to stay finite
+    elo = elo_of(min(max(score, margin), 1 - margin), players)
+    rate = win_rate({(players, players * each): n for each, n in counts.items() if n})
+    low, high = (elo_of(end, players) for end in range_for_elo(*rate, even))
+    return PairStats(elo, low, high, NormalDist().cdf((score - even) / error))
 
 
-def moments(chances: Sequence[float]) -> tuple[float, float]:
-    """The mean and variance of a pair's score."""
-    outcomes = list(zip(chances, SCORES, strict=True))
+def moments(scores: Iterable[float], chances: Sequence[float]) -> tuple[float, float]:
+    """The mean and variance of a rotation's score."""
+    outcomes = list(zip(chances, scores, strict=True))
     mean = sum(chance * score for chance, score in outcomes)
     return mean, sum(chance * (score - mean) ** 2 for chance, score in outcomes)
 
 
-def checked_counts(pentanomial: Iterable[int]) -> list[int]:
+def checked_counts(pentanomial: Iterable[int]) -> Counts:
     is_list = isinstance(pentanomial, Iterable) and not isinstance(pentanomial, str | Mapping)
     counts = list(pentanomial) if is_list else []
     if len(counts) != len(SCORES):
@@ -63,4 +65,5 @@ def checked_counts(pentanomial: Iterable[int]) -> list[int]:
             "a pentanomial is five counts, of the pairs that scored 0, 0.5, 1, 1.5 and 2 points, "
             f"not {shown(pentanomial)}"
         )
-    return [whole("a count of pairs", count, 0, MAX_PAIRS) for count in counts]
+    checked = (whole("a count of pairs", count, 0, MAX_PAIRS) for count in counts)
+    return dict(zip(SCORES, checked, strict=True))

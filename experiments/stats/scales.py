@@ -13,11 +13,16 @@ Z95 = NormalDist().inv_cdf(0.975)  # standard errors in each half of a 95% inter
 ELO_PER_LOG_ODDS = 400 / math.log(10)
 
 
-def elo_of(score: float) -> float:
-    """The lead that gives this mean score in a game of two."""
+def elo_of(score: float, players: int = 2) -> float:
+    """The lead over each of the others that gives this mean score."""
     if not 0 < score < 1:
         return math.copysign(math.inf, score - 0.5)
-    return ELO_PER_LOG_ODDS * math.log(score / (1 - score))
+    return ELO_PER_LOG_ODDS * math.log((players - 1) * score / (1 - score))
+
+
+def score_of(elo: float, players: int = 2) -> float:
+    """The inverse of `elo_of`."""
+    return 1 / (1 + (players - 1) * math.exp(-elo / ELO_PER_LOG_ODDS))
 
 
 def share_of_win(returns: Values, players: int) -> Values:

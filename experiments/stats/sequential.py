@@ -1,7 +1,7 @@
-"""The generalised sequential probability ratio test (GSPRT) on pairs of games.
+"""The generalised sequential probability ratio test (GSPRT) on rotations, such as pairs.
 
 It is Wald's test (1945), in the form that Van den Bergh gave it for Fishtest. A hypothesis fixes
-one figure of the five outcomes' chances, and leaves the rest free. With p0 and p1 the likeliest
+one figure of the outcomes' chances, and leaves the rest free. With p0 and p1 the likeliest
 chances that each hypothesis allows, LLR = Σ count × ln(p1 / p0). The test stops when that leaves
 the range from ln(beta / (1 - alpha)) to ln((1 - beta) / alpha).
 """
@@ -14,8 +14,8 @@ from scipy.optimize import brentq
 
 from cornered.engine.util.checks import Names, real
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.experiments.stats.pairs import SCORES, checked_counts, moments
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS
+from cornered.experiments.stats.pairs import SCORES, Counts, checked_counts, moments
+from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, score_of
 
 MAX_ELO = 1_000
 
@@ -48,37 +48,51 @@ def sprt_llr(
     """
     counts = checked_counts(pentanomial)
     elo0, elo1 = real("elo0", elo0, -MAX_ELO, MAX_ELO), real("elo1", elo1, -MAX_ELO, MAX_ELO)
+    return llr_of(counts, elo0, elo1, model, 2)
+
+
+def llr_of(counts: Counts, elo0: float, elo1: float, model: str, players: int) -> float:
+    """Of one agent among copies of another."""
     likeliest = _MODELS[model]
-    if not any(counts):
+    if not any(counts.values()):
         return 0.0
-    weights = [count or _UNSEEN for count in counts]
-    seen = [weight / sum(weights) for weight in weights]
-    outcomes = zip(weights, likeliest(seen, elo0), likeliest(seen, elo1), strict=True)
+    weights = {score: counts.get(score) or _UNSEEN for score in sorted({*SCORES, *counts})}
+    total = sum(weights.values())
+    seen = [weight / total for weight in weights.values()]
+    null, alternative = (likeliest(list(weights), seen, elo, players) for elo in (elo0, elo1))
+    outcomes = zip(weights.values(), null, alternative, strict=True)
     return sum(weight * math.log(chance1 / chance0) for weight, chance0, chance1 in outcomes)
 
 
-def _with_logistic_elo(seen: Sequence[float], elo: float) -> list[float]:
-    mean = 1 / (1 + math.exp(-elo / ELO_PER_LOG_ODDS))
-    return _with_zero_mean(seen, [score - mean for score in SCORES])
+def _with_logistic_elo(
+    scores: Sequence[float], seen: Sequence[float], elo: float, players: int
+) -> list[float]:
+    mean = score_of(elo, players)
+    return _with_zero_mean(seen, [score - mean for score in scores])
 
 
-def _with_normalized_elo(seen: Sequence[float], elo: float) -> list[float]:
-    """The condition, mean − ½ = lead × deviation, is not linear: follow its tangents."""
-    lead = elo / (2 * ELO_PER_LOG_ODDS) * math.sqrt(2)  # in a pair's standard deviations
-    chances = _with_zero_mean(seen, [score - _mean_of_extremes(lead) for score in SCORES])
+def _with_normalized_elo(
+    scores: Sequence[float], seen: Sequence[float], elo: float, players: int
+) -> list[float]:
+    """The condition, mean − even = lead × deviation, is not linear: follow its tangents."""
+    even = 1 / players
+    lead = elo / (2 * ELO_PER_LOG_ODDS) * math.sqrt(players)  # in a rotation's deviations
+    mean = _mean_of_extremes(lead, even)
+    chances = _with_zero_mean(seen, [score - mean for score in scores])
     for _ in range(_MAX_STEPS):
-        mean, variance = moments(chances)
+        mean, variance = moments(scores, chances)
         slope = lead / (2 * math.sqrt(variance))
-        tangent = [score - 0.5 - slope * (variance + (score - mean) ** 2) for score in SCORES]
+        tangent = [score - even - slope * (variance + (score - mean) ** 2) for score in scores]
         previous, chances = chances, _with_zero_mean(seen, tangent)
         if math.dist(previous, chances) < 1e-10:
             break
     return chances
 
 
-def _mean_of_extremes(lead: float) -> float:
-    """The mean score that gives this lead if every pair is won or lost whole."""
-    return 0.5 + lead / (2 * math.hypot(1, lead))
+def _mean_of_extremes(lead: float, even: float) -> float:
+    """The mean score that gives this lead if every rotation is won or lost whole."""
+    root = math.sqrt(lead**2 + 4 * even * (1 - even))
+    return (2 * even + lead * (lead + root)) / (2 * (1 + lead**2))
 
 
 def _with_zero_mean(seen: Sequence[float], values: Sequence[float]) -> list[float]:

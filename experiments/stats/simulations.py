@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import typer
 from scipy.optimize import brentq
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from cornered.experiments.stats.clustered import agent_rates, pair_rates, seat_rates
 from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes
 from cornered.experiments.stats.pairs import SCORES, moments, pair_stats
 from cornered.experiments.stats.performance import REACH, stages
 from cornered.experiments.stats.ratings import Rating, fit_ratings
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS
-from cornered.experiments.stats.sequential import sprt_bounds, sprt_llr
+from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, score_of
+from cornered.experiments.stats.sequential import llr_of, sprt_bounds
 
 FIRST_SEAT_ELO = 60
 
@@ -117,18 +117,21 @@ def _holds(rating: Rating, truth: float) -> bool:
     )
 
 
-def pair_chances(even: tuple[float, ...], elo: float, model: str) -> Floats:
-    """The chances of a pair's five scores between equal agents, tilted to this difference."""
+def pair_chances(even: tuple[float, ...], elo: float, model: str, players: int = 2) -> Floats:
+    """The chances of a rotation's scores between equal agents, tilted to this difference. The
+    scores are evenly spaced from 0 to 1."""
+    scores = np.linspace(0, 1, len(even))
 
     def tilted(tilt: float) -> Floats:
-        weights = np.array(even) * np.exp(tilt * np.array(SCORES))
+        weights = np.array(even) * np.exp(tilt * scores)
         return np.asarray(weights / weights.sum())
 
     def excess(tilt: float) -> float:
-        mean, variance = moments(tilted(tilt).tolist())
+        mean, variance = moments(scores, tilted(tilt).tolist())
         if model == "logistic":
-            return float(mean - expit(elo / ELO_PER_LOG_ODDS))
-        return float(2 * ELO_PER_LOG_ODDS * (mean - 0.5) / np.sqrt(2 * variance) - elo)
+            return float(mean - score_of(elo, players))
+        lead = (mean - 1 / players) / np.sqrt(players * variance)
+        return float(2 * ELO_PER_LOG_ODDS * lead - elo)
 
     return tilted(brentq(excess, -60, 60))
 
@@ -145,21 +148,25 @@ def pair_coverage(
 
 
 def sprt_errors(
-    even: tuple[float, ...], elo1: float, model: str, runs: int, seed: int = 1
+    even: tuple[float, ...], elo1: float, model: str, runs: int, seed: int = 1, players: int = 2
 ) -> tuple[float, float]:
-    """How often a test of 0 against `elo1`, checked after every pair, errs when each is true."""
+    """How often a test of 0 against `elo1` errs when each is true. Every rotation is checked."""
     rng, (lower, upper) = np.random.default_rng(seed), sprt_bounds(0.05, 0.05)
+    scores = np.linspace(0, 1, len(even)).tolist()
 
-    llr = functools.cache(lambda *counts: sprt_llr(counts, 0, elo1, model))  # many runs begin alike
+    @functools.cache  # many runs begin alike
+    def llr(*counts: int) -> float:
+        seen = {score: count for score, count in zip(scores, counts, strict=True) if count}
+        return llr_of(seen, 0, elo1, model, players)
 
     def accepts_elo1(chances: Floats) -> bool:
-        counts, ratio = [0] * len(SCORES), 0.0
+        counts, ratio = [0] * len(scores), 0.0
         while lower < ratio < upper:
             counts[rng.multinomial(1, chances).argmax()] += 1
             ratio = llr(*counts)
         return ratio >= upper
 
-    null, alternative = pair_chances(even, 0, model), pair_chances(even, elo1, model)
+    null, alternative = (pair_chances(even, elo, model, players) for elo in (0, elo1))
     alpha = sum(accepts_elo1(null) for _ in range(runs)) / runs
     return alpha, sum(not accepts_elo1(alternative) for _ in range(runs)) / runs
 
@@ -178,6 +185,16 @@ def rating_coverage(
     return float(held / runs), 2 * pairs / runs
 
 
+def rotation_chances(players: int, ties: float, by_seat: float) -> tuple[float, ...]:
+    """For equal agents. All seats share a game with the chance `ties`. With the chance `by_seat`,
+    one seat wins every game of a rotation."""
+    game = np.zeros(players + 1)  # by the share of the win, in parts of 1 / players
+    game[[0, 1, players]] = (1 - ties) * (1 - 1 / players), ties, (1 - ties) / players
+    chances = (1 - by_seat) * functools.reduce(np.convolve, [game] * players)
+    chances[players] += by_seat
+    return tuple(chances.tolist())
+
+
 def _pairs(
     rng: np.random.Generator, even: tuple[float, ...], elo: float, level: int, pairs: range
 ) -> list[float]:
@@ -194,6 +211,7 @@ def _logistic_chances(even: tuple[float, ...], elo: float) -> Floats:
 NO_DRAWS = (0.25, 0, 0.5, 0, 0.25)
 MOSTLY_LEVEL = (0.03, 0.12, 0.7, 0.12, 0.03)
 MOSTLY_SWEPT = (0.4, 0, 0.2, 0, 0.4)
+LUCK = (0, 0), (0.3, 0.5)  # for `rotation_chances`
 LADDER = tuple(itertools.accumulate((0, 200, 150, 250, 200, 250, 150, 200, 200)))
 LEADS, MATCH_PAIRS = (30, 300, 500, 700), (4, 10, 50, 200)
 SIX, TWENTY = tuple(range(0, 240, 40)), tuple(range(0, 800, 40))
@@ -237,6 +255,10 @@ def main(runs: int = 2000) -> None:
     print("Chances, model; a test's false accepts and false rejects")
     for even, model in itertools.product([NO_DRAWS, MOSTLY_LEVEL], ["normalized", "logistic"]):
         row(even, model, shares=sprt_errors(even, 50, model, runs))
+    print("Seats, ties, rotations that the seat decides, model; the same")
+    for players, luck, model in itertools.product([3, 4], LUCK, ["normalized", "logistic"]):
+        even = rotation_chances(players, *luck)
+        row(players, *luck, model, shares=sprt_errors(even, 50, model, runs, players=players))
     print("Chances, margin, mean number of games; coverage of ratings on the ladder")
     for even, margin in itertools.product([NO_DRAWS, MOSTLY_LEVEL, MOSTLY_SWEPT], [40, 100]):
         held, games = rating_coverage(even, margin, runs)

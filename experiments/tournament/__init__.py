@@ -2,6 +2,7 @@
 
 config                                the options
 run, sprt, rate, experiment, sweeps   what the user asks for
+tune, tuned_options, spsa, book       the tuner, and the maker of openings
 plan, entrants/, schedule/            who plays which games
 resume, identity                      how that fits a run that is stored already
 runner, run_state                     the main loop, and what is left to play

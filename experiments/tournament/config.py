@@ -16,13 +16,15 @@ from cornered.engine.util.textfiles import as_path
 from cornered.experiments.runs.config import Config, about
 
 MAX_GAMES = 1_000_000_000
+MAX_OPENINGS = 100_000
 MAX_TABLES = 100_000
 MAX_WORKERS = 256
 MAX_SECONDS = 1_000_000
 LOAD_LIMIT = 300.0  # seconds, in a run with a turn limit or a clock
 
 NOT_IN_SPRT = ("against", "table", "tables", "shard", "record_search")
-NOT_IN_RATE = (*NOT_IN_SPRT, "opening_turns", "openings")
+NOT_IN_RATE = (*NOT_IN_SPRT, "opening_turns", "openings", "peek")
+NOT_IN_TUNE = (*NOT_IN_SPRT, "peek", "agents")
 
 
 def _about(title: str, description: str, *bounds: float, **more: str) -> Meta:
@@ -50,7 +52,7 @@ class StoredOptions(Config, frozen=True, kw_only=True):
         "the number of opening turns", "The random turns at the start of each deal.",
         0, 1_000, usual="2 without chance or openings, else 0")] | None = None
     openings: Annotated[Any, _about(
-        "the list of openings", "A file of positions from which the deals begin.",
+        "the list of openings", "A file of positions that begin the deals, or `unbalanced`.",
         metavar="FILE", usual="none")] = None
     clock: Annotated[Any, _about(
         "the clock", "Each seat's seconds for a game, and more after each turn, as in 10+0.1.",
@@ -70,6 +72,9 @@ class TournamentConfig(StoredOptions, frozen=True, kw_only=True):
     agents: Any = ()
     against: Any = None
     table: Any = None
+    peek: Annotated[list[str], _about(
+        "peek", "Let this agent see every hand, and say so in its label. Repeat it for more.",
+        metavar="LABEL", usual="nobody")] | None = None
     load_limit: Annotated[float, _seconds(
         "the load limit", "The seconds in which a user's agent must load.",
         usual=f"{LOAD_LIMIT:g} in timed games, else none")] | None = None
@@ -104,3 +109,37 @@ class TournamentConfig(StoredOptions, frozen=True, kw_only=True):
     @property
     def folder(self) -> Path | None:
         return self.out  # type: ignore[no-any-return]
+
+
+# fmt: off
+class TuneConfig(TournamentConfig, frozen=True, kw_only=True):
+    minutes: Annotated[float, _about(
+        "minutes", "For the whole run, resumed or not, with about a sixth for the final match.",
+        0.001, 525_600, usual="10, without --games")] | None = None
+    games: Annotated[int, _about(  # type: ignore[assignment]
+        "the number of games", "The games of the tuning. Alone, it makes a run repeatable.",
+        1, MAX_GAMES, usual="no limit")] | None = None
+    match_games: Annotated[int, _about(
+        "match_games", "The games of the final match.",
+        1, MAX_GAMES, usual="a fifth of the tuning's, and at least 100")] | None = None
+    trials: Annotated[int, _about(
+        "trials", "Pairs of settings that play for one update. No more workers can be busy.",
+        1, 10_000, usual="8, or the workers if they are more")] | None = None
+    rotations: Annotated[int, _about(
+        "rotations", "Of each such pair. Raise it for an agent that is slow to load.",
+        1, 1_000)] = 2
+
+
+class BookConfig(Config, frozen=True, kw_only=True):
+    count: Annotated[int, about("The number of openings.", 1, MAX_OPENINGS)] = 1_000
+    seed: Annotated[int, about(
+        "Fixes the openings.", -(2**63), 2**64 - 1, usual="a fresh one")] | None = None
+    turns: Annotated[int, about("The fewest random turns in an opening.", 1, 1_000)] = 4
+    low: Annotated[float, about("The smallest lead, as an expected return.", 0, 1)] = 0.35
+    high: Annotated[float, about("The largest lead.", 0, 1)] = 0.65
+    agent: Annotated[Any, about(
+        "Values the positions, by its method analyse.",
+        metavar="SPEC", usual="net where it is the strongest, else mcts")] = None
+    out: Any = None
+    progress: Annotated[bool, about("Whether to show a progress bar.")] = True
+# fmt: on

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
@@ -13,17 +16,27 @@ from cornered.engine.util.seeds import fresh_seed
 from cornered.experiments.common.machine import machine, usable_cores, versions
 from cornered.experiments.tournament.config import LOAD_LIMIT, StoredOptions, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.entrants.labels import enrol, enrol_opponents, enrol_table
+from cornered.experiments.tournament.entrants.labels import (
+    enrol,
+    enrol_opponents,
+    enrol_table,
+    with_peeking,
+)
 from cornered.experiments.tournament.match.config import MatchConfig, TimeControl
 from cornered.experiments.tournament.schedule.openings import (
+    UNBALANCED,
     Deals,
     checked_openings,
+    has_included_book,
+    names_included_book,
     usual_opening_turns,
 )
 from cornered.experiments.tournament.schedule.pairings import gauntlet, round_robin
 from cornered.experiments.tournament.schedule.rotations import Shard, Table
 from cornered.experiments.tournament.store.folder import TournamentFolder
 from cornered.experiments.tournament.store.schema import SETTINGS_FORMAT, Hypotheses, RunSettings
+
+Options = TypeVar("Options", bound=TournamentConfig)
 
 
 @dataclass(frozen=True)
@@ -59,26 +72,29 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
     is_timed = bool(options.turn_limit or time_control)
     part = Shard() if options.shard is None else Shard.parse(options.shard)
     game, seed = load_game(options.game), seed_for(options, options.folder)
-    positions = () if options.openings is None else checked_openings(game, options.openings)
-    if (opening_turns := options.opening_turns) is None:
-        opening_turns = 0 if positions else usual_opening_turns(game)
-    starts = Deals(game, seed, opening_turns, positions)
-    if positions and options.folder and (begun := TournamentFolder(options.folder).stored):
-        in_order = replace(starts, is_shuffled=False)
-        starts = in_order if begun.openings == in_order.summary() else starts
+    stored_run = TournamentFolder(options.folder).stored if options.folder else None
+    starts = _deals(
+        game, seed, options if sprt is None else with_book(options, stored_run), stored_run
+    )
 
     entrants, opponents, table = enrol(options.agents), tuple[str, ...](), options.table
     if sprt is not None:
         if len(entrants) != 2:
             raise CorneredError(f"a sequential test is of two agents, not {len(entrants)}")
-        table = list(entrants)
+        agent, baseline = entrants
+        table = [agent] + [baseline] * (game.num_players - 1)
     if table is not None:
         if options.against is not None or options.tables is not None:
             raise CorneredError("one given table goes with neither --against nor --tables")
-        entrants, labels = enrol_table(table, entrants)
-        seating = [_filled(game, labels)]
+        entrants, table = enrol_table(table, entrants)
     elif options.against is not None:
         entrants, opponents = enrol_opponents(options.against, entrants)
+    named = with_peeking(entrants, options.peek, game)
+    entrants = {each.label: each for each in named.values()}
+    opponents = tuple(sorted(named[label].label for label in opponents))
+    if table is not None:
+        seating = [_filled(game, tuple(named[label].label for label in table))]
+    elif opponents:
         seating = gauntlet(entrants.keys() - opponents, opponents, game.num_players, options.tables)
     else:
         seating = round_robin(entrants, game.num_players, options.tables, seed)
@@ -88,7 +104,7 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
     stored |= {
         "games": deals * game.num_players,
         "seed": seed,
-        "opening_turns": opening_turns,
+        "opening_turns": starts.opening_turns,
         "openings": starts.summary(),
         "clock": time_control and str(time_control),
         "shard": None if part == Shard() else str(part),
@@ -122,6 +138,28 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
         record_search=options.record_search,
     )
     return Plan(options, config, entrants, seating, deals, part, settings)
+
+
+def with_book(options: Options, stored: RunSettings | None) -> Options:
+    """The included openings, where they fit and none were chosen. A stored run keeps its own."""
+    is_chosen = options.openings is not None or options.opening_turns is not None
+    if (
+        is_chosen
+        or (stored and not stored.openings)
+        or not has_included_book(load_game(options.game))
+    ):
+        return options
+    return msgspec.structs.replace(options, openings=UNBALANCED)
+
+
+def _deals(game: Game, seed: int, options: TournamentConfig, stored: RunSettings | None) -> Deals:
+    positions = () if options.openings is None else checked_openings(game, options.openings)
+    if (opening_turns := options.opening_turns) is None:
+        opening_turns = 0 if positions else usual_opening_turns(game)
+    deals = Deals(game, seed, opening_turns, positions, names_included_book(options.openings))
+    if positions and stored and stored.openings == replace(deals, is_shuffled=False).summary():
+        return replace(deals, is_shuffled=False)
+    return deals
 
 
 def _filled(game: Game, labels: Table) -> Table:

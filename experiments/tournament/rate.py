@@ -21,16 +21,16 @@ from cornered.engine.records import GameRecord
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import real, whole
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.util.printing import printable
+from cornered.engine.util.printing import counted, printable
 from cornered.engine.util.seeds import derive_seed, fresh_seed
 from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.common.text import counted
 from cornered.experiments.runs.folder import RunFolder, write_json
 from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.stats.performance import Performance, stages
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.config import MAX_GAMES, NOT_IN_RATE, TournamentConfig
-from cornered.experiments.tournament.entrants.entrant import Entrant, Source, entrants_of
+from cornered.experiments.tournament.entrants.entrant import Entrant, Source
+from cornered.experiments.tournament.entrants.labels import only_entrant
 from cornered.experiments.tournament.plan import Plan, make_plan
 from cornered.experiments.tournament.results.outputs import plots_last
 from cornered.experiments.tournament.results.results import TournamentResults
@@ -134,7 +134,7 @@ def rate_agent(
     given = TournamentConfig.checked(without=NOT_IN_RATE, **options)
     margin, games = real("margin", margin, 1, 1000), whole("games", games, 2, MAX_GAMES)
     game = load_game(game)
-    ratings, entrant = ratings_of(game), _only_entrant(agent)
+    ratings, entrant = ratings_of(game), only_entrant(agent, "a rating")
 
     with contextlib.ExitStack() as stack:
         folder = given.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -241,13 +241,6 @@ class _Matches:
 def _label_of(level: int) -> str:
     """Not its spec, because the agent may be that very level."""
     return f"ladder level {level}"
-
-
-def _only_entrant(agent: Source) -> Entrant:
-    first, *others = entrants_of(agent)
-    if others:
-        raise CorneredError(f"a rating is of one agent, and {shown(agent)} names {1 + len(others)}")
-    return first
 
 
 def _figures(found: Performance, ratings: list[int]) -> dict[str, Any]:

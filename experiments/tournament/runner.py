@@ -5,6 +5,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from pathlib import Path
 
 from cornered.engine.records import GameRecord, read_records
@@ -20,7 +21,7 @@ from cornered.experiments.tournament.results.outputs import save_results
 from cornered.experiments.tournament.resume import refusal, resumed_plan
 from cornered.experiments.tournament.run_state import RunState
 from cornered.experiments.tournament.schedule.rotations import Fixture
-from cornered.experiments.tournament.store.folder import GAMES, TournamentFolder
+from cornered.experiments.tournament.store.folder import GAMES, TournamentFolder, append_to_log
 from cornered.experiments.tournament.store.schema import Summary
 from cornered.experiments.tournament.workers.executor import Executor, on_this_machine
 
@@ -49,7 +50,7 @@ class NoTableError(CorneredError):
     summary: Summary  # with no games, and the withdrawals
 
 
-class _Listener:
+class Listener:
     """Takes the referees' news. What agents print is held back until there is a place for it."""
 
     def __init__(self, plan: Plan) -> None:
@@ -72,11 +73,12 @@ class _Listener:
             agents.update(now)
             self._save_settings()
 
-    def send_to(self, folder: TournamentFolder | None) -> None:
-        if folder is None:
-            self.log = lambda text: print(text, end="", file=sys.stderr)
-        else:
-            self.log, self._save_settings = folder.log, folder.update_settings
+    def send_to(self, folder: TournamentFolder) -> None:
+        self._save_settings = folder.update_settings
+        self.log_to(folder.path)
+
+    def log_to(self, folder: Path | None) -> None:
+        self.log = partial(append_to_log, folder) if folder else sys.stderr.write
         for text in self._held:
             self.log(text)
 
@@ -86,12 +88,12 @@ def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[Game
     path = plan.options.folder
     folder = TournamentFolder(path) if path else None
     plan, stored = resumed_plan(plan)
-    run_state, listener = RunState(plan), _Listener(plan)
+    run_state, listener = RunState(plan), Listener(plan)
     with contextlib.ExitStack() as stack:
         if plan.options.progress:
             stack.enter_context(compile_notice())
         plan.config.deals.check()
-        executor = stack.enter_context(_executor(plan, listener))
+        executor = stack.enter_context(executor_for(plan, listener))
         _load(plan, executor, run_state, listener.log)
         if path and stored and not plan.options.assume_same:
             loaded = [label for label in plan.entrants if label not in run_state.withdrawn]
@@ -101,7 +103,7 @@ def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[Game
 
         # The set-up is known to work: only now is anything written.
         if folder is None:
-            listener.send_to(None)
+            listener.log_to(None)
             records = _keep(_play(plan, executor, run_state, stop_rule), plan, run_state)
             return run_state.close(), records
         stack.enter_context(folder.opened(plan.settings))
@@ -114,7 +116,7 @@ def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[Game
         return summary, folder.path / GAMES
 
 
-def _executor(plan: Plan, listener: _Listener) -> contextlib.AbstractContextManager[Executor]:
+def executor_for(plan: Plan, listener: Listener) -> contextlib.AbstractContextManager[Executor]:
     config, options = plan.config, plan.options
     if options.cluster is None:
         if config.needs_own_core and options.progress and config.workers < options.workers:

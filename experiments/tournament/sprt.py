@@ -1,6 +1,7 @@
-"""A two-agent match that stops as soon as a sequential probability ratio test is decided."""
+"""A match of two agents that stops as soon as a sequential probability ratio test is decided."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,13 @@ import msgspec
 
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.engine.registry import load_game
 from cornered.engine.util.checks import choice, real
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.runs.folder import write_json
-from cornered.experiments.stats.pairs import pair_stats, stats_of
-from cornered.experiments.stats.sequential import MAX_ELO, sprt_bounds, sprt_llr
+from cornered.experiments.stats.pairs import SCORES, stats_of
+from cornered.experiments.stats.scales import share_of_win
+from cornered.experiments.stats.sequential import MAX_ELO, llr_of, sprt_bounds
 from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Sources
 from cornered.experiments.tournament.plan import make_plan
@@ -27,7 +28,8 @@ from cornered.experiments.tournament.store.schema import Hypotheses, Summary
 
 FORMAT = 1
 
-_MOST_REPEATS = 100  # pairs in a row that bring no new game, after which a test gives up
+_MOST_REPEATS = 100  # rotations in a row that bring no new game, after which a test gives up
+_PARTS = 12  # of a win, which up to four seats share equally
 
 
 class SprtStatus(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,8 +44,9 @@ class SprtStatus(msgspec.Struct, frozen=True, kw_only=True):
     beta: float
     model: str
     decision: str | None  # "H1" or "H0"
-    pairs: int
-    pentanomial: list[int]
+    rotations: int
+    pairs: int | None  # this and the next are for two seats
+    pentanomial: list[int] | None
     llr: float
     lower: float
     upper: float
@@ -93,6 +96,8 @@ def run_sprt(
 ) -> SprtResults:
     """Test whether the first of two agents leads the second by `elo0` (H0) or by `elo1` (H1).
 
+    With three or four seats, copies of the second agent fill the table.
+
     Args:
         alpha: The chance of accepting H1 when H0 is true.
         beta: The chance of accepting H0 when H1 is true.
@@ -102,8 +107,6 @@ def run_sprt(
     The other options are those of `run_tournament`.
     """
     hypotheses = _checked(elo0, elo1, alpha, beta, model)
-    if (game := load_game(game)).num_players != 2:
-        raise CorneredError(f"a sequential test is for 2 players, not {game.num_players}")
     given = TournamentConfig.checked(
         without=NOT_IN_SPRT, game=game, agents=agents, games=games, **options
     )
@@ -113,22 +116,23 @@ def run_sprt(
 
 
 class _Sprt(StopRule):
-    """Counts pairs by the number of their deal. Quick games first would bias the test."""
+    """Counts rotations by the number of their deal. Quick games first would bias the test."""
 
-    def __init__(self, hypotheses: Hypotheses, agent: str, baseline: str) -> None:
-        self._hypotheses, self._agent, self._baseline = hypotheses, agent, baseline
+    def __init__(self, hypotheses: Hypotheses, agent: str, *baselines: str) -> None:
+        self._hypotheses, self._agent, self._baseline = hypotheses, agent, baselines[0]
+        self._players = 1 + len(baselines)
         self._lower, self._upper = sprt_bounds(hypotheses.alpha, hypotheses.beta)
-        self._counts, self._llr = [0] * 5, 0.0
+        self._counts, self._llr = Counter[float](), 0.0
         self._uncounted: dict[int | None, list[GameRecord]] = {}  # by deal
-        self._lines: set[tuple[int, str]] = set()  # the different games, with who began each
+        self._lines: set[tuple[int, int]] = set()  # the different games, with the agent's seat
         self._repeats_in_a_row = 0
 
     def see(self, record: GameRecord) -> None:
         self._uncounted.setdefault(record.deal, []).append(record)
-        while not self.is_decided and len(self._uncounted.get(sum(self._counts), ())) == 2:
-            pair, tested = self._uncounted.pop(sum(self._counts)), self._hypotheses
-            self._count(pair)
-            llr = sprt_llr(self._counts, tested.elo0, tested.elo1, tested.model)
+        counts, tested, players = self._counts, self._hypotheses, self._players
+        while not self.is_decided and len(self._uncounted.get(counts.total(), ())) == players:
+            self._count(self._uncounted.pop(counts.total()))
+            llr = llr_of(counts, tested.elo0, tested.elo1, tested.model, players)
             self._llr = llr * self._evidence
             self.is_decided = self._decision is not None or self.is_repeating
 
@@ -143,12 +147,13 @@ class _Sprt(StopRule):
     @property
     def _evidence(self) -> float:
         """The share of the games that are new, as for a win rate."""
-        return len(self._lines) / (2 * sum(self._counts))
+        return len(self._lines) / (self._players * self._counts.total())
 
-    def _count(self, pair: list[GameRecord]) -> None:
-        returns = (game.returns[game.agents.index(self._agent)] for game in pair)
-        self._counts[round(sum(returns)) + 2] += 1
-        lines = {(fingerprint(game), game.agents[0]) for game in pair}
+    def _count(self, rotation: list[GameRecord]) -> None:
+        seats = [(game, game.agents.index(self._agent)) for game in rotation]
+        wins = sum(share_of_win(game.returns[seat], self._players) for game, seat in seats)
+        self._counts[round(wins * _PARTS) / (_PARTS * self._players)] += 1
+        lines = {(fingerprint(game), seat) for game, seat in seats}
         self._repeats_in_a_row = self._repeats_in_a_row + 1 if lines <= self._lines else 0
         self._lines |= lines
 
@@ -159,14 +164,16 @@ class _Sprt(StopRule):
         write_json(folder / SPRT, self.figures())
 
     def figures(self) -> SprtStatus:
+        is_paired = self._players == 2
         return SprtStatus(
             format=FORMAT,
             agent=self._agent,
             baseline=self._baseline,
             **msgspec.structs.asdict(self._hypotheses),
             decision=self._decision,
-            pairs=sum(self._counts),
-            pentanomial=self._counts.copy(),
+            rotations=self._counts.total(),
+            pairs=self._counts.total() if is_paired else None,
+            pentanomial=[self._counts[score] for score in SCORES] if is_paired else None,
             llr=self._llr,
             lower=self._lower,
             upper=self._upper,
@@ -175,10 +182,10 @@ class _Sprt(StopRule):
         )
 
     def _elo(self) -> dict[str, Any]:
-        if not any(self._counts):
+        if not (counts := dict(sorted(self._counts.items()))):
             return {}
-        stats, new = pair_stats(self._counts), stats_of([n * self._evidence for n in self._counts])
-        return stats._asdict() | {"elo_low": new.elo_low, "elo_high": new.elo_high, "los": new.los}
+        new = stats_of({score: n * self._evidence for score, n in counts.items()}, self._players)
+        return new._replace(elo=stats_of(counts, self._players).elo)._asdict()
 
 
 def _checked(elo0: float, elo1: float, alpha: float, beta: float, model: str) -> Hypotheses:
@@ -197,10 +204,12 @@ def _interval(low: float, high: float) -> str:
 
 
 def _in_words(found: SprtStatus, has_withdrawal: bool) -> list[str]:
-    lines = [
-        f"{found.agent} against {found.baseline}, {found.pairs:,} pairs",
-        f"Pairs that scored 0, 0.5, 1, 1.5 and 2: {found.pentanomial}",
-    ]
+    lines = [f"{found.agent} among copies of {found.baseline}, {found.rotations:,} rotations"]
+    if found.pentanomial is not None:
+        lines = [
+            f"{found.agent} against {found.baseline}, {found.pairs:,} pairs",
+            f"Pairs that scored 0, 0.5, 1, 1.5 and 2: {found.pentanomial}",
+        ]
     if found.elo_low is not None and found.elo_high is not None:
         ends = _interval(found.elo_low, found.elo_high)
         lines.append(f"Elo {found.elo:+.1f} (95% interval: {ends}), LOS {found.los:.1%}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cornered.engine.game import Game
+from cornered.engine.games import rules_text
 from cornered.engine.games.brainy.rules import Rules, State
 from cornered.engine.games.brainy.survey import SURVEYS
 from cornered.engine.games.gotem.game import Board
@@ -75,6 +76,9 @@ class Brainy(Game):
             board = symmetry.planes([*symmetry.sides, *range(WALL_PLANES, self._planes[0])])
             counts = range(len(board), self.observation_size)
             yield symmetry, Images(symmetry.actions(self._board.actions), [*board, *counts])
+
+    def _rule_sections(self) -> rules_text.Sections:
+        return rules_text.brainy(self)
 
     def _look(self) -> Look:
         return Look("Brainy Got 'Em!", ["." * self._board.size] * self._board.size, {})

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cornered.engine.game import Game
+from cornered.engine.games import rules_text
 from cornered.engine.games.bright import components
 from cornered.engine.games.bright.evaluation import summarise
 from cornered.engine.games.bright.recolouring import Recolouring, recolouring
@@ -127,6 +128,9 @@ class Bright(Game):
 
     def _diagram(self, record: State) -> list[str]:
         return self._board.diagram(record, {s: c.lower() for s, c in self._colours.items()})
+
+    def _rule_sections(self) -> rules_text.Sections:
+        return rules_text.bright(self)
 
     def _look(self) -> Look:
         faces = {card.name: _face(card.instructions) for card in self._cards}

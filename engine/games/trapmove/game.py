@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cornered.engine.game import Game
+from cornered.engine.games import rules_text
 from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
 from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
@@ -134,6 +135,9 @@ class TrapMove(Game):
             for row in reversed(range(self.options["height"]))
         ]
         return [*lines, "    " + "  ".join(name[0] for name in list(self._squares)[:width])]
+
+    def _rule_sections(self) -> rules_text.Sections:
+        return rules_text.trapmove(self)
 
     def _look(self) -> Look:
         chip2 = {"walk": "knight's walk", "jump": "knight's jump", "rook": "rook's slide"}

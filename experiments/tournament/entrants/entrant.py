@@ -8,6 +8,7 @@ import math
 import os
 import pickle
 import re
+import shlex
 import sys
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -37,6 +38,7 @@ from cornered.experiments.tournament.store.schema import AgentSettings
 
 BESIDE = "<its folder>/"  # begins the stored name of a file that moves with the agent's own
 
+_NUMBER = r"(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 _PLAIN = int, float, str, os.PathLike
 _FROZEN = ("random", "uct", "ladder", "RandomAgent", "Uct", "Ladder")  # as names, and as classes
 
@@ -51,6 +53,7 @@ class Entrant:
     files: FileDigests  # all of them, and then all that it is seen to open
     home: str | None = None  # the folder of its own code
     is_from_glob: bool = False
+    peeks: bool = False  # whether its views show every hand
     # If it was given as an object: that, or in another process its pickle.
     agent: Agent | None = None
     pickled: bytes | None = None
@@ -167,6 +170,39 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
             yield _from_spec(replace(spec, options=spec.options | {"path": file}), own)
     else:
         yield _from_spec(spec, spec.label if label is None else label)
+
+
+def with_values(spec: AgentSpec, values: Mapping[str, float]) -> AgentSpec:
+    """With other numbers for these options. A program has them in its command."""
+    if not spec.is_program:
+        return replace(spec, options=spec.options | values)
+    for name, value in values.items():
+        words, place, found = number_in_command(spec, name)
+        start, end = found.span("number")
+        words[place] = f"{words[place][:start]}{value}{words[place][end:]}"
+        spec = replace(spec, options=spec.options | {"command": tuple(words)})
+    return replace(
+        spec, options=spec.options | {"command": shlex.join(words_of(spec.options["command"]))}
+    )
+
+
+def number_in_command(spec: AgentSpec, name: str) -> tuple[list[str], int, re.Match[str]]:
+    """Its words, and where they have `--name 1`, `--name=1` or `name=1`."""
+    words, key = (
+        words_of(spec.options["command"]),
+        re.sub(r"\\-|_", "[-_]", re.escape(name.lstrip("-"))),
+    )
+    places = []
+    for place, word in enumerate(words):
+        follows_flag = place and re.fullmatch(rf"(?i)--?{key}", words[place - 1])
+        start = "^" if follows_flag else rf"(?:^-{{0,2}}|[:,]){key}="
+        places += [(place, found) for found in re.finditer(rf"(?i){start}{_NUMBER}(?=$|,)", word)]
+    if len(places) != 1:
+        raise CorneredError(
+            f"the program's command must give {shown(name)} a number once, as in "
+            f"--{name} 1 or {name}=1"
+        )
+    return words, *places[0]
 
 
 def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:

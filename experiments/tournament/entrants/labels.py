@@ -1,12 +1,15 @@
 """Gathers a run's entrants by label, and refuses a label that two of them have."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from cornered.engine.game import Game
 from cornered.engine.players.spec import AgentSpec
+from cornered.engine.registry import short_spec
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.experiments.common.text import checked_label
+from cornered.experiments.common.text import checked_label, one_of
 from cornered.experiments.tournament.entrants.entrant import (
     Entrant,
     Source,
@@ -15,6 +18,7 @@ from cornered.experiments.tournament.entrants.entrant import (
 )
 
 MAX_AGENTS = 1_000
+PEEKS = " (peeks)"  # ends the label of an agent that sees every hand, and of no other
 
 
 def enrol(agents: Sources) -> dict[str, Entrant]:
@@ -32,6 +36,13 @@ def enrol(agents: Sources) -> dict[str, Entrant]:
             entrants[entrant.label] = entrant
             _check_number(entrants)
     return entrants
+
+
+def only_entrant(agent: Source, job: str, label: str | None = None) -> Entrant:
+    first, *others = entrants_of(agent, label)
+    if others:
+        raise CorneredError(f"{job} is of one agent, and {shown(agent)} names {1 + len(others)}")
+    return first
 
 
 def enrol_opponents(
@@ -70,6 +81,20 @@ def enrol_table(
         if label not in labels:
             raise CorneredError(f"the agent {shown(label)} has no seat at the table")
     return entrants, tuple(labels)
+
+
+def with_peeking(entrants: dict[str, Entrant], peek: Any, game: Game) -> dict[str, Entrant]:
+    """By their labels so far. Those that `peek` names get new ones."""
+    given = [peek] if isinstance(peek, str) else as_list("peek", peek or ())
+    if given and not game.has_secrets:
+        raise CorneredError(f"{short_spec(game)} hides nothing, so there is nothing to peek at")
+    for label in entrants:
+        if label.endswith(PEEKS):
+            raise CorneredError(f"the label {shown(label)} may not end so; --peek adds that")
+    return entrants | {
+        label: replace(entrants[label], label=label + PEEKS, peeks=True)
+        for label in (one_of("agent", each, list(entrants)) for each in given)
+    }
 
 
 def _label_meant(source: Source, named: Mapping[str, Entrant]) -> str | None:

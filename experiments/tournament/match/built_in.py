@@ -16,9 +16,10 @@ class BuiltInInstance(LocalInstance):
     _compiled: CompiledAgent | None = None
     _may_compile = _can_act = False
 
-    def __init__(self, config: MatchConfig, has_only_built_in: bool) -> None:
+    def __init__(self, config: MatchConfig, has_only_built_in: bool, peeks: bool) -> None:
         super().__init__(runs_users_code=False)
         self._config, self._has_only_built_in = config, has_only_built_in
+        self._peeks = peeks  # compiled play always hides the other hands
 
     def compiled(self) -> CompiledAgent | None:
         """None if it must play by `act`."""
@@ -38,7 +39,7 @@ class BuiltInInstance(LocalInstance):
 
     def _prepare(self, game: Game) -> None:
         is_recorded = self._config.record_search and hasattr(type(self.agent), "analysis")
-        self._may_compile = acts_briefly(self.agent) and not is_recorded
+        self._may_compile = acts_briefly(self.agent) and not is_recorded and not self._peeks
         if self._has_only_built_in and (compiled := self.compiled()):
             Autoplayer(game).prepare(compiled)
         else:

@@ -130,7 +130,7 @@ class Pool:
         if entrant.is_users_python and entrant.agent is None:
             instance = HostedInstance(config.game, self._server, limit)
         elif entrant.is_built_in:
-            instance = BuiltInInstance(config, self.has_only_built_in)
+            instance = BuiltInInstance(config, self.has_only_built_in, entrant.peeks)
         else:
             instance = LocalInstance(entrant.is_users_python)
         self._kept[label].append(kept := _Kept(label, instance, 0))

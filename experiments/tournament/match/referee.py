@@ -2,14 +2,17 @@
 
 import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from cornered.agents.host.instance import AgentError, Instance
 from cornered.agents.host.processes import ForkServer
+from cornered.engine.internal import peeking_view
 from cornered.engine.players.autoplay import Autoplayer
 from cornered.engine.records import (
     ON_TIME,
@@ -23,7 +26,8 @@ from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import one_line
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
-from cornered.experiments.tournament.entrants.entrant import Entrant
+from cornered.engine.view import View
+from cornered.experiments.tournament.entrants.entrant import Entrant, with_values
 from cornered.experiments.tournament.match.built_in import BuiltInInstance
 from cornered.experiments.tournament.match.config import GameResult, MatchConfig
 from cornered.experiments.tournament.match.pool import News, Pool
@@ -35,8 +39,16 @@ _REPLAY_SECONDS = 2  # for each agent, after which no more of its games are begu
 _Limit = tuple[float, bool]  # the seconds for a call, and whether they are all of the seat's bank
 
 
+class Trial(NamedTuple):
+    """Games between variants of one entrant, which last only as long as the games."""
+
+    label: str
+    variants: dict[str, dict[str, float]]  # by their labels, the options that differ
+    fixtures: list[Fixture]
+
+
 class Referee:
-    """`load`, `play` and `replay` are its orders. Each answer comes with the news."""
+    """`load`, `play`, `play_trial` and `replay` are its orders. Each answer comes with the news."""
 
     def __init__(
         self, config: MatchConfig, entrants: Mapping[str, Entrant], server: ForkServer | None = None
@@ -46,6 +58,8 @@ class Referee:
         self._autoplayer = Autoplayer(config.game)
         self._latest_deal: tuple[int, State] | None = None
         self._in_python = {label for label, each in entrants.items() if each.is_users_python}
+        self._viewers: defaultdict[str, Callable[..., View]] = defaultdict(lambda: State.view)
+        self._viewers |= {label: peeking_view for label, each in entrants.items() if each.peeks}
         bank, limit = (config.time_control or [math.inf])[0], config.turn_limit or math.inf
         self._first_limit: _Limit = min(bank, limit), bank < limit
         if config.needs_own_core or not self._pool.has_only_built_in:
@@ -62,6 +76,21 @@ class Referee:
 
     def play(self, fixtures: Sequence[Fixture]) -> tuple[list[GameResult], News]:
         return [self._play(self._pool, each) for each in fixtures], self._pool.take_news()
+
+    def play_trial(self, trial: Trial) -> tuple[tuple[AgentError | None, list[GameRecord]], News]:
+        """Why a variant cannot be loaded, if one cannot, and the games."""
+        own = self._entrants[trial.label]
+        variants = {
+            label: replace(own, label=label, spec=with_values(own.spec, values))
+            for label, values in trial.variants.items()
+        }
+        with contextlib.closing(Referee(self._config, variants, self._server)) as referee:
+            failures, loading = zip(*map(referee.load, variants), strict=True)
+            results, playing = referee.play(trial.fixtures)
+        heard = *loading, playing
+        files = [(trial.label, *file[1:]) for news in heard for file in news.files]
+        answer = next(filter(None, failures), None), [result.record for result in results]
+        return answer, News("".join(news.printed for news in heard), files, 0)
 
     def replay(self, order: tuple[str, list[GameRecord]]) -> tuple[str | None, News]:
         """Where a new instance of the agent first departs from these games, if it does."""
@@ -103,7 +132,8 @@ class Referee:
         for seat, instance in enumerate(seats):
             if isinstance(instance, Instance):
                 if instance.has_finish and instance.is_alive:
-                    self._try(pool, labels[seat], instance, "finish", state.view(seat))
+                    view = self._viewers[labels[seat]](state, seat)
+                    self._try(pool, labels[seat], instance, "finish", view)
                 pool.collect(labels[seat], instance)
         return result
 
@@ -139,7 +169,8 @@ class Referee:
                     latest_turn, left = (seat, state.turn), config.turn_limit or math.inf
                     turns[seat] += 1
                 bank = first_bank + increment * (turns[seat] - 1) - seconds[seat]
-                view = state.view(
+                view = self._viewers[fixture.labels[seat]](
+                    state,
                     seat,
                     time_limit=config.turn_limit and left,
                     bank=config.time_control and bank,

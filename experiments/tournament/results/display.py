@@ -7,11 +7,11 @@ from rich.console import Group
 from rich.text import Text
 
 from cornered.engine.util.errors import listed
-from cornered.engine.util.printing import printable
+from cornered.engine.util.printing import counted, printable
 from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
-from cornered.experiments.common.text import counted
 from cornered.experiments.stats.rates import Rate
+from cornered.experiments.tournament.schedule.openings import UNBALANCED
 from cornered.experiments.tournament.store.schema import LOW_DISTINCT_SHARE, Standing, Summary
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ def standings_text(summary: Summary) -> str:
     tables = standings_tables(summary)
     body = [part for table in tables if table.rows for part in (Text(), terminal_table(table))][1:]
     lines = notes(summary) + [f"Warning: {warning}" for warning in variety_warnings(summary)]
+    if UNBALANCED in (summary.openings or ""):
+        lines.append(f"Openings: the included {UNBALANCED} ones")
     lines.append(f"Seed: {summary.seed}")
     heading, *footer = (Text(printable(line)) for line in (title(summary), *lines))
     return plain_text(Group(heading, *body, *footer))

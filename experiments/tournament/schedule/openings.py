@@ -7,25 +7,30 @@ import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from cornered.engine.game import Game
+from cornered.engine.internal import symmetries_of
 from cornered.engine.positions import Position
+from cornered.engine.registry import short_spec
 from cornered.engine.state import State
-from cornered.engine.util.checks import sequence
+from cornered.engine.util.checks import sequence, squeeze
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.printing import counted
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.position_files import entries_in, position_in
-from cornered.experiments.common.text import counted
+from cornered.experiments.tournament.config import MAX_OPENINGS
 
-MAX_OPENINGS = 100_000
+UNBALANCED = "unbalanced"  # the name of the included book
 
 Openings = PathLike | Iterable[Position]
 Positions = tuple[dict[str, Any], ...]
 
+_BOOK = Path(__file__).with_name("unbalanced.jsonl")  # stored runs need it as it is
 _TRIES = 10_000
 _DEALS_CHECKED, _TRIES_IN_CHECK = 10, 100
 
@@ -35,8 +40,23 @@ def usual_opening_turns(game: Game) -> int:
     return 0 if game.has_chance else 2
 
 
+def has_included_book(game: Game) -> bool:
+    return short_spec(game) == "brainy"
+
+
+def names_included_book(given: object) -> bool:
+    return isinstance(given, str) and squeeze(given) == UNBALANCED
+
+
 def checked_openings(game: Game, given: Openings) -> Positions:
     """In the form of `position()`, so that how they were written makes no difference."""
+    if names_included_book(given):
+        if not has_included_book(game):
+            raise CorneredError(
+                f"the included openings are for brainy with its default rules, not for "
+                f"{short_spec(game)}; cornered openings makes a file of them for any rules"
+            )
+        return tuple(position_in(entry, game) for entry in entries_in(_BOOK))
     is_file = isinstance(given, str | os.PathLike)
     found = entries_in(given) if is_file else sequence("openings", given)  # type: ignore[arg-type]
     source, positions = given if is_file else "openings", []
@@ -45,7 +65,7 @@ def checked_openings(game: Game, given: Openings) -> Positions:
     for number, entry in enumerate(entries, start=1):
         try:
             state = game.from_position(position_in(entry, game), 0)
-            if not _all_are_in(state):
+            if not all_are_in(state):
                 raise CorneredError("the game is over there, or a seat is out")
         except CorneredError as error:
             raise CorneredError(f"{source}, position {number}: {error}") from None
@@ -61,6 +81,7 @@ class Deals:
     seed: int
     opening_turns: int
     positions: Positions = ()
+    is_included_book: bool = False
     is_shuffled: bool = True  # a run that 0.1 began takes its positions in the order given
 
     def summary(self) -> str | None:
@@ -68,11 +89,19 @@ class Deals:
         if not self.positions:
             return None
         digest = hashlib.sha256(msgspec.json.encode(self.positions, order="sorted")).hexdigest()
-        text = f"{counted(len(self.positions), 'position')} with the digest {digest[:16]}"
+        noun = f"{UNBALANCED} opening" if self.is_included_book else "position"
+        text = f"{counted(len(self.positions), noun)} with the digest {digest[:16]}"
         return f"{text}, shuffled" if self.is_shuffled else text
 
     def start_position(self, deal: int) -> dict[str, Any] | None:
-        return self.positions[self._place(deal)] if self.positions else None
+        if not self.positions:
+            return None
+        position = self.positions[self._place(deal)]
+        if not self.is_included_book:
+            return position
+        # A long test would repeat its games, so each pass through the book has another image.
+        image = self._images[deal // len(self.positions) % len(self._images)]
+        return position | {key: [image[at] for at in position[key]] for key in ("pawns", "walls")}
 
     def state(self, deal: int, tries: int = _TRIES) -> State:
         """Where the agents take over. An opening that puts a seat out is redrawn."""
@@ -80,9 +109,9 @@ class Deals:
         for _ in range(tries):
             state = self._dealt(deal)
             last_turn = state.turn + self.opening_turns
-            while state.turn < last_turn and _all_are_in(state):
+            while state.turn < last_turn and all_are_in(state):
                 state.apply(rng.choice(state.legal_actions()))
-            if _all_are_in(state):
+            if all_are_in(state):
                 return state
             if self.positions and not self.opening_turns:
                 number = self._place(deal) + 1
@@ -107,6 +136,10 @@ class Deals:
             random.Random(derive_seed(self.seed, "order of openings")).shuffle(order)
         return order
 
+    @cached_property
+    def _images(self) -> list[dict[str, str]]:
+        return [symmetry.places for symmetry, _ in symmetries_of(self.game)]
+
     def _dealt(self, deal: int) -> State:
         seed = derive_seed(self.seed, "draws", deal)
         if (position := self.start_position(deal)) is None:
@@ -117,5 +150,5 @@ class Deals:
         return state
 
 
-def _all_are_in(state: State) -> bool:
+def all_are_in(state: State) -> bool:
     return not state.is_over and max(state.ranks()) == 1

@@ -50,6 +50,12 @@ def stored_results(file: Path) -> Summary:
     return msgspec.structs.replace(summary, standings=ranked(summary.standings, summary.against))
 
 
+def append_to_log(folder: Path, text: str) -> None:
+    with (folder / LOG).open("ab") as file:
+        if (room := MAX_LOG_BYTES - file.tell()) > 0:
+            file.write(text.encode(errors="backslashreplace")[:room])
+
+
 class TournamentFolder(RunFolder[RunSettings]):
     def __init__(self, path: Path) -> None:
         super().__init__(path, "a tournament", SETTINGS, (RunSettings, SETTINGS_FORMAT))
@@ -82,11 +88,6 @@ class TournamentFolder(RunFolder[RunSettings]):
                 line = line[os.write(self._games, line) :]
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.path / GAMES)) from None
-
-    def log(self, text: str) -> None:
-        with (self.path / LOG).open("ab") as file:
-            if (room := MAX_LOG_BYTES - file.tell()) > 0:
-                file.write(text.encode(errors="backslashreplace")[:room])
 
     def save(self, now: RunProgress) -> None:
         """Put the games so far beyond the reach of a power cut."""

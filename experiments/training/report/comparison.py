@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from cornered.engine.util.printing import counted
 from cornered.experiments.common.plotting import (
     Curve,
     Inches,
@@ -16,7 +17,7 @@ from cornered.experiments.common.plotting import (
     set_title,
 )
 from cornered.experiments.common.tables import TextTable
-from cornered.experiments.common.text import counted, escaped
+from cornered.experiments.common.text import escaped
 from cornered.experiments.stats.seeds import (
     ENOUGH_SEEDS,
     Estimate,

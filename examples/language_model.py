@@ -1,0 +1,84 @@
+"""A language model as an agent, through any OpenAI-compatible server. It needs `openai`.
+
+    python examples/language_model.py http://localhost:8080/v1 MODEL runs/model
+
+This rates the model on the ladder. If the server needs a key, put it in LLM_API_KEY.
+"""
+
+import json
+import os
+import random
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import openai
+import typer
+
+from cornered.engine import CorneredError, View
+from cornered.experiments import rate_agent
+
+ASK = "Your legal actions: {}.\nThink briefly. Then write one of them, alone on the last line."
+
+
+class LanguageModel:
+    """After so many `tries` with no legal action in the answer, it plays a random one."""
+
+    def __init__(
+        self, base_url: str, model: str, log: str = "transcripts.jsonl", tries: int = 3
+    ) -> None:
+        key = os.environ.get("LLM_API_KEY") or "none"
+        # The client retries after an outage or a rate limit. This many times last about a day.
+        self.client = openai.OpenAI(base_url=base_url, api_key=key, max_retries=10_000)
+        self.model, self.log, self.tries = str(model), Path(log), tries
+
+    def reset(self, seed: int) -> None:
+        self.seed, self.rng = seed, random.Random(seed)
+
+    def act(self, view: View) -> int:
+        legal = {view.game.action_name(action): action for action in view.legal_actions()}
+        if len(legal) == 1:
+            return view.legal_actions()[0]
+        ask = ASK.format(", ".join(legal))
+        messages: list[Any] = [
+            {"role": "system", "content": view.game.rules_text()},
+            {"role": "user", "content": f"You are seat {view.seat}.\n\n{view}\n\n{ask}"},
+        ]
+        for attempt in range(self.tries):
+            if attempt:
+                messages.append({"role": "user", "content": f"I could not read that. {ask}"})
+            reply = self.client.chat.completions.create(model=self.model, messages=messages)
+            answer = reply.choices[0].message.content or ""
+            messages.append({"role": "assistant", "content": answer})
+            last = answer.strip("` \n").rpartition("\n")[2].lower()
+            named = [name for name in legal if re.search(rf"\b{re.escape(name)}(?![\w-])", last)]
+            if len(named) == 1:
+                break
+        name = named[0] if len(named) == 1 else self.rng.choice(list(legal))
+        entry = {"seed": self.seed, "action": name, "random": len(named) != 1, "messages": messages}
+        with self.log.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(entry) + "\n")
+        return legal[name]
+
+
+def main(base_url: str, model: str, out: Path, game: str = "brainy", games: int = 100) -> None:
+    log = Path(f"{out}-transcripts.jsonl")
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        agent = LanguageModel(base_url, model)
+        # A wrong address or name must not be taken for an outage.
+        agent.client.with_options(max_retries=2).chat.completions.create(
+            model=model, messages=[{"role": "user", "content": "Say OK."}]
+        )
+        options = f"base_url={base_url},model={model},log={log}"
+        spec = f"{__file__}::LanguageModel:{options}"
+        print(rate_agent(game, spec, games=games, out=out, assume_same=True))
+    except (openai.OpenAIError, CorneredError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    is_random = [json.loads(line)["random"] for line in log.read_text("utf-8").splitlines()]
+    print(f"{sum(is_random):,} of its {len(is_random):,} choices were random. See {log}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,347 @@
+"""Tunes an agent's options in games against itself, and then plays it against its starting spec."""
+
+import contextlib
+import itertools
+import math
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from cornered.engine.game import Game
+from cornered.engine.records import GameRecord
+from cornered.engine.registry import load_game
+from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.printing import counted, printable
+from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.textfiles import PathLike
+from cornered.experiments.common.tables import csv_bytes
+from cornered.experiments.common.terminal import compile_notice, progress_bar
+from cornered.experiments.runs.folder import RunFolder, write_json, write_optional
+from cornered.experiments.stats.scales import elo_of
+from cornered.experiments.tournament.config import NOT_IN_TUNE, TuneConfig
+from cornered.experiments.tournament.entrants.entrant import with_values
+from cornered.experiments.tournament.entrants.labels import only_entrant
+from cornered.experiments.tournament.match.referee import Referee, Trial
+from cornered.experiments.tournament.plan import Plan, make_plan, with_book
+from cornered.experiments.tournament.results.display import standings_text
+from cornered.experiments.tournament.results.results import TournamentResults
+from cornered.experiments.tournament.resume import differences
+from cornered.experiments.tournament.runner import Listener, StopRule, executor_for, run_plan
+from cornered.experiments.tournament.schedule.rotations import rotation
+from cornered.experiments.tournament.spsa import Spsa
+from cornered.experiments.tournament.store.schema import RunSettings, Summary
+from cornered.experiments.tournament.tuned_options import TunedOption, tuned_options
+from cornered.experiments.tournament.workers.executor import Executor
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMAT = 1
+CHECKPOINT, RESULT = "checkpoint.json", "tune.json"
+TUNED, START = "tuned", "start"  # labels
+
+_USUAL_MINUTES, _LEAST_TRIALS = 10, 8
+_MATCH_SHARE, _LEAST_MATCH_GAMES = 0.2, 100  # the share is of the games of the tuning
+_SECONDS_BETWEEN_SAVES = 5
+_MOST_POINTS = 1_000  # of the path
+
+
+class Point(msgspec.Struct, frozen=True, array_like=True):
+    games: int
+    current: list[float]  # coordinates
+    average: list[float]
+
+
+class Checkpoint(msgspec.Struct, kw_only=True):
+    """`checkpoint.json`: all that decides the run, and how far it has come."""
+
+    format: int
+    settings: RunSettings
+    options: list[TunedOption]
+    trials: int
+    rotations: int
+    spsa: Spsa
+    path: list[Point]
+    games: int = 0
+    seconds: float = 0.0
+    forfeits: int = 0
+
+    def __post_init__(self) -> None:
+        points = [self.spsa, *self.path]
+        sizes = {len(self.spsa.point), *(len(each.average) for each in points)}  # type: ignore[attr-defined]
+        if sizes != {len(self.options)} or min(self.trials, self.rotations) < 1:
+            raise ValueError("its options and its path do not fit together")
+
+    def values(self, point: Any, rounding: Any = None) -> dict[str, float]:
+        roundings = [0.5] * len(point) if rounding is None else rounding
+        return {o.name: o.value(*at) for o, *at in zip(self.options, point, roundings, strict=True)}
+
+
+class Tuning(msgspec.Struct, frozen=True, kw_only=True):
+    """`tune.json`. The win rate is the tuned agent's, in the final match."""
+
+    format: int = FORMAT
+    game: str
+    agent: str
+    start: str
+    values: dict[str, float]
+    win_rate: float
+    low: float
+    high: float
+    has_gained: bool  # whether the whole interval is above an even share
+    games: int
+    tuning_games: int
+    tuning_forfeits: int
+    seed: int
+
+
+class TuneResults(TournamentResults):
+    """Get one from `tune_agent`. Its standings and records are those of the final match."""
+
+    def __init__(
+        self, summary: Summary, games: Path | list[GameRecord], found: Tuning, run: Checkpoint
+    ) -> None:
+        super().__init__(summary, games)
+        self._found, self._run = found, run
+
+    @property
+    def agent(self) -> str:
+        """The tuned spec."""
+        return self._found.agent
+
+    def summary(self) -> dict[str, Any]:
+        """What `tune.json` holds, such as `win_rate`, `low`, `high` and `has_gained`."""
+        summary: dict[str, Any] = msgspec.to_builtins(self._found)
+        return summary
+
+    def path(self) -> list[dict[str, Any]]:
+        """The rows of `path.csv`: each option's current value and its average, as games went by."""
+        return [
+            {"games": p.games, "option": o.name, "current": o.exact(at), "average": o.exact(mean)}
+            for p in self._run.path
+            for o, at, mean in zip(self._run.options, p.current, p.average, strict=True)
+        ]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each option's path through its range, by default in a new pyplot figure."""
+        from cornered.experiments.common import plotting  # slow to import
+
+        run, labels = self._run, self._legend()
+        ax, lines = ax or plotting.new_axes(plotting.legend_size(labels)), []
+        games, current, average = map(
+            np.array, zip(*map(msgspec.structs.astuple, run.path), strict=True)
+        )
+        for place in range(len(labels)):
+            colour = plotting.COLOURS[place % len(plotting.COLOURS)]
+            marker = plotting.MARKERS[place % len(plotting.MARKERS)]
+            ax.plot(games, current[:, place], color=colour, alpha=0.3, linewidth=0.8)
+            lines += ax.plot(games, average[:, place], color=colour, marker=marker, markevery=0.1)
+        plotting.add_legend(ax, lines, labels)
+        plotting.set_title(ax, f"Tuning {printable(self._found.start)}")
+        ax.set(xlabel="Games of tuning. Thin: the current value; thick: its average", xlim=0)
+        ax.set_yticks([0, 1], ["Low", "High"])
+        ax.set(ylabel="Place in the option's range", ylim=(-0.03, 1.03))
+        ax.spines[["top", "right"]].set_visible(False)
+        return ax
+
+    def _legend(self) -> list[str]:
+        return [
+            f"{o}{' (log)' * (o.low > 0)}, from {o.start:g} to {self._found.values[o.name]:g}"
+            for o in self._run.options
+        ]
+
+    def __repr__(self) -> str:
+        found, players = self._found, self._summary.players
+        elo, low, high = (elo_of(p, players) for p in (found.win_rate, found.low, found.high))
+        lines = [
+            standings_text(self._summary),
+            "",
+            f"Tuned in {counted(found.tuning_games, 'game')}, with seed {found.seed}:",
+            f"  {printable(found.agent)}",
+            f"On fresh seeds it scored {found.win_rate:.1%} against {printable(found.start)}: "
+            f"{elo:+.0f} Elo (95% interval: {low:+.0f} to {high:+.0f})",
+        ]
+        if not found.has_gained:
+            lines.append("No gain was shown. Keep the starting spec, or tune for longer.")
+        if found.tuning_forfeits:
+            lines.append(f"Warning: {found.tuning_forfeits:,} games of the tuning had a forfeit")
+        return "\n".join(lines)
+
+
+def tune_agent(game: str | PathLike | Game, agent: str, ranges: Any, **options: Any) -> TuneResults:
+    """Tune an agent's numeric options by SPSA, and play the result against the starting spec.
+
+    Args:
+        game: Anything that `load_game` takes.
+        agent: A spec, which has the starting values. A spec that names a file runs that file.
+        ranges: The ends of each option's range, as in `{"c": (0.05, 3), "bias": (0, 20)}`.
+        options: Those of `cornered tune`, such as `minutes=10`, `workers=2` and `out="runs/tune"`.
+    """
+    config = TuneConfig.checked(without=NOT_IN_TUNE, game=game, **options)
+    if not isinstance(agent, str):
+        raise CorneredError(f"tuning needs a spec, as in 'my_file.py::MyAgent', not {shown(agent)}")
+    with contextlib.ExitStack() as stack:
+        if config.progress:
+            stack.enter_context(compile_notice())
+        path = config.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = RunFolder(path, "a tuning", CHECKPOINT, (Checkpoint, FORMAT))
+        plan, run = _begun(config, agent, ranges, folder)
+        listener = Listener(plan)
+        with executor_for(plan, listener) as executor:
+            _check_loading(executor, run)
+            stack.enter_context(folder.claimed(run))
+            listener.log_to(config.folder)
+            try:
+                _tune(config, plan, run, executor, path)
+            finally:
+                write_json(path / CHECKPOINT, run)
+        return _final_match(config, plan, run, config.folder)
+
+
+def _begun(
+    config: TuneConfig, agent: str, ranges: Any, folder: RunFolder[Checkpoint]
+) -> tuple[Plan, Checkpoint]:
+    """The stored run if it is this one, or else a new one. The plan has only the starting spec."""
+    stored, entrant = folder.stored, only_entrant(agent, "tuning", START)
+    config = with_book(config, stored and stored.settings)
+    seed = stored.settings.seed if stored and config.seed is None else config.seed
+    table = [START] * load_game(config.game).num_players
+    plan = make_plan(
+        replace(config, agents=[entrant], table=table, games=10**6, seed=seed, out=None)
+    )
+    options = tuned_options(plan.config.game, entrant.spec, ranges)
+    if stored is None:
+        start = [option.coordinate(option.start) for option in options]
+        return plan, Checkpoint(
+            format=FORMAT,
+            settings=plan.settings,
+            options=options,
+            trials=config.trials or max(_LEAST_TRIALS, plan.config.workers),
+            rotations=config.rotations,
+            spsa=Spsa.at(start),
+            path=[Point(0, start, start)],
+        )
+    changes = [*differences(stored.settings, plan)]
+    if {*options} != {*stored.options}:
+        changes.append(f"the options were {listed(map(str, stored.options))}")
+    if (config.trials or stored.trials, config.rotations) != (stored.trials, stored.rotations):
+        changes.append(f"it had --trials {stored.trials} and --rotations {stored.rotations}")
+    if changes:
+        raise CorneredError(
+            f"{folder.path} holds a different tuning: {listed(changes)}; choose another folder"
+        )
+    folder.check_free()
+    plan.settings.agents[START] = entrant.settings()  # with the files that it had opened
+    return plan, replace(stored, settings=replace(stored.settings, agents=plan.settings.agents))
+
+
+def _check_loading(executor: Executor, run: Checkpoint) -> None:
+    """The agent must take its start, and both ends of the ranges."""
+    ends = [run.values([end] * len(run.options)) for end in (0, 1)]
+    trials = [Trial(START, {START: values}, []) for values in ({}, *ends)]
+    for failure, _ in executor.each(Referee.play_trial, trials):
+        if failure:
+            raise CorneredError(failure.reason)
+
+
+def _tune(config: TuneConfig, plan: Plan, run: Checkpoint, executor: Executor, path: Path) -> None:
+    minutes = config.minutes or (math.inf if config.games else _USUAL_MINUTES)
+    seconds = 60 * minutes / (1 + _MATCH_SHARE)
+
+    def spent() -> float:
+        return min(1, max(run.seconds / seconds, run.games / (config.games or math.inf)))
+
+    percent, saved_at = int(100 * spent()), run.seconds
+    with progress_bar(
+        "Tuning", 100, percent, is_shown=config.progress, status=lambda: f"{run.games:,} games"
+    ) as advance:
+        while spent() < 1:
+            _update(plan, run, executor)
+            if run.seconds > saved_at + _SECONDS_BETWEEN_SAVES:
+                write_json(path / CHECKPOINT, run)
+                saved_at = run.seconds
+            for _ in range(percent, percent := int(100 * spent())):
+                advance()
+
+
+def _update(plan: Plan, run: Checkpoint, executor: Executor) -> None:
+    """Its draws follow from its number, so neither workers nor interruptions change the run."""
+    started, game, spsa = time.monotonic(), plan.config.game, replace(run.spsa)
+    rng = np.random.default_rng(derive_seed(run.settings.seed, "spsa", spsa.updates))
+    signs = rng.choice([-1.0, 1.0], (run.trials, len(run.options)))
+    table, deals = (
+        ("+", "-", "+", "-")[: game.num_players],
+        itertools.count(run.games // game.num_players),
+    )
+    trials = []
+    for (plus, minus), rounding in zip(spsa.opposites(signs), rng.random(signs.shape), strict=True):
+        sides = {"+": run.values(plus, rounding), "-": run.values(minus, rounding)}
+        own = itertools.islice(deals, run.rotations)
+        trials.append(
+            Trial(START, sides, [g for deal in own for g in rotation(game.spec, table, deal)])
+        )
+    played = [records for _, records in executor.each(Referee.play_trial, trials)]
+    forfeits = [record.forfeit for records in played for record in records if record.forfeit]
+    if len(forfeits) == (games := sum(map(len, played))):
+        raise CorneredError(f"every game of an update had a forfeit: {forfeits[0].reason}")
+    spsa.update(signs, np.array([sum(map(_lead, records)) for records in played]))
+    run.spsa, run.games, run.forfeits = spsa, run.games + games, run.forfeits + len(forfeits)
+    run.seconds += time.monotonic() - started
+    if len(run.path) > 1 and run.games - run.path[-2].games < run.games / _MOST_POINTS:
+        run.path.pop()
+    run.path.append(Point(run.games, spsa.point, spsa.average))
+
+
+def _lead(record: GameRecord) -> float:
+    return sum(
+        value for label, value in zip(record.agents, record.returns, strict=True) if label == "+"
+    )
+
+
+def _final_match(config: TuneConfig, plan: Plan, run: Checkpoint, out: Path | None) -> TuneResults:
+    """Its length is fixed beforehand. A longer tuning gets a new match, on other deals."""
+    start, values = plan.entrants[START], run.values(run.spsa.average)
+    tuned = only_entrant(str(with_values(start.spec, values)), "tuning", TUNED)
+    options = replace(
+        plan.options,
+        agents=[tuned, start],
+        table=[TUNED, *plan.tables[0][1:]],
+        games=config.match_games or max(_LEAST_MATCH_GAMES, round(_MATCH_SHARE * run.games)),
+        seed=derive_seed(run.settings.seed, "match", run.games) >> 1,
+        out=out and out / f"match-{run.games}",
+    )
+    summary, games = run_plan(make_plan(options), StopRule())
+    for label, why in summary.withdrawn.items():
+        raise CorneredError(f"{shown(label)} was withdrawn from the final match: {why}")
+    row = next(row for row in summary.standings if row.agent == TUNED)
+    found = Tuning(
+        game=summary.game,
+        agent=str(tuned.spec),
+        start=str(start.spec),
+        values=values,
+        win_rate=row.win_rate,
+        low=row.low,
+        high=row.high,
+        has_gained=row.low > 1 / summary.players,
+        games=summary.games,
+        tuning_games=run.games,
+        tuning_forfeits=run.forfeits,
+        seed=run.settings.seed,
+    )
+    results = TuneResults(summary, games, found, run)
+    if out:
+        write_json(out / RESULT, found)
+        write_optional(out / "path.csv", lambda: csv_bytes(results.path()))
+        write_optional(out / "path.png", lambda: _picture(results, len(values)))
+    return results
+
+
+def _picture(results: TuneResults, options: int) -> bytes:
+    from cornered.experiments.common.plotting import as_png, legend_size  # slow to import
+
+    return as_png(results.plot, legend_size([""] * options))
