@@ -64,7 +64,9 @@ nav:
       - guides/own-agents.md
       - guides/programs.md
       - guides/sprt.md
+      - guides/tune.md
       - guides/rate.md
+      - guides/language-models.md
       - guides/sweeps.md
       - guides/cluster.md
       - guides/reports.md

@@ -31,7 +31,7 @@ class LanguageModel:
         key = os.environ.get("LLM_API_KEY") or "none"
         # The client retries after an outage or a rate limit. This many times last about a day.
         self.client = openai.OpenAI(base_url=base_url, api_key=key, max_retries=10_000)
-        self.model, self.log, self.tries = str(model), Path(log), tries
+        self.model, self.log, self.tries = model, Path(log), tries
 
     def reset(self, seed: int) -> None:
         self.seed, self.rng = seed, random.Random(seed)
@@ -71,7 +71,7 @@ def main(base_url: str, model: str, out: Path, game: str = "brainy", games: int 
         agent.client.with_options(max_retries=2).chat.completions.create(
             model=model, messages=[{"role": "user", "content": "Say OK."}]
         )
-        options = f"base_url={base_url},model={model},log={log}"
+        options = f'base_url="{base_url}",model="{model}",log="{log}",label="{model}"'
         spec = f"{__file__}::LanguageModel:{options}"
         print(rate_agent(game, spec, games=games, out=out, assume_same=True))
     except (openai.OpenAIError, CorneredError, OSError) as error:

@@ -118,7 +118,7 @@ class Program(ProcessAgent):
             self._told = None
 
     def close(self) -> None:
-        """Send `quit`, wait up to a second, and kill the process group."""
+        """Send `quit`, end its input, wait up to a second, and kill the process group."""
         if self._process is not None:
             self._process.end(protocol.QUIT)
 

@@ -27,8 +27,8 @@ class Finding(NamedTuple):
 class _Candidate(Program):
     extra_lines = ""
 
-    def ends_after(self, game: Game, lines: str | None) -> bool:
-        return self._started(game).end(lines)
+    def ends_after(self, game: Game, lines: str) -> bool:
+        return self._started(game).end(lines, closes_input=not lines)
 
     def _question(self, view: View, legal: list[int]) -> str:
         return self.extra_lines + super()._question(view, legal)
@@ -76,7 +76,7 @@ def _further_checks(program: _Candidate, game: Game) -> Iterator[Finding]:
         if play() != play():
             raise ProgramError("it played otherwise the second time, so runs will not repeat")
 
-    def end(lines: str | None) -> None:
+    def end(lines: str) -> None:
         if not program.ends_after(game, lines):
             raise ProgramError("it was still running after a second, and was killed")
 
@@ -88,7 +88,7 @@ def _further_checks(program: _Candidate, game: Game) -> Iterator[Finding]:
     yield _tried("keeps to a clock of 2+0.1", partial(play, bank=2, increment=0.1))
     yield _tried("keeps to a turn limit of 1 s", partial(play, time_limit=1))
     yield _tried("ends after 'quit'", partial(end, protocol.QUIT), is_required=False)
-    yield _tried("ends when its input ends", partial(end, None), is_required=False)
+    yield _tried("ends when its input ends", partial(end, ""), is_required=False)
     position = game.from_position(opened.position(), 1)
     yield _tried("plays from a position, as --openings needs", partial(play, position), False)
     yield _tried("repeats its actions with the same seed", repeat, is_required=False)

@@ -90,15 +90,14 @@ class Process:
         self._log_unfinished()
         return ProgramError(f"the program {what}", "\n".join(self.last_lines))
 
-    def end(self, last_lines: str | None) -> bool:
-        """Send these lines, or with None end its input. Says whether it then ended by itself."""
+    def end(self, last_lines: str, closes_input: bool = True) -> bool:
+        """Send these lines. Says whether it then ended by itself."""
         if not self.is_running:
             return False
         try:
-            if last_lines is None:
+            self.tell(last_lines, _SECONDS_TO_QUIT)
+            if closes_input:
                 self._child.stdin.close()
-            else:
-                self.tell(last_lines, _SECONDS_TO_QUIT)
             return self._drain(_SECONDS_TO_QUIT)
         except ProgramError:
             return False

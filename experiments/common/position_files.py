@@ -1,5 +1,6 @@
 """Reads position files: one position to analyse, or a tournament's openings. No code is run."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -56,13 +57,18 @@ def position_in(entry: Any, game: Game) -> Position:
     if not isinstance(entry, dict) or "position" not in map(squeeze, map(str, entry)):
         return entry  # type: ignore[no-any-return]  # `from_position` checks it
     content = _checked_keys(entry)
-    if content.get("game", game.spec) != game.spec and game_from_spec(content["game"]) != game:
+    if (spec := str(content.get("game", game.spec))) != game.spec and _full_spec(spec) != game.spec:
         raise CorneredError(
             f"it is for {shown(content['game'])}, not {short_spec(game)}; "
             "without the key 'game' it suits any rules that allow it"
         )
     position: Position = content["position"]
     return position
+
+
+@functools.lru_cache(maxsize=16)  # every line of a book names the game
+def _full_spec(spec: str) -> str:
+    return game_from_spec(spec).spec
 
 
 def _with_integers(value: Any, depth: int = _MAX_DEPTH) -> Any:

@@ -35,6 +35,11 @@ def rating():
     return experiments.rate_agent("trapmove", "random", games=4, out=OUT, **QUIET).summary()
 
 
+def tuning():
+    options = {"games": 4, "trials": 1, "match_games": 2, **QUIET}
+    return experiments.tune_agent(GAME, "uct:sims=2", ["sims=1:4"], out=OUT, **options).summary()
+
+
 def dataset():
     try:
         experiments.write_dataset(SAMPLES / "searches-1", OUT, test=0.5, **QUIET)
@@ -69,7 +74,7 @@ def exploit():
 
 @pytest.fixture(
     params=[
-        *(tournament, sprt, rating, dataset, dataset_in_a_folder_that_exists),
+        *(tournament, sprt, rating, tuning, dataset, dataset_in_a_folder_that_exists),
         *(pytest.param(kind, marks=pytest.mark.slow) for kind in (ppo, selfplay, exploit)),
     ]
 )

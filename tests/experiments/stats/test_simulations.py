@@ -80,6 +80,15 @@ def test_the_sequential_test_keeps_its_error_rates(even, elo1, model):
         assert 0 < rate < 0.05 + slack(300)
 
 
+@pytest.mark.parametrize(
+    ("players", "luck", "model"), [(3, (0.3, 0.5), "normalized"), (4, (0, 0), "logistic")]
+)
+def test_it_keeps_them_with_more_seats(players, luck, model):
+    even = simulations.rotation_chances(players, *luck)
+    for rate in simulations.sprt_errors(even, 100, model, 200, players=players):
+        assert 0 < rate < 0.05 + slack(200)
+
+
 @pytest.mark.parametrize(("even", "margin"), [(NO_DRAWS, 60), (simulations.MOSTLY_SWEPT, 100)])
 def test_ratings_on_the_ladder_cover_95_percent_although_they_choose_and_stop(even, margin):
     held, _ = simulations.rating_coverage(even, margin, 400)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cornered.engine import CorneredError
-from cornered.experiments import run_tournament
+from cornered.experiments import run_tournament, tune_agent
 
 from support.dask_cluster import started
 from support.programs import write_program
@@ -109,6 +109,22 @@ def test_a_file_that_was_not_sent_stops_the_run_and_costs_no_game(cluster, tmp_p
     with pytest.raises(CorneredError, match="rare, which the cluster was not sent"):
         run_tournament("brainy", ["bot.py::Bot", "random"], cluster=cluster[0], out="run")
     assert Path("run/games.jsonl").read_text() == ""
+
+
+def test_a_cluster_tunes_as_this_machine_does(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("shift.txt").write_text("1")
+    Path("bot.py").write_text(
+        "class Bot:\n"
+        "    def __init__(self, pick=3): self.pick = pick + int(open('shift.txt').read())\n"
+        "    def act(self, view): return view.legal_actions()[: self.pick][-1]\n"
+    )
+    options = {"games": 32, "trials": 4, "match_games": 4, "seed": 1, "progress": False}
+    local, remote = (
+        tune_agent("bright", "bot.py::Bot", ["pick=0:30"], cluster=address, **options)
+        for address in (None, cluster[0])
+    )
+    assert (remote.path(), remote.summary()) == (local.path(), local.summary())
 
 
 def test_a_slip_in_a_spec_comes_back_as_a_plain_error(cluster):

@@ -34,6 +34,21 @@ def test_it_stops_at_the_first_pair_that_decides(agents, decision, model):
     assert (results.figures()["elo"] > 0) == (decision == "H1")
 
 
+@pytest.mark.parametrize("players", [3, 4])
+@pytest.mark.parametrize(("agents", "decision"), [(AGENTS, "H1"), (AGENTS[::-1], "H0")])
+def test_one_agent_among_copies_is_tested_by_rotations(players, agents, decision, tmp_path):
+    game = f"brainy:size=4,players={players}"
+    results = play(agents, game)
+    figures, records = results.figures(), list(results.records())
+    assert (results.decision, players * figures["rotations"]) == (decision, len(records))
+    assert all(record.agents.count(agents[0]) == 1 for record in records)
+    rate = next(row["win_rate"] for row in results.standings() if row["agent"] == agents[0])
+    assert 1 / (1 + (players - 1) * 10 ** (-figures["elo"] / 400)) == pytest.approx(rate)
+    assert f"among copies of {agents[1]}" in str(results)
+    assert play(agents, game, games=len(records) - players, out=tmp_path).decision is None
+    assert play(agents, game, workers=2, out=tmp_path).figures() == figures
+
+
 def test_workers_and_breaks_change_nothing(tmp_path):
     whole = play(out=tmp_path / "whole")
     file = tmp_path / "broken" / "games.jsonl"
@@ -68,7 +83,7 @@ def test_a_withdrawal_leaves_it_undecided():
         ({"elo1": 60}, "elo1 was 50.0 and is now 60.0"),
         ({"agents": AGENTS[::-1]}, "the table was"),
         ({"agents": ["random"]}, "of two agents, not 1"),
-        ({"game": "brainy:players=3"}, "for 2 players, not 3"),
+        ({"game": "brainy:players=3"}, "players was 2 and is now 3"),
         ({"elo0": 50}, "elo0 must be below elo1"),
         ({"alpha": 0}, "alpha must be"),
         ({"model": "bayes"}, "unknown model"),
