@@ -10,6 +10,7 @@ import os
 import random
 import re
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,7 @@ class LanguageModel:
         self, base_url: str, model: str, log: str = "transcripts.jsonl", tries: int = 3
     ) -> None:
         key = os.environ.get("LLM_API_KEY") or "none"
-        # The client retries after an outage or a rate limit. This many times last about a day.
-        self.client = openai.OpenAI(base_url=base_url, api_key=key, max_retries=10_000)
+        self.client = openai.OpenAI(base_url=base_url, api_key=key)
         self.model, self.log, self.tries = model, Path(log), tries
 
     def reset(self, seed: int) -> None:
@@ -48,36 +48,47 @@ class LanguageModel:
         for attempt in range(self.tries):
             if attempt:
                 messages.append({"role": "user", "content": f"I could not read that. {ask}"})
-            reply = self.client.chat.completions.create(model=self.model, messages=messages)
-            answer = reply.choices[0].message.content or ""
+            answer = self.answer(messages)
             messages.append({"role": "assistant", "content": answer})
             last = answer.strip("` \n").rpartition("\n")[2].lower()
             named = [name for name in legal if re.search(rf"\b{re.escape(name)}(?![\w-])", last)]
             if len(named) == 1:
                 break
         name = named[0] if len(named) == 1 else self.rng.choice(list(legal))
-        entry = {"seed": self.seed, "action": name, "random": len(named) != 1, "messages": messages}
-        with self.log.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(entry) + "\n")
+        self.write(action=name, random=len(named) != 1, messages=messages)
         return legal[name]
+
+    def answer(self, messages: list[Any]) -> str:
+        """It waits for a server that fails, since an exception would lose the game."""
+        while True:
+            try:
+                reply = self.client.chat.completions.create(model=self.model, messages=messages)
+                return reply.choices[0].message.content or ""
+            except openai.APIError as error:
+                self.write(error=str(error))
+                if isinstance(error, openai.BadRequestError):  # such as a prompt that is too long
+                    return ""
+                time.sleep(5)
+
+    def write(self, **entry: object) -> None:
+        with self.log.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"seed": self.seed} | entry) + "\n")
 
 
 def main(base_url: str, model: str, out: Path, game: str = "brainy", games: int = 100) -> None:
     log = Path(f"{out}-transcripts.jsonl")
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
-        agent = LanguageModel(base_url, model)
         # A wrong address or name must not be taken for an outage.
-        agent.client.with_options(max_retries=2).chat.completions.create(
+        LanguageModel(base_url, model).client.chat.completions.create(
             model=model, messages=[{"role": "user", "content": "Say OK."}]
         )
-        options = f'base_url="{base_url}",model="{model}",log="{log}",label="{model}"'
-        spec = f"{__file__}::LanguageModel:{options}"
-        print(rate_agent(game, spec, games=games, out=out, assume_same=True))
+        spec = f'{__file__}::LanguageModel:base_url="{base_url}",model="{model}",log="{log}"'
+        print(rate_agent(game, f'{spec},label="{model}"', games=games, out=out, assume_same=True))
+        found = [json.loads(line).get("random") for line in log.read_text("utf-8").splitlines()]
     except (openai.OpenAIError, CorneredError, OSError) as error:
         sys.exit(f"Error: {error}")
-    is_random = [json.loads(line)["random"] for line in log.read_text("utf-8").splitlines()]
-    print(f"{sum(is_random):,} of its {len(is_random):,} choices were random. See {log}")
+    print(f"In {log}: {found.count(False):,} choices read, {found.count(True):,} made at random")
 
 
 if __name__ == "__main__":

@@ -94,8 +94,15 @@ class _Server:
             for word, name in _TIMES.items()
             if word in given
         }
-        past = self._history, self._draws, self._resignations
-        view = view_as_told(game, self._position, self._seat, *past, **times)
+        view = view_as_told(
+            game,
+            self._position,
+            self._seat,
+            self._history,
+            self._draws,
+            self._resignations,
+            **times,
+        )
         return f"action {game.action_name(self._agent.act(view))}"
 
     def _current(self) -> Game:

@@ -9,8 +9,8 @@ Sections = Iterator[tuple[str, str]]  # a title and a paragraph
 
 _SQUARES = "A square's name is its column's letter and its row's number: a1 is at the bottom left."
 _TRAP = (
-    "Be the last pawn on the board. A pawn is trapped, and is out at once, when its square "
-    "has a wall or the board's rim on all four sides."
+    "Be the last pawn on the board. A pawn is trapped, and leaves the board at once, when its "
+    "square has a wall or the board's rim on all four sides."
 )
 _STEP = "A step goes up, down, left or right. Walls and pawns block the way."
 _DOUBLE_TRAPS = {
@@ -22,7 +22,7 @@ _INSTRUCTIONS = {
     "wall": (
         "wall red, wall any",
         "Put a wall in an empty groove beside a square of that colour, or in any empty groove. You "
-        "must, even if it traps you.",
+        "must, even if it traps you. If no groove fits, skip this.",
     ),
     "move": ("move 2", f"Take up to so many steps, or stay. {_STEP}"),
     "ghost": (
@@ -65,8 +65,8 @@ def bright(game: Game) -> Sections:
     yield from _grooves_and_endings(game, len(mosaic), "card NAME, ")
     yield (
         "Colours",
-        f"From the top row: {', '.join(mosaic)}. R is red, Y yellow, G green and B blue, and a dot "
-        "has no colour. A diagram has them in small letters.",
+        "R is red, Y yellow, G green and B blue, and a dot has no colour. A diagram has them in "
+        "small letters. From the top row:\n" + "\n".join(mosaic),
     )
     yield "Cards", _listed(cards(game))
 
@@ -87,7 +87,8 @@ def trapmove(game: Game) -> Sections:
     yield (
         "Board and actions",
         f"{_board(game, game.options['width'], game.options['height'])} A # is a blocked square, "
-        "and a dot a free one. A move must end on a free square. Actions are written as start b2 "
+        "and a dot a free one. A move must end on a free square, and a diagonal may pass between "
+        "two blocked ones. Actions are written as start b2 "
         "and chip3 c2.",
     )
     yield "Chips", _listed(chips(game))

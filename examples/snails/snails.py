@@ -1,8 +1,4 @@
-"""Snails: a fourth game, outside the engine. docs/guides/new-game.md walks through it.
-
-Each turn a snail crawls one square north, east, south or west, and leaves slime behind it.
-One that has only slime, snails and the rim around it must give up.
-"""
+"""Snails: a fourth game, outside the engine. docs/guides/new-game.md walks through it."""
 
 from typing import Annotated
 
@@ -61,6 +57,9 @@ def observe(rules: Rules, state: State, seat: int, out: np.ndarray) -> None:
 
 @register_game
 class Snails(c.CustomGame):
+    """Each turn a snail crawls one square north, east, south or west, and leaves slime behind it.
+    One that has only slime, snails and the rim around it must give up."""
+
     name = "snails"
     state_type = State
 

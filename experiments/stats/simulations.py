@@ -256,9 +256,9 @@ def main(runs: int = 2000) -> None:
     for even, model in itertools.product([NO_DRAWS, MOSTLY_LEVEL], ["normalized", "logistic"]):
         row(even, model, shares=sprt_errors(even, 50, model, runs))
     print("Seats, ties, rotations that the seat decides, model; the same")
-    for players, luck, model in itertools.product([3, 4], LUCK, ["normalized", "logistic"]):
-        even = rotation_chances(players, *luck)
-        row(players, *luck, model, shares=sprt_errors(even, 50, model, runs, players=players))
+    for players, shared, model in itertools.product([3, 4], LUCK, ["normalized", "logistic"]):
+        chances = rotation_chances(players, *shared)
+        row(players, *shared, model, shares=sprt_errors(chances, 50, model, runs, players=players))
     print("Chances, margin, mean number of games; coverage of ratings on the ladder")
     for even, margin in itertools.product([NO_DRAWS, MOSTLY_LEVEL, MOSTLY_SWEPT], [40, 100]):
         held, games = rating_coverage(even, margin, runs)

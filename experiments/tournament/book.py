@@ -58,15 +58,16 @@ def make_openings(game: str | PathLike | Game, **options: Any) -> list[dict[str,
         for state in itertools.islice(_openings(game, adapter, config), config.count):
             positions.append(state.position())
             advance()
-    if len(positions) < config.count:
-        raise CorneredError(
-            f"found only {len(positions):,} such openings; ask for fewer, widen the range from "
-            "--low to --high, or choose fewer --turns"
-        )
-    if out:
+    if out and positions:
         head = {"format": FORMAT, "game": short_spec(game)}
         entries = [head | {"position": position} for position in positions]
         write_new(out, msgspec.json.Encoder().encode_lines(entries))
+    if len(positions) < config.count:
+        saved = f", which are in {out}" if out and positions else ""
+        raise CorneredError(
+            f"found only {len(positions):,} such openings{saved}; for more, widen the range from "
+            "--low to --high, or choose fewer --turns"
+        )
     return positions
 
 

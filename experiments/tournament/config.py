@@ -52,7 +52,8 @@ class StoredOptions(Config, frozen=True, kw_only=True):
         "the number of opening turns", "The random turns at the start of each deal.",
         0, 1_000, usual="2 without chance or openings, else 0")] | None = None
     openings: Annotated[Any, _about(
-        "the list of openings", "A file of positions that begin the deals, or `unbalanced`.",
+        "the list of openings",
+        "A file of starting positions, or `unbalanced`, which sprt and tune use in Brainy.",
         metavar="FILE", usual="none")] = None
     clock: Annotated[Any, _about(
         "the clock", "Each seat's seconds for a game, and more after each turn, as in 10+0.1.",
@@ -116,9 +117,9 @@ class TuneConfig(TournamentConfig, frozen=True, kw_only=True):
     minutes: Annotated[float, _about(
         "minutes", "For the whole run, resumed or not, with about a sixth for the final match.",
         0.001, 525_600, usual="10, without --games")] | None = None
-    games: Annotated[int, _about(  # type: ignore[assignment]
+    games: Annotated[int, _about(
         "the number of games", "The games of the tuning. Alone, it makes a run repeatable.",
-        1, MAX_GAMES, usual="no limit")] | None = None
+        1, MAX_GAMES, usual="no limit")] | None = None  # type: ignore[assignment]
     match_games: Annotated[int, _about(
         "match_games", "The games of the final match.",
         1, MAX_GAMES, usual="a fifth of the tuning's, and at least 100")] | None = None

@@ -143,11 +143,8 @@ def make_plan(options: TournamentConfig, sprt: Hypotheses | None = None) -> Plan
 def with_book(options: Options, stored: RunSettings | None) -> Options:
     """The included openings, where they fit and none were chosen. A stored run keeps its own."""
     is_chosen = options.openings is not None or options.opening_turns is not None
-    if (
-        is_chosen
-        or (stored and not stored.openings)
-        or not has_included_book(load_game(options.game))
-    ):
+    had_others = stored and UNBALANCED not in (stored.openings or "")
+    if is_chosen or had_others or not has_included_book(load_game(options.game)):
         return options
     return msgspec.structs.replace(options, openings=UNBALANCED)
 

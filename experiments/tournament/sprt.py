@@ -1,6 +1,5 @@
 """A match of two agents that stops as soon as a sequential probability ratio test is decided."""
 
-import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from cornered.experiments.stats.sequential import MAX_ELO, llr_of, sprt_bounds
 from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Sources
 from cornered.experiments.tournament.plan import make_plan
-from cornered.experiments.tournament.results.display import standings_text
+from cornered.experiments.tournament.results.display import elo_interval, standings_text
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.results.scoreboard import fingerprint
 from cornered.experiments.tournament.runner import StopRule, run_plan
@@ -197,12 +196,6 @@ def _checked(elo0: float, elo1: float, alpha: float, beta: float, model: str) ->
     return Hypotheses(elo0=elo0, elo1=elo1, alpha=float(alpha), beta=float(beta), model=model)
 
 
-def _interval(low: float, high: float) -> str:
-    if math.isinf(high):
-        return f"{low:+.1f} or more"
-    return f"{high:+.1f} or less" if math.isinf(low) else f"{low:+.1f} to {high:+.1f}"
-
-
 def _in_words(found: SprtStatus, has_withdrawal: bool) -> list[str]:
     lines = [f"{found.agent} among copies of {found.baseline}, {found.rotations:,} rotations"]
     if found.pentanomial is not None:
@@ -211,7 +204,7 @@ def _in_words(found: SprtStatus, has_withdrawal: bool) -> list[str]:
             f"Pairs that scored 0, 0.5, 1, 1.5 and 2: {found.pentanomial}",
         ]
     if found.elo_low is not None and found.elo_high is not None:
-        ends = _interval(found.elo_low, found.elo_high)
+        ends = elo_interval(found.elo_low, found.elo_high)
         lines.append(f"Elo {found.elo:+.1f} (95% interval: {ends}), LOS {found.los:.1%}")
     lines.append(f"LLR {found.llr:.2f}, with bounds {found.lower:.2f} and {found.upper:.2f}")
     if found.decision is None:

@@ -5,7 +5,7 @@ each sign, estimates the gradient. Steps are divided by the scores' size, as in 
 gain has to be set for a game. The result is an average of the later points (Polyak, 1990).
 """
 
-from typing import Self
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
@@ -20,8 +20,8 @@ _MEMORY = 32  # updates, over which the scores' size is taken
 class Spsa(msgspec.Struct):
     point: list[float]
     average: list[float]
-    mean_square: float = 0.0  # of a trial's score
-    updates: int = 0
+    mean_square: Annotated[float, msgspec.Meta(ge=0)] = 0.0  # of a trial's score
+    updates: Annotated[int, msgspec.Meta(ge=0)] = 0
 
     @classmethod
     def at(cls, start: list[float]) -> Self:
@@ -30,7 +30,8 @@ class Spsa(msgspec.Struct):
     def opposites(self, signs: Floats) -> Floats:
         """[trial, side, coordinate], from [trial, coordinate]."""
         shift = signs * _PERTURBATION / (1 + self.updates) ** _PERTURBATION_DECAY
-        return np.clip(np.stack([self.point + shift, self.point - shift], axis=1), 0, 1)
+        sides: Floats = np.stack([self.point + shift, self.point - shift], axis=1)
+        return sides.clip(0, 1)
 
     def update(self, signs: Floats, scores: Floats) -> None:
         """A trial's score is the lead of its first side."""

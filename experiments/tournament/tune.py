@@ -28,7 +28,7 @@ from cornered.experiments.tournament.entrants.entrant import with_values
 from cornered.experiments.tournament.entrants.labels import only_entrant
 from cornered.experiments.tournament.match.referee import Referee, Trial
 from cornered.experiments.tournament.plan import Plan, make_plan, with_book
-from cornered.experiments.tournament.results.display import standings_text
+from cornered.experiments.tournament.results.display import elo_interval, standings_text
 from cornered.experiments.tournament.results.results import TournamentResults
 from cornered.experiments.tournament.resume import differences
 from cornered.experiments.tournament.runner import Listener, StopRule, executor_for, run_plan
@@ -70,11 +70,12 @@ class Checkpoint(msgspec.Struct, kw_only=True):
     games: int = 0
     seconds: float = 0.0
     forfeits: int = 0
+    first_forfeit: str | None = None  # its values and its reason
 
     def __post_init__(self) -> None:
-        points = [self.spsa, *self.path]
-        sizes = {len(self.spsa.point), *(len(each.average) for each in points)}  # type: ignore[attr-defined]
-        if sizes != {len(self.options)} or min(self.trials, self.rotations) < 1:
+        path = [*self.path, Point(self.games, self.spsa.point, self.spsa.average)]
+        sizes = {len(each) for point in path for each in (point.current, point.average)}
+        if sizes != {len(self.options)} or min(self.trials, self.rotations, len(self.path)) < 1:
             raise ValueError("its options and its path do not fit together")
 
     def values(self, point: Any, rounding: Any = None) -> dict[str, float]:
@@ -97,6 +98,7 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     games: int
     tuning_games: int
     tuning_forfeits: int
+    first_forfeit: str | None
     seed: int
 
 
@@ -157,19 +159,22 @@ class TuneResults(TournamentResults):
 
     def __repr__(self) -> str:
         found, players = self._found, self._summary.players
-        elo, low, high = (elo_of(p, players) for p in (found.win_rate, found.low, found.high))
+        low, high = elo_of(found.low, players), elo_of(found.high, players)
         lines = [
             standings_text(self._summary),
             "",
             f"Tuned in {counted(found.tuning_games, 'game')}, with seed {found.seed}:",
             f"  {printable(found.agent)}",
-            f"On fresh seeds it scored {found.win_rate:.1%} against {printable(found.start)}: "
-            f"{elo:+.0f} Elo (95% interval: {low:+.0f} to {high:+.0f})",
+            f"On fresh seeds it scored {found.win_rate:.1%} against {printable(found.start)}",
+            f"The 95% interval of its lead in Elo: {elo_interval(low, high)}",
         ]
         if not found.has_gained:
             lines.append("No gain was shown. Keep the starting spec, or tune for longer.")
         if found.tuning_forfeits:
-            lines.append(f"Warning: {found.tuning_forfeits:,} games of the tuning had a forfeit")
+            forfeits, first = counted(found.tuning_forfeits, "game"), found.first_forfeit or ""
+            lines.append(
+                f"Warning: {forfeits} of the tuning had a forfeit, the first {printable(first)}"
+            )
         return "\n".join(lines)
 
 
@@ -208,7 +213,7 @@ def _begun(
 ) -> tuple[Plan, Checkpoint]:
     """The stored run if it is this one, or else a new one. The plan has only the starting spec."""
     stored, entrant = folder.stored, only_entrant(agent, "tuning", START)
-    config = with_book(config, stored and stored.settings)
+    config = with_book(config, stored.settings if stored else None)
     seed = stored.settings.seed if stored and config.seed is None else config.seed
     table = [START] * load_game(config.game).num_players
     plan = make_plan(
@@ -227,7 +232,7 @@ def _begun(
             path=[Point(0, start, start)],
         )
     changes = [*differences(stored.settings, plan)]
-    if {*options} != {*stored.options}:
+    if {*map(str, options)} != {*map(str, stored.options)}:
         changes.append(f"the options were {listed(map(str, stored.options))}")
     if (config.trials or stored.trials, config.rotations) != (stored.trials, stored.rotations):
         changes.append(f"it had --trials {stored.trials} and --rotations {stored.rotations}")
@@ -274,10 +279,8 @@ def _update(plan: Plan, run: Checkpoint, executor: Executor) -> None:
     started, game, spsa = time.monotonic(), plan.config.game, replace(run.spsa)
     rng = np.random.default_rng(derive_seed(run.settings.seed, "spsa", spsa.updates))
     signs = rng.choice([-1.0, 1.0], (run.trials, len(run.options)))
-    table, deals = (
-        ("+", "-", "+", "-")[: game.num_players],
-        itertools.count(run.games // game.num_players),
-    )
+    table = ("+", "-", "+", "-")[: game.num_players]
+    deals = itertools.count(run.games // game.num_players)
     trials = []
     for (plus, minus), rounding in zip(spsa.opposites(signs), rng.random(signs.shape), strict=True):
         sides = {"+": run.values(plus, rounding), "-": run.values(minus, rounding)}
@@ -286,11 +289,18 @@ def _update(plan: Plan, run: Checkpoint, executor: Executor) -> None:
             Trial(START, sides, [g for deal in own for g in rotation(game.spec, table, deal)])
         )
     played = [records for _, records in executor.each(Referee.play_trial, trials)]
-    forfeits = [record.forfeit for records in played for record in records if record.forfeit]
-    if len(forfeits) == (games := sum(map(len, played))):
-        raise CorneredError(f"every game of an update had a forfeit: {forfeits[0].reason}")
-    spsa.update(signs, np.array([sum(map(_lead, records)) for records in played]))
+    forfeits = [
+        f"with {trial.variants[record.agents[record.forfeit.seat]]}: {record.forfeit.reason}"
+        for trial, records in zip(trials, played, strict=True)
+        for record in records
+        if record.forfeit
+    ]
+    scores = np.array([sum(map(_lead, records)) for records in played])
+    if len(forfeits) == (games := sum(map(len, played))) and not scores.any():
+        raise CorneredError(f"every game of an update had a forfeit, the first {forfeits[0]}")
+    spsa.update(signs, scores)
     run.spsa, run.games, run.forfeits = spsa, run.games + games, run.forfeits + len(forfeits)
+    run.first_forfeit = run.first_forfeit or next(iter(forfeits), None)
     run.seconds += time.monotonic() - started
     if len(run.path) > 1 and run.games - run.path[-2].games < run.games / _MOST_POINTS:
         run.path.pop()
@@ -331,6 +341,7 @@ def _final_match(config: TuneConfig, plan: Plan, run: Checkpoint, out: Path | No
         games=summary.games,
         tuning_games=run.games,
         tuning_forfeits=run.forfeits,
+        first_forfeit=run.first_forfeit,
         seed=run.settings.seed,
     )
     results = TuneResults(summary, games, found, run)

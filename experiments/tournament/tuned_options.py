@@ -90,8 +90,9 @@ def _option(
             (p for n, p in parameters.items() if squeeze(n) == squeeze(name)), None
         ):
             default, kinds = parameter.default, {*re.findall(r"\w+", str(parameter.annotation))}
-        if is_auto(start := spec.options.get(name, default)):
-            start = getattr(spec.build(), "auto_options", lambda _: {})(game).get(name)
+        start = spec.options.get(name, default)
+        if is_auto(start) and hasattr(agent := spec.build(), "auto_options"):
+            start = agent.auto_options(game).get(name)
     if isinstance(start, bool) or not isinstance(start, int | float):
         raise CorneredError(f"{name} has no number to begin from; give it one in the agent's spec")
     low, high = (real(f"an end of {name}'s range", end, -MAX_VALUE, MAX_VALUE) for end in ends)

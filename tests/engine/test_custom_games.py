@@ -57,6 +57,12 @@ def test_its_features_are_its_observation(snails):
     assert view.features().tolist() == view.observation().tolist()
 
 
+def test_its_rules_text_is_its_docstring_and_its_options(snails):
+    text = snails(size=4).rules_text()
+    assert snails.__doc__.splitlines()[0] in text
+    assert "size=4" in text
+
+
 def test_it_has_environments(snails):
     check_env(GameEnv(snails(players=3)), skip_render_check=True)
     batch = GameVectorEnv("snails", 8)

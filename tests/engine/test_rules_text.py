@@ -15,7 +15,7 @@ from cornered.engine import load_game
         ("brainy", "max_turns=1234", "After 1,234 turns"),
         ("bright", "hand=1", "You hold 1 card,"),
         ("bright", "open_hands=true", "which everyone sees"),
-        ("bright", "mosaic=(RYG,B.R,YGB)", "RYG, B.R, YGB"),
+        ("bright", "mosaic=(RYG,B.R,YGB)", "RYG\nB.R\nYGB"),
         ("bright", "deck=((dash,9,(wall any,move 3)))", "dash (9 in all): Place a wall, then"),
         ("trapmove", "width=4", "4 columns and 10 rows"),
         ("trapmove", "chip2=rook", "chip2 (20 in all): Straight, for any distance"),

@@ -175,23 +175,19 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
 def with_values(spec: AgentSpec, values: Mapping[str, float]) -> AgentSpec:
     """With other numbers for these options. A program has them in its command."""
     if not spec.is_program:
-        return replace(spec, options=spec.options | values)
+        return replace(spec, options={**spec.options, **values})
     for name, value in values.items():
         words, place, found = number_in_command(spec, name)
         start, end = found.span("number")
         words[place] = f"{words[place][:start]}{value}{words[place][end:]}"
-        spec = replace(spec, options=spec.options | {"command": tuple(words)})
-    return replace(
-        spec, options=spec.options | {"command": shlex.join(words_of(spec.options["command"]))}
-    )
+        spec = replace(spec, options=spec.options | {"command": shlex.join(words)})
+    return spec
 
 
 def number_in_command(spec: AgentSpec, name: str) -> tuple[list[str], int, re.Match[str]]:
     """Its words, and where they have `--name 1`, `--name=1` or `name=1`."""
-    words, key = (
-        words_of(spec.options["command"]),
-        re.sub(r"\\-|_", "[-_]", re.escape(name.lstrip("-"))),
-    )
+    words = words_of(spec.options["command"])
+    key = re.sub(r"\\-|_", "[-_]", re.escape(name.lstrip("-")))
     places = []
     for place, word in enumerate(words):
         follows_flag = place and re.fullmatch(rf"(?i)--?{key}", words[place - 1])

@@ -87,7 +87,7 @@ class Referee:
         with contextlib.closing(Referee(self._config, variants, self._server)) as referee:
             failures, loading = zip(*map(referee.load, variants), strict=True)
             results, playing = referee.play(trial.fixtures)
-        heard = *loading, playing
+        heard: list[News] = [*loading, playing]
         files = [(trial.label, *file[1:]) for news in heard for file in news.files]
         answer = next(filter(None, failures), None), [result.record for result in results]
         return answer, News("".join(news.printed for news in heard), files, 0)

@@ -1,5 +1,6 @@
 """A run's figures as tables and as a plot, for its own results and for reports alike."""
 
+import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,12 @@ def standings_tables(summary: Summary) -> tuple[TextTable, TextTable]:
         return TextTable([heading, *RATE_HEADINGS, "Forfeits", "ms a turn"], rows)
 
     return table("Agent", is_opponent=False), table("Opponent", is_opponent=True)
+
+
+def elo_interval(low: float, high: float) -> str:
+    if math.isinf(high):
+        return f"{low:+.1f} or more"
+    return f"{high:+.1f} or less" if math.isinf(low) else f"{low:+.1f} to {high:+.1f}"
 
 
 def standings_text(summary: Summary) -> str:

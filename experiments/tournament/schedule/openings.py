@@ -56,7 +56,7 @@ def checked_openings(game: Game, given: Openings) -> Positions:
                 f"the included openings are for brainy with its default rules, not for "
                 f"{short_spec(game)}; cornered openings makes a file of them for any rules"
             )
-        return tuple(position_in(entry, game) for entry in entries_in(_BOOK))
+        return tuple(dict(position_in(entry, game)) for entry in entries_in(_BOOK))
     is_file = isinstance(given, str | os.PathLike)
     found = entries_in(given) if is_file else sequence("openings", given)  # type: ignore[arg-type]
     source, positions = given if is_file else "openings", []

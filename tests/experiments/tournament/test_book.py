@@ -1,5 +1,6 @@
 """Books of unbalanced openings: `cornered openings`, and the included one."""
 
+import functools
 import json
 import shutil
 from pathlib import Path
@@ -32,12 +33,17 @@ class Judge:
         return Analysis(candidates=(best,), depth=1, nodes=1, seconds=0)
 
 
+@functools.cache
+def symmetries(game):
+    return [symmetry.places for symmetry, _ in symmetries_of(game)]
+
+
 def images(game, position):
     """Whichever seat is to act."""
     pawns = position["pawns"][position["player"] :] + position["pawns"][: position["player"]]
     return frozenset(
-        (tuple(map(each.places.get, pawns)), frozenset(map(each.places.get, position["walls"])))
-        for each, _ in symmetries_of(game)
+        (tuple(map(places.get, pawns)), frozenset(map(places.get, position["walls"])))
+        for places in symmetries(game)
     )
 
 
@@ -49,12 +55,13 @@ def test_an_opening_is_the_first_position_with_a_lead_in_the_range(game):
     assert {json.dumps(r.start_position) for r in records} == set(map(json.dumps, book))
 
 
-def test_a_small_board_runs_out_of_openings_that_are_no_mirror_images():
+def test_a_small_board_runs_out_of_openings_that_are_no_mirror_images(tmp_path):
     game, options = load_game("brainy:size=3"), {"agent": Judge({1: -0.5}), "turns": 1, **QUIET}
     with pytest.raises(CorneredError, match=r"found only (\d+) such") as error:
-        make_openings(game, count=500, **options)
+        make_openings(game, count=500, out=tmp_path / "book", **options)
     book = make_openings(game, count=int(str(error.value).split()[2]), **options)
     assert len({images(game, position) for position in book}) == len(book) > 10
+    assert list(checked_openings(game, tmp_path / "book")) == book
 
 
 @pytest.mark.parametrize(

@@ -56,21 +56,24 @@ def server(tmp_path, monkeypatch):
     [
         (["Not wall a1n.\n\n**Wall C3n**\n"], "wall c3n"),
         (["", "wall a1n or wall b1n", "```\nwall b2e\n```"], "wall b2e"),
-        ([503, 429, None, *[500] * 8, "wall b2e"], "wall b2e"),
+        ([503, 429, 500, None, 401, 404, "wall b2e"], "wall b2e"),
+        ([400, 400, 400], None),
         (["move c3", "wall h9n", "no"], None),
     ],
 )
-def test_it_retries_until_it_can_read_an_answer_and_logs_it(server, answers, action, tmp_path):
+def test_it_retries_until_it_can_read_an_answer(server, answers, action, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
     agent = runpy.run_path(str(EXAMPLE))["LanguageModel"](server.url, "tiny")
     game, server.answers = load_game("brainy"), iter(answers)
     agent.reset(1)
     played = game.action_name(agent.act(view := game.new_state(1).view(0)))
     logged = (tmp_path / "transcripts.jsonl").read_text()
-    entry = json.loads(logged)
+    *errors, entry = map(json.loads, logged.splitlines())
+    assert len(errors) == (0 if isinstance(answers[0], str) else 3)
     assert (entry["action"], entry["random"]) == (action or played, action is None)
     assert played == entry["action"]
     said = [each["content"] for each in entry["messages"] if each["role"] == "assistant"]
-    assert said == [answer for answer in answers if isinstance(answer, str)]
+    assert said == ([answer for answer in answers if isinstance(answer, str)] or [""] * 3)
     system, user = (each["content"] for each in server.heard[0]["messages"])
     assert (system, str(view) in user) == (game.rules_text(), True)
     assert ({each["key"] for each in server.heard}, "secret" in logged) == (
@@ -84,7 +87,7 @@ def test_it_gets_a_rating(server, tmp_path, capsys):
     main(server.url, "org/tiny:1b", tmp_path / "my, run", "trapmove", games=2)
     printed = capsys.readouterr().out
     assert "on the Cornered ladder" in printed
-    assert f"0 of its {len(server.heard) - 1} choices were random" in printed
+    assert f"{len(server.heard) - 1} choices read, 0 made at random" in printed
     assert {each["model"] for each in server.heard} == {"org/tiny:1b"}
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -84,6 +85,18 @@ def test_the_report_is_that_of_a_match_on_other_deals_which_anyone_can_repeat():
     row = next(row for row in again.standings() if row["agent"] == "tuned")
     assert all(found[key] == row[key] for key in ("win_rate", "low", "high"))
     assert (found, seed != found["seed"]) == (results.summary(), True)
+
+
+def test_values_that_the_agent_refuses_lose_and_are_named():
+    Path("bot.py").write_text(BOT.replace("rate < 1000", "depth != 4").replace("0.6", "0"))
+    results = tune("bot.py::Bot:rate=0.01,depth=7", {"depth": (0, 10)}, games=32, trials=4)
+    assert re.search(r"forfeit, the first with \{'depth': 4\}: .*out of range", str(results))
+
+
+def test_an_agent_that_never_plays_stops_the_run():
+    Path("bot.py").write_text(BOT.replace("return -1 if", "return 1 / 0 if 1 or"))
+    with pytest.raises(CorneredError, match=r"every game .* had a forfeit.*ZeroDivisionError"):
+        tune("bot.py::Bot", RANGES, trials=2)
 
 
 def test_it_says_when_nothing_was_gained():
