@@ -135,9 +135,10 @@ class BookConfig(Config, frozen=True, kw_only=True):
     count: Annotated[int, about("The number of openings.", 1, MAX_OPENINGS)] = 1_000
     seed: Annotated[int, about(
         "Fixes the openings.", -(2**63), 2**64 - 1, usual="a fresh one")] | None = None
-    turns: Annotated[int, about("The fewest random turns in an opening.", 1, 1_000)] = 4
+    turns: Annotated[int, about("The fewest random turns in an opening.", 1, 1_000)] = 2
+    # Smaller leads bring more ties. With larger ones, even a weaker agent wins from them.
     low: Annotated[float, about("The smallest lead, as an expected return.", 0, 1)] = 0.35
-    high: Annotated[float, about("The largest lead.", 0, 1)] = 0.65
+    high: Annotated[float, about("The largest lead.", 0, 1)] = 0.47
     agent: Annotated[Any, about(
         "Values the positions, by its method analyse.",
         metavar="SPEC", usual="net where it is the strongest, else mcts")] = None

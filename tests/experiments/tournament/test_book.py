@@ -49,14 +49,14 @@ def images(game, position):
 
 @pytest.mark.parametrize("game", ["brainy", "bright:players=3", "trapmove:players=4"])
 def test_an_opening_is_the_first_position_with_a_lead_in_the_range(game):
-    book = make_openings(game, count=5, agent=Judge({2: 0.5, 5: 0.3, 6: 0.5, 7: 0.5}), **QUIET)
+    book = make_openings(game, count=5, agent=Judge({1: 0.4, 5: 0.3, 6: 0.4, 7: 0.4}), **QUIET)
     assert [position["turn"] for position in book] == [6] * 5
     records = run_tournament(game, AGENTS, openings=book, games=20, **QUIET).records()
     assert {json.dumps(r.start_position) for r in records} == set(map(json.dumps, book))
 
 
 def test_a_small_board_runs_out_of_openings_that_are_no_mirror_images(tmp_path):
-    game, options = load_game("brainy:size=3"), {"agent": Judge({1: -0.5}), "turns": 1, **QUIET}
+    game, options = load_game("brainy:size=3"), {"agent": Judge({1: -0.4}), "turns": 1, **QUIET}
     with pytest.raises(CorneredError, match=r"found only (\d+) such") as error:
         make_openings(game, count=500, out=tmp_path / "book", **options)
     book = make_openings(game, count=int(str(error.value).split()[2]), **options)
@@ -67,7 +67,7 @@ def test_a_small_board_runs_out_of_openings_that_are_no_mirror_images(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"agent": Judge({4: 0.9, 5: 0.5})}, "found only 0"),
+        ({"agent": Judge({2: 0.9, 3: 0.4})}, "found only 0"),
         ({"agent": "random"}, "no method analyse"),
         ({"low": 0.7}, "low must be below high"),
         ({"count": 0}, "count must be"),
@@ -92,7 +92,7 @@ def test_the_included_book_has_2000_different_openings_and_never_changes(tmp_pat
     game = load_game("brainy")
     assert len({images(game, each) for each in checked_openings(game, "unbalanced")}) == 2000
     run_tournament(game, AGENTS, openings=" Unbalanced", games=2, out=tmp_path, **QUIET)
-    assert "c314afeabec089bc" in json.loads((tmp_path / "settings.json").read_text())["openings"]
+    assert "e43f87ba487f05fb" in json.loads((tmp_path / "settings.json").read_text())["openings"]
 
 
 def test_a_second_pass_through_the_included_book_has_mirror_images():
