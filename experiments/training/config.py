@@ -71,6 +71,10 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
         "The weights that play are an average over this share of the run so far.", 0, 1)] = 0.1
     averaged_updates: Annotated[int, about(
         "That average spans at most so many updates.", 1, 10**6)] = 32
+    recycling_interval: Annotated[int, about(
+        "Every so many updates, net's dead units get new weights. 0 is never.", 0, 10**6)] = 0
+    recycling_scale: Annotated[float, about(
+        "The size of those weights, as a share of that of the first ones.", 0.001, 10)] = 0.3
     value_weight: Annotated[float, about("The weight of the value loss.", 0, 100)] = 4.0
     value_floor: Annotated[float, about(
         "Below this share of the win, the value loss is a squared error.", 0.0001, 1)] = 0.05

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from cornered.agents.network import module as modules
 from cornered.agents.network.conv import ConvWeights
-from cornered.agents.network.layout import Layout, layout_of, shapes_of
+from cornered.agents.network.layout import MAX_BLOCKS, Layout, block_names, layout_of, shapes_of
 from cornered.agents.network.model import Matrices, Network
 from cornered.agents.network.module import AnyWeights, ModuleEvaluator, ModuleWeights, name_of
 from cornered.agents.network.policy import new_policy_workspace
@@ -97,6 +97,7 @@ class Model:
         config, averages = self._config, self._average.state_dict()
         self._sums[:] = 0
         span = len(minibatches) * min(config.averaging * updates, config.averaged_updates)
+        layers, is_alive = self._layers_to_recycle(updates), dict[str, Tensor]()
         # PyTorch's threads would only compete with those of the kernels.
         with (
             self.seeded("learning", updates),
@@ -106,6 +107,9 @@ class Model:
                 self._find_gradients(numbers, write, by)
                 for name, is_unused in self._unused.items():
                     self._weights[name].grad.masked_fill_(is_unused, 0)
+                for name in layers:
+                    if (gradient := self._weights[name].grad) is not None:
+                        is_alive[name] = gradient.any(0).cpu() | is_alive.get(name, False)
                 self._optimizer.step(rate, self.threads.run if self._works else Threads(1).run)
                 self._transpose()
                 for name, latest in self._module.state_dict().items():  # a buffer may be a new one
@@ -114,6 +118,8 @@ class Model:
                         average.lerp_(latest, 1 / (1 + span))
                     else:
                         average.copy_(latest)
+            if is_alive:
+                self._recycle(is_alive)
         self._check_weights()
         return self._mean_losses()
 
@@ -186,6 +192,23 @@ class Model:
             )
             for own in sums
         ]
+
+    def _layers_to_recycle(self, updates: int) -> list[str]:
+        interval = self._config.recycling_interval
+        if not interval or (updates + 1) % interval or not isinstance(self._module, NetModule):
+            return []
+        hidden = "tower", "numbers", "trunk", *block_names(MAX_BLOCKS)
+        return [name for name in hidden if name in self._weights]
+
+    def _recycle(self, is_alive: Mapping[str, Tensor]) -> None:
+        """Give new weights to each unit that had no gradient, as ReDo does (Sokar et al., 2023)."""
+        for name, units in is_alive.items():
+            weights = self._weights[name].data
+            new = torch.randn(weights.shape) * self._config.recycling_scale / len(weights) ** 0.5
+            weights.copy_(torch.where(units, weights.cpu(), new).to(self.device))
+            if name in self._unused:
+                weights.masked_fill_(self._unused[name], 0)
+        self._transpose()
 
     def _transpose(self) -> None:
         if self._works:

@@ -390,3 +390,27 @@ def test_the_example_makes_an_ablation_and_its_report(cornered):
     example["main"](rounds=2, decisions=256, sims=2, seeds=[1], evaluation_games=2, progress=False)
     assert cornered("report runs/ablation --format svg")[0] == 0
     assert len(Path("runs/ablation/report/scores.csv").read_text().splitlines()) == 1 + 4
+
+
+class WithDeadUnit(NetModule):
+    def __init__(self, game):
+        super().__init__(game, 64)
+        self.trunk.data[-1, :2] = torch.tensor([-100, 5])  # the first never fires, the next always
+
+
+@either
+@pytest.mark.parametrize("interval", [0, 1])
+def test_only_a_dead_unit_is_recycled(train, interval, tmp_path):
+    options = {"recycling_interval": interval, "averaging": 0, **updates(train, 4)}
+    train(SMALL, model=WithDeadUnit, out=tmp_path, **options)
+    tensors = load_file(next(tmp_path.glob("*.safetensors")))
+    dead, alive = next(each for name, each in tensors.items() if name.endswith("trunk"))[-1, :2]
+    assert (abs(dead) < 1, alive > 4) == (bool(interval), True)
+
+
+def test_recycling_follows_from_the_seed(tmp_path):
+    for name, interval in {"a": 1, "b": 1, "never": 0}.items():
+        PPO(SMALL, steps=4096, recycling_interval=interval, out=tmp_path / name)
+    assert (
+        weights_in(tmp_path / "a") == weights_in(tmp_path / "b") != weights_in(tmp_path / "never")
+    )
