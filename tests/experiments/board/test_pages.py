@@ -198,7 +198,7 @@ def test_the_list_keeps_its_filters_and_place(browser, tmp_path):
 
 def test_a_newcomer_is_taught_the_rules_and_meets_an_easy_opponent(browser):
     with serving("play") as address, window(browser, address) as page:
-        expect(page.locator("#guide")).to_contain_text("c3n lies between c3 and c4")
+        expect(page.locator("#guide")).to_contain_text("b2n lies between b2 and b3")
         page.check("[value=trapmove]")
         page.click("summary")
         page.select_option("[name=chip2]", "rook")
