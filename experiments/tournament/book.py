@@ -24,7 +24,7 @@ from cornered.experiments.common.position_files import FORMAT
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.runs.folder import write_new
 from cornered.experiments.tournament.config import BookConfig
-from cornered.experiments.tournament.schedule.openings import all_are_in
+from cornered.experiments.tournament.schedule.openings import play_random_turns
 
 _SIMS = 1_000
 _MOST_FAILURES = 1_000  # random games in a row that give no new opening
@@ -85,7 +85,7 @@ def _openings(game: Game, adapter: Adapter, config: BookConfig) -> Iterator[Stat
     failures = 0
     while failures < _MOST_FAILURES:
         state, failures = game.new_state(rng.getrandbits(63)), failures + 1
-        while _play_turn(state, rng):
+        while play_random_turns(state, 1, rng):
             if state.turn < config.turns or (key := _key(state, images)) in seen:
                 continue
             adapter.reset(rng.randrange(AGENT_SEEDS))
@@ -95,14 +95,6 @@ def _openings(game: Game, adapter: Adapter, config: BookConfig) -> Iterator[Stat
                     failures = 0
                     yield state
                 break
-
-
-def _play_turn(state: State, rng: random.Random) -> bool:
-    """At random. False if it puts a seat out."""
-    turn = state.turn
-    while state.turn == turn and all_are_in(state):
-        state.apply(rng.choice(state.legal_actions()))
-    return all_are_in(state)
 
 
 def _lead(agent: Agent, state: State) -> float:

@@ -314,7 +314,7 @@ def _lead(record: GameRecord) -> float:
 
 
 def _final_match(config: TuneConfig, plan: Plan, run: Checkpoint, out: Path | None) -> TuneResults:
-    """Its length is fixed beforehand. A longer tuning gets a new match, on other deals."""
+    """A longer tuning gets a new match, on other deals."""
     start, values = plan.entrants[START], run.values(run.spsa.average)
     tuned = only_entrant(str(with_values(start.spec, values)), "tuning", TUNED)
     options = replace(

@@ -65,7 +65,7 @@ def checked_openings(game: Game, given: Openings) -> Positions:
     for number, entry in enumerate(entries, start=1):
         try:
             state = game.from_position(position_in(entry, game), 0)
-            if not all_are_in(state):
+            if not _all_are_in(state):
                 raise CorneredError("the game is over there, or a seat is out")
         except CorneredError as error:
             raise CorneredError(f"{source}, position {number}: {error}") from None
@@ -107,11 +107,7 @@ class Deals:
         """Where the agents take over. An opening that puts a seat out is redrawn."""
         rng = random.Random(derive_seed(self.seed, "opening", deal))
         for _ in range(tries):
-            state = self._dealt(deal)
-            last_turn = state.turn + self.opening_turns
-            while state.turn < last_turn and all_are_in(state):
-                state.apply(rng.choice(state.legal_actions()))
-            if all_are_in(state):
+            if play_random_turns(state := self._dealt(deal), self.opening_turns, rng):
                 return state
             if self.positions and not self.opening_turns:
                 number = self._place(deal) + 1
@@ -150,5 +146,13 @@ class Deals:
         return state
 
 
-def all_are_in(state: State) -> bool:
+def play_random_turns(state: State, turns: int, rng: random.Random) -> bool:
+    """False if a seat is out."""
+    last_turn = state.turn + turns
+    while state.turn < last_turn and _all_are_in(state):
+        state.apply(rng.choice(state.legal_actions()))
+    return _all_are_in(state)
+
+
+def _all_are_in(state: State) -> bool:
     return not state.is_over and max(state.ranks()) == 1
