@@ -32,7 +32,7 @@ async function open(key) {
   byId("reviewer").textContent = "Looking for mistakes…";
   byId("mistakes").replaceChildren();
   stop();
-  await goTo(Number(step) || 0);
+  await goTo(Number(step) || 0, { keepsAddress: true });
   await loadChances(own);
   await loadMistakes(own);
 }
@@ -80,14 +80,15 @@ function redrawGraph() {
   byId("verdict").textContent = mistake ? `Played ${inWords(mistake)}` : "";
 }
 
-async function goTo(wanted) {
+async function goTo(wanted, { keepsAddress } = {}) {
   const own = game;
   const step = (own.step = Math.min(Math.max(wanted, 0), own.steps - 1));
+  // Not once the answer comes, nor on opening: that could undo a Back that is under way.
+  if (!keepsAddress) history.replaceState(null, "", `#${own.place}-${step}`);
   const isCurrent = () => game === own && own.step === step;
   const frame = await ask(`${own.path}/${step}`);
   if (!isCurrent()) return;
   own.frame = frame;
-  history.replaceState(null, "", `#${own.place}-${step}`);
   byId("step").value = step;
   byId("svg").href = `/api/${own.path}/${step}/svg`;
   drawFrame(frame);
