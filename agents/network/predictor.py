@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cornered.agents.network.model import Network, evaluate
+from cornered.agents.network.model import Network
 from cornered.agents.network.policy import (
     PolicyWorkspace,
     find_logits,
@@ -23,7 +23,6 @@ from cornered.engine.kernels.interface import MAX_ACTIONS, legal_actions
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, return_of, seat_after
 from cornered.engine.players.compiled import choices_in
 from cornered.engine.registry import load_game
-from cornered.engine.state import State
 from cornered.engine.util.checks import flag
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import PathLike, as_path
@@ -166,20 +165,3 @@ def predict_rows(
             policy[row, actions[place]] = probabilities[place]
         for place in range(rules.players):
             values[row, place] = by_seat[seat_after(rules, states[row].player, place)]
-
-
-@entry
-def evaluate_view(rules: Array, seen: Array, seat: int, network: Predictor) -> None:
-    evaluate(rules[0], seen[0], seat, network.network, network.cache, 0)
-
-
-def expected_shares(network: Predictor, state: State) -> list[float]:
-    """Each seat's share of the win in an unfinished game, averaged over the seats' views."""
-    game, own, shares = state.game, network.copy(), []
-    for seat, rank in enumerate(state.ranks()):
-        # Without chance, the network has learnt only from the view of the seat to act.
-        if rank == 1 and (game.has_chance or seat == state.player):
-            evaluate_view(rules_array(game), state_array(state.view(seat)), seat, own)
-            shares.append(own.cache.shares[0, : game.num_players].copy())
-    mean: list[float] = np.mean(shares, axis=0).tolist()
-    return mean

@@ -143,6 +143,12 @@ def trained_weights_beat_mcts(game: Game) -> bool:
     )
 
 
+def strongest_spec(game: Game, sims: int) -> str:
+    if not trained_weights_beat_mcts(game):
+        return f"mcts:sims={sims}"
+    return f"net:sims={sims}" + ("" if has_trained_weights(game) else ",transfer=true")
+
+
 def _ways_to_play(game: Game, can_transfer: bool) -> str:
     spec = shlex.quote(short_spec(game))
     first = (

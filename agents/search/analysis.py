@@ -23,6 +23,7 @@ class Analysis:
     depth: int  # in turns: the last depth that minimax completed, or the deepest simulation
     nodes: int  # positions for minimax, simulations for tree search
     seconds: float
+    returns: tuple[float, ...] | None = None  # expected after the best action, by seat
 
     @property
     def action(self) -> int:

@@ -29,6 +29,8 @@ def begin_search(search: Search, agent: AgentState, history: ActionHistory) -> i
         add_root(search)
     search.rng.counter = derive_word(seed, NONE, agent.searches, search.stream)
     start_counting(search)
+    if search.choice.is_analysis:
+        search.wins.fill(0.0)
     open_root(root_of(search), search)
     return UNDECIDED
 

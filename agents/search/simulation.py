@@ -180,6 +180,9 @@ def end_simulation(search: Search) -> None:
         if not abs(search.shares[seat] - 0.5) < 0.501:
             raise CorneredError(_NO_SHARES)
     root_of(search).visits += 1
+    if search.choice.is_analysis:
+        for seat in range(search.rules.players):
+            search.wins[parent_of(search, 1).action, seat] += search.shares[seat]
     for place in range(length, 0, -1):
         back_up(parent_of(search, place), parent_of(search, place - 1), search)
     progress.simulations += 1

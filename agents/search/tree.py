@@ -102,6 +102,7 @@ class Search(Workspace):
     undrawn: BaseState  # and the same before the searching seat's own draws
     actions: Array  # (actions,) scratch
     stats: Array  # (actions,) RootStats
+    wins: Array  # (actions, MAX_SEATS) in an analysis, the sum of `shares` for each root action
     # These have defaults.
     settings: Any  # of the four kernels
     root: Any  # its class picks how the root is searched
@@ -136,6 +137,7 @@ def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Searc
         path=np.zeros(MAX_PATH, np.int32),
         available=np.zeros(actions + 1, np.int32),
         shares=np.zeros(MAX_SEATS),
+        wins=np.zeros((actions, MAX_SEATS)),
         drawn=new_states(game, 1)[0],
         undrawn=new_states(game, 1)[0],
         actions=np.zeros(actions, np.int16),

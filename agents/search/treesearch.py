@@ -177,7 +177,17 @@ class TreeSearcher(Searcher):
             depth=max(int(each.deepest) for each in progress),
             nodes=sum(int(each.simulations) for each in progress),
             seconds=seconds,
+            returns=self._returns_after(ranked[0]) if work.choice["is_analysis"] else None,
         )
+
+    def _returns_after(self, action: int) -> tuple[float, ...] | None:
+        assert self._game is not None
+        players, winners = self._game.num_players, self._work.stats[action]["winners"]
+        wins = sum(search.wins[action, :players] for search in self._searches)
+        if winners != UNPROVEN:
+            wins = winners >> np.arange(players) & 1
+        total = np.sum(wins)
+        return tuple(self._return_of(float(each)) for each in wins / total) if total else None
 
     def _candidates(self, actions: Any) -> list[Candidate]:
         steps, candidates = np.empty(_LONGEST_LINE, np.int64), []

@@ -51,13 +51,14 @@ def board_of(snapshot: "Snapshot", notes: Notes) -> Scene:
 
 
 def _heading(look: Look, position: Position, notes: Notes) -> Iterator[Shape]:
-    player, turn = position["player"], position["turn"]
+    player = position["player"]
+    clock = f"turn {position['turn'] + (player is not None)}"
     if player is None or notes.ending:
         headline = notes.ending or result(position).capitalize()
-        clock, detail = f"turn {turn}", "Game over"
+        detail = "Game over"
     else:
         verb = "draw" if position.get("drawing") else "play"
-        clock, headline = f"turn {turn + 1}", f"Seat {player} to {verb}"
+        headline = f"Seat {player} to {verb}"
         detail = _task(look, position)
     yield Label(_PANEL_X, 26, look.title, 16, CHALK, "left", is_bold=True)
     yield Label(_PANEL_X + _PANEL_WIDTH, 26, clock, 14, FAINT, "right")

@@ -6,7 +6,8 @@ from cornered.agents import Analysis, Solution
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.state import State
-from cornered.experiments.analysis.swings import Turn
+from cornered.engine.util.printing import counted
+from cornered.experiments.analysis.review import Review
 from cornered.experiments.common.text import escaped
 
 _LONGEST_LINE = 8
@@ -59,27 +60,31 @@ def record_text(record: GameRecord) -> str:
     return "\n".join(lines)
 
 
-def review_text(game: Game, turns: Sequence[Turn], swing: float) -> str:
-    rows = [("Turn", "Seat", "Before", "After", "Played", "Better")]
-    for turn in turns:
-        if turn.worst is not None and turn.loss >= swing:
-            better, worse = map(game.action_name, (turn.worst.best_action, turn.worst_action))
-            rows.append(
-                (
-                    str(turn.number),
-                    str(turn.seat),
-                    _value(turn.worst.best_value),
-                    _value(turn.worst.played_value),
-                    names(game, turn.actions) + (" (random opening)" if turn.is_random else ""),
-                    better if len(turn.actions) == 1 else f"{better}, not {worse}",
-                )
-            )
-    summary = f"The value fell by {swing:g} or more in {len(rows) - 1} of {len(turns)} turns."
-    if unjudged := [str(turn.number) for turn in turns if not turn.is_judged]:
-        summary += (
-            f"\nThe budget was too small to judge these turns in full: {', '.join(unjudged)}."
+def review_text(game: Game, review: Review) -> str:
+    def value(chances: Sequence[float], seat: int) -> float:
+        return (game.num_players * chances[seat] - 1) / (game.num_players - 1)
+
+    rows = [("Turn", "Seat", "Before", "After", "Luck", "Played", "Better")]
+    for turn, *chances, better in filter(None, review.verdicts):
+        before, after, after_luck = (value(each, turn.seat) for each in chances)
+        played = names(game, turn.actions) + " (random opening)" * turn.is_random
+        if better:
+            values = map(_value, (before, after, after_luck - after))
+            rows.append((str(turn.number), str(turn.seat), *values, played, names(game, better)))
+    lines = [f"Mistakes: {len(rows) - 1} in {counted(len(review.turns), 'turn')}."]
+    if decisive := review.decisive():
+        (turn, before, _, after_luck, _), seat = decisive
+        lines.append(
+            f"Turn {turn.number} decided the game: seat {seat} fell from "
+            f"{_value(value(before, seat))} to {_value(value(after_luck, seat))}."
         )
-    return f"{_table(rows, numbers={0, 1, 2, 3})}\n\n{summary}" if len(rows) > 1 else summary
+    verdicts = zip(review.turns, review.verdicts, strict=True)
+    if unjudged := [str(turn.number) for turn, verdict in verdicts if verdict is None]:
+        lines.append(f"The budget was too small to judge these turns: {', '.join(unjudged)}.")
+    if len(rows) > 1:
+        table = rows if game.has_chance else [row[:4] + row[5:] for row in rows]
+        lines.insert(0, _table(table, numbers=set(range(len(table[0]) - 2))) + "\n")
+    return "\n".join(lines)
 
 
 def _value(value: float | None) -> str:

@@ -4,7 +4,7 @@ Opening a file runs no code: it names its game by a spec, and its agents are onl
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from cornered.engine.records import GameRecord, numbered_records, steps_of
 from cornered.engine.registry import load_game
@@ -65,11 +65,6 @@ def find_record(path: str, record_id: str | None, line: int | None) -> GameRecor
             f"{file} has no game with the id {shown(record_id)}; it has {listed(map(shown, ids))}"
         )
     raise CorneredError(f"{file} has no game" + ("" if line is None else f" on line {line}"))
-
-
-def actions_of(record: GameRecord) -> Iterator[tuple[State, int]]:
-    """Each action of the game, with the state before it. That state changes after each step."""
-    return ((state, step) for state, step in steps_of(record) if isinstance(step, int))
 
 
 def state_at(record: GameRecord, turn: int, seed: int) -> tuple[State, list[int]]:

@@ -60,6 +60,8 @@ class Filter(NamedTuple):
         seats = [seat for seat, label in enumerate(game.agents) if self.agent in ("", label)]
         if self.result == "forfeit":
             return any(seat in seats for seat in game.forfeited)
+        if self.agent:  # in several seats, it has the best of their results
+            seats = sorted(seats, key=game.returns.__getitem__)[-1:]
         return any(self.result in ("", game.result_of(seat)) for seat in seats)
 
 

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from cornered.agents.ladder.levels import has_ladder, ladders, spec_of_level
-from cornered.agents.network.weights import has_trained_weights, trained_weights_beat_mcts
+from cornered.agents.network.weights import has_trained_weights
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent
 from cornered.engine.registry import game_names, load_game
@@ -13,6 +13,7 @@ from cornered.engine.util.checks import choice, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.board.guide import options_of, sample_board, title_of
+from cornered.experiments.common.text import checked_label
 from cornered.experiments.tournament.entrants.entrant import Entrant, entrants_of
 from cornered.experiments.tournament.entrants.labels import enrol
 
@@ -53,14 +54,8 @@ def player_of(spec: str, label: str | None = None, level: int = 0) -> Player:
     return Player(entrant.label, entrant.spec.head, level, entrant)
 
 
-def strongest(game: Game) -> str:
-    return "net" if trained_weights_beat_mcts(game) else "mcts"
-
-
-def built_in(spec: str, game: Game) -> Player:
-    """A search agent with the board's limit on memory. `net` plays other rules too."""
-    if spec.startswith("net:") and not has_trained_weights(game):
-        spec += ",transfer=true"
+def built_in(spec: str) -> Player:
+    """A search agent with the board's limit on memory."""
     return player_of(f"{spec},mb={_MB}", spec)
 
 
@@ -92,28 +87,10 @@ def _sampled(items: Sequence[str], index: int, count: int) -> str:
     return items[round(index * (len(items) - 1) / (count - 1))]
 
 
-def own_players(specs: Iterable[str]) -> list[Player]:
-    """Those of the command line. Building each shows a slip at once."""
-    players = [
-        Player(label, label, entrant=entrant, own_spec=entrant.text)
-        for label, entrant in enrol(list(specs)).items()
-    ]
-    for player in players:
-        player.build()
-    return players
-
-
-def seated(game: Game, humans: int, specs: Sequence[str]) -> list[Player]:
-    """The humans, then these agents in turn until the table is full."""
-    agents = [own_players([spec])[0] for spec in specs]
-    if humans + len(agents) > game.num_players:
-        raise CorneredError(
-            f"{humans} humans and {len(agents)} agents do not fit {game.num_players} seats; "
-            f"ask for more, as in --game {game.name}:players=4"
-        )
-    people = [Player("Human" if humans == 1 else f"Human {'ABCD'[n]}") for n in range(humans)]
-    opponents = cycle(agents or [ladder_player(DEFAULT_LEVEL, game)])
-    return [*people, *islice(opponents, game.num_players - humans)]
+def people(names: Sequence[str]) -> list[Player]:
+    """Several who give no name get a letter each."""
+    letters = iter([" A", " B", " C", " D"] if names.count("") > 1 else [""])
+    return [Player(checked_label(name or f"Human{next(letters)}")) for name in names]
 
 
 class Catalogue:
@@ -122,14 +99,33 @@ class Catalogue:
         # The rules of the command line take the place of that game's defaults.
         rest = [load_game(name) for name in game_names() if not first or name != first[0].name]
         self._games = {each.name: each for each in [*first, *rest]}
-        self._own = {player.label: player for player in own_players(agents)}
+        self._own = {
+            label: Player(label, label, entrant=entrant, own_spec=entrant.text)
+            for label, entrant in enrol(list(dict.fromkeys(agents))).items()
+        }
+        for player in self._own.values():
+            player.build()  # which shows a slip at once
         if HUMAN in self._own:
             raise CorneredError(f"an agent cannot have the label {HUMAN!r}")
 
     def game(self, name: str, options: Mapping[str, str]) -> Game:
-        """The options are as a user types them."""
-        values = {key: parse_value(text.strip()) for key, text in options.items()}
-        return load_game(self._games[choice("game", name, self._games)], **values)
+        """The options are as a user types them. A field holds one, so a list needs no brackets."""
+        game, values = self._games[choice("game", name, self._games)], {}
+        for key, text in options.items():
+            parts = parse_value(f"({text})") if "," in text else [parse_value(text.strip())]
+            values[key] = parts[0] if len(parts) == 1 else parts
+        return load_game(game, **values)
+
+    def table(self, game: Game, humans: int, specs: Sequence[str]) -> list[Player]:
+        """The humans, then these agents in turn until the table is full."""
+        agents = [self._own[label] for spec in specs for label in enrol([spec])]
+        if humans + len(agents) > game.num_players:
+            raise CorneredError(
+                f"{humans} humans and {len(agents)} agents do not fit {game.num_players} seats; "
+                f"ask for more, as in --game {game.name}:players=4"
+            )
+        opponents = cycle(agents or [ladder_player(DEFAULT_LEVEL, game)])
+        return [*people([""] * humans), *islice(opponents, game.num_players - humans)]
 
     def agent(self, name: str, level: int, game: Game) -> Player:
         name = name if name in self._own else choice("agent", name, [*self._own, LADDER])

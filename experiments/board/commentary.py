@@ -16,6 +16,22 @@ from cornered.engine.util.printing import counted
 _RANDOM = "A random opening turn, which no agent chose"
 
 
+def action_in_words(game: Game, action: int) -> str:
+    name = game.action_name(action)
+    verb, _, place = name.partition(" ")
+    if look_of(game) is None:
+        return f"play {name}"
+    if verb in ("wall", "remove"):
+        side = f"{'north' if place.endswith('n') else 'east'} of {place[:-1]}"
+        return f"place a wall {side}" if verb == "wall" else f"remove the wall {side}"
+    return {
+        "card": f"play the card {place}",
+        "keep": "keep all the walls",
+        "move": f"end your move on {place}",
+        "start": f"start on {place}",
+    }.get(verb, f"lay {verb} and move to {place}")
+
+
 class Turn(NamedTuple):
     """A turn so far, linked to the one before, so that every moment can keep its own past."""
 
@@ -94,7 +110,7 @@ class Moment(NamedTuple):
     @property
     def turn_number(self) -> int:
         """Of the turn that is being played, from 1. At the end, of the last one."""
-        number: int = self.position["turn"] + (self.player is not None)
+        number: int = self.position["turn"] + (self.position["player"] is not None)
         return number
 
     def state(self) -> State:

@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+import time
 from collections.abc import Callable
 
 from cornered.engine.internal import diagram_of, look_of
@@ -9,40 +10,50 @@ from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.printing import printable
 from cornered.engine.util.textfiles import as_path
+from cornered.experiments.board.commentary import Exit, action_in_words
 from cornered.experiments.board.guide import title_of
-from cornered.experiments.board.session import Session
+from cornered.experiments.board.saves import OpenGames
 from cornered.experiments.runs.folder import write_new
 
 _COMMANDS = "Commands: help, hint, undo, resign, save FILE, quit."
 _NAMING = "c3n is the groove north of c3, and c3e the one east of it."
 _CLEAR = "\033[H\033[2J\033[3J"  # the screen, and what has scrolled off it
 _WIDTH = 79
+_SECONDS_TO_HAND_OVER = 1
 
 
 class Console:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, games: OpenGames, key: str) -> None:
+        self._games, self._key = games, key
         self._shown_at: int | None = None  # the version of the session that is on the screen
-        self._told: set[tuple[int, int]] = set()  # the exits announced, as (seat, turn)
+        self._shows_hand = False  # of one of several people
+        self._told: set[Exit] = set()
         self._commands: dict[str, Callable[[], None]] = {
             "help": self._help,
             "?": self._help,
             "hint": self._hint,
-            "undo": session.undo,
-            "resign": session.resign,
+            "undo": lambda: self._session.undo(),
+            "resign": lambda: self._session.resign(),
         }
 
     def run(self) -> None:
-        """Until `quit`, or the end of the input."""
-        session = self._session
-        players = map(session.moment.who, range(len(session.players)))
-        _say(f"{title_of(session.game)}: {', '.join(players)}")
+        """Until `quit`, or the end of the input. Each step is saved."""
+        with self._games.using(self._key) as self._session:
+            players = map(self._session.moment.who, range(len(self._session.players)))
+            _say(f"{title_of(self._session.game)}: {', '.join(players)}")
         _say(_COMMANDS)
         try:
-            while self._step():
+            goes_on = True
+            while goes_on:
+                with self._games.using(self._key) as self._session:
+                    goes_on = self._step()
+                self._cover_screen()
                 self._tell_exits()
         except EOFError:
             print()
+        finally:
+            self._session.cover()
+            self._cover_screen()
 
     def _step(self) -> bool:
         session, seat = self._session, self._session.moment.player
@@ -57,18 +68,25 @@ class Console:
             return self._hand_over(seat)
         if self._shown_at != session.version:
             self._show()
-        return self._obey(input("> ").strip().lstrip("\ufeff"))
+        return self._obey(input("> "))
 
     def _hand_over(self, seat: int) -> bool:
         moment = self._session.moment
-        print(_CLEAR if sys.stdout.isatty() else "", end="")
         for turn in reversed(moment.latest_turns(len(moment.names) - 1)):
             _say(f"{moment.who(turn.seat)} played {', '.join(turn.actions)}")
         _say(f"Hand the keyboard to {moment.who(seat)}, then press Enter.")
-        if squeeze(input()) == "quit":
-            return False
+        earliest = time.monotonic() + _SECONDS_TO_HAND_OVER * sys.stdin.isatty()
+        while not (line := input().strip()) and time.monotonic() < earliest:
+            pass  # a second Enter of the person who has just played
+        if line:
+            return self._obey(line)
         self._session.hand_over()
         return True
+
+    def _cover_screen(self) -> None:
+        if self._shows_hand and not self._session.can_cover and sys.stdout.isatty():
+            print(_CLEAR, end="")
+        self._shows_hand = self._session.can_cover
 
     def _show(self) -> None:
         session, moment = self._session, self._session.moment
@@ -77,7 +95,7 @@ class Console:
             is_safe = look_of(session.game) is not None or not session.game.has_secrets
             print("", *diagram_of(state) if is_safe else [], sep="\n")
             _say(moment.ending())
-            _say(f"{moment.result()}. You can undo, save FILE or quit.")
+            _say(f"{moment.result()}. You can {'undo, ' * session.can_undo}save FILE or quit.")
             return
         print(f"\n{state.view(moment.player)}")
         look, position = look_of(session.game), moment.position
@@ -89,14 +107,15 @@ class Console:
 
     def _tell_exits(self) -> None:
         moment = self._session.moment
-        exits = {(each.seat, each.turn) for each in moment.exits}
-        for seat, _ in sorted(exits - self._told):
-            _say(f"{moment.who(seat)}: {moment.why_out(seat)}")
-            if hand := moment.shown_hand(seat):
-                _say(f"  Its hand was {', '.join(hand)}")
-        self._told = exits
+        exits = [each._replace(hand=tuple(each.hand)) for each in moment.exits]
+        for each in (each for each in exits if each not in self._told):
+            _say(f"{moment.who(each.seat)}: {moment.why_out(each.seat)}")
+            if each.hand:
+                _say(f"  Its hand was {', '.join(each.hand)}")
+        self._told = set(exits)
 
     def _obey(self, line: str) -> bool:
+        line = line.strip().lstrip("\ufeff")
         word, _, rest = " ".join(line.split(maxsplit=1)).partition(" ")
         if squeeze(line) in ("quit", "exit"):
             return False
@@ -141,10 +160,11 @@ class Console:
         _say(_COMMANDS)
 
     def _hint(self) -> None:
-        session = self._session
-        if (advice := session.think()) is not None:
+        game = self._session.game
+        if (advice := self._session.think()) is not None:
             chances = ", ".join(f"seat {n} {each:.0%}" for n, each in enumerate(advice.chances))
-            _say(f"{advice.agent} would play {session.game.action_name(advice.action)} ({chances})")
+            words, name = action_in_words(game, advice.action), game.action_name(advice.action)
+            _say(f"Hint: {words} ({name}). The chances: {chances}.")
 
     def _save(self, name: str) -> None:
         if not name:

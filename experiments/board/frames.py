@@ -12,10 +12,10 @@ from cornered.engine.render.look import PAWNS, Look
 from cornered.engine.render.scene import board_of
 from cornered.engine.render.svg import as_svg
 from cornered.engine.util.errors import CorneredError
+from cornered.experiments.analysis.review import Verdict
 from cornered.experiments.board.advice import Advice
-from cornered.experiments.board.commentary import Moment
+from cornered.experiments.board.commentary import Moment, action_in_words
 from cornered.experiments.board.guide import Json, card_of, title_of
-from cornered.experiments.board.replays import Mistake
 from cornered.experiments.board.saves import SaveFolder
 from cornered.experiments.board.session import Session
 from cornered.experiments.common.rule_names import name_with
@@ -58,7 +58,9 @@ def frame_of(moment: Moment, shown: Collection[int]) -> Json:
 def session_frame(session: Session) -> Json:
     game, viewer = session.game, session.viewer
     in_sight = [] if viewer is None else [viewer]
-    return frame_of(session.moment, in_sight if game.has_secrets else range(game.num_players)) | {
+    frame = frame_of(session.moment, in_sight if game.has_secrets else range(game.num_players))
+    return frame | {
+        "task": "The computer is thinking" if session.waits_for == "agent" else frame["task"],
         "id": session.id,
         "version": session.version,
         "waits_for": session.waits_for,
@@ -67,6 +69,7 @@ def session_frame(session: Session) -> Json:
         "can_think": session.can_think,
         "can_cover": session.can_cover,
         "viewer": viewer,
+        "has_secrets": game.has_secrets,
     }
 
 
@@ -100,14 +103,22 @@ def advice_frame(game: Game, advice: Advice) -> Json:
     return {
         "agent": advice.agent,
         "best": choice_of(game, advice.action),
+        "words": action_in_words(game, advice.action),
         "heat": [choice_of(game, a) | {"heat": round(h, 4)} for a, h in advice.heat.items()],
         "chances": [round(chance, 4) for chance in advice.chances],
     }
 
 
-def mistake_frame(game: Game, mistake: Mistake) -> Json:
-    actions = {"played": mistake.played, "better": mistake.better}
-    return mistake._asdict() | {key: choice_of(game, each) for key, each in actions.items()}
+def verdict_frame(verdict: Verdict) -> Json:
+    turn, game = verdict.turn, verdict.turn.start.game
+    better = () if turn.is_random else verdict.better  # nobody chose a random opening
+    return verdict._asdict() | {
+        "turn": turn.number,
+        "seat": turn.seat,
+        "step": turn.step,
+        "played": [choice_of(game, action) for action in turn.actions],
+        "better": [choice_of(game, action) for action in better],
+    }
 
 
 def choice_of(game: Game, action: int) -> Json:

@@ -9,22 +9,19 @@ from typing import Annotated
 from flask import Flask, Response
 from msgspec import Meta, Struct
 
-from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.experiments.board.catalogue import DEFAULT_LEVEL, HUMAN, Catalogue, Player
+from cornered.experiments.board.catalogue import DEFAULT_LEVEL, HUMAN, Catalogue, people
 from cornered.experiments.board.frames import advice_frame, listing_of, session_frame
 from cornered.experiments.board.guide import Json, guide_of
 from cornered.experiments.board.replay_routes import add_replay_routes
 from cornered.experiments.board.saves import OpenGames, SaveFolder
 from cornered.experiments.board.server import body_as, download, new_app
 from cornered.experiments.board.session import Session
-from cornered.experiments.common.text import checked_label
 
 _SECONDS_BETWEEN_LOOKS = 0.5  # at a game whose agent is thinking, which may be undone or closed
 
 _COMMANDS: dict[str, Callable[[Session], None]] = {
     "hand-over": Session.hand_over,
-    "cover": Session.cover,
     "undo": Session.undo,
     "resign": Session.resign,
 }
@@ -66,14 +63,13 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
     app = new_app({"/": "play.html", "/review": "replay.html"})
     games = OpenGames(folder or SaveFolder.temporary(), catalogue)
 
-    def player_in(seat: _Seat, game: Game) -> Player:
-        if seat.player == HUMAN:
-            return Player(checked_label(seat.name.strip() or "Human"))
-        return catalogue.agent(seat.player, seat.level, game)
-
     def record_of(key: str) -> GameRecord:
         with games.using(key) as session:
             return session.record()
+
+    def humans_of(key: str) -> list[int]:
+        with games.using(key) as session:
+            return session.humans
 
     def once_decided(
         key: str, needs_agent: Callable[[Session], bool], answer: Callable[[Session], Json]
@@ -107,7 +103,11 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
     def start() -> tuple[Json, int]:
         asked = body_as(_NewGame)
         game = catalogue.game(asked.game, {"players": str(len(asked.seats))} | asked.options)
-        players = [player_in(seat, game) for seat in asked.seats]
+        humans = iter(people([seat.name.strip() for seat in asked.seats if seat.player == HUMAN]))
+        players = [
+            next(humans) if seat.player == HUMAN else catalogue.agent(seat.player, seat.level, game)
+            for seat in asked.seats
+        ]
         session = Session(game, players, asked.seed, shuffle=asked.shuffle)
         games.add(session)
         return session_frame(session), 201
@@ -115,6 +115,7 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
     @app.get("/api/games/<key>")
     def show(key: str) -> Json:
         with games.using(key) as session:
+            session.cover()
             return session_frame(session)
 
     @app.delete("/api/games/<key>")
@@ -162,5 +163,5 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
         line = f"{record_of(key).to_json()}\n".encode()
         return download(line, f"cornered-{key}.jsonl", "application/x-ndjson")
 
-    add_replay_routes(app, "/api/games/<key>/review", record_of)
+    add_replay_routes(app, "/api/games/<key>/review", record_of, humans_of)
     return app

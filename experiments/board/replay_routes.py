@@ -1,7 +1,9 @@
 """The routes behind the page of `cornered replay`, and behind the review of a played game."""
 
 import functools
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Collection
 from typing import Any
 
 from flask import Blueprint, Flask, Response, request
@@ -9,16 +11,18 @@ from flask import Blueprint, Flask, Response, request
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.experiments.board.advice import Adviser, Judge
+from cornered.experiments.analysis.evaluation import Analyst
+from cornered.experiments.analysis.review import Review
+from cornered.experiments.board.advice import Adviser
 from cornered.experiments.board.archive import RESULTS, Archive, Filter
 from cornered.experiments.board.catalogue import Player
-from cornered.experiments.board.frames import advice_frame, frame_of, mistake_frame
+from cornered.experiments.board.frames import advice_frame, frame_of, verdict_frame
 from cornered.experiments.board.guide import Json, guide_of
 from cornered.experiments.board.replays import Replay
 from cornered.experiments.board.server import download, new_app
 from cornered.experiments.board.session import NotNowError
 
-_TURNS_A_REQUEST = 12
+_SECONDS_A_REQUEST = 0.3
 
 
 def replay_app(archive: Archive, player: Player | None = None) -> Flask:
@@ -46,15 +50,20 @@ def replay_app(archive: Archive, player: Player | None = None) -> Flask:
         ]
         return page._asdict() | {"games": games}
 
-    add_replay_routes(app, "/api/records/<int:key>", archive.record, player and Adviser(player))
+    add_replay_routes(app, "/api/records/<int:key>", archive.record, chosen=player)
     return app
 
 
 def add_replay_routes(
-    app: Flask, prefix: str, record_at: Callable[[Any], GameRecord], chosen: Adviser | None = None
+    app: Flask,
+    prefix: str,
+    record_at: Callable[[Any], GameRecord],
+    humans_at: Callable[[Any], Collection[int]] = lambda key: (),
+    chosen: Player | None = None,
 ) -> None:
     """Those of one recorded game, which the `key` in the prefix names."""
     routes = Blueprint("replay", __name__, url_prefix=prefix)
+    chosen_adviser, reviewing = chosen and Adviser(chosen), threading.Lock()
 
     @functools.lru_cache(maxsize=4)
     def replay_of(line: str) -> Replay:
@@ -65,11 +74,13 @@ def add_replay_routes(
 
     @functools.lru_cache(maxsize=2)
     def adviser_for(game: Game) -> Adviser:
-        return chosen or Adviser.usual(game)
+        return chosen_adviser or Adviser.usual(game)
 
-    @functools.lru_cache(maxsize=2)
-    def judge_for(game: Game) -> Judge:
-        return Judge(game, chosen)
+    @functools.lru_cache(maxsize=4)
+    def review_of(replay: Replay) -> Review:
+        if chosen is None:
+            return Review.usual(replay.record, replay.game)
+        return Review(replay.record, Analyst(chosen.build(), chosen.label))
 
     @routes.get("")
     def outline(key: object) -> Json:
@@ -80,27 +91,28 @@ def add_replay_routes(
             "stops": replay.stops,
             "first_turn": replay.moments[0].turn_number,
             "opening": replay.record.opening,
+            "has_luck": replay.game.has_chance,
         }
 
     @routes.get("/guide")
     def guide(key: object) -> Json:
         return guide_of(replay_at(key).game)
 
-    @routes.get("/chances")
-    def chances(key: object) -> Json:
-        replay = replay_at(key)
-        judge = judge_for(replay.game)
-        return {"agent": judge.label, "chances": replay.chances(judge, _start(), _TURNS_A_REQUEST)}
-
-    @routes.get("/mistakes")
-    def mistakes(key: object) -> Json:
+    @routes.get("/verdicts")
+    def verdicts(key: object) -> Json:
+        """Those from `start` on, after a little more work. The last answer has `decisive`."""
         replay, start = replay_at(key), _start()
-        adviser, end = adviser_for(replay.game), start + _TURNS_A_REQUEST
-        found = replay.mistakes(adviser, start, _TURNS_A_REQUEST)
+        with reviewing:
+            review, deadline = review_of(replay), time.monotonic() + _SECONDS_A_REQUEST
+            while not review.is_complete and time.monotonic() < deadline:
+                review.judge_next_turn()
+            found, is_complete = review.verdicts[start:], review.is_complete
+        decisive = review.decisive(humans_at(key)) if is_complete else None
         return {
-            "agent": adviser.label,
-            "mistakes": [mistake_frame(replay.game, each) for each in found],
-            "next": end if end < len(replay.stops) - 1 else None,
+            "agent": review.analyst and review.analyst.label,
+            "verdicts": [verdict_frame(each) for each in found if each],
+            "is_complete": is_complete,
+            "decisive": decisive and {"turn": decisive[0].turn.number, "seat": decisive[1]},
         }
 
     @routes.get("/<int:step>")

@@ -1,9 +1,7 @@
-"""A recorded game, ready to step through, to evaluate and to export."""
+"""A recorded game, ready to step through and to export."""
 
 import io
 import re
-from itertools import islice, pairwise
-from typing import NamedTuple
 
 from PIL import Image
 
@@ -14,30 +12,14 @@ from cornered.engine.render.shapes import Scene
 from cornered.engine.render.svg import as_svg
 from cornered.engine.util.checks import whole
 from cornered.engine.util.errors import CorneredError
-from cornered.experiments.analysis.swings import review
-from cornered.experiments.board.advice import Adviser, Judge
 from cornered.experiments.board.commentary import Moment
-from cornered.experiments.stats.scales import share_of_win, shares_in
 
 MAX_ACTIONS = 20_000
 MAX_GIF_TURNS = 1_000
 
 _TURN_MS, _END_MS = 600, 3000
 _TURNS_FOR_PALETTE = 8
-_LEAST_MISTAKE = 0.15  # of the win
 _LONGEST_NAME = 80
-
-
-class Mistake(NamedTuple):
-    """The action of a turn that cost its seat the most."""
-
-    turn: int
-    seat: int
-    step: int  # before it
-    played: int
-    better: int
-    before: float  # the seat's chances after the better action
-    after: float  # and after the one that it played
 
 
 class Replay:
@@ -82,34 +64,6 @@ class Replay:
         """For an export of the game or of one step, without a suffix."""
         name = re.sub(r"\W+", "-", f"{self.game.name}-{self.record.id}")[:_LONGEST_NAME].strip("-")
         return name if step is None else f"{name}-turn-{self.at(step).turn_number}"
-
-    def mistakes(self, adviser: Adviser, start: int, count: int) -> list[Mistake]:
-        """In the turns that begin at so many of the stops. Nobody chose a random opening."""
-        stops, players = self.stops[start : start + count + 1], self.game.num_players
-        mistakes = []
-        for first, end in pairwise(stops):
-            steps = range(max(first, self.record.opening), end)
-            chosen = ((self.moments[step].state(), self._steps[step]) for step in steps)
-            played = ((state, action) for state, action in chosen if isinstance(action, int))
-            for turn in review(played, 0, adviser.review_action):
-                if (worst := turn.worst) is None:
-                    continue
-                before, after = (
-                    share_of_win(v, players) for v in (worst.best_value, worst.played_value)
-                )
-                if before - after >= _LEAST_MISTAKE:
-                    step = steps[turn.actions.index(turn.worst_action)]
-                    actions = turn.worst_action, worst.best_action
-                    mistakes.append(Mistake(turn.number, turn.seat, step, *actions, before, after))
-        return mistakes
-
-    def chances(self, judge: Judge, start: int, count: int) -> list[list[float]]:
-        """Each seat's, at so many of the stops."""
-        moments = (self.moments[step] for step in islice(self.stops, start, start + count))
-        return [
-            shares_in(each.returns()) if each.player is None else judge.chances(each.state())
-            for each in moments
-        ]
 
     def svg(self, step: int) -> bytes:
         return as_svg(self._scene(step)).encode()

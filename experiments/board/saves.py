@@ -18,11 +18,12 @@ import msgspec
 import platformdirs
 from filelock import FileLock
 
+from cornered.agents.network.weights import has_trained_weights
 from cornered.engine.game import Game
 from cornered.engine.records import Forfeit, in_order
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import choice, whole
-from cornered.engine.util.errors import CorneredError, damaged
+from cornered.engine.util.checks import choice, squeeze, whole
+from cornered.engine.util.errors import CorneredError, damaged, shown
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.board.catalogue import (
     HUMAN,
@@ -38,7 +39,7 @@ from cornered.experiments.common.text import checked_label
 from cornered.experiments.runs.folder import LOCK, write_json
 from cornered.experiments.runs.migrations import read_json
 
-FORMAT = 2
+FORMAT = 3
 MAX_GAMES = 1000
 
 _GAMES_IN_MEMORY = 32
@@ -76,6 +77,8 @@ class SavedGame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     actions: list[str]
     forfeits: list[Forfeit] = []
     forfeit: Forfeit | None = None  # in their place, in format 1
+    reseeds: dict[int, int] = {}  # as in Session
+    final_steps: int = 0
     version: int  # counts every change
     # So that the list of games needs no replaying:
     turns: int
@@ -95,6 +98,8 @@ def _saved(session: Session, before: SavedGame | None) -> SavedGame:
         ],
         actions=[session.game.action_name(action) for action in session.actions],
         forfeits=session.forfeits,
+        reseeds=dict(session.reseeds),
+        final_steps=session.final_steps,
         version=session.version,
         turns=session.moment.position["turn"],
         is_over=session.waits_for is None,
@@ -115,10 +120,11 @@ def _named_agent(seat: SavedSeat, game: Game) -> Player:
         return player_of(name)
     option, values = budgets[name]
     spec = f"{name}:{option}={values[whole('level', seat.level, 1, len(values)) - 1]}"
-    return built_in(spec, game)._replace(level=seat.level)
+    transfer = ",transfer=true" * (name == "net" and not has_trained_weights(game))
+    return built_in(spec + transfer)._replace(label=spec, level=seat.level)
 
 
-def _restored(key: str, saved: SavedGame, catalogue: Catalogue) -> Session:
+def _restored(key: str, saved: SavedGame, catalogue: Catalogue, in_foreground: bool) -> Session:
     game = game_from_spec(saved.game)
 
     def player_in(seat: SavedSeat) -> Player:
@@ -131,7 +137,9 @@ def _restored(key: str, saved: SavedGame, catalogue: Catalogue) -> Session:
         player = ladder_player(seat.level, game) if is_ladder else _named_agent(seat, game)
         return player._replace(label=label)
 
-    session = Session(game, [player_in(seat) for seat in saved.seats], saved.seed, shuffle=False)
+    players = [player_in(seat) for seat in saved.seats]
+    session = Session(game, players, saved.seed, shuffle=False, in_foreground=in_foreground)
+    session.reseeds, session.final_steps = dict(saved.reseeds), saved.final_steps
     steps = in_order(saved.actions, [saved.forfeit] if saved.forfeit else saved.forfeits)
     session.restart([game.parse_action(s) if isinstance(s, str) else s for s in steps])
     session.id, session.version = key, saved.version
@@ -150,7 +158,7 @@ class SaveFolder:
         try:
             return cls(Path(data, "games"))
         except NotSavedError as error:
-            _log.warning("Warning: %s. They last only until the server stops; see --saves.", error)
+            _log.warning("Warning: %s. They last only until this command ends; see --saves.", error)
             return cls.temporary()
 
     @classmethod
@@ -166,6 +174,14 @@ class SaveFolder:
         if not _KEY.fullmatch(key) or not (file := self.path / f"{key}.json").exists():
             raise NoSuchGameError("there is no such game; it may have been closed")
         return file
+
+    def find(self, name: str) -> str:
+        """The id of the game that a user names by its id, or as `last`."""
+        if (key := squeeze(name)) == "last" and (keys := self.ids()):
+            return max(keys, key=lambda each: self.file_of(each).stat().st_mtime_ns)
+        if key not in self.ids():
+            raise NoSuchGameError(f"{self.path} has no saved game {shown(name)}")
+        return key
 
     def read(self, key: str) -> SavedGame:
         return read_json(self.file_of(key), SavedGame, FORMAT)
@@ -211,8 +227,10 @@ class _Loaded:
 class OpenGames:
     """The games of a folder. Those used most recently are also in memory, with their agents."""
 
-    def __init__(self, folder: SaveFolder, catalogue: Catalogue) -> None:
-        self.folder, self._catalogue = folder, catalogue
+    def __init__(
+        self, folder: SaveFolder, catalogue: Catalogue, in_foreground: bool = False
+    ) -> None:
+        self.folder, self._catalogue, self._in_foreground = folder, catalogue, in_foreground
         self._loaded: dict[str, _Loaded] = {}  # the one used longest ago first
         self._lock = threading.Lock()
 
@@ -248,7 +266,8 @@ class OpenGames:
         if loaded.session is None or loaded.saved != saved:
             loaded.unload()
             try:
-                loaded.session, loaded.saved = _restored(key, saved, self._catalogue), saved
+                loaded.session = _restored(key, saved, self._catalogue, self._in_foreground)
+                loaded.saved = saved
             except CorneredError as error:
                 raise damaged(self.folder.file_of(key), error) from None
         return loaded.session, saved

@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from msgspec.structs import replace
 
 from cornered.engine.game import Game
-from cornered.engine.positions import OUT
 from cornered.engine.records import RESIGNED, Forfeit, GameRecord, is_resignation, unchecked_record
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
@@ -49,7 +48,10 @@ class Session:
         self._agents: dict[int, ForegroundAgent | BackgroundAgent] = {}
         self._decision: Future[Decision] | None = None
         self._adviser: Adviser | None = None
-        self._holder: int | None = None  # the human to whom the screen was handed
+        self._holder: int | None = None  # the human who has asked for their hand
+        self.final_steps = 0  # which cannot be undone, because hands have been shown
+        # After so many steps the draws were seeded anew, with this number. An undo does that.
+        self.reseeds: dict[int, int] = {}
         self._last_human_step: int | None = None
         self.restart([])
 
@@ -64,12 +66,26 @@ class Session:
 
     @property
     def viewer(self) -> int | None:
-        """The seat whose hand is in sight. Humans who share a screen have it in turn."""
-        still_in = [seat for seat in self.humans if self.moment.position["pawns"][seat] != OUT]
-        if len(self.humans) == 1:
-            return self.humans[0]
-        is_theirs = self._holder == self.moment.player or still_in == [self._holder]
-        return self._holder if is_theirs else None
+        """The seat whose hand is in sight.
+
+        People who share the screen each ask for theirs. It is covered when their turn ends, and by
+        `cover`. The hand of one who goes out is shown when the next asks, and that is then final.
+        """
+        return self.humans[0] if len(self.humans) == 1 else self._holder
+
+    @property
+    def moment(self) -> Moment:
+        """Without the hands of people whom an undo could bring back."""
+        exits = self._moment.exits
+        blanked = (e._replace(hand=()) if e.seat in self._may_come_back else e for e in exits)
+        return self._moment._replace(exits=tuple(blanked))
+
+    @property
+    def _may_come_back(self) -> dict[int, int]:
+        """Those people, with the number of steps after which each was out."""
+        is_shared = len(self.humans) > 1 and self.game.has_secrets
+        out_after = self._out_after.items() if is_shared else ()
+        return {seat: steps for seat, steps in out_after if steps > self.final_steps}
 
     @property
     def waits_for(self) -> str | None:
@@ -82,11 +98,11 @@ class Session:
 
     @property
     def can_undo(self) -> bool:
-        return self._last_human_step is not None
+        return self._last_human_step is not None and self._last_human_step >= self.final_steps
 
     @property
     def can_cover(self) -> bool:
-        return self._holder is not None and self.waits_for is not None
+        return self._holder is not None
 
     @property
     def can_think(self) -> bool:
@@ -100,13 +116,12 @@ class Session:
 
     def hand_over(self) -> None:
         self._holder = self._seat_due("hand-over")
+        self.final_steps = max(self._may_come_back.values(), default=self.final_steps)
         self.version += 1
 
     def cover(self) -> None:
-        if not self.can_cover:
-            raise NotNowError("no hand has been uncovered")
+        """Whenever someone else may be looking, as when the game is opened."""
         self._holder = None
-        self.version += 1
 
     def play(self, action: int) -> None:
         self._seat_due("human")
@@ -135,11 +150,18 @@ class Session:
 
     def undo(self) -> None:
         """Take back a human's last action or resignation, and all that followed it."""
-        if self._last_human_step is None:
+        if (kept := self._last_human_step) is None:
             raise NotNowError("there is nothing to undo")
-        holder = self._holder
-        self.restart(self._steps[: self._last_human_step])
-        self._holder = holder if holder == self.moment.player else None
+        if not self.can_undo:
+            raise NotNowError("hands have been shown since, so that cannot be undone")
+        holder, draws, reseeds = self._holder, len(self._state.draws), self.reseeds
+        turn = self._state.turn
+        self.reseeds = {steps: each for steps, each in reseeds.items() if steps <= kept}
+        self.restart(self._steps[:kept])
+        if len(self._state.draws) < draws or self.reseeds != reseeds:
+            self.reseeds[kept] = self.version
+            self._reseed()
+        self._holder = holder if self._state.turn == turn else None
 
     def think(self) -> Advice | None:
         """Advice for a human, or the analysis behind an agent's next action, if it has any."""
@@ -154,6 +176,8 @@ class Session:
     def record(self) -> GameRecord:
         if self.moment.player is not None:
             raise NotNowError("a record holds a whole game and shows every hand: finish it first")
+        if self.game.has_secrets and self.final_steps < len(self._steps):
+            self.final_steps, self.version = len(self._steps), self.version + 1
         labels = [player.label for player in self.players]
         return unchecked_record(self._state, self.id, labels, self.forfeits)
 
@@ -161,10 +185,12 @@ class Session:
         """The seed brings the same draws again. Agents start afresh, as at a new game."""
         self.dismiss_agents()
         self._state = self.game.new_state(derive_seed(self._seed, "draws"))
-        self.moment = Moment(self.game, [p.label for p in self.players], self._state.position())
+        self._moment = Moment(self.game, [p.label for p in self.players], self._state.position())
+        self._out_after: dict[int, int] = {}  # so many steps, for each human who is out
         self._steps: list[int | Forfeit] = []
         self._holder = self._last_human_step = None
         self.version += 1
+        self._reseed()
         for step in steps:
             self._apply(step)
 
@@ -174,6 +200,10 @@ class Session:
             agent.dismiss()
         self._agents = {}
         self._decision = None
+
+    def _reseed(self) -> None:
+        if (number := self.reseeds.get(len(self._steps))) is not None:
+            self._state = self._state.clone(derive_seed(self._seed, "draws", number))
 
     def _seat_due(self, kind: str) -> int:
         if self.moment.player is None:
@@ -188,20 +218,24 @@ class Session:
         self._apply(replace(step, after=after) if isinstance(step, Forfeit) else step)
 
     def _apply(self, step: int | Forfeit) -> None:
-        state, seat = self._state, self._state.player
+        state, seat, turn = self._state, self._state.player, self._state.turn
         if not isinstance(step, Forfeit):
             state.apply(step)
-            self.moment = self.moment.after(step, state)
+            self._moment = self._moment.after(step, state)
         elif is_resignation(state, step):
             state.resign()
-            self.moment = self.moment.after(self._public(step), state)
+            self._moment = self._moment.after(self._public(step), state)
         else:
-            self.moment = self.moment._replace(stopped_by=self._public(step))
+            self._moment = self._moment._replace(stopped_by=self._public(step))
         if seat in self.humans:
             self._last_human_step = len(self._steps)
         self._steps.append(step)
-        if self.viewer is None:
-            self._holder = None
+        self._reseed()
+        for each in self._moment.exits:
+            if each.seat in self.humans:
+                self._out_after.setdefault(each.seat, len(self._steps))
+        if state.turn != turn:
+            self.cover()
         if state.is_over:
             for seat, agent in self._agents.items():
                 agent.finish(state.view(seat))

@@ -10,7 +10,6 @@ from cornered.experiments.common.terminal import progress_bar
 NET, MINIMAX = "net:sims=20000,transfer=true", "minimax:nodes=1000000,deals=8"
 DEFAULT_MB = 256
 DEFAULT_TOP = 5
-DEFAULT_SWING = 0.3
 
 Actions = Annotated[
     list[str] | None,
@@ -50,8 +49,9 @@ def analyse(
     ] = None,
     top: Annotated[int, Option(min=1, help="How many actions to show.")] = DEFAULT_TOP,
     swing: Annotated[
-        float, Option(help="The least fall in value that a review lists.")
-    ] = DEFAULT_SWING,
+        float | None,
+        Option(help="The least fall in value that a review lists.  [default: as on the board]"),
+    ] = None,
     seed: Annotated[int, Option(help="Fixes the search, and any new draws.")] = 1,
     solve: Annotated[
         bool, Option("--solve", help="Prove the value: for two players and no chance.")
@@ -79,10 +79,10 @@ def analyse(
     from cornered.engine import Game
     from cornered.engine.util.checks import real
     from cornered.experiments.analysis import display, sources
-    from cornered.experiments.analysis.reviewers import Analyst, Prover
-    from cornered.experiments.analysis.swings import review
+    from cornered.experiments.analysis.evaluation import Analyst, Prover
+    from cornered.experiments.analysis.review import Review
 
-    real("--swing", swing, 0.001, 2)
+    swing = None if swing is None else real("--swing", swing, 0.001, 2)
     ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
 
     def searcher_for(rules: Game) -> Prover | Analyst:
@@ -100,10 +100,17 @@ def analyse(
         print(display.record_text(recorded), end="\n\n")
         if turn is None:
             print(display.position_text(end), end="\n\n", flush=True)
-            with progress_bar("Reviewing", len(recorded.actions)) as count_step:
-                steps = sources.actions_of(recorded)
-                turns = review(steps, recorded.opening, searcher.review_action, count_step)
-            print(display.review_text(end.game, turns, swing))
+            if isinstance(searcher, Prover):
+                review = Review(recorded, None, searcher, swing)
+            elif agent is not None:
+                review = Review(recorded, searcher, None, swing)
+            else:
+                review = Review.usual(recorded, end.game, seed, swing)
+            with progress_bar("Reviewing", len(review.turns)) as count_turn:
+                while not review.is_complete:
+                    review.judge_next_turn()
+                    count_turn()
+            print(display.review_text(end.game, review))
             return
         state, played = sources.state_at(recorded, turn, seed)
     else:

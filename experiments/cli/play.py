@@ -1,5 +1,6 @@
 """`cornered play` and `cornered replay`."""
 
+import shlex
 from contextlib import closing
 from typing import Annotated
 
@@ -34,31 +35,50 @@ def play(
         bool, Option("--in-order", help="With --terminal: humans first, not in random seats.")
     ] = False,
     seed: Annotated[int | None, Option(help="With --terminal: fixes seats and draws.")] = None,
+    resume: Annotated[
+        str | None,
+        Option(metavar="ID|last", help="With --terminal: go on with a saved game."),
+    ] = None,
 ) -> None:
     """Play against agents or friends, in a browser or in the terminal."""
-    if terminal and (port is not None or no_browser or saves is not None):
+    if terminal and (port is not None or no_browser):
         raise typer.BadParameter(
-            "--terminal starts no server, so leave out --port, --no-browser and --saves"
+            "--terminal starts no server, so leave out --port and --no-browser"
         )
-    if not terminal and (humans is not None or in_order or seed is not None):
-        raise typer.BadParameter("--humans, --in-order and --seed go with --terminal")
+    is_set_up = humans is not None or in_order or seed is not None
+    if not terminal and (is_set_up or resume is not None):
+        raise typer.BadParameter("--humans, --in-order, --seed and --resume go with --terminal")
+    if resume is not None and (is_set_up or game is not None):
+        raise typer.BadParameter("a saved game has its own --game, --humans, --in-order and --seed")
 
     from cornered.engine import load_game
-    from cornered.experiments.board.catalogue import Catalogue, seated
+    from cornered.experiments.board.catalogue import Catalogue
     from cornered.experiments.board.console import Console
     from cornered.experiments.board.play_routes import play_app
-    from cornered.experiments.board.saves import SaveFolder
+    from cornered.experiments.board.saves import OpenGames, SaveFolder
     from cornered.experiments.board.server import serve
     from cornered.experiments.board.session import Session
 
-    if terminal:
-        rules = load_game(game or "brainy")
-        players = seated(rules, 1 if humans is None else humans, agents or [])
-        Console(Session(rules, players, seed, shuffle=not in_order, in_foreground=True)).run()
-    else:
-        catalogue = Catalogue(game, agents or [])
-        folder = SaveFolder.usual() if saves is None else SaveFolder(saves)
+    catalogue = Catalogue(game, agents or [])
+    folder = SaveFolder.usual() if saves is None else SaveFolder(saves)
+    if not terminal:
         serve(play_app(catalogue, folder), port, opens_browser=not no_browser)
+        return
+    games = OpenGames(folder, catalogue, in_foreground=True)
+    if resume is None:
+        rules = load_game(game or "brainy")
+        players = catalogue.table(rules, 1 if humans is None else humans, agents or [])
+        games.add(session := Session(rules, players, seed, shuffle=not in_order))
+        key = session.id
+    else:
+        key = folder.find(resume)
+    words = ["cornered", "play", "--terminal", "--resume", key]
+    words += [] if saves is None else ["--saves", saves]
+    words += [word for spec in agents or [] for word in ("--agent", spec)]
+    try:
+        Console(games, key).run()
+    finally:
+        print(f"To go on with this game: {shlex.join(words)}")
 
 
 def replay(

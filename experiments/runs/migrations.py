@@ -77,6 +77,7 @@ _UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     ("selfplay settings", 2): _selfplay,
     ("Summary", 1): dict,  # its wins, ties and losses are None, and so are counted from the games
     ("SavedGame", 1): dict,
+    ("SavedGame", 2): dict,
 }
 
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from cornered.agents import Analysis
-from cornered.agents.network.weights import has_trained_weights, trained_weights_beat_mcts
+from cornered.agents.network.weights import strongest_spec
 from cornered.engine.game import Game
 from cornered.engine.internal import peeking_view, symmetries_of
 from cornered.engine.players.agent import Adapter, Agent
@@ -46,7 +46,7 @@ def make_openings(game: str | PathLike | Game, **options: Any) -> list[dict[str,
         raise CorneredError(f"{out} exists already; choose another name")
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
-    agent = make_agent(config.agent or _usual_agent(game))
+    agent = make_agent(config.agent or strongest_spec(game, _SIMS))
     if not callable(getattr(agent, "analyse", None)):
         raise CorneredError(f"the agent {shown(config.agent)} has no method analyse(view)")
     positions = []
@@ -69,12 +69,6 @@ def make_openings(game: str | PathLike | Game, **options: Any) -> list[dict[str,
             "--low to --high, or choose fewer --turns"
         )
     return positions
-
-
-def _usual_agent(game: Game) -> str:
-    if not trained_weights_beat_mcts(game):
-        return f"mcts:sims={_SIMS}"
-    return f"net:sims={_SIMS},transfer={not has_trained_weights(game)}"
 
 
 def _openings(game: Game, adapter: Adapter, config: BookConfig) -> Iterator[State]:

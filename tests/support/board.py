@@ -3,6 +3,15 @@
 from cornered.engine import GameRecord
 
 
+def review_at(client, path):
+    """The verdicts on a recorded game's turns, and which of them decided it."""
+    verdicts, answer = [], {"is_complete": False}
+    while not answer["is_complete"]:
+        answer = client.get(f"{path}/verdicts?start={len(verdicts)}").json
+        verdicts += answer["verdicts"]
+    return verdicts, answer["decisive"]
+
+
 class Sitting:
     """What a page does."""
 
@@ -21,6 +30,10 @@ class Sitting:
         response = self.post(command, **details)
         assert response.status_code == 200, response.json
         self.frame = response.json
+        return self.frame
+
+    def reopen(self):
+        self.frame = self.client.get(self.path).json
         return self.frame
 
     def step(self, rng):

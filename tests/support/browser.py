@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 CHROMIUM = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+REFUSED = re.compile("status of 400|ERR_FAILED")
 PATIENCE_MS = 300_000  # an agent may have to be compiled
 
 needs_chromium = pytest.mark.skipif(
@@ -46,7 +47,7 @@ def chromium():
 def window(browser, address, refusals=False, **options):
     """Fails if any of its pages logs an error, or asks another server for anything.
 
-    With `refusals`, the server may refuse bad input.
+    With `refusals`, the server may refuse bad input, and the test may abort a request.
     """
     context = browser.new_context(reduced_motion="reduce", **options)
     context.set_default_timeout(PATIENCE_MS)
@@ -58,4 +59,4 @@ def window(browser, address, refusals=False, **options):
     page.goto(address)
     yield page
     context.close()
-    assert [each for each in faults if not (refusals and "status of 400" in each)] == []
+    assert [each for each in faults if not (refusals and REFUSED.search(each))] == []

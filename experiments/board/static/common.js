@@ -28,20 +28,25 @@ export async function ask(path, body, method = body ? "POST" : "GET") {
   return answer;
 }
 
-export function complain(message = "") {
-  byId("problem").textContent = message.charAt(0).toUpperCase() + message.slice(1);
+// `retry` is offered, unless the server has refused the request itself.
+export function complain(error = null, retry = null) {
+  const message = error?.message ?? "";
+  const canRetry = retry && !(error.status < 500);
+  const button = canRetry && make("button", { onclick: retry }, "Try again");
+  byId("problem").replaceChildren(message.charAt(0).toUpperCase() + message.slice(1), button || "");
   byId("problem").hidden = !message;
 }
 
 // An event handler that shows its failure on the page.
-export const guarded = (work) => async (event) => {
-  try {
-    complain();
-    await work(event);
-  } catch (error) {
-    complain(error.message);
-  }
-};
+export const guarded = (work) =>
+  async function attempt(event) {
+    try {
+      complain();
+      await work(event);
+    } catch (error) {
+      complain(error, () => attempt(event));
+    }
+  };
 
 // Asks in a dialog, whose Cancel has the focus.
 export function confirmed(question, yes) {
@@ -76,6 +81,7 @@ export function ignoreTapsBriefly() {
 }
 
 // The part after # names the game, so a reload keeps it and each tab has its own.
+// Returns a function that opens it again.
 export function route(showLobby, showGame) {
   const follow = guarded(() => {
     const key = location.hash.slice(1);
@@ -83,10 +89,12 @@ export function route(showLobby, showGame) {
     byId("leave").hidden = !key;
     byId("game").hidden = byId("show-rules").hidden = true;
     byId("title").textContent = byId("turn").textContent = "";
+    for (const id of ["seats", "heat", "picture"]) byId(id).replaceChildren();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     if (key) scrollTo(0, 0);
     return key ? showGame(encodeURIComponent(key)) : showLobby();
   });
   addEventListener("hashchange", follow);
   follow();
+  return follow;
 }

@@ -16,7 +16,7 @@ function shape(tag, attributes, ...children) {
   return element;
 }
 
-const line = (seat, points) => shape("polyline", { points, stroke: COLOURS[seat], "stroke-dasharray": DASHES[seat] });
+const line = (seat, points, kind = "play") => shape("path", { d: `M${points}`, class: kind, stroke: COLOURS[seat], "stroke-dasharray": DASHES[seat] });
 
 function tickStep(turns) {
   for (let power = 1; ; power *= 10) {
@@ -25,9 +25,9 @@ function tickStep(turns) {
   }
 }
 
-// There is a point for each of `game.stops`, though the chances may still be short of them.
+// There is a point for each of `game.stops`, though the verdicts may still be short of them.
 // `goTo(point)` is called for a click.
-export function drawGraph({ frame, chances, mistakes, stops, first_turn, opening }, now, goTo) {
+export function drawGraph({ frame, verdicts, stops, first_turn, opening }, now, goTo) {
   const last = stops.length - 1;
   const x = (point) => LEFT + ((RIGHT - LEFT) * point) / Math.max(last, 1);
   const y = (chance) => BOTTOM - (BOTTOM - TOP) * chance;
@@ -42,11 +42,15 @@ export function drawGraph({ frame, chances, mistakes, stops, first_turn, opening
       shape("text", { class: "tick", x: x(point), y: BOTTOM + 15, "text-anchor": "middle" }, first_turn + point),
     ]);
   const randomWidth = x(stops.findIndex((stop) => stop >= opening)) - LEFT;
-  const marks = mistakes
-    .filter(({ turn }) => turn - first_turn < chances.length)
-    .map(({ turn, seat }) =>
-      shape("circle", { class: "mistake", cx: x(turn - first_turn), cy: y(chances[turn - first_turn][seat]), r: 3.5, stroke: COLOURS[seat] }),
-    );
+  const marks = verdicts.flatMap(({ seat, after, better }, point) =>
+    better.length ? [shape("circle", { class: "mistake", cx: x(point + 1), cy: y(after[seat]), r: 3.5, stroke: COLOURS[seat] })] : [],
+  );
+  // A turn slopes from one stop to the next, and luck then goes straight up or down.
+  const path = (seat, stroke) => verdicts.map((verdict, point) => stroke(verdict, point).map(([at, chances]) => `${x(at)},${y(chances[seat])}`).join(" ")).join(" M");
+  const play = ({ before, after }, point) => [[point, before], [point + 1, after]];
+  const luck = ({ after, after_luck }, point) => [[point + 1, after], [point + 1, after_luck]];
+  const lines = verdicts.length ? frame.seats.flatMap((_, seat) => [line(seat, path(seat, luck), "luck"), line(seat, path(seat, play))]) : [];
+  const chances = verdicts[now]?.before ?? (now === verdicts.length ? verdicts.at(-1)?.after_luck : null);
   const graph = byId("graph");
   graph.replaceChildren(
     shape("rect", { class: "opening", x: LEFT, y: TOP, width: randomWidth, height: BOTTOM - TOP }, shape("title", {}, "Random opening")),
@@ -54,7 +58,7 @@ export function drawGraph({ frame, chances, mistakes, stops, first_turn, opening
     ...ticks,
     shape("text", { x: 4, y: BOTTOM + 15 }, "turn"),
     shape("line", { class: "now", x1: x(now), x2: x(now), y1: TOP - 4, y2: BOTTOM + 4 }),
-    ...frame.seats.map((_, seat) => line(seat, chances.map((each, point) => `${x(point)},${y(each[seat])}`).join(" "))),
+    ...lines,
     ...marks,
   );
   graph.onclick = ({ clientX }) => {
@@ -63,7 +67,7 @@ export function drawGraph({ frame, chances, mistakes, stops, first_turn, opening
     goTo(Math.min(Math.max(Math.round((last * (across - LEFT)) / (RIGHT - LEFT)), 0), last));
   };
   const keys = frame.seats.map((_, seat) =>
-    make("li", {}, pawn(frame, seat), shape("svg", { viewBox: "0 0 24 6" }, line(seat, "0,3 24,3")), chances[now] && percent(chances[now][seat])),
+    make("li", {}, pawn(frame, seat), shape("svg", { viewBox: "0 0 24 6" }, line(seat, "0,3 24,3")), chances && percent(chances[seat])),
   );
   byId("legend").replaceChildren(...keys);
 }

@@ -1,6 +1,6 @@
 // The form that starts a game, with the rules that it has chosen.
 
-import { ask, byId, guarded, make, picture } from "./common.js";
+import { ask, byId, complain, guarded, make, picture } from "./common.js";
 import { guideParts } from "./guide.js";
 import { showOpenGames } from "./open-games.js";
 
@@ -40,7 +40,12 @@ function drawForm() {
   drawOptions();
   byId("options").onchange = drawGuide;
   byId("to-guide").onclick = () => byId("guide").scrollIntoView();
-  byId("seed").oninput = () => showFault();
+  // At once: on leaving the field, the page would shift under the click on Start.
+  byId("setup").oninput = () => {
+    latestGuide = null;
+    showFault();
+    complain();
+  };
   byId("setup").onsubmit = guarded(start);
 }
 
@@ -81,10 +86,10 @@ function drawOptions() {
     if (!row.isChosen) row.player.value = seat === 0 ? "human" : seat < game.players ? opponent : "";
     row.refresh();
   });
-  const fields = game.options.map((each) =>
+  game.fields ??= game.options.map((each) =>
     make("label", { className: "field" }, make("span", {}, each.name), field(each), make("small", { className: "faint" }, each.help)),
   );
-  byId("options").replaceChildren(...fields);
+  byId("options").replaceChildren(...game.fields);
   drawGuide();
 }
 
@@ -126,7 +131,7 @@ function field({ name, value, choices }) {
 
 function typedSeed() {
   const text = byId("seed").value.trim();
-  if (!/^\d{0,15}$/.test(text)) throw new Error("the seed must be a whole number of up to 15 digits, or empty");
+  if (!/^\d{0,15}$/.test(text)) throw Object.assign(new Error("the seed must be a whole number of up to 15 digits, or empty"), { status: 400 });
   return text ? Number(text) : null;
 }
 
@@ -145,9 +150,10 @@ async function start(event) {
     location.hash = frame.id;
   } catch (error) {
     byId("start").disabled = false;
-    const faulty = showFault(error.message);
-    if (faulty || error.status === 400) byId("more-options").open = true;
-    faulty?.focus();
+    if (error.status === 400) {
+      byId("more-options").open = true;
+      showFault(error.message)?.focus();
+    }
     throw error;
   }
 }

@@ -16,32 +16,40 @@ let frame = null; // whatever awaits checks afterwards that it is still the same
 let thought = null;
 let chip = null;
 let hinted = null;
-let person = null; // the seat of the human who last had the controls
 let lastRequest = Promise.resolve();
 
-route(
+// The server covers every hand when a game is opened.
+const reopen = route(
   () => {
     frame = null;
     return showLobby();
   },
   async (key) => {
-    frame = person = null;
+    frame = null;
+    byId("spots").replaceChildren();
     show(await ask(`games/${key}`));
   },
 );
 offerRules(() => `games/${frame.id}`);
+byId("cover").onclick = reopen;
+document.onvisibilitychange = () => frame?.can_cover && reopen();
 
 function show(next) {
   if (location.hash !== `#${next.id}`) return;
-  const isForPerson = ["human", "hand-over"].includes(next.waits_for);
-  const changesHands = next.waits_for === "hand-over" || (isForPerson && next.player !== person);
-  if (changesHands || frame?.waits_for === "hand-over") ignoreTapsBriefly();
-  if (isForPerson) person = next.player;
+  if (next.waits_for === "human" && next.player !== frame?.player) ignoreTapsBriefly();
   [frame, thought, hinted] = [next, null, null];
   chip = frame.choices.find(({ item, spot }) => item && spot)?.item ?? null;
   drawFrame(frame);
-  drawControls(changesHands);
-  carryOn(next).catch((error) => frame === next && complain(`${error.message.replace(/\w$/, "$&.")} Reload the page to go on.`));
+  drawControls();
+  goOn(next);
+}
+
+function goOn(shown) {
+  const retry = () => {
+    complain();
+    if (frame === shown) goOn(shown);
+  };
+  carryOn(shown).catch((error) => frame === shown && complain(error, retry));
 }
 
 async function carryOn(shown) {
@@ -51,14 +59,16 @@ async function carryOn(shown) {
   if (frame === shown) await askAgent("advance", show);
 }
 
-function drawControls(changesHands = false) {
+function drawControls() {
   const overlay = byId("overlay").checked ? thought : null;
   const hadFocus = document.activeElement;
   drawSeats(frame, overlay, cardButton);
   drawHeat(overlay, chip);
   drawChoices(frame.choices, chip, hinted?.action, play);
-  byId("curtain").hidden = frame.waits_for !== "hand-over";
-  byId("hand-over").textContent = frame.player === null ? "" : `Show the hand of ${frame.seats[frame.player].name} (seat ${frame.player})`;
+  byId("curtain").hidden = byId("hand-over").hidden = frame.waits_for !== "hand-over";
+  byId("task").hidden = frame.waits_for === "hand-over";
+  byId("task").textContent = hinted ? `Hint: ${thought.words}.` : frame.task;
+  byId("hand-over").textContent = frame.player === null ? "" : `Show the hand of ${frame.seats[frame.player].name}`;
   byId("hint").disabled = byId("resign").disabled = frame.waits_for !== "human";
   byId("undo").disabled = !frame.can_undo;
   byId("cover").hidden = !frame.can_cover;
@@ -67,27 +77,24 @@ function drawControls(changesHands = false) {
   Object.assign(byId("save"), { hidden: !isOver, href: `/api/games/${frame.id}/record` });
   Object.assign(byId("review"), { hidden: !isOver, href: `/review#${frame.id}` });
   byId("remark").textContent = remark(overlay);
-  const hasLostFocus = hadFocus === document.body || !hadFocus.checkVisibility();
-  // A second Enter must find nothing to press. The next person takes over with Tab or an arrow.
-  if (hasLostFocus && (changesHands || isOver)) byId("status").focus({ preventScroll: true });
-  else if (hasLostFocus) focusOnChoices();
+  // Never on a choice: a second Enter must find nothing to press.
+  if (hadFocus === document.body || !hadFocus.checkVisibility()) byId("status").focus({ preventScroll: true });
 }
 
-// So that a whole game can be played from the keyboard without hunting for the next button.
-function focusOnChoices() {
-  const next = ["#curtain:not([hidden]) button", "#spots [tabindex='0']", "button.card:enabled", "#plain-choices button", "#review:not([hidden])"];
-  next.map((selector) => document.querySelector(selector)).find(Boolean)?.focus({ preventScroll: true });
-}
-
-byId("status").onkeydown = (event) => {
-  if (!event.key.startsWith("Arrow") || event.altKey) return;
+// The arrows lead to the choices, so that a whole game can be played from the keyboard.
+byId("game").onkeydown = (event) => {
+  if (!event.key.startsWith("Arrow") || event.altKey || event.defaultPrevented) return;
   event.preventDefault();
-  focusOnChoices();
+  const groups = ["#hand-over:not([hidden])", "#spots [tabindex='0']", "button.card:enabled", "#plain-choices button", "#review:not([hidden])"];
+  const buttons = groups.map((selector) => [...document.querySelectorAll(selector)]).find(({ length }) => length) ?? [];
+  const [at, step] = [buttons.indexOf(event.target), /Left|Up/.test(event.key) ? -1 : 1];
+  const next = at < 0 ? (buttons.find((each) => each.matches(".is-hinted")) ?? buttons[0]) : buttons.at((at + step) % buttons.length);
+  next?.focus({ preventScroll: true });
 };
 
 function remark(overlay) {
-  if (hinted) return `${thought.agent} would play ${hinted.action}.`;
   if (overlay) return `How ${overlay.agent} rates the choices, and each seat's chances.`;
+  if (frame.waits_for === null && frame.has_secrets && frame.can_undo) return "The review and the record show every hand. After that, nothing can be undone.";
   const isWithheld = byId("overlay").checked && frame.waits_for === "agent" && !frame.can_think;
   return isWithheld ? "An agent's thinking would give its hand away. Choose open_hands to see it." : "";
 }
@@ -117,9 +124,11 @@ function request(command, details, use) {
 
 // Returns whether an agent is still thinking.
 async function send(command, details, use) {
-  const { id, version } = frame;
+  const asked = frame;
+  const { id, version } = asked;
   try {
     const answer = await ask(`games/${id}/${command}`, { version, ...details });
+    if (frame !== asked) return false; // the game was opened again meanwhile
     if (answer.is_thinking) return true;
     use(answer);
   } catch (error) {
@@ -143,10 +152,8 @@ async function askAgent(command, use) {
 }
 
 async function think() {
-  const asked = frame;
   if (thought) return;
   await askAgent("think", (answer) => {
-    if (frame !== asked) return;
     thought = answer.thought;
     drawControls();
   });
@@ -156,7 +163,14 @@ function play(action) {
   guarded(() => request("play", { action }, show))();
 }
 
-for (const command of ["undo", "hand-over", "cover"]) byId(command).onclick = guarded(() => request(command, {}, show));
+byId("hand-over").onclick = guarded(() => request("hand-over", {}, show));
+byId("undo").onclick = guarded(() => {
+  ignoreTapsBriefly();
+  return request("undo", {}, show);
+});
+byId("save").onclick = () => {
+  byId("undo").disabled ||= frame.has_secrets;
+};
 
 byId("resign").onclick = guarded(async () => {
   const asked = frame;
@@ -172,7 +186,7 @@ byId("hint").onclick = guarded(async () => {
   hinted = thought.best;
   if (hinted.spot) chip = hinted.item;
   drawControls();
-  document.querySelector(".is-hinted")?.focus({ preventScroll: true });
+  byId("status").scrollIntoView({ block: "nearest" });
 });
 
 byId("overlay").onchange = guarded(() => {

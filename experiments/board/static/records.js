@@ -20,7 +20,7 @@ export async function showRecords() {
     await restart();
   }
   const own = search;
-  while (own === search && own.found < found && own.next !== null) await extend(own);
+  while (own === search && own.found < Math.max(found, 1) && own.next !== null) await extend(own);
   scrollTo(0, top);
 }
 

@@ -22,7 +22,7 @@ async function open(key) {
   const [place, step] = key.split("-");
   const path = IS_REVIEW ? `games/${place}/review` : `records/${place}`;
   if (IS_REVIEW) Object.assign(byId("leave"), { href: `/#${place}`, textContent: "Back" });
-  const own = { place, path, chances: [], mistakes: [], step: null, playing: null };
+  const own = { place, path, verdicts: [], step: null, playing: null, isPlaced: step !== undefined };
   Object.assign(own, await ask(own.path));
   if (location.hash !== `#${key}`) return;
   game = own;
@@ -33,57 +33,66 @@ async function open(key) {
   byId("mistakes").replaceChildren();
   stop();
   await goTo(Number(step) || 0, { keepsAddress: true });
-  await loadChances(own);
-  await loadMistakes(own);
+  await loadVerdicts(own);
 }
 
-async function loadChances(own) {
-  while (game === own && own.chances.length < own.stops.length) {
-    const { agent, chances } = await ask(`${own.path}/chances?start=${own.chances.length}`);
-    own.chances.push(...chances);
+async function loadVerdicts(own) {
+  while (game === own && !own.is_complete) {
+    const { verdicts, ...rest } = await ask(`${own.path}/verdicts?start=${own.verdicts.length}`);
+    Object.assign(own, rest).verdicts.push(...verdicts);
     if (game !== own) return;
-    const shaded = own.opening ? " The shaded turns are a random opening." : "";
-    byId("judge").textContent = `Chances of winning, by ${agent}. A ring marks a mistake.${shaded} Game ${own.id}.`;
-    redrawGraph();
+    const notes = [own.has_luck && "An upright stroke is luck.", own.opening && "The shaded turns are a random opening."];
+    byId("judge").textContent = [`Chances of winning, by ${own.agent}. A ring marks a mistake.`, ...notes.filter(Boolean), `Game ${own.id}.`].join(" ");
+    redrawReview();
   }
+  if (game !== own) return;
+  const decisive = own.verdicts.find(isDecisive);
+  const mistakes = own.verdicts.filter(({ better }) => better.length);
+  byId("reviewer").textContent = mistakes.length ? "Each turn is judged by what its seat knew." : "No large mistake was found.";
+  if (decisive && !own.isPlaced) await goTo(decisive.step, { keepsAddress: true });
+  byId("mistakes").replaceChildren(...[...new Set([decisive, ...mistakes])].filter(Boolean).map(verdictRow));
 }
 
-async function loadMistakes(own) {
-  for (let start = 0; game === own && start !== null; ) {
-    const { agent, mistakes, next } = await ask(`${own.path}/mistakes?start=${start}`);
-    own.mistakes.push(...mistakes);
-    if (game !== own || !own.frame) return;
-    byId("mistakes").append(...mistakes.map(mistakeRow));
-    redrawGraph();
-    start = next;
-    if (next === null) byId("reviewer").textContent = own.mistakes.length ? `As ${agent} sees it, from what each seat knew.` : `${agent} finds no large mistake.`;
-  }
+const isDecisive = ({ turn }) => turn === game.decisive?.turn;
+const names = (choices) => choices.map(({ action }) => action).join(", ");
+const seatOf = (verdict) => (isDecisive(verdict) ? game.decisive.seat : verdict.seat);
+
+// The figures are the graph's.
+function inWords(verdict) {
+  const seat = seatOf(verdict);
+  const [before, after, last] = [verdict.before, verdict.after, verdict.after_luck].map((each) => percent(each[seat]));
+  const played = `${seat === verdict.seat ? "" : `Seat ${verdict.seat} played `}${names(verdict.played) || "Went out"}`;
+  const luck = last === after ? "" : `, then ${last} by luck`;
+  const better = verdict.better.length ? ` Better: ${names(verdict.better)}.` : "";
+  return `${played}: ${before} → ${after}${luck}.${better}${isDecisive(verdict) ? " This decided the game." : ""}`;
 }
 
-const inWords = ({ played, better, before, after }) => `${played.action}: ${percent(before)} → ${percent(after)}. Better: ${better.action}`;
-
-function mistakeRow(mistake) {
-  const number = make("span", { className: "number" }, `${mistake.turn}.`);
-  return make("li", {}, make("button", { onclick: () => jump(mistake.step) }, number, pawn(game.frame, mistake.seat), inWords(mistake)));
+function verdictRow(verdict) {
+  const onclick = () => {
+    jump(verdict.step);
+    scrollTo(0, 0); // on a phone, the board is above the list
+  };
+  const number = make("span", { className: "number" }, `${verdict.turn}.`);
+  return make("li", {}, make("button", { onclick }, number, pawn(game.frame, seatOf(verdict)), inWords(verdict)));
 }
 
-function redrawGraph() {
+function redrawReview() {
   if (!game.frame) return;
-  drawGraph(game, game.stops.findLastIndex((stop) => stop <= game.step), (point) => jump(game.stops[point]));
-  const mistake = game.mistakes.find(({ step }) => step === game.step);
-  const spots = ["played", "better"].filter((kind) => mistake?.[kind].spot).map((kind) => {
-    const mark = onSpot("div", mistake[kind].spot, {}, make("b", {}, kind));
-    mark.classList.add(kind);
-    return mark;
-  });
+  const now = game.stops.findLastIndex((stop) => stop <= game.step);
+  drawGraph(game, now, (point) => jump(game.stops[point]));
+  const verdict = game.verdicts[now]?.step === game.step ? game.verdicts[now] : null;
+  const spots = (verdict?.better.length ? ["played", "better"] : []).flatMap((kind) =>
+    verdict[kind].filter(({ spot }) => spot).map(({ spot }) => onSpot("div", { ...spot, shape: `${spot.shape} ${kind}` }, {}, make("b", {}, kind))),
+  );
   byId("better").replaceChildren(...spots);
-  byId("verdict").textContent = mistake ? `Played ${inWords(mistake)}` : "";
+  byId("verdict").textContent = verdict && (verdict.better.length || isDecisive(verdict)) ? inWords(verdict) : "";
 }
 
 async function goTo(wanted, { keepsAddress } = {}) {
   const own = game;
   const step = (own.step = Math.min(Math.max(wanted, 0), own.steps - 1));
   // Not once the answer comes, nor on opening: that could undo a Back that is under way.
+  own.isPlaced ||= !keepsAddress;
   if (!keepsAddress) history.replaceState(null, "", `#${own.place}-${step}`);
   const isCurrent = () => game === own && own.step === step;
   const frame = await ask(`${own.path}/${step}`);
@@ -92,7 +101,7 @@ async function goTo(wanted, { keepsAddress } = {}) {
   byId("step").value = step;
   byId("svg").href = `/api/${own.path}/${step}/svg`;
   drawFrame(frame);
-  redrawGraph();
+  redrawReview();
   drawThought(frame, null);
   if (!byId("overlay").checked || frame.player === null) return;
   const { thought } = await ask(`${own.path}/${step}/thought`);
@@ -102,7 +111,7 @@ async function goTo(wanted, { keepsAddress } = {}) {
 function drawThought(frame, thought) {
   drawSeats(frame, thought);
   drawHeat(thought);
-  byId("remark").textContent = thought ? `${thought.agent} would play ${thought.best.action}.` : "";
+  byId("remark").textContent = thought ? `Best for this seat: ${thought.words}.` : "";
 }
 
 function stop() {

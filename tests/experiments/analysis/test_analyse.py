@@ -143,21 +143,19 @@ def test_a_review_lists_exactly_the_mistakes(analyse, game, how):
         out = analyse(f"--record one.jsonl {how}")
         rows = re.findall(r"^ +(\d+) +(\d) +[+-]", out, re.MULTILINE)
         assert [(int(turn), int(seat)) for turn, seat in rows] == sorted(mistakes)
-        assert f"in {len(mistakes)} of {states[-1].turn} turns" in out
+        assert f"Mistakes: {len(mistakes)} in {states[-1].turn} turn" in out
         listed += len(rows)
     assert listed
 
 
 def test_a_review_owns_up_to_what_it_could_not_judge(analyse):
     save_game(KNIGHTS, 0)
-    assert "too small to judge these turns in full: 1, 2" in analyse(
-        "--record one.jsonl --solve --nodes 1"
-    )
+    assert "too small to judge these turns: 1, 2" in analyse("--record one.jsonl --solve --nodes 1")
 
 
 def test_every_sample_record_can_be_reviewed(analyse):
     for line, _ in enumerate(read_records("games.jsonl"), start=1):
-        assert "The value fell by 0.3 or more" in analyse(f"--record . --line {line} {QUICK}")
+        assert "Mistakes: " in analyse(f"--record . --line {line} {QUICK}")
 
 
 def test_labels_are_only_text(analyse):

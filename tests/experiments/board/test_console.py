@@ -1,6 +1,7 @@
 """`cornered play --terminal`."""
 
 import io
+import re
 import socket
 
 import pytest
@@ -22,12 +23,37 @@ def typed(cornered, monkeypatch):
 def test_a_game_typed_loosely_is_saved_once(typed, tmp_path):
     lines = ["WALL A1N\r", "save early", "  a3", "", "b2e", "undo", "b1 E", "moveC1", "hint", "c1n"]
     output = typed("--game brainy:size=3 --humans 2", *lines, "Save my game", "save my game")
-    for words in ("finish it first", "would play wall c1n", "Human A (seat 0) wins", "exists al"):
+    for words in (
+        "finish it first",
+        "Hint: place a wall north of c1 (wall c1n)",
+        "Human A (seat 0) wins",
+        "exists al",
+    ):
         assert words in output
     assert "Human B (seat 1): Out after turn 3: walled in by Human A (seat 0)" in output
     (record,) = read_records(tmp_path / "my game")
     assert record.actions == ["wall a1n", "move a3", "wall b1e", "move c1", "wall c1n"]
     assert [path.name for path in tmp_path.iterdir()] == ["my game"]
+
+
+def test_a_game_is_saved_and_goes_on_later(typed, cornered, monkeypatch):
+    options = "--game bright --agent random --saves mine"
+    card = re.search(r"For example: (.*)", typed(options))[1]
+    whole, first = typed(options, card, "help"), typed(options, card)
+    command = first.splitlines()[-1].partition(": cornered ")[2]
+    for again in (command, "play --terminal --resume LAST --saves mine"):
+        monkeypatch.setattr("sys.stdin", io.StringIO("help\n"))
+        status, output, _ = cornered(again)
+        assert status == 0
+        assert "\n".join(output.splitlines()[2:-1]).strip() in whole
+        assert "You can type" in output
+
+
+def test_a_resignation_can_be_undone_without_showing_a_hand(typed):
+    output = typed("--game bright:players=3 --humans 3", "", "resign", "undo")
+    assert output.count("Hand the keyboard to Human A") == 2
+    assert "Its hand was" not in output
+    assert "Its hand was" in typed("--game bright:players=3 --humans 3", "", "resign", "")
 
 
 def test_a_wrong_action_brings_help(typed):
@@ -62,6 +88,8 @@ def test_bad_options(cornered):
             "--terminal --humans 2 --agent random": "do not fit 2 seats",
             "--terminal --port 1": "starts no server",
             "--humans 2": "go with --terminal",
+            "--terminal --resume nothing": "has no saved game 'nothing'",
+            "--terminal --resume last --seed 1": "has its own",
             "--agent mtcs": "did you mean 'mcts'",
             "--game chess": "unknown game",
             f"--port {taken.getsockname()[1]}": "it is in use",

@@ -1,6 +1,7 @@
 """The pages, in Chromium. A window fails its test if anything is logged as an error."""
 
 import random
+import re
 
 import pytest
 from PIL import Image
@@ -97,8 +98,12 @@ def test_the_keyboard_reaches_every_groove_and_plays(browser, address):
             page.keyboard.press(key)
             reached.append(page.evaluate("() => document.activeElement.title"))
         assert len(set(reached)) == 12
+        before = version(page)
         page.keyboard.press("Enter")
         expect(page.locator("#task")).to_contain_text("Move")
+        page.keyboard.press("Enter")
+        assert version(page) == before + 1
+        page.keyboard.press("ArrowUp")
         page.keyboard.press("Enter")
         expect(page.locator("#turns li")).to_contain_text(f"{reached[-1]}, move")
 
@@ -151,9 +156,8 @@ def test_a_replay(browser, tmp_path):
         page.click("#last")
         expect(page.locator("#headline")).to_contain_text(f"{MARKUP} (seat")
         turns = len(won[0].actions)
-        page.wait_for_function(
-            "n => document.querySelector('polyline')?.points.length === n", arg=turns + 1
-        )
+        expect(page.locator("#mistakes")).to_contain_text("decided the game")
+        assert page.locator("#graph .play").first.get_attribute("d").count("M") == turns
         with page.expect_download() as saving:
             page.click("#gif")
         with Image.open(saving.value.path()) as gif:
@@ -184,7 +188,7 @@ def test_the_list_keeps_its_filters_and_place(browser, tmp_path):
             lambda: page.click("#leave"),
         ):
             row.click()
-            expect(page.locator("#task")).to_contain_text("random opening")
+            expect(page.locator("#game")).to_be_visible()
             away()
             expect(row).to_be_in_viewport()
             assert row.inner_text() == text
@@ -268,13 +272,96 @@ def test_a_second_click_or_enter_never_acts_for_the_next_person(browser, address
         page.click("#start")
         page.click("#hand-over")
         page.locator("[title='start e5']").press("Enter")
-        expect(page.locator("#hand-over")).to_contain_text("seat 1")
+        expect(page.locator("#hand-over")).to_contain_text("Human B")
         before = version(page)
         page.keyboard.press("Enter")
         page.click("#hand-over")
         page.click("#cover")
         expect(page.locator("#curtain")).to_be_visible()
-        assert version(page) == before + 2
+        assert version(page) == before + 1
+
+
+def test_a_second_enter_plays_no_card_square_or_hint(browser, address):
+    with window(browser, address) as page:
+        for game, button in ("bright", "#hand-over"), ("bright", "#hint"), ("trapmove", "#hint"):
+            page.goto(address)
+            start(page, game, "human", "human")
+            if button == "#hint":
+                page.click("#hand-over")
+            expect(page.locator(button)).to_be_enabled()
+            page.press(button, "Enter")
+            page.locator(".is-hinted" if button == "#hint" else "button.card").first.wait_for()
+            sent = []
+            page.on("request", lambda request, sent=sent: sent.append(request.url))
+            page.keyboard.press("Enter")
+            page.click("#show-rules")
+            expect(page.locator("#rules")).to_be_visible()
+            assert [url for url in sent if url.endswith("/play")] == []
+
+
+def test_a_double_click_on_undo_takes_back_one_action(browser, address):
+    with window(browser, address) as page:
+        start(page, "brainy", "human", "human")
+        for action in ("wall a1n", "move c5", "wall b1n"):
+            page.click(f"[title='{action}']")
+        expect(page.locator("#task")).to_contain_text("Move")
+        page.dblclick("#undo", delay=60)
+        page.click("[title='wall c1n']")
+        expect(page.locator("#turns li")).to_have_text(["2.1wall c1n", "1.0wall a1n, move c5"])
+
+
+def test_a_hand_shows_only_to_the_one_who_asks(browser, address):
+    def ask_for_hand():
+        page.click("#hand-over")
+        expect(page.locator(".card:not(.is-hidden)")).to_have_count(3)
+
+    def is_covered(page):
+        expect(page.locator("#hand-over")).to_be_visible()
+        return page.locator(".card:not(.is-hidden)").count() == 0
+
+    with window(browser, address, viewport=PHONE, has_touch=True) as page:
+        start(page, "bright", "human", "human")
+        expect(page.locator(".name")).to_have_text(["Human A", "Human B"])
+        for come_back in (page.go_back, lambda: page.locator("#open-games a").first.click()):
+            ask_for_hand()
+            page.click("#leave")
+            expect(page.locator(".card")).to_have_count(0)
+            come_back()
+            assert is_covered(page)
+        ask_for_hand()
+        with window(browser, page.url) as other:
+            assert is_covered(other)
+        page.evaluate("() => document.dispatchEvent(new Event('visibilitychange'))")
+        assert is_covered(page)
+        ask_for_hand()
+        page.click("#resign")
+        page.click("#yes")
+        expect(page.locator("#review")).to_be_visible()
+        expect(page.locator(".card:not(.is-hidden)")).to_have_count(0)
+        page.click("#undo")
+        assert is_covered(page)
+
+        button = page.locator("#hand-over").bounding_box()
+        ask_for_hand()
+        board = page.locator("#board").bounding_box()
+        assert button["y"] + button["height"] <= board["y"]  # so no tap on a choice can land on it
+
+
+def test_the_form_forgives(browser, address):
+    with window(browser, address, refusals=True) as page:
+        page.check("[value=trapmove]")
+        page.click("summary")
+        page.fill("[name=chips]", "20,20,0,20,20")
+        page.fill("[name=width]", "99")
+        page.check("[value=brainy]")
+        page.check("[value=trapmove]")
+        page.click("#start")
+        expect(page.locator("#problem")).to_contain_text("not 99")
+        page.fill("[name=width]", "6")
+        expect(page.locator("#problem")).to_be_hidden()
+        page.click("#start", delay=300)
+        page.click("#show-rules")
+        expect(page.locator("#rules")).to_contain_text("chips = (20,20,0,20,20)")
 
 
 def test_start_close_and_resign_act_once_and_nothing_is_lost_to_a_kill(browser, tmp_path):
@@ -327,15 +414,38 @@ def test_a_game_whose_agent_hangs_can_be_undone(browser, tmp_path):
         expect(page.locator("[title='move c5']")).to_be_visible()
 
 
+def test_a_failed_request_can_be_tried_again(browser, tmp_path):
+    run_tournament("brainy:size=3", ["random", "greedy"], games=2, out=tmp_path, progress=False)
+    with serving("replay", tmp_path) as address, window(browser, address, refusals=True) as page:
+        for requests, act, result in [
+            ("**/records?*", page.reload, "#records a"),
+            ("**/verdicts?*", page.locator("#records a").first.click, "#graph .play"),
+        ]:
+            page.route(requests, lambda route: route.abort(), times=1)
+            act()
+            page.click("text=Try again")
+            page.locator(result).first.wait_for(state="attached")
+            expect(page.locator("#problem")).to_be_hidden()
+
+
 def test_a_finished_game_can_be_reviewed(browser, address):
-    with window(browser, address) as page:
+    with window(browser, address, viewport={"width": 1280, "height": 800}) as page:
         start(page, "brainy", "human", "human", size=3)
         for action in ("wall a1n", "move a3", "wall b1e", "move c1", "wall c1n"):
             page.click(f"[title='{action}']")
         page.click("#review")
-        page.locator("#mistakes button", has_text="move c1:").click()
-        expect(page.locator("#verdict")).to_contain_text("→ 0%. Better: move")
-        expect(page.locator("#better .spot")).to_have_count(2)
+        words = "wall b1e, move c1: 100% → 0%. Better: wall"
+        expect(page.locator("#mistakes button").first).to_contain_text(words)
+        expect(page.locator("#verdict")).to_contain_text(words)
+        expect(page.locator("#legend li").last).to_contain_text("100%")
+        expect(page.locator("#better .played")).to_have_count(2)
+        expect(page.locator("#better .better").first).to_be_visible()
+        for export in ("#gif", "#svg"):
+            expect(page.locator(export)).to_be_in_viewport(ratio=1)
+        page.set_viewport_size({"width": 360, "height": 600})
+        page.locator("#mistakes button").last.click()
+        expect(page.locator("#turn")).to_have_text("turn 1")
+        expect(page.locator("#board")).to_be_in_viewport(ratio=1)
         expect(page.locator("#graph .mistake").first).to_be_visible()
         expect(page.locator("#graph .tick")).to_have_text(["1", "2", "3"])
         page.click("#leave")
@@ -355,3 +465,6 @@ def test_a_phone_shows_the_board_the_hand_and_the_commands_together(browser, add
             for part in ("#board", "#hint", "#undo", "#turn", *hand):
                 expect(page.locator(part)).to_be_in_viewport(ratio=0.99, timeout=5000)
             assert page.locator("#board").bounding_box()["width"] >= 380
+        page.click("#hint")
+        expect(page.locator("#task")).to_have_text(re.compile(r"^Hint: [\w -]+\.$"))
+        expect(page.locator("#task")).to_be_in_viewport(ratio=1)

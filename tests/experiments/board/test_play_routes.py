@@ -13,7 +13,7 @@ from cornered.experiments.board.catalogue import Catalogue
 from cornered.experiments.board.play_routes import play_app
 
 from support import outside_game  # noqa: F401  (registers "pile")
-from support.board import Sitting
+from support.board import Sitting, review_at
 from support.variety import walk
 
 BOTS = """
@@ -52,9 +52,8 @@ def test_a_whole_game_shows_only_the_hand_of_whoever_has_the_screen(client, game
     humans = [seat for seat, player in enumerate(players) if player == "human"]
     while sitting.frame["waits_for"]:
         frame = sitting.frame
-        still_in = [seat for seat in humans if not frame["seats"][seat]["out"]]
         allowed = [frame["player"]] if frame["waits_for"] == "human" else []
-        assert set(sitting.hands_in_sight()) <= set(still_in if len(still_in) == 1 else allowed)
+        assert set(sitting.hands_in_sight()) <= set(humans if len(humans) == 1 else allowed)
         assert bool(frame["choices"]) == (frame["waits_for"] == "human")
         if game != "brainy" and frame["waits_for"] != "human":
             assert sitting.post("think").status_code == 409
@@ -93,8 +92,65 @@ def test_undo_goes_back_to_each_earlier_choice(client):
     for frame in reversed(earlier):
         assert sitting.do("undo") | {"version": 0} == frame | {"version": 0}
     sitting.do("resign")
-    assert sitting.record().forfeit.reason == "resigned"
     assert sitting.do("undo")["choices"] == earlier[0]["choices"]
+    sitting.do("resign")
+    assert sitting.record().forfeit.reason == "resigned"
+
+
+@pytest.mark.parametrize("shown", ["record", "review/0"])
+@pytest.mark.parametrize(("game", "goes_on"), [("brainy", True), ("bright", False)])
+def test_a_game_whose_hands_were_shown_cannot_go_on(client, shown, game, goes_on):
+    sitting = Sitting(client, game, "human", "random")
+    assert sitting.do("resign")["can_undo"]
+    assert client.get(f"{sitting.path}/{shown}").status_code == 200
+    assert sitting.reopen()["can_undo"] == goes_on
+    assert sitting.post("undo").status_code == (200 if goes_on else 409)
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_the_hand_of_one_who_resigns_is_shown_only_once_that_is_final(client, players):
+    sitting = Sitting(client, "bright", *["human"] * players)
+    hand = sitting.do("hand-over")["seats"][0]["hand"]
+    for command in ("resign", "undo"):
+        assert sitting.do(command)["seats"][0]["shown_hand"] == sitting.hands_in_sight() == []
+    sitting.do("hand-over")
+    if sitting.do("resign")["waits_for"]:
+        shown = sitting.do("hand-over")["seats"][0]["shown_hand"]
+        assert [card["name"] for card in shown] == [card["name"] for card in hand]
+        assert sitting.post("undo").status_code == 409
+
+
+@pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
+def test_the_turn_number_never_drops_and_only_a_person_is_asked_to_act(client, game):
+    for seed in range(6):
+        sitting = Sitting(client, game, "human", "random", "human", seed=seed)
+        rng, turn = random.Random(seed), 1
+        while waits_for := sitting.frame["waits_for"]:
+            assert (sitting.frame["task"] == "The computer is thinking") == (waits_for == "agent")
+            resigns = waits_for == "human" and rng.random() < 0.1
+            frame = sitting.do("resign") if resigns else sitting.step(rng)
+            assert turn <= (turn := frame["turn"])
+
+
+def test_people_without_names_are_told_apart(client):
+    seats = [{"player": "human", "name": name} for name in ("", "Bo", " ")]
+    frame = client.post("/api/games", json={"game": "brainy", "seats": seats}).json
+    assert sorted(seat["name"] for seat in frame["seats"]) == ["Bo", "Human A", "Human B"]
+
+
+@pytest.mark.parametrize(
+    ("game", "option", "value"),
+    [
+        ("trapmove", "chips", "20, 20,0,20,1"),
+        ("bright", "mosaic", "RYG,\nB.R,\nYGB"),
+        ("bright", "deck", "(a,3,(move 1)),(b,3,(wall any,move 2))"),
+    ],
+)
+def test_a_list_needs_no_brackets(client, game, option, value):
+    for text in (value, f" ({value}) "):
+        sitting = Sitting(client, game, "human", "random", **{option: text})
+        sitting.do("resign")
+        assert sitting.record().game == load_game(f"{game}:{option}=({value})").spec
 
 
 def test_the_story_of_a_trap(client):
@@ -102,7 +158,7 @@ def test_the_story_of_a_trap(client):
     assert sitting.frame["task"] == "Place a wall, then move your pawn, or stay"
     for action in ("wall b3e", "move a3", "WALL  b1n", "move c3", "wall c2n"):
         frame = sitting.do("play", action=action)
-    assert frame["seats"][1]["out"] == "Out after turn 3: walled in by Human (seat 2)"
+    assert frame["seats"][1]["out"] == "Out after turn 3: walled in by Human C (seat 2)"
     assert frame["task"].startswith("A bonus for trapping: Remove a wall or keep them all, then")
     assert frame["turns"][1] == {"number": 2, "seat": 1, "actions": ["wall b1n", "move c3"]}
     assert {"action": "keep", "item": None, "spot": None} in frame["choices"]
@@ -124,6 +180,7 @@ def test_a_hint_finds_a_win(client):
         sitting.do("play", action=action)
     thought = sitting.post("think").json["thought"]
     assert (thought["best"]["action"], thought["chances"]) == ("wall c1n", [1, 0])
+    assert thought["words"] == "place a wall north of c1"
 
 
 @pytest.mark.parametrize(
@@ -153,7 +210,8 @@ def test_the_others_play_on_after_a_forfeit_and_a_resignation(client, game):
     assert steps == len(record.actions) + 3
     end = client.get(f"{sitting.path}/review/{steps - 1}").json
     assert (end["seats"][1]["out"], end["headline"]) == ("Resigned", sitting.frame["headline"])
-    assert sitting.do("undo") | {"version": 0} == before
+    if game == "brainy":
+        assert sitting.do("undo") | {"version": 0} == before
 
 
 def test_a_game_of_ones_own_has_plain_buttons(client):
@@ -302,7 +360,7 @@ def test_each_ending_says_why(client):
     )
 
     duel = Sitting(client, "brainy", "human", "human").do("resign")
-    assert duel["task"] == "Game over: Human (seat 0) resigned"
+    assert duel["task"] == "Game over: Human A (seat 0) resigned"
     assert duel["seats"][0]["out"] == "Resigned"
 
     tasks = set()
@@ -340,12 +398,14 @@ def test_a_seat_that_goes_out_shows_its_hand(client, game, options):
             assert names == sorted(ast.literal_eval(told[0]) if told else [])
 
 
-def test_a_hand_can_be_covered_again(client):
+def test_a_hand_is_covered_when_the_game_is_opened(client):
     sitting = Sitting(client, "bright", "human", "human")
-    assert sitting.post("cover").status_code == 409
+    assert not sitting.frame["can_cover"]
     sitting.do("hand-over")
     assert (sitting.hands_in_sight(), sitting.frame["can_cover"]) == ([0], True)
-    assert (sitting.do("cover")["waits_for"], sitting.hands_in_sight()) == ("hand-over", [])
+    sitting.step(random.Random(1))
+    assert (sitting.reopen()["waits_for"], sitting.hands_in_sight()) == ("hand-over", [])
+    assert (sitting.do("undo")["waits_for"], sitting.hands_in_sight()) == ("hand-over", [])
 
 
 def guide(client, game, **options):
@@ -394,10 +454,12 @@ def test_a_review_marks_the_mistake_and_the_better_action(client):
     review = f"{sitting.path}/review"
     assert client.get(f"{review}/0").status_code == 409  # it would show every hand
     sitting.do("play", action="wall c1n")
-    (mistake,) = client.get(f"{review}/mistakes").json["mistakes"][-1:]
-    assert (mistake["turn"], mistake["seat"], mistake["after"]) == (2, 1, 0)
-    assert (mistake["step"], mistake["played"]["action"]) == (3, "move c1")
-    assert mistake["better"]["action"] not in ("move c1", None)
+    verdicts, decisive = review_at(client, review)
+    (mistake,) = (each for each in verdicts[1:] if each["better"])
+    assert decisive == {"turn": 2, "seat": 1} == {key: mistake[key] for key in decisive}
+    assert (mistake["step"], mistake["after"][1]) == (2, 0)
+    assert [each["action"] for each in mistake["played"]] == ["wall b1e", "move c1"]
+    assert mistake["better"] != mistake["played"]
     assert client.get(review).json["steps"] == 6
     sitting.do("undo")
     sitting.do("resign")

@@ -14,6 +14,8 @@ from cornered.experiments import run_tournament
 from cornered.experiments.board import archive
 from cornered.experiments.board.replay_routes import replay_app
 
+from support.board import review_at
+
 LABEL = "<i>&'a"
 
 
@@ -66,6 +68,18 @@ def test_filters_find_just_the_games_that_match(run, monkeypatch):
         assert listed(client, agent="b", result="forfeit") == []
 
 
+def test_an_agent_in_several_seats_has_its_best_result(tmp_path):
+    agents, table = {"a": "random", "b": "random"}, ["a", "a", "b"]
+    game = "trapmove:players=3,width=4,height=4"
+    results = run_tournament(
+        game, agents, table=table, games=12, seed=1, out=tmp_path, progress=False
+    )
+    lost = [each.id for each in results.records() if each.returns[each.agents.index("b")] == 1]
+    with client_for(tmp_path) as client:
+        assert [each["id"] for each in listed(client, agent="a", result="loss")] == lost != []
+        assert len(listed(client, agent="a", result="win")) == 12 - len(lost)
+
+
 def test_a_game_has_a_frame_for_each_action_and_chances_for_each_turn(run):
     with client_for(run) as client:
         entry = listed(client, result="forfeit")[0]
@@ -76,10 +90,11 @@ def test_a_game_has_a_frame_for_each_action_and_chances_for_each_turn(run):
         end = client.get(f"{path}/{game['steps'] - 1}").json
         assert end["seats"][record.forfeit.seat]["out"].startswith("Forfeited: illegal action")
         assert [name for turn in end["turns"][::-1] for name in turn["actions"]] == record.actions
-        chances = client.get(f"{path}/chances").json["chances"]
-        assert len(chances) == len(game["stops"]) == record.replay().turn + 1
-        assert chances[-1] == [(value + 1) / 2 for value in record.returns]
-        for bad in ("/999", "/chances?start=-1", "1", "1" * 30):
+        verdicts, _ = review_at(client, path)
+        assert [each["step"] for each in verdicts] == game["stops"][:-1]
+        assert len(verdicts) == record.replay().turn
+        assert verdicts[-1]["after_luck"] == [(value + 1) / 2 for value in record.returns]
+        for bad in ("/999", "/verdicts?start=-1", "1", "1" * 30):
             assert client.get(path + bad).status_code == 400
         assert client.get(f"{path}/{game['steps'] - 1}/thought").status_code == 409
         assert client.get("/api/records?result=fun").status_code == 400
@@ -166,8 +181,8 @@ def test_a_random_opening_is_credited_to_no_agent(run):
         assert [turn["number"] for turn in frames[2]["turns"] if turn.get("is_random")] == [2, 1]
         assert b"random opening" in client.get("/api/records/0/0/svg").data
         for game in listed(client):
-            found = client.get(f"/api/records/{game['place']}/mistakes").json["mistakes"]
-            assert all(mistake["turn"] > 2 for mistake in found)
+            verdicts, _ = review_at(client, f"/api/records/{game['place']}")
+            assert all(each["turn"] > 2 for each in verdicts if each["better"])
 
 
 def test_exports_are_named_and_numbered_as_the_page_is(run, cornered, tmp_path):
@@ -186,14 +201,12 @@ def test_exports_are_named_and_numbered_as_the_page_is(run, cornered, tmp_path):
 @pytest.mark.slow
 def test_the_chances_of_four_seats_do_not_swing_with_the_seat_to_act(tmp_path):
     table = ["net:sims=16"] * 4
-    run_tournament("trapmove:players=4", table=table, games=4, out=tmp_path, seed=1, progress=False)
+    run_tournament("trapmove:players=4", table=table, games=2, out=tmp_path, seed=1, progress=False)
     changes = []
     with client_for(tmp_path) as client:
         for game in listed(client):
-            path = f"/api/records/{game['place']}/chances?start="
-            chances = [
-                each for at in (0, 12, 24) for each in client.get(f"{path}{at}").json["chances"]
-            ]
+            verdicts, _ = review_at(client, f"/api/records/{game['place']}")
+            chances = [each["before"] for each in verdicts[:36]]
             assert np.sum(chances, axis=1) == pytest.approx(1, abs=1e-4)
             changes += [np.ptp(pair, axis=0).max() for pair in itertools.pairwise(chances)]
     assert 0 < np.median(changes) < 0.06

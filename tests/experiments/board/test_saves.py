@@ -74,7 +74,33 @@ def test_a_restart_at_every_turn_changes_nothing(server, game):
         sitting.client = server()
         records.append(sitting.record())
     assert (records[0].actions, records[0].draws) == (records[1].actions, records[1].draws)
-    assert sitting.do("undo")["waits_for"] == "human"
+    sitting.client = server()
+    assert not sitting.reopen()["can_undo"]  # the record has shown the hands
+
+
+def test_an_undo_past_a_draw_gets_new_draws_which_a_restart_keeps(server):
+    def first_turn(sitting):
+        rng = random.Random(1)
+        while sitting.frame["turn"] == 1:
+            sitting.step(rng)
+        return str(sitting.frame["seats"][0]["hand"])
+
+    hands = []
+    for restarts in (False, True):
+        sitting, seen = Sitting(server(), "bright", "human", "random"), []
+        for _ in range(8):
+            seen.append(first_turn(sitting))
+            while sitting.frame["can_undo"]:
+                sitting.do("undo")
+                sitting.client = server() if restarts else sitting.client
+        hands.append(seen)
+    assert hands[0] == hands[1]
+    assert len(set(hands[0])) > 4
+
+    sitting = Sitting(server(), "bright", "human", "random")
+    sitting.step(random.Random(2))
+    sitting.do("undo")  # past no draw
+    assert first_turn(sitting) == hands[0][0]
 
 
 def test_a_game_without_a_seed_keeps_its_luck_and_comes_back_covered(server):
@@ -107,7 +133,7 @@ def changed(**keys):
     [
         (lambda text: text[:99], "is damaged"),
         (lambda text: "", "is damaged"),
-        (changed(format=3), "has format 3"),
+        (changed(format=9), "has format 9"),
         (changed(game="chess"), "unknown game"),
         (changed(game="rules.toml"), "unknown game"),
         (changed(actions=["move a1"]), "not legal"),
@@ -177,7 +203,7 @@ def test_a_folder_that_cannot_be_used(tmp_path, monkeypatch, caplog):
         SaveFolder(tmp_path / "file")
     monkeypatch.setenv("CORNERED_DATA_DIR", str(tmp_path / "file"))
     assert SaveFolder.usual().path.is_dir()
-    assert "only until the server stops" in caplog.text
+    assert "only until this command ends" in caplog.text
     monkeypatch.setenv("CORNERED_DATA_DIR", str(tmp_path))
     assert SaveFolder.usual().path == tmp_path / "games"
 
@@ -262,3 +288,15 @@ def test_a_stored_resignation_keeps_its_result(server, tmp_path, name, player, t
         assert json.loads(client.get(f"{path}/record").data)["returns"] == [0.25, -0.5, 0.25]
         assert client.get(f"{path}/review/3").json["task"] == task
     assert client.post(f"{path}/undo", json={"version": frame["version"]}).json["player"] == 1
+
+
+def test_format_3_keeps_its_new_draws_and_what_is_final(server, tmp_path):
+    client = server()
+    shutil.copy(SAMPLES / "board-game-format-3.json", tmp_path / "games" / "sample.json")
+    assert not client.get("/api/games/sample").json["can_undo"]
+    assert json.loads(client.get("/api/games/sample/record").data)["draws"][-4:] == [
+        "chip2",
+        "chip4",
+        "chip3",
+        "chip1",
+    ]
