@@ -177,7 +177,7 @@ class TreeSearcher(Searcher):
             depth=max(int(each.deepest) for each in progress),
             nodes=sum(int(each.simulations) for each in progress),
             seconds=seconds,
-            returns=self._returns_after(ranked[0]) if work.choice["is_analysis"] else None,
+            returns=self._returns_after(ranked[0]) if work.choice.is_analysis else None,
         )
 
     def _returns_after(self, action: int) -> tuple[float, ...] | None:

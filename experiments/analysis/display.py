@@ -64,7 +64,7 @@ def review_text(game: Game, review: Review) -> str:
     def value(chances: Sequence[float], seat: int) -> float:
         return (game.num_players * chances[seat] - 1) / (game.num_players - 1)
 
-    rows = [("Turn", "Seat", "Before", "After", "Luck", "Played", "Better")]
+    rows: list[tuple[str, ...]] = [("Turn", "Seat", "Before", "After", "Luck", "Played", "Better")]
     for turn, *chances, better in filter(None, review.verdicts):
         before, after, after_luck = (value(each, turn.seat) for each in chances)
         played = names(game, turn.actions) + " (random opening)" * turn.is_random
@@ -73,10 +73,13 @@ def review_text(game: Game, review: Review) -> str:
             rows.append((str(turn.number), str(turn.seat), *values, played, names(game, better)))
     lines = [f"Mistakes: {len(rows) - 1} in {counted(len(review.turns), 'turn')}."]
     if decisive := review.decisive():
-        (turn, before, _, after_luck, _), seat = decisive
+        verdict, seat = decisive
+        how = "resigned or forfeited, and " * (
+            verdict.turn.is_forfeit and verdict.turn.seat == seat
+        )
         lines.append(
-            f"Turn {turn.number} decided the game: seat {seat} fell from "
-            f"{_value(value(before, seat))} to {_value(value(after_luck, seat))}."
+            f"Turn {verdict.turn.number} decided the game: seat {seat} {how}fell from "
+            f"{_value(value(verdict.before, seat))} to {_value(value(verdict.after_luck, seat))}."
         )
     verdicts = zip(review.turns, review.verdicts, strict=True)
     if unjudged := [str(turn.number) for turn, verdict in verdicts if verdict is None]:

@@ -21,7 +21,7 @@ _MB = 32
 # Only on a small board can the solver see far, and there a search often misjudges a tie.
 _SMALL_BOARD_ACTIONS, _NODES_ON_SMALL_BOARD, _NODES = 100, 5_000_000, 30_000
 _FEWEST_DEALS, _MOST_DEALS = 8, 64
-_MISTAKE, _SMOOTHING = 0.15, 0.05  # shares of the win
+_MISTAKE, _SMOOTHING = 0.15, 0.005  # shares of the win
 _STANDARD_ERROR, _LEAST_FALL = 0.05, 0.1  # fractions of an equal share
 
 
@@ -41,19 +41,19 @@ class Turn:
 
 
 class Verdict(NamedTuple):
-    """Each seat's chances. Those before and after a turn use only what its seat knew."""
+    """Each seat's chances. Whether a turn is a mistake depends only on what its seat knew."""
 
     turn: Turn
     before: list[float]
     after: list[float]
-    after_luck: list[float]  # once the draws are made, as the next seat sees it: its `before`
+    after_luck: list[float]  # the next turn's `before`
     better: tuple[int, ...]  # a whole turn, if the one that was played is a mistake
 
 
 class _Choice(NamedTuple):
     before: list[float]
     after: list[float] | None = None  # if luck follows
-    best: tuple[int, ...] = ()  # if `before` is its value
+    better: tuple[int, ...] = ()
 
 
 def turns_of(record: GameRecord) -> list[Turn]:
@@ -119,7 +119,8 @@ class Review:
             for seat in [each for each in losers if each in seats] or losers:
                 fall = verdict.before[seat] - highest[seat]
                 is_mistake = bool(verdict.better) and seat == turn.seat and not turn.is_random
-                if fall >= _LEAST_FALL / len(highest):
+                has_lost = self._results[seat] < max(self._results)  # and not shared a draw
+                if fall >= _LEAST_FALL / len(highest) and (is_mistake or has_lost):
                     falls.append(((is_mistake, fall), (verdict, seat)))
         return max(falls, key=lambda each: each[0])[1] if falls else None
 
@@ -131,9 +132,9 @@ class Review:
             following = (end := self._evaluate(self._end)) and end.chances
         if choice is None or following is None:
             return None
-        after, better = choice.after or following, tuple[int, ...]()
-        if not turn.is_forfeit and self._is_mistake(choice.before[turn.seat], after[turn.seat]):
-            better = choice.best or self._better(turn, after[turn.seat])
+        after, better = choice.after or following, choice.better
+        if not turn.start.game.has_chance and not turn.is_forfeit:
+            better = self._better(turn, choice.before[turn.seat], after[turn.seat])
         return Verdict(turn, choice.before, after, following, better)
 
     def _choice(self, place: int) -> _Choice | None:
@@ -147,23 +148,27 @@ class Review:
         return self._choices[place]
 
     def _choice_with_chance(self, turn: Turn, searched: list[float]) -> _Choice:
-        """The turn that was played and the best one are valued alike, on the same deals."""
-        best = self._best_turn(turn)
-        before = self._chances_after(turn, best) or searched
-        after = None if turn.is_forfeit else self._chances_after(turn, turn.actions)
-        if after is not None and after[turn.seat] > before[turn.seat]:
-            before = after
-        # A search favours its own seat, by 10 points in Bright. `searched` is this seat's and
-        # `before` the next one's, so their geometric mean is fair. `after` gets the same factors.
-        factors = np.sqrt(np.add(searched, _SMOOTHING) / np.add(before, _SMOOTHING))
+        """The turn that was played and the best one are compared on the same deals."""
+        best, seat = self._best_turn(turn), turn.seat
+        most = self._chances_after(turn, best) or searched
+        played = None if turn.is_forfeit else self._chances_after(turn, turn.actions)
+        if played is not None and played[seat] >= most[seat]:
+            best, most = tuple(turn.actions), played
+        # A seat's search overrates it, in Bright by 10 to 20 points. The next seat's search, with
+        # the hand that it really held, errs the other way.
+        state = _after(turn.start, best) if turn.start.game.has_secrets else None
+        answer = state and self._evaluate(state)
+        before = np.mean([searched, answer.chances if answer else most], axis=0)
+        if played is None or played is most:
+            return _Choice(before.tolist(), played and before.tolist())
+        after = (before + _SMOOTHING) * played / np.add(most, _SMOOTHING)
+        better = best if self._is_mistake(most[seat], played[seat]) else ()
+        return _Choice(before.tolist(), (after / after.sum()).tolist(), better)
 
-        def corrected(chances: list[float]) -> list[float]:
-            return [float(each) for each in factors * chances / np.dot(factors, chances)]
-
-        return _Choice(corrected(before), after and corrected(after), best)
-
-    def _better(self, turn: Turn, after: float) -> tuple[int, ...]:
+    def _better(self, turn: Turn, before: float, after: float) -> tuple[int, ...]:
         """A fall may only show that the search now sees further. So the best turn is tested too."""
+        if not self._is_mistake(before, after):
+            return ()
         best, search = self._best_turn(turn), self._evaluate(turn.start)
         if search and search.is_proven:
             return () if list(best) == turn.actions else best
@@ -187,12 +192,8 @@ class Review:
 
     def _chances_after(self, turn: Turn, actions: Sequence[int]) -> list[float] | None:
         """The mean of the next seat's searches, over the hands and draws that it may meet."""
-        state, game = turn.start.clone(0), turn.start.game
-        for action in actions[:-1]:
-            if action not in state.legal_actions():  # a user's game may draw within a turn
-                return None
-            state.apply(action)
-        if actions[-1] not in state.legal_actions():
+        state, game = _after(turn.start, actions[:-1]), turn.start.game
+        if state is None or actions[-1] not in state.legal_actions():
             return None
         view, samples = state.view(turn.seat), []
         for deal in range(_MOST_DEALS if game.has_chance else 1):
@@ -211,6 +212,16 @@ class Review:
         if state.is_over:
             return Evaluation(shares_in(state.returns()), (), is_proven=True)
         if (key := state.key()) not in self._known:
-            proven = self._prover and self._prover.evaluate(state)
-            self._known[key] = proven or (self.analyst and self.analyst.evaluate(state))
+            proven = self._prover.evaluate(state) if self._prover else None
+            self._known[key] = proven or (self.analyst.evaluate(state) if self.analyst else None)
         return self._known[key]
+
+
+def _after(start: State, actions: Sequence[int]) -> State | None:
+    """None if an action is illegal, as it may be in a user's game that draws within a turn."""
+    state = start.clone(0)
+    for action in actions:
+        if action not in state.legal_actions():
+            return None
+        state.apply(action)
+    return state

@@ -13,6 +13,7 @@ from cornered.engine.util.textfiles import as_path
 from cornered.experiments.board.commentary import Exit, action_in_words
 from cornered.experiments.board.guide import title_of
 from cornered.experiments.board.saves import OpenGames
+from cornered.experiments.board.session import NotNowError
 from cornered.experiments.runs.folder import write_new
 
 _COMMANDS = "Commands: help, hint, undo, resign, save FILE, quit."
@@ -36,8 +37,8 @@ class Console:
             "resign": lambda: self._session.resign(),
         }
 
-    def run(self) -> None:
-        """Until `quit`, or the end of the input. Each step is saved."""
+    def run(self) -> bool:
+        """Until `quit` or the end of the input, saving each step. Says whether the game is over."""
         with self._games.using(self._key) as self._session:
             players = map(self._session.moment.who, range(len(self._session.players)))
             _say(f"{title_of(self._session.game)}: {', '.join(players)}")
@@ -45,8 +46,13 @@ class Console:
         try:
             goes_on = True
             while goes_on:
-                with self._games.using(self._key) as self._session:
-                    goes_on = self._step()
+                try:
+                    with self._games.using(self._key) as self._session:
+                        goes_on = self._step()
+                except NotNowError as error:
+                    _say(f"Sorry: {error}.")
+                    self._shown_at = None
+                    continue
                 self._cover_screen()
                 self._tell_exits()
         except EOFError:
@@ -54,6 +60,7 @@ class Console:
         finally:
             self._session.cover()
             self._cover_screen()
+        return self._session.waits_for is None
 
     def _step(self) -> bool:
         session, seat = self._session, self._session.moment.player
@@ -96,6 +103,8 @@ class Console:
             print("", *diagram_of(state) if is_safe else [], sep="\n")
             _say(moment.ending())
             _say(f"{moment.result()}. You can {'undo, ' * session.can_undo}save FILE or quit.")
+            if session.can_undo and session.game.has_secrets:
+                _say("The saved record shows every hand. After that, nothing can be undone.")
             return
         print(f"\n{state.view(moment.player)}")
         look, position = look_of(session.game), moment.position
@@ -170,7 +179,8 @@ class Console:
         if not name:
             raise CorneredError("name the file, as in: save game.jsonl")
         path = as_path(name.strip("\"'"))
-        write_new(path, f"{self._session.record().to_json()}\n".encode())
+        with self._session.showing_record() as record:
+            write_new(path, f"{record.to_json()}\n".encode())
         _say(f"Saved {path}")
 
 

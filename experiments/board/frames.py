@@ -116,6 +116,7 @@ def verdict_frame(verdict: Verdict) -> Json:
         "turn": turn.number,
         "seat": turn.seat,
         "step": turn.step,
+        "is_forfeit": turn.is_forfeit,
         "played": [choice_of(game, action) for action in turn.actions],
         "better": [choice_of(game, action) for action in better],
     }

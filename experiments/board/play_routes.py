@@ -64,8 +64,8 @@ def play_app(catalogue: Catalogue, folder: SaveFolder | None = None) -> Flask:
     games = OpenGames(folder or SaveFolder.temporary(), catalogue)
 
     def record_of(key: str) -> GameRecord:
-        with games.using(key) as session:
-            return session.record()
+        with games.using(key) as session, session.showing_record() as record:
+            return record
 
     def humans_of(key: str) -> list[int]:
         with games.using(key) as session:

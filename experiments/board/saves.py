@@ -45,7 +45,7 @@ MAX_GAMES = 1000
 _GAMES_IN_MEMORY = 32
 _SECONDS_TO_LOCK = 10
 _KEY = re.compile(r"\w{1,64}", re.ASCII)
-MOVED_ON = "the game has moved on since this page last saw it"
+MOVED_ON = "the game has moved on elsewhere meanwhile"
 
 _log = logging.getLogger("cornered.files")
 
@@ -191,7 +191,8 @@ class SaveFolder:
         with self._locked():
             if before is None and len(self.ids()) >= MAX_GAMES:
                 raise TooManyGamesError(
-                    f"{MAX_GAMES:,} games are open, which is the limit; close one first"
+                    f"{MAX_GAMES:,} games are open, which is the limit; close some on the start "
+                    f"page of `cornered play`, or delete their files in {self.path}"
                 )
             if before is not None and self.read(key) != before:
                 raise NotNowError(MOVED_ON)

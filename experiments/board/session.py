@@ -3,8 +3,10 @@
 import random
 import secrets
 import shlex
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -69,20 +71,24 @@ class Session:
         """The seat whose hand is in sight.
 
         People who share the screen each ask for theirs. It is covered when their turn ends, and by
-        `cover`. The hand of one who goes out is shown when the next asks, and that is then final.
+        `cover`. The hand of a seat that goes out is shown when the next asks, and that is final.
         """
         return self.humans[0] if len(self.humans) == 1 else self._holder
 
     @property
     def moment(self) -> Moment:
-        """Without the hands of people whom an undo could bring back."""
-        exits = self._moment.exits
-        blanked = (e._replace(hand=()) if e.seat in self._may_come_back else e for e in exits)
-        return self._moment._replace(exits=tuple(blanked))
+        """On a shared screen, without the hands of seats that an undo could bring back."""
+        moment, hidden = self._moment, self._may_come_back
+        held = Counter(card for each in moment.exits if each.seat in hidden for card in each.hand)
+        if not held:
+            return moment
+        discard = sorted((Counter(moment.position["discard"]) - held).elements())
+        exits = tuple(e._replace(hand=()) if e.seat in hidden else e for e in moment.exits)
+        return moment._replace(exits=exits, position=moment.position | {"discard": discard})
 
     @property
     def _may_come_back(self) -> dict[int, int]:
-        """Those people, with the number of steps after which each was out."""
+        """Those seats, with the number of steps after which each was out."""
         is_shared = len(self.humans) > 1 and self.game.has_secrets
         out_after = self._out_after.items() if is_shared else ()
         return {seat: steps for seat, steps in out_after if steps > self.final_steps}
@@ -173,20 +179,22 @@ class Session:
             self._adviser = Adviser.usual(self.game)
         return self._adviser.consider(self._state)
 
-    def record(self) -> GameRecord:
+    @contextmanager
+    def showing_record(self) -> Iterator[GameRecord]:
+        """It has every hand, so unless the block fails, no undo can follow."""
         if self.moment.player is not None:
             raise NotNowError("a record holds a whole game and shows every hand: finish it first")
+        labels = [player.label for player in self.players]
+        yield unchecked_record(self._state, self.id, labels, self.forfeits)
         if self.game.has_secrets and self.final_steps < len(self._steps):
             self.final_steps, self.version = len(self._steps), self.version + 1
-        labels = [player.label for player in self.players]
-        return unchecked_record(self._state, self.id, labels, self.forfeits)
 
     def restart(self, steps: Sequence[int | Forfeit]) -> None:
         """The seed brings the same draws again. Agents start afresh, as at a new game."""
         self.dismiss_agents()
         self._state = self.game.new_state(derive_seed(self._seed, "draws"))
         self._moment = Moment(self.game, [p.label for p in self.players], self._state.position())
-        self._out_after: dict[int, int] = {}  # so many steps, for each human who is out
+        self._out_after: dict[int, int] = {}  # so many steps, for each seat that is out
         self._steps: list[int | Forfeit] = []
         self._holder = self._last_human_step = None
         self.version += 1
@@ -232,8 +240,7 @@ class Session:
         self._steps.append(step)
         self._reseed()
         for each in self._moment.exits:
-            if each.seat in self.humans:
-                self._out_after.setdefault(each.seat, len(self._steps))
+            self._out_after.setdefault(each.seat, len(self._steps))
         if state.turn != turn:
             self.cover()
         if state.is_over:

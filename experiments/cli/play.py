@@ -60,7 +60,9 @@ def play(
     from cornered.experiments.board.session import Session
 
     catalogue = Catalogue(game, agents or [])
-    folder = SaveFolder.usual() if saves is None else SaveFolder(saves)
+    is_kept = saves is not None or humans != 0
+    usual = SaveFolder.usual if is_kept else SaveFolder.temporary
+    folder = usual() if saves is None else SaveFolder(saves)
     if not terminal:
         serve(play_app(catalogue, folder), port, opens_browser=not no_browser)
         return
@@ -75,10 +77,12 @@ def play(
     words = ["cornered", "play", "--terminal", "--resume", key]
     words += [] if saves is None else ["--saves", saves]
     words += [word for spec in agents or [] for word in ("--agent", spec)]
+    is_over = False
     try:
-        Console(games, key).run()
+        is_over = Console(games, key).run()
     finally:
-        print(f"To go on with this game: {shlex.join(words)}")
+        if is_kept and not is_over:
+            print(f"To go on with this game: {shlex.join(words)}")
 
 
 def replay(

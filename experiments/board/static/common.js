@@ -74,10 +74,10 @@ for (const type of ["mousedown", "click", "keydown"]) addEventListener(type, dro
 let tapTimer;
 
 // Some phones do not count the taps of a double tap.
-export function ignoreTapsBriefly() {
+export function ignoreTapsBriefly(ms = DOUBLE_TAP_MS) {
   document.body.classList.add("ignores-taps");
   clearTimeout(tapTimer);
-  tapTimer = setTimeout(() => document.body.classList.remove("ignores-taps"), DOUBLE_TAP_MS);
+  tapTimer = setTimeout(() => document.body.classList.remove("ignores-taps"), ms);
 }
 
 // The part after # names the game, so a reload keeps it and each tab has its own.

@@ -9,6 +9,7 @@ import { drawFrame, drawHeat, drawSeats } from "./view.js";
 const AGENT_PACE_MS = matchMedia("(prefers-reduced-motion)").matches ? 0 : 400;
 const THOUGHT_PACE_MS = 1200;
 const LONG_WAIT_MS = 3000;
+const HAND_OVER_MS = 1000;
 const WAIT_SECONDS = 0.5; // for an agent, in one request, so that an undo can get through
 const STALE = 409;
 
@@ -37,6 +38,7 @@ document.onvisibilitychange = () => frame?.can_cover && reopen();
 function show(next) {
   if (location.hash !== `#${next.id}`) return;
   if (next.waits_for === "human" && next.player !== frame?.player) ignoreTapsBriefly();
+  if (next.waits_for === "hand-over" && frame) ignoreTapsBriefly(HAND_OVER_MS);
   [frame, thought, hinted] = [next, null, null];
   chip = frame.choices.find(({ item, spot }) => item && spot)?.item ?? null;
   drawFrame(frame);
@@ -166,6 +168,7 @@ function play(action) {
 byId("hand-over").onclick = guarded(() => request("hand-over", {}, show));
 byId("undo").onclick = guarded(() => {
   ignoreTapsBriefly();
+  byId("status").focus({ preventScroll: true });
   return request("undo", {}, show);
 });
 byId("save").onclick = () => {

@@ -49,8 +49,8 @@ async function loadVerdicts(own) {
   const decisive = own.verdicts.find(isDecisive);
   const mistakes = own.verdicts.filter(({ better }) => better.length);
   byId("reviewer").textContent = mistakes.length ? "Each turn is judged by what its seat knew." : "No large mistake was found.";
-  if (decisive && !own.isPlaced) await goTo(decisive.step, { keepsAddress: true });
   byId("mistakes").replaceChildren(...[...new Set([decisive, ...mistakes])].filter(Boolean).map(verdictRow));
+  if (decisive && !own.isPlaced) await goTo(decisive.step, { keepsAddress: true });
 }
 
 const isDecisive = ({ turn }) => turn === game.decisive?.turn;
@@ -61,7 +61,8 @@ const seatOf = (verdict) => (isDecisive(verdict) ? game.decisive.seat : verdict.
 function inWords(verdict) {
   const seat = seatOf(verdict);
   const [before, after, last] = [verdict.before, verdict.after, verdict.after_luck].map((each) => percent(each[seat]));
-  const played = `${seat === verdict.seat ? "" : `Seat ${verdict.seat} played `}${names(verdict.played) || "Went out"}`;
+  const actions = [names(verdict.played), verdict.is_forfeit && "resigned or forfeited"].filter(Boolean).join(", then ");
+  const played = `${seat === verdict.seat ? "" : `Seat ${verdict.seat}, `}${actions}`;
   const luck = last === after ? "" : `, then ${last} by luck`;
   const better = verdict.better.length ? ` Better: ${names(verdict.better)}.` : "";
   return `${played}: ${before} → ${after}${luck}.${better}${isDecisive(verdict) ? " This decided the game." : ""}`;
@@ -73,7 +74,7 @@ function verdictRow(verdict) {
     scrollTo(0, 0); // on a phone, the board is above the list
   };
   const number = make("span", { className: "number" }, `${verdict.turn}.`);
-  return make("li", {}, make("button", { onclick }, number, pawn(game.frame, seatOf(verdict)), inWords(verdict)));
+  return make("li", {}, make("button", { onclick }, number, game.frame && pawn(game.frame, seatOf(verdict)), inWords(verdict)));
 }
 
 function redrawReview() {

@@ -85,22 +85,29 @@ def test_the_verdicts_make_one_line_for_each_seat(spec):
 
 
 def test_the_chances_do_not_favour_the_seat_to_act():
-    verdicts = reviewed(played("bright:max_turns=100", "net:sims=16", 2)).verdicts[:10]
+    games = (reviewed(played("bright", "net:sims=16", seed)) for seed in range(3))
+    verdicts = [each for review in games for each in review.verdicts[20:]]
     assert np.mean([each.before[each.turn.seat] for each in verdicts]) == pytest.approx(
-        0.5, abs=0.03
+        0.5, abs=0.04
     )
 
 
 def test_a_turn_is_judged_without_the_other_hand():
     game = load_game("bright")
-    view, verdicts = game.new_state(1).view(0), []
-    actions = finish_turn(view.sample(0), lambda state: state.legal_actions()[0])
+    blunder, verdicts = planted("bright", 1), []
+    start = game.from_position(blunder.start_position)
+    view, actions = start.view(start.player), [game.parse_action(each) for each in blunder.actions]
     for deal in range(4):
         verdicts.append(
             reviewed(record_of(game, view.sample(deal).position(), actions)).verdicts[0]
         )
-    assert len({str((each.before, each.after, each.better)) for each in verdicts}) == 1
-    assert len({str(each.after_luck) for each in verdicts}) > 1
+    assert len({each.better for each in verdicts}) == 1
+    assert verdicts[0].better
+
+
+def test_no_turn_decides_a_draw_without_a_mistake():
+    review = reviewed(played("brainy:size=5,max_turns=6", "mcts:sims=5000", 1))
+    assert review.decisive() is None
 
 
 def test_the_blunder_decides_the_game_and_not_the_trap_after_it():

@@ -53,6 +53,8 @@ def test_a_resignation_can_be_undone_without_showing_a_hand(typed):
     output = typed("--game bright:players=3 --humans 3", "", "resign", "undo")
     assert output.count("Hand the keyboard to Human A") == 2
     assert "Its hand was" not in output
+    assert "Sorry: hands" not in typed("--game bright --humans 2", "", "resign", "save .", "undo")
+    assert "Sorry: hands" in typed("--game bright --humans 2", "", "resign", "save a", "undo")
     assert "Its hand was" in typed("--game bright:players=3 --humans 3", "", "resign", "")
 
 
