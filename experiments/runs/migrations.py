@@ -13,8 +13,10 @@ T = TypeVar("T")
 
 MAX_JSON_LENGTH = 256_000_000
 
-# The options that are newer than any released training run, with the values that those had.
+# The options that are newer than a released training run, with the values that it had.
+_RECYCLING = {"recycling_interval": 0, "recycling_scale": 0.3}
 _TRAINING = {
+    **_RECYCLING,
     **{"survey": 1, "given": [], "digests": {}, "init": None, "model": None, "loss": None},
     **{
         "network": "net",
@@ -73,8 +75,10 @@ def _ppo(old: dict[str, Any]) -> dict[str, Any]:
 _UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     ("ppo settings", 1): _ppo,
     ("ppo settings", 3): _ppo,
+    ("ppo settings", 4): lambda old: _RECYCLING | old,
     ("selfplay settings", 1): _selfplay,
     ("selfplay settings", 2): _selfplay,
+    ("selfplay settings", 3): lambda old: _RECYCLING | old,
     ("Summary", 1): dict,  # its wins, ties and losses are None, and so are counted from the games
     ("SavedGame", 1): dict,
     ("SavedGame", 2): dict,

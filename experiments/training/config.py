@@ -15,7 +15,6 @@ MAX_OPPONENTS, MAX_ENVS, MAX_STEPS = 16, 16_384, 10**12
 _MAX_SEED, _MOST_SEEDS, _MOST_TIMES = 2**63 - 1, 1_000, 10_000
 _NETWORK_OPTIONS = {"net": ("width", "blocks", "inputs"), "conv": ("channels", "layers")}
 _NEVER_INHERITED = "seed", "init", "model", "loss"
-_IF_ABSENT = {"recycling_interval": 0, "recycling_scale": 0.3}  # from a run's settings file
 
 
 # fmt: off
@@ -188,8 +187,7 @@ def settings_type(config: type[TrainingConfig]) -> Any:
     options = [(name, options_of(config)[name]) for name in stored_options(config)]
     kinds = [(n, str | None if o.kind is Any else Annotated[o.kind, o.meta]) for n, o in options]
     fields: list[Any] = [("format", int), ("game", str), ("survey", int)]
-    fields += [(*each, _IF_ABSENT.get(each[0], msgspec.NODEFAULT)) for each in kinds]
-    fields += [("given", list[str]), ("digests", dict[str, str])]
+    fields += [*kinds, ("given", list[str]), ("digests", dict[str, str])]
     fields += [("versions", dict[str, str], {}), ("machine", dict[str, str], {})]  # for the record
     return msgspec.defstruct(f"{config.method} settings", fields, frozen=True, kw_only=True)
 

@@ -17,13 +17,13 @@ NOT_IN_EXPLOIT = "opponents", "evaluate", "evaluation_sims", "pool_size", "pool_
 # fmt: off
 class PpoConfig(TrainingConfig, frozen=True, kw_only=True):
     method = "ppo"
-    settings_file = "training.json", 4
+    settings_file = "training.json", 5
     not_stored = (*TrainingConfig.not_stored, "steps", "games")
     defaults: ClassVar[dict[str, dict[str, Any]]] = {
         "": {
             "minutes": 10, "opponents": [CURRENT], "evaluate": ["random", "greedy"],
-            "weight_decay": 0.6, "value_weight": 10.0, "z_loss": 0.001, "leaf_share": 0.125,
-            "opening_turns": 8, "averaged_updates": 64, "blocks": 2,
+            "weight_decay": 0.25, "value_weight": 10.0, "z_loss": 0.001, "leaf_share": 0.125,
+            "opening_turns": 8, "averaged_updates": 64, "blocks": 2, "recycling_interval": 8,
         },
         "chance": {"opening_turns": 0, "gae_lambda": 0.65},
         "trapmove": {"gae_lambda": 0.4},
@@ -93,7 +93,8 @@ class ExploitConfig(PpoConfig, frozen=True, kw_only=True):
     defaults: ClassVar[dict[str, dict[str, Any]]] = PpoConfig.defaults | {
         # Its opponent may be slow, so its updates are smaller and come sooner.
         "": PpoConfig.defaults[""] | {
-            "minutes": 5, "envs": 256, "batch_size": 512, "opening_turns": 2},
+            "minutes": 5, "envs": 256, "batch_size": 512, "opening_turns": 2,
+            "weight_decay": 0.6, "recycling_interval": 0},
         # A best response wins most often, however long that takes.
         "bright": PpoConfig.defaults["bright"] | {"gamma": 1.0},
         # The usual steps would undo what a trained network knows, long before they taught it more.

@@ -15,7 +15,7 @@ MAX_BUFFER = 2**23  # decisions
 # fmt: off
 class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     method, is_rated = "selfplay", True
-    settings_file = "selfplay.json", 3
+    settings_file = "selfplay.json", 4
     not_stored = (*TrainingConfig.not_stored, "rounds", "workers", "cluster")
     defaults: ClassVar[dict[str, dict[str, Any]]] = {
         "": {

@@ -367,7 +367,8 @@ def test_evaluations_are_chosen_and_change_nothing(train, tmp_path, monkeypatch)
     assert steps_of("two", evaluate=["greedy", "uct:sims=2"], evaluation_sims=3) == [0, 0, 6, 6]
 
 
-def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered):
+@pytest.mark.parametrize("has_recycling", [False, True])
+def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered, has_recycling):
     for name, game, model in (
         ("training-4", "tiny_trapmove", {"model": Mlp}),
         ("selfplay-3", "brainy:size=3", {}),
@@ -376,6 +377,9 @@ def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered):
         state = load_game(game).new_state(1)
         agent = make_agent("net", path=shutil.copytree(SAMPLES / name, name), sims=4, **model)
         assert agent.act(state.view(0)) in state.legal_actions()
+    if has_recycling:  # which only the settings files show
+        shutil.copy(SAMPLES / "training-format-5.json", "training-4/training.json")
+        shutil.copy(SAMPLES / "selfplay-format-4.json", "selfplay-3/selfplay.json")
     curve = SELFPLAY("brainy:size=3", out="selfplay-3", width=64, blocks=2, rounds=3).curve()
     assert [row["rounds"] for row in curve] == [0, 2, 3]
     # A digest of code holds for one version of Python.
@@ -383,6 +387,7 @@ def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered):
     path.write_text(json.dumps(settings | {"digests": {}}))
     curve = PPO("tiny_trapmove", out="training-4", model=Mlp, loss=final_board, steps=3000).curve()
     assert [row["steps"] for row in curve] == [0, 2048, 3072]
+    assert json.loads(path.read_text()).get("recycling_interval", 0) == 2 * has_recycling
 
 
 def test_the_example_makes_an_ablation_and_its_report(cornered):

@@ -238,7 +238,7 @@ def test_a_log_that_cannot_be_written_is_one_error(sample):
     [
         ("checkpoint/state.safetensors", Path.unlink, "would overwrite its weights"),
         ("checkpoint/state.safetensors", lambda p: p.write_bytes(p.read_bytes()[:-9]), "damaged"),
-        ("training.json", lambda path: path.write_text(json.dumps({"format": 5})), "format 5"),
+        ("training.json", lambda path: path.write_text(json.dumps({"format": 99})), "format 99"),
     ],
 )
 def test_a_spoilt_folder_keeps_its_policy(sample, name, spoil, message):
