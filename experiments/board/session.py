@@ -82,9 +82,9 @@ class Session:
         held = Counter(card for each in moment.exits if each.seat in hidden for card in each.hand)
         if not held:
             return moment
-        discard = sorted((Counter(moment.position["discard"]) - held).elements())
+        discard = sorted((Counter[str](moment.position["discard"]) - held).elements())
         exits = tuple(e._replace(hand=()) if e.seat in hidden else e for e in moment.exits)
-        return moment._replace(exits=exits, position=moment.position | {"discard": discard})
+        return moment._replace(exits=exits, position={**moment.position, "discard": discard})
 
     @property
     def _may_come_back(self) -> dict[int, int]:
