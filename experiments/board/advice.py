@@ -40,7 +40,6 @@ class Adviser:
     """An agent that takes no seat. It sees only what the seat to act may know."""
 
     def __init__(self, player: Player) -> None:
-        self.label = player.label
         self._analyst = Analyst(player.build(), player.label)
         self._lock = threading.Lock()
 
@@ -53,4 +52,4 @@ class Adviser:
             analysis = self._analyst.analyse(state)
         assert state.player is not None
         view = state.view(state.player)
-        return advice_of(self.label, self._analyst.agent, view, analysis)
+        return advice_of(self._analyst.label, self._analyst.agent, view, analysis)

@@ -186,8 +186,8 @@ def settings_type(config: type[TrainingConfig]) -> Any:
     """The struct of a run's settings file. Code is there only by its name and its digest."""
     options = [(name, options_of(config)[name]) for name in stored_options(config)]
     kinds = [(n, str | None if o.kind is Any else Annotated[o.kind, o.meta]) for n, o in options]
-    fields: list[Any] = [("format", int), ("game", str), ("survey", int)]
-    fields += [*kinds, ("given", list[str]), ("digests", dict[str, str])]
+    fields: list[Any] = [("format", int), ("game", str), ("survey", int), *kinds]
+    fields += [("given", list[str]), ("digests", dict[str, str])]
     fields += [("versions", dict[str, str], {}), ("machine", dict[str, str], {})]  # for the record
     return msgspec.defstruct(f"{config.method} settings", fields, frozen=True, kw_only=True)
 
