@@ -89,6 +89,11 @@ def other_hands_in(game: Game) -> slice:
     return slice(first, first + (game.num_players - 1) * len(game.items) * (not game.has_secrets))
 
 
+def spent_items(game: Game) -> list[tuple[int, ...]]:
+    """For each action, those that it takes from the hand."""
+    return [game._spent_by(action) for action in range(game.num_actions)]
+
+
 def symmetries_of(game: Game) -> Iterator[tuple[BoardSymmetry, Images]]:
     """Those that leave the rules as they are, each with the images of actions and observations."""
     return game._symmetries()

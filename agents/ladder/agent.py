@@ -7,7 +7,7 @@ game. Rated games begin after such turns.
 from typing import Any
 
 from cornered.agents.ladder.levels import FrozenNetwork, ladder_of, ladders
-from cornered.agents.net.agent import Net
+from cornered.agents.net.agent import Constants, Net
 from cornered.agents.net.search import expand_all
 from cornered.agents.network.weights import Weights, included_weights
 from cornered.agents.search.reuse import NEXT_ACTION
@@ -22,7 +22,7 @@ class Ladder(Net):
     _expand, _nodes_a_slot = expand_all, 48
 
     def __init__(self, *, level: int) -> None:
-        super().__init__(sims=0, mb=_MB, quantised=False)
+        super().__init__(sims=0, mb=_MB, quantised=False, belief=False)
         most = max(len(ladder.levels) for ladder in ladders().values())
         self._level, self._reuse = whole("level", level, 1, most), NEXT_ACTION
 
@@ -37,9 +37,9 @@ class Ladder(Net):
             raise damaged(weights.path, "it is not the network that the ladder was rated with")
         return weights
 
-    def _constants(self, game: Game) -> tuple[float, float]:
+    def _constants(self, game: Game) -> Constants:
         network = _network_of(game)
-        return network.c, network.blend
+        return Constants(network.c, blend=network.blend)
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         levels = ladder_of(game).levels

@@ -4,11 +4,19 @@ import threading
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cornered.agents.net import callback
+from cornered.agents.net.belief import (
+    Belief,
+    can_infer,
+    catch_up,
+    chances_of_hands,
+    determinize_by_belief,
+    new_belief,
+)
 from cornered.agents.net.callback import Evaluate, find_evaluate
 from cornered.agents.net.search import (
     NetNode,
@@ -19,7 +27,6 @@ from cornered.agents.net.search import (
     search_fields,
     select_by_puct,
 )
-from cornered.agents.network.layout import latest_survey
 from cornered.agents.network.model import Network, new_eval_cache
 from cornered.agents.network.module import AnyWeights, read_any_weights
 from cornered.agents.network.weights import Weights, trained_weights
@@ -31,34 +38,34 @@ from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
 from cornered.engine.inputs import FEATURES, checked_inputs
+from cornered.engine.players.compiled import ANALYSE, choices_in
+from cornered.engine.redealing import views_so_far
 from cornered.engine.util.checks import flag, real, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View
 
-# `c` and `blend`, by game and survey. The first survey of TrapMove needs the help of playouts.
-_NETWORK_ALONE = 0.7, 0.0
-_CONSTANTS = {("trapmove", 1): (1.0, 0.5), ("trapmove", 2): (0.5, 0.0)}
-_C_FACTORS = (
-    1,
-    0.6,
-    0.8,
-    0.5,
-    0.7,
-    0.9,
-)  # for each thread; a tree that explores more only dilutes the others
+
+class Constants(NamedTuple):
+    c: float
+    temperature: float = 1
+    blend: float = 0
+
+
+_RANGES = {"c": (0, 100), "temperature": (1, 100), "blend": (0, 1)}
+_TUNED = Constants(0.35, temperature=1.5)
+_FOR_A_USERS_NETWORK = Constants(0.7)
+_WITH_PLAYOUTS = Constants(1.0, blend=0.5)  # which the first survey of TrapMove needs
+# For each thread. A tree that explores more only dilutes the others.
+_C_FACTORS = 1, 0.6, 0.8, 0.5, 0.7, 0.9
 _LEAVES, _MOST_LEAVES = 8, 4096
-
-
-def _unless_auto(name: str, value: float | str, most: float) -> float | None:
-    return None if is_auto(value) else real(name, value, 0, most)
 
 
 class Net(TreeSearcher):
     """The agent `net`. A subclass may replace its kernels: see docs/reference/search.md."""
 
     Node = NetNode
-    select, evaluate = select_by_puct, evaluate_by_network
+    determinize, select, evaluate = determinize_by_belief, select_by_puct, evaluate_by_network
     _expand, _is_leaf, _open_root = expand_best_first, is_unevaluated, evaluate_root
 
     _nodes_a_slot = 12
@@ -72,7 +79,9 @@ class Net(TreeSearcher):
         sims: int | None = None,
         ms: float | None = None,
         c: float | str = AUTO,
+        temperature: float | str = AUTO,
         blend: float | str = AUTO,
+        belief: bool = True,
         mb: float = 256,
         sample: float = 0,
         evaluate: Evaluate | str | None = None,
@@ -87,7 +96,9 @@ class Net(TreeSearcher):
         super().__init__(None if is_raw else sims, ms, mb, sample, threads)
         if is_raw:
             self._most_work, self._has_budget = 0, True
-        self._c, self._blend = _unless_auto("c", c, 100), _unless_auto("blend", blend, 1)
+        given = {"c": c, "temperature": temperature, "blend": blend}
+        self._given = {k: real(k, v, *_RANGES[k]) for k, v in given.items() if not is_auto(v)}
+        self._belief = flag("belief", belief)
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
         self._reuse = GAME if flag("reuse", reuse) and not is_raw else NEVER
         self._leaves = _LEAVES if leaves is None else whole("leaves", leaves, 1, _MOST_LEAVES)
@@ -117,7 +128,7 @@ class Net(TreeSearcher):
         self._is_called = self._is_module or self._evaluate is not None  # from Python
         self._needs_python |= self._is_called
         self._inputs = FEATURES if self._is_module else self._inputs
-        if self._is_called and (self._blend or self._transfer):
+        if self._is_called and (self._given.get("blend") or self._transfer):
             raise CorneredError("blend and transfer are only for Cornered's own network")
         if self._is_called and type(self).evaluate is not Net.evaluate:
             raise CorneredError(
@@ -132,17 +143,35 @@ class Net(TreeSearcher):
 
     def auto_options(self, game: Game) -> dict[str, Any]:
         """What `auto` stands for in this game."""
-        return dict(zip(("c", "blend"), self._constants(game), strict=True))
+        return self._constants(game)._asdict()
+
+    def beliefs(self, view: View) -> dict[int, dict[tuple[str, ...], float]]:
+        """For each seat whose hand is hidden, the probability of each hand, the likeliest first.
+
+        It depends on the view alone, whose seat must be to act, and it changes nothing.
+        """
+        choices_in(view)
+        if not view.game.has_secrets:
+            return {}
+        if self._is_called or not can_infer(view.game):
+            raise CorneredError(
+                "beliefs are only for Cornered's own network, in Bright and TrapMove"
+            )
+        with self._lock:
+            self.prepare(view.game)
+            belief = new_belief(view.game, self._work.network)
+            catch_up(belief, views_so_far(view))
+        return chances_of_hands(belief, view.game)
 
     def _weights_for(self, game: Game) -> Weights:
         assert isinstance(self._weights, Weights | None)
         return self._weights or trained_weights(game, self._transfer)
 
-    def _constants(self, game: Game) -> tuple[float, float]:
-        survey = latest_survey(game) * self._is_module
-        survey = survey if self._is_called else self._weights_for(game).header.survey
-        c, blend = _CONSTANTS.get((game.name, survey), _NETWORK_ALONE)
-        return c if self._c is None else self._c, blend if self._blend is None else self._blend
+    def _constants(self, game: Game) -> Constants:
+        usual = _FOR_A_USERS_NETWORK if self._is_called and not self._is_module else _TUNED
+        if not self._is_called and game.name == "trapmove":
+            usual = _WITH_PLAYOUTS if self._weights_for(game).header.survey == 1 else usual
+        return usual._replace(**self._given)
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         network: Any
@@ -159,10 +188,30 @@ class Net(TreeSearcher):
             cache = partial(callback.new_logit_cache, game)
         a_slot = sum(each[:1].nbytes for each in cache(1)._asdict().values()) + 16  # with its key
         slots = max(2, size // (a_slot + self._nodes_a_slot * self.Node.dtype.itemsize))
-        c, blend = self._constants(game)
+        constants = self._constants(game)._asdict()
         ranks_root = sims > 0 and self._expand is expand_best_first
-        fields = search_fields(network, cache, slots, sims, c=c, blend=blend, ranks_root=ranks_root)
+        fields = search_fields(network, cache, slots, sims, **constants, ranks_root=ranks_root)
         return fields | {"nodes": slots * self._nodes_a_slot, "leaves": rows}
+
+    def _workspace(self, game: Game, copies: int = 1, threads: int = 1) -> Search:
+        search = super()._workspace(game, copies, threads)
+        if self._belief and search.limit and not self._is_called and can_infer(game):
+            return search._replace(belief=new_belief(game, search.network, copies))
+        return search
+
+    def _shared_copy(self, game: Game) -> Self:
+        copy = super()._shared_copy(game)
+        if isinstance(self._work.belief, Belief):
+            own = [each._replace(belief=new_belief(game, each.network)) for each in self._searches]
+            vars(copy).update(_searches=own, _work=own[0])
+        return copy
+
+    def _begin(self, view: View, steps: int) -> int:
+        if steps & ANALYSE and isinstance(self._work.belief, Belief):
+            views = views_so_far(view)
+            for search in self._searches:
+                catch_up(search.belief, views)
+        return super()._begin(view, steps)
 
     def _load(self, game: Game) -> None:
         super()._load(game)

@@ -71,12 +71,14 @@ def search_fields(
     sims: int,
     c: float,
     blend: float = 0,
+    temperature: float = 1,
     ranks_root: bool = False,
 ) -> dict[str, Any]:
     """Those of a `Search` with this network. `cache(slots)` makes its cache."""
     entries = 1 << min(8 * sims, slots, _MOST_ENTRIES).bit_length()
     table, keys = np.zeros(entries, np.int32), np.zeros(slots, np.uint64)
     settings = {"c": np.float32(c), "ranks_root": ranks_root, "table": table, "keys": keys}
+    settings["sharpness"] = np.float32(1 / temperature)
     settings["playouts"] = Playouts(float(blend)) if blend else Struct()
     return {"network": network, "cache": cache(slots), "slots": slots, "settings": settings}
 
@@ -194,17 +196,19 @@ def evaluate_root(root: NetNode, search: Search) -> None:
 
 @routine
 def expand_root(search: Search) -> None:
-    """Give it all its children, with their probabilities as guesses."""
+    """Give it all its children, with the policy's probabilities as guesses."""
     root, total = root_of(search), 0.0
     if not search.settings.ranks_root or (root.children and not root.total_prior):
         list_all(root, search, search.seen)
     elif root.is_partial or not root.children:
         root.legal_key = _legal_key(search, search.seen)
         _add_best_children(root, search, search.seen, MAX_ACTIONS)
+    temperature = 1 / search.settings.sharpness
     for child in search.nodes[children_of(root)]:
-        total += child.prior
+        child.guess = child.prior if temperature == 1 else child.prior**temperature
+        total += child.guess
     for child in search.nodes[children_of(root)]:
-        child.guess = child.prior / total
+        child.guess /= total
     prepare_root(search.root, search)
 
 
@@ -231,7 +235,7 @@ def _give_priors(node: NetNode, search: Search, count: int) -> bool:
     new = 0
     for place in range(count):
         if available(search, place).prior == 0:
-            available(search, place).prior = math.exp(logits[new])
+            available(search, place).prior = math.exp(logits[new] * search.settings.sharpness)
             new += 1
     return True
 
@@ -294,6 +298,7 @@ def _add_best_children(node: NetNode, search: Search, state: BaseState, most: in
     if not find_logits(search.network, search, node, actions[:count], logits):
         return False
     for place in range(count):
+        logits[place] *= search.settings.sharpness
         ranks[place] = np.int32(logits[place] * _LEVELS_A_NAT) << _PLACE_BITS | _LAST_PLACE - place
     wanted, rank, total = min(count, most), ~_NO_RANK, 0.0
     for child in range(wanted):

@@ -6,7 +6,7 @@ from cornered.agents.search.budget import MOST_WORK
 from cornered.agents.search.mcts_solver import proven_share
 from cornered.agents.search.reuse import keep_tree, note_choice
 from cornered.agents.search.searcher import must_search
-from cornered.agents.search.simulation import open_root, start_counting
+from cornered.agents.search.simulation import follow_game, open_root, start_counting
 from cornered.agents.search.tree import UNPROVEN, Search, add_root, children_of, root_of
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
@@ -22,6 +22,8 @@ def begin_search(search: Search, agent: AgentState, history: ActionHistory) -> i
     seed, count = agent.rng.counter, search.choice.count
     if search.seen.turn < search.random_turns and not search.choice.is_analysis:
         return int(search.legal[derive_word(seed, NONE, count, NONE) % unsigned(count)])
+    is_new = agent.turns == 0 and not search.choice.is_analysis  # for which Python has caught up
+    follow_game(search.belief, agent.number, is_new, search.seen, history)
     if not must_search(search, agent, history):
         return int(search.legal[0])
     if not keep_tree(search.reuse, search, agent, history):

@@ -87,6 +87,11 @@ def open_root(root: Node, search: Search) -> None:
     """What the root needs before the first simulation."""
 
 
+@kernel
+def follow_game(belief: Any, copy: int, is_new: bool, seen: BaseState, history: Any) -> None:
+    """Called at each decision of a copy of the agent. The belief's class picks the version."""
+
+
 # The class of `search.root` picks the versions of the next three.
 
 

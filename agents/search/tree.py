@@ -117,6 +117,7 @@ class Search(Workspace):
     slots: int
     network: Any
     cache: Any
+    belief: Any
 
 
 def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Search:
@@ -124,7 +125,7 @@ def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Searc
     progress, actions = Progress.new(), game.num_actions
     fields["settings"] = Struct(**fields["settings"])
     defaults: dict[str, Any] = {
-        **dict.fromkeys(["root", "reuse", "network", "cache"], Struct()),
+        **dict.fromkeys(["root", "reuse", "network", "cache", "belief"], Struct()),
         **{"solver": True, "sample": 0.0, "random_turns": 0, "thread": 0, "stream": NONE},
         **{"leaves": 1, "slots": 0, "stats": RootStats.array(actions)},
     }

@@ -36,6 +36,12 @@ def deck_count(rules: BaseRules, state: CardState, item: int) -> int:
 
 
 @kernel
+def hand_size(state: CardState, seat: int) -> int:
+    hand = state.hands[unsigned(seat)]
+    return int(hand[0] != NO_CARD) + int(hand[1] != NO_CARD) + int(hand[2] != NO_CARD)
+
+
+@kernel
 def count_kinds(state: CardState, kinds: int) -> int:
     """How many different cards the deck has."""
     found = 0

@@ -20,6 +20,8 @@ from cornered.engine.players.compiled import (
     CompiledAgent,
     action_at,
     decide,
+    new_history,
+    note_actions,
     reset,
 )
 from cornered.engine.state import State
@@ -49,6 +51,7 @@ class Table(Struct):
     rules: Array
     state: Array
     progress: Progress
+    opening: ActionHistory  # before the agents take over
     clock: int
     # By seat.
     seeds: Array
@@ -70,7 +73,8 @@ def play_on(
     if is_new:
         assign(state, record_in(start))
         assign(progress.rng, record_in(rng))
-        history.length, progress.turn = 0, -1
+        assign(history, table.opening)
+        progress.turn = -1
         for seat in range(rules.players):
             reset(agents[seat], 0, state, history, table.seeds[seat])
             table.turns[seat], table.seconds[seat] = 0, 0.0
@@ -116,11 +120,12 @@ class Autoplayer:
     _start: State | None = None  # the games of a deal share one
 
     def __init__(self, game: Game) -> None:
-        seats = game.num_players
+        seats, self._history = game.num_players, new_history()
         self._table = Table(
             rules=game._rules,
             state=copy_of(game._start),
             progress=Progress.new(),
+            opening=self._history.view(ActionHistory.dtype)[0],
             clock=CLOCK,
             seeds=np.zeros(seats, np.uint64),
             turns=np.zeros(seats, np.int64),
@@ -144,6 +149,7 @@ class Autoplayer:
         if start is not self._start:
             self._start, self._deal = start, start.draws
             self._opening = [self._action_names[action] for _, action in start._history]
+            note_actions(self._history, start._history, 0, len(start._history))
         table, seated = self._table, (*agents, *agents)[:MAX_SEATS]
         table.seeds[:] = seeds
         actions, draws, is_new, has_ended = self._opening.copy(), self._deal.copy(), True, False

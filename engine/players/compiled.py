@@ -8,7 +8,6 @@ table, so a copy always plays its whole turn before another begins.
 
 import itertools
 import struct
-import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -47,6 +46,18 @@ class ActionHistory(Record):
 
 _set_length: Any = struct.Struct("q").pack_into
 _FIRST_ACTION = 4  # in a history that is seen as int16
+
+
+def new_history() -> Array:
+    """An `ActionHistory` as int16, since Python writes a record slowly."""
+    return np.zeros(ActionHistory.dtype.itemsize // 2, np.int16)
+
+
+def note_actions(history: Array, played: list[tuple[int, int]], noted: int, end: int) -> None:
+    """Bring it from one length to the other, with these seats and actions."""
+    for place in range(max(noted, end - HISTORY_LENGTH), end):
+        history[_FIRST_ACTION + place % HISTORY_LENGTH] = played[place][1]
+    _set_length(history, 0, end)
 
 
 class AgentState(Record):
@@ -157,8 +168,7 @@ class BuiltInAgent(ABC):
         words = np.zeros(AgentState.dtype.itemsize // 8, np.uint64)
         words[:2] = self._number, derive_seed(seed)
         self._state = np.frombuffer(words, AgentState.dtype)
-        self._history = np.zeros(ActionHistory.dtype.itemsize // 2, np.int16)  # a record is slow
-        self._noted = sys.maxsize  # actions; a first search needs none of them
+        self._history, self._noted = new_history(), 0
 
     def prepare(self, game: Game) -> None:
         """Compile and allocate now. Otherwise the first action does, before its clock starts."""
@@ -186,11 +196,8 @@ class BuiltInAgent(ABC):
 
     def _note_history(self, view: View) -> None:
         """Add the actions since the last view."""
-        history, end = self._history, view._history_seen
-        for place in range(max(self._noted, end - HISTORY_LENGTH), end):
-            history[_FIRST_ACTION + place % HISTORY_LENGTH] = view._history[place][1]
-        _set_length(history, 0, end)
-        self._noted = end
+        note_actions(self._history, view._history, self._noted, view._history_seen)
+        self._noted = view._history_seen
 
     def _shared_copy(self, game: Game) -> Self:
         """A copy for play from Python, which shares this agent's workspace."""

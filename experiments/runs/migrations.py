@@ -15,6 +15,7 @@ MAX_JSON_LENGTH = 256_000_000
 
 # The options that are newer than a released training run, with the values that it had.
 _RECYCLING = {"recycling_interval": 0, "recycling_scale": 0.3}
+_BEFORE_GROWTH = {"sims_growth": 0, "peek": False}
 _TRAINING = {
     **_RECYCLING,
     **{"survey": 1, "given": [], "digests": {}, "init": None, "model": None, "loss": None},
@@ -31,6 +32,7 @@ _TRAINING = {
     "ladder": False,
 }
 _SELFPLAY = {
+    **_BEFORE_GROWTH,
     **{"averaging": 0.04, "z_loss": 0.0001, "leaf_share": 0.75, "sims_an_action": 8},
     **{"mcts_games": 0.0, "mcts_turns": 50, "mcts_sims": 100, "window_share": 0.5},
     **{"chunk": 1024, "least_window": 4, "slowing_rounds": 25, "evaluation_sims": 32},
@@ -78,7 +80,8 @@ _UPGRADES: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     ("ppo settings", 4): lambda old: _RECYCLING | old,
     ("selfplay settings", 1): _selfplay,
     ("selfplay settings", 2): _selfplay,
-    ("selfplay settings", 3): lambda old: _RECYCLING | old,
+    ("selfplay settings", 3): lambda old: _RECYCLING | _BEFORE_GROWTH | old,
+    ("selfplay settings", 4): lambda old: _BEFORE_GROWTH | old,
     ("Summary", 1): dict,  # its wins, ties and losses are None, and so are counted from the games
     ("SavedGame", 1): dict,
     ("SavedGame", 2): dict,

@@ -21,6 +21,7 @@ from support.searching import (
     seeded_agent,
     thoughts,
     to_act,
+    twin_of,
 )
 
 MY_UCT = ROOT / "examples" / "my_uct.py"
@@ -69,7 +70,7 @@ def test_no_peeking(spec, game):
         rules = load_game(game, players=players)
         agent = make_agent(spec, **{"evaluate": Guesser(rules)} if spec == OWN_NETWORK else {})
         for seed, state in enumerate(positions(rules, 6)):
-            twin = to_act(state).sample(seed)  # other hands, and other draws to come
+            twin = twin_of(state, seed)
             differing += twin.position() != state.position()
             results = []
             for scenario in (state, twin):

@@ -27,6 +27,7 @@ from support.searching import (
     seeded_agent,
     thoughts,
     to_act,
+    twin_of,
 )
 from support.variety import GAMES, games
 
@@ -70,7 +71,7 @@ def test_no_peeking(name, players):
     agent = seeded_agent("net:sims=50,mb=2")
     for seed, state in enumerate(positions(load_game(name, players=players), 8)):
         results = []
-        for scenario in (state, to_act(state).sample(seed)):
+        for scenario in (state, twin_of(state, seed)):
             agent.reset(seed)
             results.append((agent.act(to_act(scenario)), thoughts(agent.analysis)))
         assert results[0] == results[1]
@@ -159,9 +160,8 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
 def test_stored_weights_still_mean_the_same(sample):
     """This fails if a survey or the network's layout changes, which needs a new version."""
     for case in json.loads((SAMPLES / f"{sample}.json").read_text()):
-        agent = seeded_agent(
-            "net", path=SAMPLES / f"{sample}.safetensors", sims=1, blend=0, mb=1, quantised=False
-        )
+        options = {"sims": 1, "blend": 0, "mb": 1, "quantised": False, "belief": False}
+        agent = seeded_agent("net", path=SAMPLES / f"{sample}.safetensors", **options)
         state = load_game(case["game"]).from_position(case["position"])
         agent.act(to_act(state))
         assert agent.analysis.action == case["action"]

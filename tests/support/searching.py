@@ -4,6 +4,7 @@ import random
 
 from cornered.agents import make_agent
 from cornered.engine import load_game
+from cornered.engine.redealing import apply_number, redealt
 
 SMALL_GAMES = [
     "brainy:size=4,max_turns=30",
@@ -44,6 +45,14 @@ def positions(game, count, *, last=None):
         states = [state for state in random_game(game, seed) if len(state.legal_actions()) > 1]
         if states:
             yield random.Random(seed).choice(states[-last:] if last else states)
+
+
+def twin_of(state, seed):
+    """The same game to the seat to act, with other hands for the others, and other draws to come."""
+    twin, seat = state.game.new_state(seed + 1000, draw=False), state.player
+    for number in redealt(state.game, state._events([seat]), seat, random.Random(seed)):
+        apply_number(twin, number)
+    return twin
 
 
 def play_turn(agent, state):

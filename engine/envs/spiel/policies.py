@@ -11,11 +11,11 @@ from open_spiel.python.policy import Policy
 
 from cornered.engine.envs.opponents import originals_of
 from cornered.engine.envs.spiel.game import SpielGame, spiel_game
-from cornered.engine.envs.spiel.redealing import redealt
 from cornered.engine.envs.spiel.state import replayed
 from cornered.engine.events import Event
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Adapter
+from cornered.engine.redealing import redealt
 from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.view import View

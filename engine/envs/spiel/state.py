@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import pyspiel
 
 from cornered.engine.envs.spiel.observers import no_information_state_tensor
-from cornered.engine.envs.spiel.redealing import apply_number, first_state, redealt
+from cornered.engine.redealing import apply_number, first_state, redealt
 from cornered.engine.state import State
 from cornered.engine.util.checks import whole
 from cornered.engine.util.seeds import derive_seed

@@ -9,13 +9,14 @@ from cornered.experiments.runs.config import about
 from cornered.experiments.tournament.config import MAX_WORKERS
 from cornered.experiments.training.config import TrainingConfig
 
+MAX_SIMS = 4096
 MAX_BUFFER = 2**23  # decisions
 
 
 # fmt: off
 class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     method, is_rated = "selfplay", True
-    settings_file = "selfplay.json", 4
+    settings_file = "selfplay.json", 5
     not_stored = (*TrainingConfig.not_stored, "rounds", "workers", "cluster")
     defaults: ClassVar[dict[str, dict[str, Any]]] = {
         "": {
@@ -35,7 +36,8 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
         "In a round: a multiple of --chunk.", 16, 2**17)] = 8192
     chunk: Annotated[int, about(
         "Decisions that are played one after another. The last game is cut.", 16, 2**17)] = 1024
-    sims: Annotated[int, about("Simulations a decision, at most.", 2, 4096)] = 16
+    sims: Annotated[int, about("Simulations a decision at first, at most.", 2, MAX_SIMS)] = 16
+    sims_growth: Annotated[float, about("What each round adds to --sims.", 0, 100)] = 0.0
     sims_an_action: Annotated[int, about(
         "At most so many for each legal action.", 1, 4096)] = 8
     considered: Annotated[int, about(
@@ -43,6 +45,8 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     sharpness: Annotated[float, about(
         "How much a logit of the target rises between a loss and a win.", 0, 1000)] = 400.0
     c: Annotated[float, about("PUCT's exploration constant, below the root.", 0, 100)] = 0.4
+    peek: Annotated[bool, about(
+        "Let the search see every hand. The network never does.")] = False
     exploration: Annotated[float, about(
         "The chance of a random action, where nothing is hidden.", 0, 1)] = 0.02
     mcts_games: Annotated[float, about(
@@ -71,6 +75,9 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
         multiple("decisions", self.decisions, self.chunk, 2**17)
         if (size := self.window * self.decisions) > MAX_BUFFER:
             raise CorneredError(f"window × decisions must be at most {MAX_BUFFER:,}, not {size:,}")
+
+    def sims_in(self, round_: int) -> int:
+        return min(self.sims + int(self.sims_growth * round_), MAX_SIMS)
 
     @property
     def most_steps(self) -> int | None:

@@ -88,7 +88,7 @@ def play_chunks(
 ) -> Array:
     """Their decisions. Each chunk has a random stream of its own, whichever worker plays it."""
     stop = np.zeros(1, np.bool_) if stop is None else stop
-    chunks = [_new_chunk(game, config, player, stop) for _ in numbers]
+    chunks = [_new_chunk(game, config, player, config.sims_in(round_), stop) for _ in numbers]
     for number, chunk in zip(numbers, chunks, strict=True):
         chunk.search.rng.counter = derive_seed(config.seed, "selfplay", round_, number)
     play = play_games.bind(chunks[0])
@@ -99,9 +99,9 @@ def play_chunks(
 
 
 def _new_chunk(
-    game: Game, config: SelfplayConfig, player: Network | ModuleEvaluator, stop: Array
+    game: Game, config: SelfplayConfig, player: Network | ModuleEvaluator, sims: int, stop: Array
 ) -> Chunk:
-    sims, leaves = config.sims, 1
+    leaves = 1
     network: Any
     if isinstance(player, Network):
         network = player.copy()
@@ -116,7 +116,7 @@ def _new_chunk(
     # If it never plays, a stand-in costs no compiling.
     agent = Mcts(sims=config.mcts_sims, mb=1, reuse=False) if config.mcts_games else None
     mcts: Any = compiled.compile_agent(agent, game, 1)
-    names = "opening_turns", "mcts_games", "mcts_turns", "td_lambda"
+    names = "opening_turns", "mcts_games", "mcts_turns", "td_lambda", "peek"
     search = new_search(game, node_type(Net), nodes, limit=sims, root=root, leaves=leaves, **fields)
     return Chunk(
         search=search,
@@ -171,7 +171,8 @@ def _begin_decision(chunk: Chunk) -> None:
         _begin_game(chunk)
     place.is_searching = True
     assign(search.seen, chunk.state)
-    hide(search.rules, search.seen, chunk.state.player)
+    if not chunk.config.peek:
+        hide(search.rules, search.seen, chunk.state.player)
     clear_tree(search)
     start_counting(search)
     open_root(root_of(search), search)

@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cornered.engine.events import UNSEEN, Event
+from cornered.engine.events import FROM_POSITION, UNSEEN, Event
 from cornered.engine.game import Game
 from cornered.engine.state import State
 from cornered.engine.util.checks import whole
+from cornered.engine.view import View
 
 
 class _Spending(NamedTuple):
@@ -40,15 +41,35 @@ def apply_number(state: State, number: int) -> None:
 
 def redealt(game: Game, seen: list[Event], seat: int, rng: random.Random) -> list[int]:
     """The actions and draws of a game of which the seat would have seen just the same."""
+    return _redeal(game, seen, seat, rng)[0]
+
+
+def views_so_far(view: View) -> list[View]:
+    """The seat's view at each of its earlier decisions, as far as they are known, and this one."""
+    if view._notices[:1] == [FROM_POSITION]:
+        return [view]
+    return [*_redeal(view.game, view._events(), view.seat, random.Random(0))[1], view]
+
+
+def _redeal(
+    game: Game, seen: list[Event], seat: int, rng: random.Random
+) -> tuple[list[int], list[View]]:
     while True:
-        draws = _Dealer(game, seen, seat, rng).deal()
-        numbers = [draws.get(time, e.number) for time, e in enumerate(seen) if e.kind != "shows"]
-        state = first_state(game)
-        for number in numbers:
-            apply_number(state, number)
-        # In TrapMove a new hand may leave the seat to act without a move, which all would see.
+        draws, state = _Dealer(game, seen, seat, rng).deal(), first_state(game)
+        numbers, views = [], []
+        for time, event in enumerate(seen):
+            if event.kind == "acts" and event.seat == seat:
+                views.append(state.view(seat))
+            # In TrapMove a new hand may leave the seat to act without a move, which all would see.
+            if event.kind != "shows" and state.player != event.seat:
+                break
+            if event.kind == "resigns":
+                state.resign(draw=not game.has_chance)
+            elif event.kind != "shows":
+                numbers.append(draws.get(time, event.number))
+                apply_number(state, numbers[-1])
         if state._events([seat]) == seen:
-            return numbers
+            return numbers, views
 
 
 class _Dealer:
