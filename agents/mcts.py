@@ -34,11 +34,12 @@ from cornered.engine.util.checks import flag, real, whole
 
 # Random walls say little about Got 'Em!, so there a leaf is evaluated at once. TrapMove is a race
 # to last longest, which playouts evaluate well; they also suit a game that has no evaluation.
-_PLAYOUTS = {"c": 1.3, "temperature": 0.3, "cutoff": None, "blend": 0.5}
+_PLAYOUTS = {"c": 1.3, "bias": 3, "temperature": 0.3, "cutoff": None, "blend": 0.5}
 _BY_GAME: dict[str, dict[str, Any]] = {
-    "brainy": {"c": 0.22, "temperature": 0.1, "cutoff": 0, "blend": 0},
-    "bright": {"c": 0.35, "temperature": 0.1, "cutoff": 0, "blend": 0},
+    "brainy": {"c": 0.22, "bias": 3, "temperature": 0.1, "cutoff": 0, "blend": 0},
+    "bright": {"c": 0.35, "bias": 3, "temperature": 0.1, "cutoff": 0, "blend": 0},
 }
+_FOR_TWO = {"bright": {"c": 1.26, "bias": 18, "temperature": 0.03}}  # no better for more players
 _ONE = np.float32(1)
 
 
@@ -149,7 +150,7 @@ class Mcts(TreeSearcher):
         mb: float = 256,
         threads: int = 1,
         c: float | str = AUTO,
-        bias: float = 3,
+        bias: float | str = AUTO,
         temperature: float | str = AUTO,
         rave: float = 0,
         cutoff: int | str | None = AUTO,
@@ -164,21 +165,22 @@ class Mcts(TreeSearcher):
         self._solver = flag("solver", solver)
         self._tuning = {"c": c, "temperature": temperature, "cutoff": cutoff, "blend": blend}
         self._tuning |= {"bias": bias, "rave": rave, "samples": samples}
-        self._settings_for("")  # so that a bad value is refused now
+        self._settings_for(_PLAYOUTS)  # so that a bad value is refused now
 
     def auto_options(self, game: Game) -> dict[str, Any]:
         """What `auto` stands for in this game."""
-        return _BY_GAME.get(game.name, _PLAYOUTS).copy()
+        for_two = _FOR_TWO.get(game.name, {}) if game.num_players == 2 else {}
+        return _BY_GAME.get(game.name, _PLAYOUTS) | for_two
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
-        settings = self._settings_for(game.name)
+        settings = self._settings_for(self.auto_options(game))
         settings["was_played"] = np.zeros((game.num_players, game.num_actions), np.bool_)
         own = {"settings": settings, "solver": self._solver, "stream": 0}
         return super()._fields(game, size) | own
 
-    def _settings_for(self, game_name: str) -> dict[str, Any]:
+    def _settings_for(self, defaults: dict[str, Any]) -> dict[str, Any]:
         """The given options, checked, with each AUTO filled in."""
-        given, defaults = self._tuning, _BY_GAME.get(game_name, _PLAYOUTS)
+        given = self._tuning
         options = given | {name: value for name, value in defaults.items() if is_auto(given[name])}
         ranges = {"c": (0, 100), "temperature": (0.02, 100), "blend": (0, 1)}
         ranges |= {"bias": (0, 10**6), "rave": (0, 10**6)}

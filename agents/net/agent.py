@@ -68,7 +68,7 @@ class Net(TreeSearcher):
     determinize, select, evaluate = determinize_by_belief, select_by_puct, evaluate_by_network
     _expand, _is_leaf, _open_root = expand_best_first, is_unevaluated, evaluate_root
 
-    _nodes_a_slot = 12
+    _nodes_a_slot, _stretches_time = 12, True
     _network: tuple[Game, Network] | None = None
 
     def __init__(

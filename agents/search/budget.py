@@ -7,6 +7,7 @@ slices are cut changes nothing, and so a simulation or node limit is repeatable 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _USUAL_TURNS = {"brainy": 40, "bright": 64, "trapmove": 80}  # of all seats, in 
 _LEAST_TURNS_LEFT = 10  # of one seat
 _RESERVE = 0.15  # seconds of the bank, since the system may pause any process
 _TURNS_IN_RESERVE = 50
+# An action's time, as a multiple of the planned one, if it follows how settled the root is.
+_LEAST_STRETCH, _STRETCH_BY_DOUBT, _MOST_STRETCH = 0.3, 2.5, 2.2
 
 _LONGEST_SLICE = 0.05
 _MOST_BYTES_A_SECOND = 3e9  # above the fastest that a tree grows
@@ -62,6 +65,23 @@ def seconds_for_turn(view: View, bank: float) -> float:
     turns_left = max((usual - view.turn) / game.num_players, _LEAST_TURNS_LEFT)
     planned = view.increment() + (bank - _RESERVE) / turns_left
     return max(min(planned, bank - _RESERVE), bank / _TURNS_IN_RESERVE)
+
+
+class TimePlan(NamedTuple):
+    """For one action on a bank, which can lend time and take it back."""
+
+    started: float
+    seconds: float
+
+    def longest(self, view: View, actions_left: int) -> float:
+        spare = ((view.time_left() or 0) - _RESERVE) / 2 / actions_left
+        return max(self.seconds, min(_MOST_STRETCH * self.seconds, spare))
+
+    def is_spent(self, visits: list[int]) -> bool:
+        """By the visits of the root's children."""
+        doubt = 1 - max(visits, default=0) / max(sum(visits), 1)
+        stretch = _LEAST_STRETCH + _STRETCH_BY_DOUBT * doubt
+        return perf_counter() - self.started > stretch * self.seconds
 
 
 class TurnClock:

@@ -7,6 +7,7 @@ from typing import Any
 from cornered.agents.search.analysis import Analysis
 from cornered.agents.search.budget import (
     MOST_WORK,
+    TimePlan,
     TurnClock,
     allocating,
     checked_seconds,
@@ -49,6 +50,8 @@ def must_search(work: Workspace, agent: AgentState, history: ActionHistory) -> b
 
 class Searcher(RemembersOptions, BuiltInAgent):
     _first_slice = 2
+    _stretches_time = False  # on a bank, by how settled the root is
+    _plan: TimePlan | None = None  # of the search at hand, if it does
 
     def __init__(self, ms: float | None, has_budget: bool) -> None:
         self._clock = None if ms is None else TurnClock(checked_seconds(ms))
@@ -72,12 +75,12 @@ class Searcher(RemembersOptions, BuiltInAgent):
             started = perf_counter()
             action, clock = self._begin(view, BEGIN), self._clock_for(view)
             if action == UNDECIDED:
-                deadline = None if clock is None else started + self._allowance(clock, view)
+                deadline = None if clock is None else self._deadline(clock, view, started)
                 action = self._search(view, deadline)
                 self._seconds = perf_counter() - started
             self._previous = view
             if clock is not None:
-                clock.charge(perf_counter() - started)
+                clock.charge(self._plan.seconds if self._plan else perf_counter() - started)
             return action
 
     def analyse(self, view: View) -> Analysis:
@@ -109,7 +112,7 @@ class Searcher(RemembersOptions, BuiltInAgent):
             super()._load(game)
 
     def _begin(self, view: View, steps: int) -> int:
-        self._previous = self._seconds = None
+        self._previous = self._seconds = self._plan = None
         self._note_history(view)
         return self._step(self._work, view, steps)
 
@@ -148,10 +151,14 @@ class Searcher(RemembersOptions, BuiltInAgent):
             self._turn_clock.start_turn()
         return self._turn_clock
 
-    def _allowance(self, clock: TurnClock, view: View) -> float:
+    def _deadline(self, clock: TurnClock, view: View, started: float) -> float:
         steps, limit = int(self._work.choice["actions_left"]), view.time_left()
         allowance = clock.allowance(steps, self._eagerness(view))
-        return allowance if limit is None else min(allowance, 0.9 * limit / steps)
+        allowance = allowance if limit is None else min(allowance, 0.9 * limit / steps)
+        if self._stretches_time and clock is not self._clock:
+            self._plan = TimePlan(started, allowance)
+            return started + self._plan.longest(view, steps)
+        return started + allowance
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_previous": None, "_seconds": None}

@@ -153,6 +153,14 @@ class TreeSearcher(Searcher):
                 stop.set()
         return [self._step(search, view, FINISH) for search in self._searches][-1]
 
+    def _run(self, work: Search, view: View, amount: int) -> bool:
+        is_searched = super()._run(work, view, amount)
+        if is_searched or self._plan is None:
+            return is_searched
+        root = work.nodes[work.progress["root"]]  # type: ignore[index]
+        first = int(root["first_child"])
+        return self._plan.is_spent(work.nodes["visits"][first : first + root["children"]].tolist())
+
     def _grow(
         self,
         search: Search,

@@ -19,7 +19,7 @@ _NEVER_INHERITED = "seed", "init", "model", "loss"
 
 # fmt: off
 class TrainingConfig(Config, frozen=True, kw_only=True):
-    # Defaults that replace those below: for the method (""), a game, `conv`, and with `init`.
+    # Defaults that replace those below: for the method (""), a game, `conv`, or a given option.
     defaults: ClassVar[dict[str, dict[str, Any]]]
     # The options that do not decide what is learnt. A run's folder keeps all the others.
     not_stored: ClassVar[tuple[str, ...]] = (
@@ -152,8 +152,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
                 what = f"the network {network!r}" if network else "a model of your own"
                 raise CorneredError(f"{name} is not a setting of {what}")
         values: dict[str, Any] = {}
-        cases = "", "chance" * game.has_chance, game.name, network, "init" * ("init" in given)
-        for case in dict.fromkeys(cases):
+        for case in dict.fromkeys(["", "chance" * game.has_chance, game.name, network, *given]):
             values |= cls.defaults.get(str(case), {})
         config = cls(**values | chosen)
         if "minutes" not in given and config.most_steps:

@@ -57,6 +57,29 @@ def test_ms_is_for_a_whole_turn(clock, name, game):
     assert max(spent) > 0.015
 
 
+@pytest.mark.slow
+def test_on_a_bank_net_thinks_longer_where_its_root_is_unsettled(clock):
+    game, timings = load_game("trapmove"), []
+    agent, state = seeded_agent("net", mb=16), game.new_state(1)
+    while state.turn < 56:
+        view, before = state.view(state.player, bank=1), clock.now
+        planned = budget.seconds_for_turn(view, 1)
+        state.apply(agent.act(view))
+        if found := agent.analysis:
+            share = found.candidates[0].visits / found.nodes
+            timings.append((share, (clock.now - before) / planned))
+    settled, unsettled = ([t for share, t in timings if (share > 0.7) == e] for e in (True, False))
+    assert 0.29 < min(settled) < max(settled) < 1.3
+    assert 1.04 < min(unsettled) < max(unsettled) < 2.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("times", [{"bank": 0.2, "increment": 5}, {"bank": 99, "time_limit": 0.05}])
+def test_net_keeps_its_reserve_and_its_turn_limit_however_unsettled(clock, times):
+    seeded_agent("net", mb=16).act(load_game("trapmove").new_state(1).view(0, **times))
+    assert clock.now < 0.052
+
+
 @pytest.mark.parametrize("name", TIMED)
 def test_a_tournaments_limit_cuts_the_time_short(clock, name):
     seeded_agent(name, ms=5000).act(load_game("brainy").new_state().view(0, time_limit=0.05))

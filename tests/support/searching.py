@@ -48,7 +48,7 @@ def positions(game, count, *, last=None):
 
 
 def twin_of(state, seed):
-    """The same game to the seat to act, with other hands for the others, and other draws to come."""
+    """The same game to the seat to act, with other hidden hands and other draws to come."""
     twin, seat = state.game.new_state(seed + 1000, draw=False), state.player
     for number in redealt(state.game, state._events([seat]), seat, random.Random(seed)):
         apply_number(twin, number)

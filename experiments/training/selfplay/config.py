@@ -28,6 +28,8 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
         "chance": {"td_lambda": 0.92},
         # Left to themselves, its players stop attacking early, and then forget how to defend.
         "bright": {"mcts_games": 0.5},
+        "trapmove": {"peek": True, "td_lambda": 0.95},
+        "sims": {"sims_growth": 0.0},
     }
 
     rounds: Annotated[int, about(
@@ -37,7 +39,7 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
     chunk: Annotated[int, about(
         "Decisions that are played one after another. The last game is cut.", 16, 2**17)] = 1024
     sims: Annotated[int, about("Simulations a decision at first, at most.", 2, MAX_SIMS)] = 16
-    sims_growth: Annotated[float, about("What each round adds to --sims.", 0, 100)] = 0.0
+    sims_growth: Annotated[float, about("What each round adds to --sims.", 0, 100)] = 0.02
     sims_an_action: Annotated[int, about(
         "At most so many for each legal action.", 1, 4096)] = 8
     considered: Annotated[int, about(

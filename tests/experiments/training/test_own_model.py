@@ -367,8 +367,9 @@ def test_evaluations_are_chosen_and_change_nothing(train, tmp_path, monkeypatch)
     assert steps_of("two", evaluate=["greedy", "uct:sims=2"], evaluation_sims=3) == [0, 0, 6, 6]
 
 
-@pytest.mark.parametrize("has_recycling", [False, True])
-def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered, has_recycling):
+@pytest.mark.parametrize("selfplay_format", [3, 4, 5])
+def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered, selfplay_format):
+    has_recycling = selfplay_format > 3
     for name, game, model in (
         ("training-4", "tiny_trapmove", {"model": Mlp}),
         ("selfplay-3", "brainy:size=3", {}),
@@ -379,7 +380,7 @@ def test_the_stored_samples_of_the_latest_formats_play_and_go_on(cornered, has_r
         assert agent.act(state.view(0)) in state.legal_actions()
     if has_recycling:  # which only the settings files show
         shutil.copy(SAMPLES / "training-format-5.json", "training-4/training.json")
-        shutil.copy(SAMPLES / "selfplay-format-4.json", "selfplay-3/selfplay.json")
+        shutil.copy(SAMPLES / f"selfplay-format-{selfplay_format}.json", "selfplay-3/selfplay.json")
     curve = SELFPLAY("brainy:size=3", out="selfplay-3", width=64, blocks=2, rounds=3).curve()
     assert [row["rounds"] for row in curve] == [0, 2, 3]
     # A digest of code holds for one version of Python.

@@ -226,6 +226,23 @@ def test_mcts_takes_a_seat_and_cuts_only_its_own_returns():
     assert is_result.all(axis=1).mean() < 0.5
 
 
+def test_a_search_that_peeks_plays_other_games_only_where_hands_are_hidden():
+    def actions(game, peek):
+        return play_chunk(game, settings_of(game, peek=peek))["action"].tolist()
+
+    hidden, open_ = (load_game("trapmove:width=5,height=5", open_hands=e) for e in (False, True))
+    assert actions(hidden, True) != actions(hidden, False)
+    assert actions(open_, True) == actions(open_, False)
+
+
+def test_the_simulations_grow_with_the_rounds_unless_they_are_given():
+    game = load_game("brainy:size=4")
+    growing, fixed = (SelfplayConfig.of(game, given) for given in ({}, {"sims": 24}))
+    for round_, is_same in (399, False), (400, True), (450, False):
+        first, second = (play_chunk(game, config, round_) for config in (growing, fixed))
+        assert (first.tobytes() == second.tobytes()) == is_same
+
+
 def test_each_piece_has_a_stream_of_its_own():
     game = load_game("brainy:size=4")
     pieces = [(1, 0, 0), (1, 0, 0), (1, 0, 1), (1, 1, 0), (2, 0, 0)]
