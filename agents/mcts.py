@@ -43,6 +43,10 @@ _FOR_TWO = {"bright": {"c": 1.26, "bias": 18, "temperature": 0.03}}  # no better
 _ONE = np.float32(1)
 
 
+def constants_for_any_players(game: Game) -> dict[str, Any]:
+    return _BY_GAME.get(game.name, _PLAYOUTS).copy()
+
+
 class MctsNode(Node):
     amaf_visits: Int32  # simulations in which the seat played this action here or later
     amaf_average: Float32
@@ -170,7 +174,7 @@ class Mcts(TreeSearcher):
     def auto_options(self, game: Game) -> dict[str, Any]:
         """What `auto` stands for in this game."""
         for_two = _FOR_TWO.get(game.name, {}) if game.num_players == 2 else {}
-        return _BY_GAME.get(game.name, _PLAYOUTS) | for_two
+        return constants_for_any_players(game) | for_two
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         settings = self._settings_for(self.auto_options(game))

@@ -182,6 +182,10 @@ def diagram_of(state: State) -> list[str]:
 # `history` is a copy, whose cost grows with the game. These read only its end.
 
 
+def history_length(view: View) -> int:
+    return view._history_seen
+
+
 def last_action(state: State) -> int:
     return state._history[-1][1]
 

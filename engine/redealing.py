@@ -20,9 +20,9 @@ from cornered.engine.view import View
 class _Spending(NamedTuple):
     """An item that a hidden hand gave up."""
 
-    time: int  # an index of the log
     seat: int
     item: int
+    blanks: list[int]  # the times of all that were drawn since the spending before
 
 
 def first_state(game: Game) -> State:
@@ -79,6 +79,7 @@ class _Dealer:
         self._blanks: dict[int, int] = {}  # the pack of each, by its time
         self._spendings: list[_Spending] = []
         discards, left = Counter(dict(enumerate(game._start["deck"][0].tolist()))), 0
+        new: list[int] = []
         for time, event in enumerate(seen):
             discards.update(event.spent)
             if event.kind == "draws":
@@ -88,10 +89,13 @@ class _Dealer:
                 left -= 1
                 if event.number == UNSEEN:
                     self._blanks[time] = len(self._packs) - 1
+                    new.append(time)
                 else:
                     self._packs[-1][event.number] -= 1
             elif event.seat != seat:
-                self._spendings += [_Spending(time, event.seat, item) for item in event.spent]
+                for item in event.spent:
+                    self._spendings.append(_Spending(event.seat, item, new))
+                    new = []
 
     def deal(self) -> dict[int, int]:
         """The item of each hidden draw, by its time."""
@@ -106,17 +110,21 @@ class _Dealer:
         """Find a blank for each spending. A reshuffle can prove an early choice wrong."""
         draws: dict[int, int] = {}
         dead_ends: set[object] = set()
-        stack: list[Iterator[bool]] = []
+        stack: list[Iterator[list[int]]] = []
+        held: list[int] | None = []
         while len(stack) < len(self._spendings):
-            stack.append(self._choices(len(stack), draws, dead_ends))
-            while not next(stack[-1], False):
+            stack.append(self._choices(len(stack), held or [], draws, dead_ends))
+            while (held := next(stack[-1], None)) is None:
                 stack.pop()
         return draws
 
-    def _choices(self, index: int, draws: dict[int, int], dead_ends: set[object]) -> Iterator[bool]:
-        """Make each possible choice in turn, and take it back when resumed."""
-        now, seat, item = self._spendings[index]
-        held = [time for time in self._blanks if time < now and time not in draws]
+    def _choices(
+        self, index: int, held: list[int], draws: dict[int, int], dead_ends: set[object]
+    ) -> Iterator[list[int]]:
+        """Make each possible choice in turn, and take it back when resumed. It yields the blanks
+        that are still held."""
+        seat, item, new = self._spendings[index]
+        held = held + new
         owners = sorted((self._seen[time].seat, self._blanks[time]) for time in held)
         packs = [tuple(self._packs[pack].values()) for pack in sorted({p for _, p in owners})]
         situation = (index, *owners, *packs)
@@ -128,7 +136,7 @@ class _Dealer:
             if pack[item]:
                 pack[item] -= 1
                 draws[time] = item
-                yield True
+                yield [each for each in held if each != time]
                 pack[item] += 1
                 del draws[time]
         dead_ends.add(situation)

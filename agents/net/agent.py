@@ -38,6 +38,7 @@ from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
 from cornered.engine.inputs import FEATURES, checked_inputs
+from cornered.engine.jit.record import Array
 from cornered.engine.players.compiled import ANALYSE, choices_in
 from cornered.engine.redealing import views_so_far
 from cornered.engine.util.checks import flag, real, whole
@@ -70,6 +71,7 @@ class Net(TreeSearcher):
 
     _nodes_a_slot, _stretches_time = 12, True
     _network: tuple[Game, Network] | None = None
+    _pickled_memory: tuple[Game, list[Array]] | None = None
 
     def __init__(
         self,
@@ -215,6 +217,11 @@ class Net(TreeSearcher):
 
     def _load(self, game: Game) -> None:
         super()._load(game)
+        pickled, self._pickled_memory = self._pickled_memory, None
+        if pickled and pickled[0] == game:
+            for search in self._searches:
+                for array, values in zip(search.memory(), pickled[1], strict=True):
+                    array[:] = values
         # Without chance, the threads would all grow one and the same tree.
         for thread, search in enumerate(self._searches[1:], 1):
             c = search.settings.c * np.float32(_C_FACTORS[thread % len(_C_FACTORS)])
@@ -272,6 +279,7 @@ class Net(TreeSearcher):
         return [best, *others]
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | dict.fromkeys(
-            ["_network", "_function", "_calling", "_show", "_answer"]
-        )
+        state = super().__getstate__()
+        if self._game is not None and (memory := self._work.memory()):
+            state["_pickled_memory"] = self._game, memory
+        return state | dict.fromkeys(["_network", "_function", "_calling", "_show", "_answer"])

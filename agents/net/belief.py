@@ -23,7 +23,13 @@ from cornered.agents.network.model import EvalCache, Network, new_eval_cache
 from cornered.agents.search.simulation import follow_game
 from cornered.agents.search.tree import Node, Search
 from cornered.engine.game import Game
-from cornered.engine.internal import new_states, spent_items, start_array, state_array
+from cornered.engine.internal import (
+    history_length,
+    new_states,
+    spent_items,
+    start_array,
+    state_array,
+)
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.memory import assign, local_array, local_copy
@@ -69,6 +75,9 @@ class Belief(Struct):
     places: Array  # in the history
     likelihoods: Array  # (rows, players, hands, models)
     cumulative: Array  # (players, hands) the chances, for the search at hand
+
+    def memory(self) -> list[Array]:
+        return [self.positions, self.places, self.likelihoods]
 
 
 def can_infer(game: Game) -> bool:
@@ -207,16 +216,27 @@ def update(belief: Belief, copy: int, is_new: bool, shown: Any, history: ActionH
     """
     row, seen = copy % len(belief.places), local_copy(shown)
     hide(belief.rules, seen, seen.player)  # in case it peeks
-    for attempt in range(is_new, 3):
-        if attempt:
-            for each in range(_MODELS):
-                belief.likelihoods[row, :, :, each].fill(PRIORS[each])
-            assign(belief.positions[row], belief.start if attempt == 1 else seen)
-            belief.places[row] = 0 if attempt == 1 else history.length
-        if _replay(belief, row, seen, history) and _accumulate(belief, row, seen):
-            break
+    goes_on = not is_new and belief.positions[row].player == seen.player
+    if not (goes_on and _follow(belief, row, seen, history)):
+        _forget(belief, row, belief.start, 0)
+        if not _follow(belief, row, seen, history):
+            _forget(belief, row, seen, history.length)
+            _accumulate(belief, row, seen)
     assign(belief.positions[row], seen)
     belief.places[row] = history.length
+
+
+@routine
+def _forget(belief: Belief, row: int, position: BaseState, place: int) -> None:
+    for each in range(_MODELS):
+        belief.likelihoods[row, :, :, each].fill(PRIORS[each])
+    assign(belief.positions[row], position)
+    belief.places[row] = place
+
+
+@kernel
+def _follow(belief: Belief, row: int, seen: CardState, history: ActionHistory) -> bool:
+    return _replay(belief, row, seen, history) and _accumulate(belief, row, seen)
 
 
 @routine
@@ -224,7 +244,7 @@ def _replay(belief: Belief, row: int, seen: CardState, history: ActionHistory) -
     rules, rng, first = belief.rules, belief.rng, belief.places[row]
     state, undrawn = local_copy(belief.positions[row]), local_copy(belief.positions[row])
     has_lost_seats, rng.counter = state.seats_in != seen.seats_in, unsigned(first)
-    if not 0 <= history.length - first <= HISTORY_LENGTH or (first and state.player != seen.player):
+    if not 0 <= history.length - first <= HISTORY_LENGTH:
         return False
     if state.draws_due and not advance(rules, state, undrawn, NO_ACTION, NO_CARD, seen, rng):
         return False
@@ -293,7 +313,7 @@ def catch_up(belief: Belief, views: list[View]) -> None:
     record = history.view(ActionHistory.dtype)
     run = update_from_python.bind(belief, True, state_array(views[0]), record)
     for view in views:
-        note_actions(history, played, noted, noted := len(view.history))
+        note_actions(history, played, noted, noted := history_length(view))
         run(belief, view is views[0], state_array(view), record)
 
 

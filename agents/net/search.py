@@ -78,7 +78,7 @@ def search_fields(
     entries = 1 << min(8 * sims, slots, _MOST_ENTRIES).bit_length()
     table, keys = np.zeros(entries, np.int32), np.zeros(slots, np.uint64)
     settings = {"c": np.float32(c), "ranks_root": ranks_root, "table": table, "keys": keys}
-    settings["sharpness"] = np.float32(1 / temperature)
+    settings["inverse_temperature"] = np.float32(1 / temperature)
     settings["playouts"] = Playouts(float(blend)) if blend else Struct()
     return {"network": network, "cache": cache(slots), "slots": slots, "settings": settings}
 
@@ -203,7 +203,7 @@ def expand_root(search: Search) -> None:
     elif root.is_partial or not root.children:
         root.legal_key = _legal_key(search, search.seen)
         _add_best_children(root, search, search.seen, MAX_ACTIONS)
-    temperature = 1 / search.settings.sharpness
+    temperature = 1 / search.settings.inverse_temperature
     for child in search.nodes[children_of(root)]:
         child.guess = child.prior if temperature == 1 else child.prior**temperature
         total += child.guess
@@ -235,7 +235,9 @@ def _give_priors(node: NetNode, search: Search, count: int) -> bool:
     new = 0
     for place in range(count):
         if available(search, place).prior == 0:
-            available(search, place).prior = math.exp(logits[new] * search.settings.sharpness)
+            available(search, place).prior = math.exp(
+                logits[new] * search.settings.inverse_temperature
+            )
             new += 1
     return True
 
@@ -298,7 +300,7 @@ def _add_best_children(node: NetNode, search: Search, state: BaseState, most: in
     if not find_logits(search.network, search, node, actions[:count], logits):
         return False
     for place in range(count):
-        logits[place] *= search.settings.sharpness
+        logits[place] *= search.settings.inverse_temperature
         ranks[place] = np.int32(logits[place] * _LEVELS_A_NAT) << _PLACE_BITS | _LAST_PLACE - place
     wanted, rank, total = min(count, most), ~_NO_RANK, 0.0
     for child in range(wanted):

@@ -22,7 +22,8 @@ def begin_search(search: Search, agent: AgentState, history: ActionHistory) -> i
     seed, count = agent.rng.counter, search.choice.count
     if search.seen.turn < search.random_turns and not search.choice.is_analysis:
         return int(search.legal[derive_word(seed, NONE, count, NONE) % unsigned(count)])
-    is_new = agent.turns == 0 and not search.choice.is_analysis  # for which Python has caught up
+    # Before an analysis, `Net` has already read the whole history.
+    is_new = agent.turns == 0 and not search.choice.is_analysis
     follow_game(search.belief, agent.number, is_new, search.seen, history)
     if not must_search(search, agent, history):
         return int(search.legal[0])

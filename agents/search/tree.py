@@ -119,6 +119,9 @@ class Search(Workspace):
     cache: Any
     belief: Any
 
+    def memory(self) -> list[Array]:
+        return self.belief.memory() if self.belief._fields else []
+
 
 def new_search(game: Game, node: type[Node], nodes: int, **fields: Any) -> Search:
     """The `settings` are a dict."""

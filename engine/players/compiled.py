@@ -92,6 +92,10 @@ class Workspace(Struct):
         seen, legal = copy_of(game._start)[0], np.zeros(game.num_actions, np.int16)
         return cls(game.rules, seen, legal, Choice.new(), limit, **fields)
 
+    def memory(self) -> list[Array]:
+        """What its copies have learnt in their games, which a pickle must keep."""
+        return []
+
 
 @kernel
 def begin(work: Workspace, agent: AgentState, history: ActionHistory) -> int:
@@ -235,11 +239,12 @@ class CompiledAgent(Struct):
     _arguments: tuple[Any, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Workspaces are large, and hold nothing that cannot be done without.
-        return compile_agent, self._arguments, self.states
+        # A workspace is large, and most of it can be done without.
+        return compile_agent, self._arguments, [self.states, *self._work.memory()]
 
-    def __setstate__(self, states: Array) -> None:
-        self.states[:] = states
+    def __setstate__(self, kept: list[Array]) -> None:
+        for array, values in zip([self.states, *self._work.memory()], kept, strict=True):
+            array[:] = values
 
 
 def compile_agent(agent: Any, game: Game, copies: int, threads: int = 1) -> CompiledAgent | None:

@@ -163,7 +163,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
     def default_in_words(cls, name: str) -> str:
         option = options_of(cls)[name]
         cases = {"": option.default} | {c: v[name] for c, v in cls.defaults.items() if name in v}
-        if option.usual or cases[""] is None or cases[""] is False:
+        if option.usual or cases[""] is None or all(each is False for each in cases.values()):
             return option.usual
         texts = {c: " and ".join(v) if isinstance(v, list) else str(v) for c, v in cases.items()}
         return "; ".join(f"{case}: {text}" if case else text for case, text in texts.items())

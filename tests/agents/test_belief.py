@@ -1,9 +1,12 @@
 """What `net` believes about hidden hands, and that its search deals by that."""
 
+import copy
 import functools
 import math
+import pickle
 from collections import Counter, defaultdict
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -271,6 +274,44 @@ def test_compiled_games_follow_the_hands_as_act_does(game, opening_turns):
 
     spec = "net:sims=20,mb=2"
     assert actions(spec) == actions(Passing(spec)) != actions(f"{spec},belief=false")
+
+
+@pytest.mark.parametrize("options", [{}, {"threads": 2}])
+def test_a_copy_in_the_middle_of_a_game_keeps_its_beliefs(options):
+    agent = seeded_agent("net", sims=30, mb=2, **options)
+    *earlier, view = views_of(load_game("trapmove"), 1, 0, most=20, player="greedy")
+    for each in earlier:
+        agent.act(each)
+    copies = agent, copy.deepcopy(agent), pickle.loads(pickle.dumps(copy.deepcopy(agent)))
+    assert len({(each.act(view), thoughts(each.analysis)) for each in copies}) == 1
+
+
+def test_so_does_the_opponent_in_a_pickled_environment():
+    env = gymnasium.make("cornered.engine.envs:TrapMove-v0", opponent="net:sims=30,mb=2").unwrapped
+
+    def play(env, steps):
+        seen, is_over = [], False
+        while len(seen) < steps and not is_over:
+            observation, _, is_over, *_ = env.step(env.action_masks().argmax())
+            seen.append(observation.tobytes())
+        return seen
+
+    for seed in range(4):
+        env.reset(seed=seed)
+        play(env, 4)
+        assert play(pickle.loads(pickle.dumps(env)), 50) == play(env, 50)
+
+
+def test_one_agent_for_both_seats_takes_nothing_from_one_to_the_other():
+    game = load_game("trapmove", **TRAPMOVE)
+    for seed in range(6):
+        *_, view = views_of(game, seed, 0, most=3)
+        state, shared, fresh = view.sample(seed), *(Dealing(transfer=True, mb=2) for _ in "ab")
+        state.apply(shared.act(to_act(state)))
+        if not state.is_over and len(state.legal_actions()) > 1:
+            shared.counts[:] = 0
+            shared.act(to_act(state))
+            assert shared.dealt(game).keys() <= fresh.beliefs(to_act(state))[0].keys()
 
 
 def test_without_hidden_hands_there_are_no_beliefs_and_a_users_network_has_none():

@@ -186,7 +186,8 @@ def training_tables():
         return option.flag or f"--{name.replace('_', '-')}"
 
     def row(name, option, *configs):
-        usual = [each.default_in_words(name).replace("True", "on") for each in configs]
+        usual = [each.default_in_words(name) for each in configs]
+        usual = [each.replace("True", "on").replace("False", "off") for each in usual]
         if len(set(usual)) > 1:
             usual = [f"PPO {usual[0]}. Self-play {usual[1]}"]
         return f"| `{flag(name, option)}` | {usual[0]} | {option.meta.description} |\n"
