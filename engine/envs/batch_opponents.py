@@ -28,7 +28,6 @@ class CompiledOpponent:
     """Plays inside the batch's compiled call, with a `CompiledAgent` for each thread."""
 
     def __init__(self, game: Game, agent: Any, parts: Sequence[range]) -> None:
-        self._arguments = game, agent, parts
         self.source: object = None  # the spec or the object that the user gave
         self.compiled_agents: list[CompiledAgent] = []
         for part in parts:
@@ -36,19 +35,6 @@ class CompiledOpponent:
             compiled = compile_agent(agent, game, copies, len(parts))
             self.compiled_agents += [compiled] if compiled else []
         self.is_slow = agent is not None and bool(self.compiled_agents) and agent._is_slow
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Workspaces are large, and hold nothing that cannot be done without.
-        return (
-            CompiledOpponent,
-            self._arguments,
-            (self.source, [m.states for m in self.compiled_agents]),
-        )
-
-    def __setstate__(self, state: tuple[object, list[Array]]) -> None:
-        self.source, agent_states = state
-        for compiled, saved in zip(self.compiled_agents, agent_states, strict=True):
-            compiled.states[:] = saved
 
 
 class PolicyOpponent:
