@@ -256,7 +256,7 @@ def _replay(belief: Belief, row: int, seen: CardState, history: ActionHistory) -
             if not skip_seat(rules, state, seen, rng):
                 return False
             assign(undrawn, state)
-        if not _take_in(belief, belief.likelihoods[row], state, undrawn, action, seen):
+        if not _take_in(belief, row, state, undrawn, action, seen):
             return False
     while state.player != seen.player:
         if not skip_seat(rules, state, seen, rng):
@@ -268,10 +268,11 @@ def _replay(belief: Belief, row: int, seen: CardState, history: ActionHistory) -
 
 @kernel
 def _take_in(
-    belief: Belief, tables: Array, state: CardState, undrawn: CardState, action: int, seen: Any
+    belief: Belief, row: int, state: CardState, undrawn: CardState, action: int, seen: Any
 ) -> bool:
     """Play one action, and update the tables."""
     before, weights = local_copy(state), local_array(MAX_ITEMS, np.float64)
+    tables = belief.likelihoods[row]
     mover, card, size = state.player, belief.spent[action], hand_size(state, state.player)
     if mover != seen.player and card != NO_CARD:
         _weigh_cards(belief, state, undrawn, seen.player, weights)
@@ -280,9 +281,11 @@ def _take_in(
     if not advance(belief.rules, state, undrawn, action, card, seen, belief.rng):
         return False
     size -= card != NO_CARD
-    for seat in range(belief.rules.players * (undrawn.deck_size > before.deck_size)):
-        held = size if seat == mover else hand_size(before, seat)
-        _note_shuffle(belief, tables[seat], held, before.deck, undrawn.deck)
+    # If a seat has gone out, the replay has guessed its hand, and so which cards were unseen.
+    if undrawn.deck_size > before.deck_size and state.seats_in == belief.positions[row].seats_in:
+        for seat in range(belief.rules.players):
+            held = size if seat == mover else hand_size(before, seat)
+            _note_shuffle(belief, tables[seat], held, before.deck, undrawn.deck)
     if mover != seen.player and hand_size(state, mover) == size + 1:
         _note_draw(belief, tables[mover], size + 1)
     return True

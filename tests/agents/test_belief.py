@@ -18,7 +18,7 @@ from cornered.engine import kernels as k
 from cornered.experiments import run_tournament
 
 from support.networks import Guesser, random_net
-from support.searching import play_game, seeded_agent, thoughts, to_act, twin_of
+from support.searching import play_game, random_game, seeded_agent, thoughts, to_act, twin_of
 
 pytestmark = pytest.mark.slow
 
@@ -229,10 +229,10 @@ def test_it_reads_a_player_like_itself_and_is_not_misled_by_one_that_is_not(name
     assert log_likelihood_gain(load_game(name), "random", 12) > -0.1
 
 
-@pytest.mark.parametrize(("name", "least"), [("bright", 0.3), ("trapmove", 0.1)])
+@pytest.mark.parametrize(("name", "least"), [("bright", 0.2), ("trapmove", 0.1)])
 def test_it_remembers_what_it_knew_when_a_seat_goes_out(name, least):
     game = load_game(name, players=3)
-    assert log_likelihood_gain(game, "net:sims=8,mb=1", 6, resign_at=22) > least
+    assert log_likelihood_gain(game, "net:sims=8,mb=1", 16, resign_at=13) > least
 
 
 @pytest.mark.parametrize("spec", ["bright", "trapmove", "bright:players=4", "trapmove:players=3"])
@@ -312,6 +312,21 @@ def test_one_agent_for_both_seats_takes_nothing_from_one_to_the_other():
             shared.counts[:] = 0
             shared.act(to_act(state))
             assert shared.dealt(game).keys() <= fresh.beliefs(to_act(state))[0].keys()
+
+
+def test_a_true_hand_is_never_ruled_out_when_seats_go_out_between_shuffles(tmp_path):
+    deck = [*DECK, *((f"{c}1", 2, [f"wall {c}", "move 1"]) for c in ("blue", "green", "yellow"))]
+    game = load_game(
+        "bright:mosaic=(RYGB,YGBR,GBRY,BRYG)", players=4, deck=[*deck, ("w", 2, ["wall any"])]
+    )
+    agent, checked = random_net(game, tmp_path), 0
+    for seed in range(30):
+        for state in random_game(game, seed)[::3]:
+            if state.ranks().count(1) < 4 and not state.is_over:
+                for seat, hands in agent.beliefs(to_act(state)).items():
+                    assert hand_of(state, seat) in hands
+                    checked += 1
+    assert checked > 100
 
 
 def test_without_hidden_hands_there_are_no_beliefs_and_a_users_network_has_none():

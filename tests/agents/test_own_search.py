@@ -350,7 +350,7 @@ def test_batch_search_with_our_network_agrees_with_net():
     found = BatchSearch("brainy", load_network("brainy"), sims=50, algorithm="puct").run(views)
     alike = 0
     for view, visits in zip(views, found.visits, strict=True):
-        agent = seeded_agent("net:sims=50")
+        agent = seeded_agent("net:sims=50,c=0.7,temperature=1")
         agent.act(view)
         alike += all(visits[a] == n for a, n in agent.analysis.visits.items())
     assert alike >= 8  # at the root, net only estimates the sum of the small priors
