@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from cornered.agents.net.replay import NO_ACTION, advance, legal_with, may_be_legal, skip_seat
-from cornered.agents.network import model
-from cornered.agents.network.model import EvalCache, Network, new_eval_cache
+from cornered.agents.network.model import Network, clamped
+from cornered.agents.network.policy import PolicyWorkspace, find_logits, new_policy_workspace
 from cornered.agents.search.simulation import follow_game
 from cornered.agents.search.tree import Node, Search
 from cornered.engine.game import Game
@@ -61,8 +61,7 @@ class Belief(Struct):
     rules: BaseRules
     start: BaseState
     spent: Array  # (actions,) the card that each takes from the hand, or NO_CARD
-    network: Network
-    cache: EvalCache  # of one slot
+    policy: PolicyWorkspace
     rng: Rng  # for guesses that do not change the result
     # Every hand, by size.
     firsts: Array  # (MAX_HAND + 2,) where each size begins
@@ -92,8 +91,7 @@ def new_belief(game: Game, network: Network, rows: int = 1) -> Belief:
         rules=game.rules,
         start=start_array(game)[0],
         spent=np.array([(*items, NO_CARD)[0] for items in spent_items(game)], np.int8),
-        network=network,
-        cache=new_eval_cache(network, 1),
+        policy=new_policy_workspace(network),
         rng=Rng.new(),
         **hands,
         positions=new_states(game, rows),
@@ -148,15 +146,13 @@ def _weigh_cards(
     belief: Belief, state: CardState, undrawn: CardState, seat: int, weights: Array
 ) -> None:
     """A kind with no legal action has no weight. The network sees a leaf, as in its training."""
-    rules, count = belief.rules, 0
-    actions, logits = local_array(MAX_ACTIONS, np.int16), local_array(MAX_ACTIONS, np.float32)
+    rules, actions, count = belief.rules, local_array(MAX_ACTIONS, np.int16), 0
     for card in range(rules.num_items):
         weights[card] = 0
         count += legal_with(rules, state, card, actions[count:])
-    model.evaluate(rules, undrawn, seat, belief.network, belief.cache, 0)
-    model.policy_logits(belief.network, belief.cache, 0, actions[:count], logits)
+    find_logits(rules, undrawn, seat, belief.policy, actions[:count])
     for place in range(count):
-        weights[belief.spent[actions[place]]] += math.exp(model.clamped(logits[place]))
+        weights[belief.spent[actions[place]]] += math.exp(clamped(belief.policy.logits[place]))
     for card in range(rules.num_items):
         weights[card] **= SHARPNESS
 

@@ -18,7 +18,15 @@ from cornered.engine import kernels as k
 from cornered.experiments import run_tournament
 
 from support.networks import Guesser, random_net
-from support.searching import play_game, random_game, seeded_agent, thoughts, to_act, twin_of
+from support.searching import (
+    Passing,
+    play_game,
+    random_game,
+    seeded_agent,
+    thoughts,
+    to_act,
+    twin_of,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -255,12 +263,6 @@ def test_no_peeking_by_an_agent_that_follows_the_whole_game(spec):
             results.append((found, agent.beliefs(view), thoughts(agent.analyse(view))))
         assert results[0] == results[1]
     assert differing
-
-
-class Passing:
-    def __init__(self, spec):
-        self.agent = make_agent(spec)
-        self.reset, self.act = self.agent.reset, self.agent.act
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,14 @@ def positions(game, count, *, last=None):
             yield random.Random(seed).choice(states[-last:] if last else states)
 
 
+class Passing:
+    """A built-in agent inside a user's, so that it plays from Python."""
+
+    def __init__(self, spec):
+        self.agent = make_agent(spec)
+        self.reset, self.act = self.agent.reset, self.agent.act
+
+
 def twin_of(state, seed):
     """The same game to the seat to act, with other hidden hands and other draws to come."""
     twin, seat = state.game.new_state(seed + 1000, draw=False), state.player

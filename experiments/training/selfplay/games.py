@@ -113,10 +113,11 @@ def _new_chunk(
     root = gumbel.new_root(game, config.considered, config.sharpness, 1, config.sims_an_action)
     fields = search_fields(network, cache, sims + 2, sims, c=config.c)
     nodes = _NODES_A_SIMULATION * (sims + 16)
-    # A run does not store these constants, so one that resumes must find them unchanged.
-    agent = Mcts(sims=config.mcts_sims, mb=1, reuse=False, **constants_for_any_players(game))
-    # If it never plays, a stand-in costs no compiling.
-    mcts: Any = compiled.compile_agent(agent if config.mcts_games else None, game, 1)
+    agent = None  # if it never plays, a stand-in costs no compiling
+    if config.mcts_games:
+        # A run does not store these constants, so one that resumes must find them unchanged.
+        agent = Mcts(sims=config.mcts_sims, mb=1, reuse=False, **constants_for_any_players(game))
+    mcts: Any = compiled.compile_agent(agent, game, 1)
     names = "opening_turns", "mcts_games", "mcts_turns", "td_lambda", "peek"
     search = new_search(game, node_type(Net), nodes, limit=sims, root=root, leaves=leaves, **fields)
     return Chunk(

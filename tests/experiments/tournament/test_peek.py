@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from cornered.agents import make_agent
 from cornered.engine import CorneredError
 from cornered.experiments import rate_agent, run_sprt, run_tournament
 
 from support.programs import LOGS, heard_by, write_program
+from support.searching import Passing
 
 QUIET = {"games": 6, "seed": 1, "progress": False}
 # It forfeits if it sees more or less than it should.
@@ -43,12 +43,6 @@ def test_only_the_named_entrant_sees_the_hands_even_if_another_asks(game, play):
     agents = {"a": "bot.py::Bot:sees_all=true", "b": "bot.py::Bot:sees_all=false,peek=true"}
     rows = play(game, agents, peek="A", **QUIET).standings()
     assert {row["agent"]: row["forfeits"] for row in rows} == {"a (peeks)": 0, "b": 0}
-
-
-class Passing:
-    def __init__(self, spec):
-        self.agent = make_agent(spec)
-        self.reset, self.act = self.agent.reset, self.agent.act
 
 
 @pytest.mark.parametrize("spec", ["mcts:sims=30", "uct:sims=30"])
