@@ -15,16 +15,15 @@ from cornered.agents.network.policy import (
 )
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.engine.game import Game
-from cornered.engine.internal import rules_array, start_array, state_array
+from cornered.engine.internal import rules_array, states_to_act
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import local_array
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.interface import MAX_ACTIONS, legal_actions
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, return_of, seat_after
-from cornered.engine.players.compiled import choices_in
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import flag
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.engine.view import View
 
@@ -80,22 +79,6 @@ class Predictor(PolicyWorkspace):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _loaded, (self._game, *self._recipe)
-
-
-def states_to_act(game: Game, views: Sequence[View]) -> Array:
-    """A copy of the views' records. Each must be of this game, with its own seat to act."""
-    if not isinstance(views, list | Sequence):
-        raise CorneredError(f"expected a list of views, not {shown(views)}")
-    for place, view in enumerate(views):
-        try:
-            if not isinstance(view, View) or view.player != view.seat or view.is_chance:
-                choices_in(view)  # which says what is wrong
-            if view.game is not game and view.game != game:
-                raise CorneredError(f"it is of {view.game.spec}, not {game.spec}")
-        except CorneredError as error:
-            raise CorneredError(f"view {place}: {error}") from None
-    joined = bytearray().join([state_array(view).tobytes() for view in views])
-    return np.frombuffer(joined, start_array(game).dtype)
 
 
 def load_network(

@@ -145,7 +145,7 @@ def test_errors_name_the_cause():
     over.resign()
     for views, message in [
         (state.view(0), "expected a list of views"),
-        ([state], "view 0: .* needs state.view"),
+        ([state], "view 0: expected state.view"),
         ([state.view(0), state.view(1)], "view 1: this is seat 1's view, but seat 0 is to act"),
         ([over.view(0)], "the game is over"),
         ([other.new_state(1).view(0)], "it is of brainy:.*size=5.*, not brainy:.*size=7"),
