@@ -65,6 +65,8 @@ def main(
     settings: Any = folder.stored
     game, strength = load_game(settings.game), []
     frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks.values()}
+    starts = {digest: f"agents/network/trained/{file}" for file, digest in frozen.items()}
+    settings = msgspec.structs.replace(settings, init=starts.get(settings.init, settings.init))
     if frozen.get(file := trained_path(game).name) not in (None, weights.header.sha256):
         raise CorneredError(
             f"the ladder plays with {file}: copy it to another name first, and give that name in "
@@ -96,7 +98,9 @@ def command_of(game: Game, settings: Any, rounds: int) -> str:
     usual = SelfplayConfig.of(game, {})
     for name in stored_options(SelfplayConfig):
         value, flag = getattr(settings, name), name.replace("_", "-")
-        if name == "seed" or name.startswith("evaluat") or value == getattr(usual, name):
+        # One that was given stays, since its default may depend on another.
+        is_usual = name not in settings.given and value == getattr(usual, name)
+        if name in ("seed", "ladder") or name.startswith("evaluat") or is_usual:
             continue
         is_flag = isinstance(value, bool)
         words += [f"--{'' if value else 'no-'}{flag}"] if is_flag else [f"--{flag}", str(value)]

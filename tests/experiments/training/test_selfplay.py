@@ -23,7 +23,7 @@ from support.dask_cluster import started
 from support.fresh_python import start_python
 from support.networks import random_weights
 from support.outside_game import Pile
-from support.paths import SAMPLES
+from support.paths import ROOT, SAMPLES
 
 pytestmark = pytest.mark.slow
 
@@ -242,6 +242,17 @@ def test_shipping_records_the_run_and_its_matches(sample, tmp_path, monkeypatch)
     assert "--game brainy:size=3 --out DIR --rounds 2 --seed 1 " in record
     assert all(flag in record for flag in ("--sims 4", "--decisions 1024", "--no-quantised"))
     assert record.count('"games": 2') == 4
+
+
+def test_the_recorded_command_has_the_runs_start_and_its_growth(tmp_path, monkeypatch):
+    monkeypatch.setattr(ship_network, "trained_path", lambda _: tmp_path / "new.safetensors")
+    monkeypatch.setattr(ship_network, "DUELS", ())
+    start = "agents/network/trained/brainy-2-ladder.safetensors"
+    options = {"sims": 4, "sims_growth": 0.02, "decisions": 1024, "evaluate": ["random"]}
+    train_selfplay("brainy", out=tmp_path / "run", init=ROOT / start, rounds=2, **options)
+    ship_network.main(tmp_path / "run")
+    command = json.loads((tmp_path / "new.json").read_text())["command"]
+    assert command.endswith(f"--init {start} --decisions 1024 --sims 4 --sims-growth 0.02")
 
 
 def test_a_round_is_spread_over_all_of_a_clusters_workers(tmp_path):
