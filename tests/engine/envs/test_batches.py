@@ -18,7 +18,7 @@ from cornered.engine import CorneredError, IllegalActionError
 from cornered.engine.envs import GameEnv, GameVectorEnv
 
 from support.episodes import IDS, Historian, assert_same, by_checksum, first_legal, forbid_act
-from support.paths import TESTS
+from support.paths import SAMPLES, TESTS
 
 pytestmark = pytest.mark.filterwarnings("ignore:The learner seems")
 
@@ -138,7 +138,12 @@ def test_a_subclass_of_a_built_in_agent_plays_by_its_own_act():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "spec", ["mcts:sims=20,mb=8", "uct:sims=20,mb=8", "uct:ms=1,mb=8", "net:sims=20,mb=6"]
+    "spec",
+    [
+        *("mcts:sims=20,mb=8", "uct:sims=20,mb=8", "uct:ms=1,mb=8"),
+        # The weights come on top of `mb`, so these are small.
+        pytest.param(f"net:sims=20,mb=6,path={SAMPLES / 'net-2/brainy.safetensors'}", id="net"),
+    ],
 )
 def test_an_opponents_mb_caps_the_whole_batch(spec):
     def allocated(opponent):
