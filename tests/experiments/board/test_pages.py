@@ -417,7 +417,7 @@ def test_a_game_whose_agent_hangs_can_be_undone(browser, tmp_path):
 def test_a_failed_request_can_be_tried_again(browser, tmp_path):
     run_tournament("brainy:size=3", ["random", "greedy"], games=2, out=tmp_path, progress=False)
     with serving("replay", tmp_path) as address, window(browser, address, refusals=True) as page:
-        page.locator("#records a").first.wait_for()  # or the first load's request is the one to fail
+        page.locator("#records a").first.wait_for()  # or the first load's request might fail
         for requests, act, result in [
             ("**/records?*", page.reload, "#records a"),
             ("**/verdicts?*", page.locator("#records a").first.click, "#graph .play"),
