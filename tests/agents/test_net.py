@@ -142,7 +142,7 @@ def test_the_raw_policy_reports_the_networks_opinion_with_no_search(game):
 def test_trained_weights_are_small_strong_and_on_record(name, players):
     path = TRAINED / f"{name}-{players}.safetensors"
     record, header = json.loads(path.with_suffix(".json").read_text()), Weights.read(path).header
-    assert path.stat().st_size < 3_000_000
+    assert path.stat().st_size < 2_000_000
     assert record["sha256"] == header.sha256
     words = shlex.split(record["command"])
     flags = dict(zip(words[3::2], words[4::2], strict=True))
