@@ -24,13 +24,12 @@ from cornered.engine.players.compiled import (
     BuiltInAgent,
     Workspace,
     begin,
-    choices_in,
 )
 from cornered.engine.util.checks import flag, real
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
-from cornered.engine.view import View
+from cornered.engine.view import View, choices_in
 
 
 class PpoWorkspace(Workspace):

@@ -8,9 +8,8 @@ from cornered.engine.players.compiled import (
     BuiltInAgent,
     Workspace,
     begin,
-    choices_in,
 )
-from cornered.engine.view import View
+from cornered.engine.view import View, choices_in
 
 
 class RandomWorkspace(Workspace):

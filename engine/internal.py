@@ -18,7 +18,7 @@ from cornered.engine.snapshot import Snapshot
 from cornered.engine.state import State
 from cornered.engine.symmetry import BoardSymmetry, Images
 from cornered.engine.util.errors import CorneredError, shown
-from cornered.engine.view import NO_DEADLINES, Deadlines, View, seconds_until
+from cornered.engine.view import NO_DEADLINES, Deadlines, View, choices_in, seconds_until
 
 if TYPE_CHECKING:
     from cornered.engine.envs.vector import GameVectorEnv
@@ -56,19 +56,13 @@ def states_to_act(game: Game, views: Sequence[View]) -> Array:
     if not isinstance(views, list | Sequence) or isinstance(views, str):
         raise CorneredError(f"expected a list of views, not {shown(views)}")
     for place, view in enumerate(views):
-        if not isinstance(view, View):
-            fault = f"expected state.view(seat), not {shown(view)}"
-        elif view._game is not game and view._game != game:
-            fault = f"it is of {view._game.spec}, not {game.spec}"
-        elif view._player == view._seat and not view._draws_due:
-            continue
-        elif view.is_over:
-            fault = "the game is over, so there is no action to choose"
-        elif view.is_chance:
-            fault = f"seat {view.player} must draw before anyone acts"
-        else:
-            fault = f"this is seat {view.seat}'s view, but seat {view.player} is to act"
-        raise CorneredError(f"view {place}: {fault}")
+        try:
+            if not isinstance(view, View) or view._player != view._seat or view._draws_due:
+                choices_in(view)  # which says why there are none
+            if view._game is not game and view._game != game:
+                raise CorneredError(f"it is of {view._game.spec}, not {game.spec}")
+        except CorneredError as error:
+            raise CorneredError(f"view {place}: {error}") from None
     joined = bytearray().join([view._cell.tobytes() for view in views])
     return np.frombuffer(joined, game._start.dtype)
 

@@ -10,6 +10,7 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.steps import NUMBERS
+from cornered.engine.util.errors import CorneredError, shown
 
 if TYPE_CHECKING:
     from cornered.engine.state import State
@@ -144,3 +145,16 @@ class View(Snapshot):
         slots = {name: getattr(self, name) for name in names}
         notices = self._notices[: self._notices_seen]
         return None, slots | {"_history": self.history, "_draws": self.draws, "_notices": notices}
+
+
+def choices_in(view: View) -> list[int]:
+    """The legal actions, or an error that says why there are none."""
+    if not isinstance(view, View):
+        raise CorneredError(f"expected state.view(seat), not {shown(view)}")
+    if legal := view.legal_actions():
+        return legal
+    if view.is_over:
+        raise CorneredError("the game is over, so there is no action to choose")
+    if view.is_chance:
+        raise CorneredError(f"seat {view.player} must draw before anyone acts")
+    raise CorneredError(f"this is seat {view.seat}'s view, but seat {view.player} is to act")

@@ -39,12 +39,12 @@ from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
 from cornered.engine.inputs import FEATURES, checked_inputs
 from cornered.engine.jit.record import Array
-from cornered.engine.players.compiled import ANALYSE, choices_in
+from cornered.engine.players.compiled import ANALYSE
 from cornered.engine.redealing import views_so_far
 from cornered.engine.util.checks import flag, real, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
-from cornered.engine.view import View
+from cornered.engine.view import View, choices_in
 
 
 class Constants(NamedTuple):

@@ -14,13 +14,12 @@ from cornered.agents.program.process import Process, ProgramError
 from cornered.engine.game import Game
 from cornered.engine.internal import action_names, is_later_view
 from cornered.engine.players.agent import ProcessAgent
-from cornered.engine.players.compiled import choices_in
 from cornered.engine.util.checks import real
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.util.specs import format_value
 from cornered.engine.util.textfiles import as_path
-from cornered.engine.view import View
+from cornered.engine.view import View, choices_in
 
 _TIMEOUT, _MOST_SECONDS = 60, 1_000_000
 _SECONDS_TO_READ = 1.0  # the last lines of a game

@@ -30,9 +30,8 @@ from cornered.engine.players.compiled import (
     AgentState,
     BuiltInAgent,
     Workspace,
-    choices_in,
 )
-from cornered.engine.view import View
+from cornered.engine.view import View, choices_in
 
 
 @kernel

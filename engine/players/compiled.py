@@ -25,9 +25,8 @@ from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import hide, legal_actions
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.kernels.seeds import NONE, derive_word
-from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.view import View
+from cornered.engine.view import View, choices_in
 
 HISTORY_LENGTH = 256
 
@@ -132,19 +131,6 @@ def think(work: Workspace, agent: Any, state: Any, history: Any, steps: int, amo
 
 def _examples(game: Game, work: Workspace) -> tuple[Any, ...]:
     return work, *map(Direct, (AgentState.array(1), game._start, ActionHistory.array(1))), 0, 0
-
-
-def choices_in(view: View) -> list[int]:
-    """The legal actions, or an error that says why there are none."""
-    if not isinstance(view, View):
-        raise CorneredError(f"an agent needs state.view(seat), not {shown(view)}")
-    if legal := view.legal_actions():
-        return legal
-    if view.is_over:
-        raise CorneredError("the game is over, so there is no action to choose")
-    if view.is_chance:
-        raise CorneredError(f"seat {view.player} must draw before anyone acts")
-    raise CorneredError(f"this is seat {view.seat}'s view, but seat {view.player} is to act")
 
 
 class BuiltInAgent(ABC):
