@@ -35,7 +35,8 @@ def with_options(
                     config.default_in_words(name)
                     and f"  [default: {config.default_in_words(name)}]"
                 )
-                names = [f"--{name.replace('_', '-')}"] if option.default is False else []
+                is_always_off = option.default is False and not usual  # so it needs no --no- form
+                names = [f"--{name.replace('_', '-')}"] if is_always_off else []
                 names = [option.flag] if option.flag else names
                 flag = Option(
                     *names, metavar=option.metavar or None, help=f"{option.meta.description}{usual}"
