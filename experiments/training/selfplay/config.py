@@ -30,6 +30,10 @@ class SelfplayConfig(TrainingConfig, frozen=True, kw_only=True):
         "bright": {"mcts_games": 0.5},
         "trapmove": {"peek": True, "td_lambda": 0.95},
         "sims": {"sims_growth": 0.0},
+        # The first steps of a new run would undo what a trained network knows.
+        "init": {
+            "learning_rate": 0.0006, "slowing_rounds": 300.0, "averaging": 1.0, "window_share": 1.0,
+        },
     }
 
     rounds: Annotated[int, about(
