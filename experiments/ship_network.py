@@ -3,9 +3,11 @@
     python -m cornered.experiments.ship_network runs/brainy --workers 2
 
 Run it from a checkout, on a quiet machine. The same command again resumes the matches.
+`--init` names the run whose network this one started from, so that the record has both.
 """
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ import typer
 
 from cornered.agents.ladder.levels import ladders
 from cornered.agents.network.weights import Weights, trained_path
-from cornered.engine import Game, load_game
+from cornered.engine import load_game
 from cornered.engine.registry import short_spec
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError
@@ -28,9 +30,9 @@ from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 # The options of `net`, the opponent that fills the other seats, and the games.
 DUELS = (
-    ("ms=20", "mcts:ms=20", 400),
-    ("ms=20", "minimax:ms=20", 100),  # the weaker of the two in every game
-    ("ms=20", "uct:ms=20", 400),
+    ("ms=20", "mcts:ms=20", 200),
+    ("ms=20", "minimax:ms=20", 100),
+    ("ms=20", "uct:ms=20", 100),
     ("sims=0", "greedy", 400),
 )
 CROWDS = (("sims=200", "mcts:sims=200", 120),)
@@ -56,17 +58,20 @@ class Provenance(msgspec.Struct):
 
 def main(
     run: Path,
+    init: Path | None = None,
     games: int | None = None,
     seed: int = 2002,
     workers: int = 1,
     out: Path = Path("runs/net"),
 ) -> None:
-    weights, folder = Weights.read(run), TrainingFolder(run, SelfplayConfig)
-    settings: Any = folder.stored
+    weights = Weights.read(run)
+    settings: Any = TrainingFolder(run, SelfplayConfig).stored
     game, strength = load_game(settings.game), []
-    frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks.values()}
+    frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks}
     starts = {digest: f"agents/network/trained/{file}" for file, digest in frozen.items()}
-    settings = msgspec.structs.replace(settings, init=starts.get(settings.init, settings.init))
+    stages = [stage_of(init, "FIRST", starts)] if init else []
+    starts |= {Weights.read(init).header.sha256: "FIRST"} if init else {}
+    stages.append(stage_of(run, "DIR", starts))
     if frozen.get(file := trained_path(game).name) not in (None, weights.header.sha256):
         raise CorneredError(
             f"the ladder plays with {file}: copy it to another name first, and give that name in "
@@ -81,9 +86,9 @@ def main(
     provenance = Provenance(
         format=1,
         sha256=weights.header.sha256,
-        command=command_of(game, settings, weights.header.rounds),
+        command=" && ".join(command for command, _ in stages),
         seed=settings.seed,
-        minutes=round(folder.read_checkpoint(game)[0].seconds / 60, 1),
+        minutes=round(sum(seconds for _, seconds in stages) / 60, 1),
         machine={key: settings.machine[key] for key in ("cpu", "cores")},
         versions=settings.versions,
         strength=strength,
@@ -92,10 +97,17 @@ def main(
     write_json(trained_path(game).with_suffix(".json"), provenance)
 
 
-def command_of(game: Game, settings: Any, rounds: int) -> str:
-    words = ["cornered", "train", "selfplay", "--game", short_spec(game), "--out", "DIR"]
-    words += ["--rounds", str(rounds), "--seed", str(settings.seed)]
-    usual = SelfplayConfig.of(game, {})
+def stage_of(run: Path, out: str, starts: Mapping[Any, str]) -> tuple[str, float]:
+    """The command that repeats a run, and its seconds. `starts` names networks by their digests."""
+    folder = TrainingFolder(run, SelfplayConfig)
+    settings: Any = folder.stored
+    if settings.init and settings.init not in starts:
+        raise CorneredError(f"{run} started from another network: name its run with --init")
+    settings = msgspec.structs.replace(settings, init=starts.get(settings.init))
+    game = load_game(settings.game)
+    words = ["cornered", "train", "selfplay", "--game", short_spec(game), "--out", out]
+    words += ["--rounds", str(Weights.read(run).header.rounds), "--seed", str(settings.seed)]
+    usual = SelfplayConfig.of(game, {"init": settings.init} if settings.init else {})
     for name in stored_options(SelfplayConfig):
         value, flag = getattr(settings, name), name.replace("_", "-")
         # One that was given stays, since its default may depend on another.
@@ -104,7 +116,7 @@ def command_of(game: Game, settings: Any, rounds: int) -> str:
             continue
         is_flag = isinstance(value, bool)
         words += [f"--{'' if value else 'no-'}{flag}"] if is_flag else [f"--{flag}", str(value)]
-    return shlex.join(words)
+    return shlex.join(words), folder.read_checkpoint(game)[0].seconds
 
 
 if __name__ == "__main__":

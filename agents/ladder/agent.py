@@ -6,7 +6,7 @@ game. Rated games begin after such turns.
 
 from typing import Any
 
-from cornered.agents.ladder.levels import FrozenNetwork, ladder_of, ladders
+from cornered.agents.ladder.levels import ladder_of, ladders, network_of
 from cornered.agents.net.agent import Constants, Net
 from cornered.agents.net.search import expand_all
 from cornered.agents.network.weights import Weights, included_weights
@@ -31,15 +31,15 @@ class Ladder(Net):
         return True
 
     def _weights_for(self, game: Game) -> Weights:
-        network = _network_of(game)
+        network = network_of(game, self._level)
         weights = included_weights(network.file)
         if weights.header.sha256 != network.sha256:
             raise damaged(weights.path, "it is not the network that the ladder was rated with")
         return weights
 
     def _constants(self, game: Game) -> Constants:
-        network = _network_of(game)
-        return Constants(network.c, blend=network.blend)
+        network = network_of(game, self._level)
+        return Constants(network.c, network.temperature, network.blend)
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         levels = ladder_of(game).levels
@@ -48,7 +48,3 @@ class Ladder(Net):
         own = {"limit": level.sims, "sample": float(level.sample)}
         own["random_turns"] = 0 if game.has_chance else game.num_players
         return super()._fields(game, self._bytes) | own
-
-
-def _network_of(game: Game) -> FrozenNetwork:
-    return ladder_of(game).networks[game.num_players]

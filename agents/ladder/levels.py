@@ -21,15 +21,18 @@ class Level(msgspec.Struct, frozen=True):
 
 
 class FrozenNetwork(msgspec.Struct, frozen=True):
+    players: int
     file: str  # in network/trained/
     sha256: str  # of its tensors
     c: float
+    temperature: float = 1.0
     blend: float = 0.0
+    first_level: int = 1
 
 
 class GameLadder(msgspec.Struct, frozen=True):
     levels: list[Level]  # from level 1
-    networks: dict[int, FrozenNetwork]  # by the number of players
+    networks: list[FrozenNetwork]  # in the order of their first levels
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -39,6 +42,7 @@ class Step(msgspec.Struct, frozen=True):
     elo: float
     low: float
     high: float
+    scale: int = 1  # the first version that had it
 
 
 class Scale(msgspec.Struct, frozen=True):
@@ -71,12 +75,18 @@ def ladder_of(game: Game) -> GameLadder:
     return ladders()[game.name]
 
 
-def ratings_of(game: Game) -> list[int]:
-    """By level. Level 0 is `random`."""
+def network_of(game: Game, level: int) -> FrozenNetwork:
+    networks = [each for each in ladder_of(game).networks if each.players == game.num_players]
+    return [each for each in networks if each.first_level <= level][-1]
+
+
+def ratings_of(game: Game, version: int | None = None) -> list[int]:
+    """By level, on this version of the scale or the newest. Level 0 is `random`."""
     ladder_of(game)
     if game.num_players != 2:
         raise CorneredError(f"the ladder has ratings for 2 players, not for {game.num_players}")
-    leads = [step.elo for step in scale().steps[game.name]]
+    version = version or scale().version
+    leads = [step.elo for step in scale().steps[game.name] if step.scale <= version]
     return [round(sum(leads[:level])) for level in range(len(leads) + 1)]
 
 

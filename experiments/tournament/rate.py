@@ -140,13 +140,15 @@ def rate_agent(
         folder = given.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(RunFolder(folder, "a rating", f"level-*/{SETTINGS}").claimed())
         matches = _Matches(entrant, replace(given, game=game, out=folder), range(len(ratings)))
-        if stored := matches.stored_rating():  # which must not get any less exact
+        version = scale().version
+        if stored := matches.stored_rating():  # which keeps its scale, and gets no less exact
             margin, games = min(margin, stored.margin), max(games, stored.most_games)
+            version, ratings = stored.scale, ratings_of(game, stored.scale)
         stack.enter_context(plots_last(are_drawn=given.folder is not None))
         settings = matches.plan_for(0, 1).settings
         describe = functools.partial(
             LadderRating,
-            scale=scale().version,
+            scale=version,
             game=game.spec,
             agent=entrant.label,
             spec=entrant.text,

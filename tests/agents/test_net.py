@@ -144,7 +144,7 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
     record, header = json.loads(path.with_suffix(".json").read_text()), Weights.read(path).header
     assert path.stat().st_size < 2_000_000
     assert record["sha256"] == header.sha256
-    words = shlex.split(record["command"])
+    words = shlex.split(record["command"].split(" && ")[-1])
     flags = dict(zip(words[3::2], words[4::2], strict=True))
     game = load_game(name, players=players)
     assert (load_game(flags["--game"]), int(flags["--rounds"])) == (game, header.rounds)

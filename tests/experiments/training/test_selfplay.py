@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 
-from cornered.agents import make_agent
+from cornered.agents import load_network, make_agent
 from cornered.agents.network.weights import Weights
 from cornered.agents.weights import digest_of, encode_weights, read_weights
 from cornered.engine import CorneredError, load_game
@@ -21,7 +21,7 @@ from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 from support.dask_cluster import started
 from support.fresh_python import start_python
-from support.networks import random_weights
+from support.networks import random_weights, views_of
 from support.outside_game import Pile
 from support.paths import ROOT, SAMPLES
 
@@ -253,6 +253,38 @@ def test_the_recorded_command_has_the_runs_start_and_its_growth(tmp_path, monkey
     ship_network.main(tmp_path / "run")
     command = json.loads((tmp_path / "new.json").read_text())["command"]
     assert command.endswith(f"--init {start} --decisions 1024 --sims 4 --sims-growth 0.02")
+
+
+def test_the_record_of_a_run_that_went_on_from_another_has_both(sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(ship_network, "trained_path", lambda _: tmp_path / "new.safetensors")
+    monkeypatch.setattr(ship_network, "DUELS", ())
+    train_selfplay(SMALL, out=tmp_path / "later", init=sample, rounds=3, **TINY)
+    with pytest.raises(CorneredError, match="name its run with --init"):
+        ship_network.main(tmp_path / "later")
+    ship_network.main(tmp_path / "later", init=sample)
+    first, later = json.loads((tmp_path / "new.json").read_text())["command"].split(" && ")
+    assert "--out FIRST --rounds 2 " in first
+    assert "--out DIR --rounds 3 --seed 1 --init FIRST " in later
+
+
+def test_the_first_rounds_keep_most_of_what_a_trained_network_knows(tmp_path):
+    game, start = load_game("brainy"), ROOT / "agents/network/trained/brainy-2-ladder.safetensors"
+    views, quick = views_of(game, 100), TINY | {"width": None, "evaluate": "random"}
+
+    def change(name, **options):
+        train_selfplay(game, out=tmp_path / name, init=start, rounds=3, **quick | options)
+        before, after = (load_network(game, path=each) for each in (start, tmp_path / name))
+        return abs(after.predict(views)[0] - before.predict(views)[0]).sum()
+
+    assert change("usual") < change("as-new", learning_rate=0.0025, averaging=0.1) / 2
+
+
+@pytest.mark.parametrize(("flag", "peeks"), [("", True), ("--no-peek", False)])
+def test_a_default_that_is_on_in_one_game_can_be_turned_off(cornered, flag, peeks):
+    quick = "--rounds 2 --sims 4 --decisions 1024 --evaluate random --evaluation-games 2"
+    command = f"train selfplay --game trapmove:width=4,height=4 --out run {quick} {flag}"
+    assert cornered(command)[0] == 0
+    assert json.loads(Path("run/selfplay.json").read_text())["peek"] is peeks
 
 
 def test_a_round_is_spread_over_all_of_a_clusters_workers(tmp_path):
