@@ -34,8 +34,8 @@ def measured(game: str, level: int, seed: int, workers: int, out: Path) -> Step:
         stats = pair_stats([counts[score] for score in SCORES])
         error = max(stats.elo - stats.elo_low, stats.elo_high - stats.elo)
         if error <= MARGIN:
-            ends = stats.elo, stats.elo_low, stats.elo_high
-            return Step(results.games, *(round(each, 1) for each in ends), scale().version + 1)
+            elo, low, high = (round(each, 1) for each in (stats.elo, stats.elo_low, stats.elo_high))
+            return Step(results.games, elo, low, high, scale().version + 1)
         lacking = results.games * min((error / MARGIN) ** 2 - 1, 1)
         games = results.games + _MORE_GAMES * math.ceil(lacking / _MORE_GAMES)
 

@@ -16,6 +16,7 @@ import typer
 
 from cornered.agents.ladder.levels import ladders
 from cornered.agents.network.weights import Weights, trained_path
+from cornered.agents.weights import digest_of
 from cornered.engine import load_game
 from cornered.engine.registry import short_spec
 from cornered.engine.util.atomic import write_whole
@@ -70,7 +71,7 @@ def main(
     frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks}
     starts = {digest: f"agents/network/trained/{file}" for file, digest in frozen.items()}
     stages = [stage_of(init, "FIRST", starts)] if init else []
-    starts |= {Weights.read(init).header.sha256: "FIRST"} if init else {}
+    starts |= {digest_of(Weights.read(init).tensors): "FIRST"} if init else {}
     stages.append(stage_of(run, "DIR", starts))
     if frozen.get(file := trained_path(game).name) not in (None, weights.header.sha256):
         raise CorneredError(
@@ -97,7 +98,7 @@ def main(
     write_json(trained_path(game).with_suffix(".json"), provenance)
 
 
-def stage_of(run: Path, out: str, starts: Mapping[Any, str]) -> tuple[str, float]:
+def stage_of(run: Path, out: str, starts: Mapping[str, str]) -> tuple[str, float]:
     """The command that repeats a run, and its seconds. `starts` names networks by their digests."""
     folder = TrainingFolder(run, SelfplayConfig)
     settings: Any = folder.stored

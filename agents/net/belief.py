@@ -49,7 +49,8 @@ from cornered.engine.players.compiled import (
 from cornered.engine.view import View
 
 # For each model: its prior probability, and its chance of playing a card at random.
-PRIORS, NOISES = (0.9, 0.1), (0.03, 1.0)
+# More trust in the policy reads its like little better, and misreads others for many turns.
+PRIORS, NOISES = (0.5, 0.5), (0.03, 1.0)
 SHARPNESS = 1.5  # the power of the weights, since a search is surer than its policy
 
 _MODELS = len(PRIORS)

@@ -234,7 +234,8 @@ def log_likelihood_gain(game, player, games, resign_at=None):
 @pytest.mark.parametrize(("name", "least"), [("bright", 0.6), ("trapmove", 0.15)])
 def test_it_reads_a_player_like_itself_and_is_not_misled_by_one_that_is_not(name, least):
     assert log_likelihood_gain(load_game(name), "net:sims=8,mb=1", 12) > least
-    assert log_likelihood_gain(load_game(name), "random", 12) > -0.1
+    assert log_likelihood_gain(load_game(name), "random", 60) > -0.1
+    assert log_likelihood_gain(load_game(name), "mcts:sims=30,mb=1", 40) > -0.1
 
 
 @pytest.mark.parametrize(("name", "least"), [("bright", 0.2), ("trapmove", 0.1)])

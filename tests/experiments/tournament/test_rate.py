@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from cornered.agents.ladder import levels
 from cornered.agents.ladder.levels import ratings_of
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import rate_agent
@@ -109,6 +110,17 @@ def test_a_stored_rating_is_kept_and_not_mixed_with_another(tmp_path):
         rate_agent("trapmove", "random", margin=999, games=2, out=folder, progress=False).summary()
         == stored
     )
+
+
+def test_a_stored_rating_keeps_its_scale_when_levels_are_added(tmp_path, monkeypatch):
+    folder = shutil.copytree(SAMPLES / "rating-1", tmp_path / "run")
+    stored, now = json.loads((folder / "rating.json").read_text()), levels.scale()
+    steps = now.steps["trapmove"] + [levels.Step(800, 150, 130, 170, now.version + 1)] * 6
+    later = levels.Scale(now.version + 1, now.seed, {"trapmove": steps})
+    for module in levels, rate:
+        monkeypatch.setattr(module, "scale", lambda: later)
+    assert len(ratings_of(load_game("trapmove"))) == len(RATINGS) + 6
+    assert rate_agent("trapmove", "random", margin=999, games=2, out=folder).summary() == stored
 
 
 def test_bad_input(cornered):
