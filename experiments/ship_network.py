@@ -70,8 +70,10 @@ def main(
     game, strength = load_game(settings.game), []
     frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks}
     starts = {digest: f"agents/network/trained/{file}" for file, digest in frozen.items()}
-    stages = [stage_of(init, "FIRST", starts)] if init else []
-    starts |= {digest_of(Weights.read(init).tensors): "FIRST"} if init else {}
+    stages = []
+    if init:
+        stages.append(stage_of(init, "FIRST", starts))
+        starts[digest_of(Weights.read(init).tensors)] = "FIRST"
     stages.append(stage_of(run, "DIR", starts))
     if frozen.get(file := trained_path(game).name) not in (None, weights.header.sha256):
         raise CorneredError(

@@ -49,7 +49,7 @@ from cornered.engine.players.compiled import (
 from cornered.engine.view import View
 
 # For each model: its prior probability, and its chance of playing a card at random.
-# More trust in the policy reads its like little better, and misreads others for many turns.
+# A higher prior for the policy gains little against net, and misreads other players for long.
 PRIORS, NOISES = (0.5, 0.5), (0.03, 1.0)
 SHARPNESS = 1.5  # the power of the weights, since a search is surer than its policy
 

@@ -35,8 +35,8 @@ def with_options(
                     config.default_in_words(name)
                     and f"  [default: {config.default_in_words(name)}]"
                 )
-                is_always_off = option.default is False and not usual  # so it needs no --no- form
-                names = [f"--{name.replace('_', '-')}"] if is_always_off else []
+                needs_no_negative = option.default is False and not usual
+                names = [f"--{name.replace('_', '-')}"] if needs_no_negative else []
                 names = [option.flag] if option.flag else names
                 flag = Option(
                     *names, metavar=option.metavar or None, help=f"{option.meta.description}{usual}"
