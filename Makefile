@@ -46,6 +46,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --package cornered.engine --package cornered.agents --package cornered.experiments
+	$(BIN)/mypy tools
 	$(BIN)/lint-imports
 
 format: install
@@ -53,4 +54,4 @@ format: install
 	$(BIN)/ruff check --fix .
 
 docs: install
-	$(BIN)/mkdocs build --strict
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . site

@@ -140,7 +140,7 @@ def back_up_with_amaf(node: MctsNode, parent: MctsNode, search: Search) -> None:
 
 
 class Mcts(TreeSearcher):
-    """The agent `mcts`. A subclass may replace its kernels: see docs/reference/search.md."""
+    """The agent `mcts`. A subclass may replace its kernels: see docs/guides/own-search.md."""
 
     Node = MctsNode
     select, evaluate, back_up = select_with_bias, evaluate_by_cut_playout, back_up_with_amaf

@@ -63,7 +63,7 @@ def evaluate_by_playout(leaf: Node, search: Search, state: BaseState) -> None:
 
 
 class Uct(TreeSearcher):
-    """The agent `uct`. A subclass may replace its kernels: see docs/reference/search.md."""
+    """The agent `uct`. A subclass may replace its kernels: see docs/guides/own-search.md."""
 
     select, evaluate = select_by_ucb, evaluate_by_playout
 

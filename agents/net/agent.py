@@ -63,7 +63,7 @@ _LEAVES, _MOST_LEAVES = 8, 4096
 
 
 class Net(TreeSearcher):
-    """The agent `net`. A subclass may replace its kernels: see docs/reference/search.md."""
+    """The agent `net`. A subclass may replace its kernels: see docs/guides/own-search.md."""
 
     Node = NetNode
     determinize, select, evaluate = determinize_by_belief, select_by_puct, evaluate_by_network

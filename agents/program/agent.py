@@ -49,7 +49,7 @@ def _print_log(line: str) -> None:
 
 
 class Program(ProcessAgent):
-    """docs/reference/programs.md explains each option."""
+    """docs/guides/programs.md explains each option."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The lines of the protocol, as we send them. docs/reference/programs.md defines it."""
+"""The lines of the protocol, as we send them. docs/guides/programs.md defines it."""
 
 from collections.abc import Iterator, Sequence
 

@@ -50,7 +50,7 @@ _ARGUMENTS = {
 class TreeSearcher(Searcher):
     """Monte Carlo tree search. A subclass may replace `Node` and any of the four kernels.
 
-    docs/reference/search.md describes them.
+    docs/guides/own-search.md describes them.
     """
 
     Node: ClassVar[type[tree.Node]] = tree.Node

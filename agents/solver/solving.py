@@ -21,6 +21,8 @@ from cornered.engine.view import View
 
 @dataclass(frozen=True, kw_only=True)
 class Solution:
+    """Get one from `solve`."""
+
     value: float | None  # the return of the seat to act: 1, 0 or -1; None if a limit ran out
     line: tuple[int, ...]  # a best action, then the rest of that turn as far as the limits allowed
     nodes: int

@@ -72,7 +72,7 @@ _ADVANCE_BY_SLOWNESS = {False: quick_entry(advance_episode), True: entry(advance
 
 
 class GameEnv(gymnasium.Env[Array, Any]):
-    """docs/reference/environments.md explains the options. Any others are the game's."""
+    """A Gymnasium environment. See docs/guides/environments.md. Other options are the game's."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
     _has_dealt = _is_running = False

@@ -39,7 +39,7 @@ _MODES = Names(
 
 
 class GameVectorEnv(VectorEnv[Array, Array, Array]):
-    """docs/reference/environments.md explains the options. Any others are the game's."""
+    """A batch of environments. See docs/guides/environments.md. Other options are the game's."""
 
     metadata = GameEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     copy = True

@@ -21,7 +21,7 @@ def run_tournament(
         agents: A list of specs and agent objects, or a dict of them by label. A spec that names a
             file runs that file, and one with a glob runs each file that matches.
         options: Those of `cornered tournament`, such as `games=1000`, `against="mcts"`, `seed=1`,
-            `workers=2` and `out="runs/mine"`. docs/reference/tournaments.md lists them all.
+            `workers=2` and `out="runs/mine"`. docs/guides/tournament.md lists them all.
     """
     plan = make_plan(TournamentConfig.checked(game=game, agents=agents, **options))
     return TournamentResults(*run_plan(plan, StopRule()))

@@ -36,7 +36,7 @@ from cornered.engine.util.errors import CorneredError, RecordError, shown
 
 
 class Examples(Struct):
-    """The arrays of a shard. docs/reference/datasets.md explains each."""
+    """The arrays of a shard. docs/guides/datasets.md explains each."""
 
     observation: Array
     mask: Array

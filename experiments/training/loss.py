@@ -161,11 +161,13 @@ class Batch:
 
     Attributes:
         features: `(n, feature_size)`, the model's input.
-        masks: `(n, num_actions)`, the legal actions.
+        masks: `(n, num_actions)`, the legal actions. At a leaf, all that the observer cannot
+            rule out.
         policy: `(n, num_actions)`, the search's policy. In PPO, it marks the action taken.
         values: `(n, players)`, the returns that the values are trained on.
         advantages: `(n,)`, in PPO. Otherwise they are zeros.
-        has_ended: `(n,)`, whether the end of the game is known. If not, the next two are zeros.
+        has_ended: `(n,)`, whether the end of the game is known. It is not if it lies beyond the
+            rollout or the chunk, and the next two are then zeros.
         final_observations: `(n, observation_size)`, in which the game ended, as floats.
         results: `(n, players)`, the game's returns.
     """

@@ -1,24 +1,20 @@
 """The manual is the contract: its Python runs, its commands parse, and its links lead somewhere."""
 
 import functools
-import importlib
 import os
 import re
 import shlex
+import shutil
 from itertools import takewhile
 from pathlib import Path
 
 import pytest
 import typer.main
 
+import write_manual
 from cornered.engine import load_game
 from cornered.experiments import run_tournament
 from cornered.experiments.cli import app, main
-from cornered.experiments.runs.config import options_of
-from cornered.experiments.tournament.config import TournamentConfig
-from cornered.experiments.training.config import TrainingConfig
-from cornered.experiments.training.ppo.config import PpoConfig
-from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 from support.paths import ROOT
 
@@ -27,10 +23,6 @@ PAGES = [
     "../README.md",
     "../CHANGELOG.md",
     *sorted(page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md")),
-]
-PUBLIC_PACKAGES = [
-    *("engine", "engine.custom", "engine.envs", "engine.kernels", "agents"),
-    *("experiments", "experiments.report", "experiments.stats"),
 ]
 # What a page's Python examples must print.
 PRINTED = {
@@ -43,7 +35,6 @@ SLOW_WORDS = re.compile(
     r"train_ppo|train_selfplay|MaskablePPO|tianshou|torchrl|bench_|@k\.entry|read_report|\"net"
     r"|import torch|my_net|cfr"
 )
-NOT_RUN = re.compile(r"<!-- not run: ([^\n]+) -->\n```python\n(.*?)```", re.DOTALL)
 # It may follow an operator or variables. `cornered 1` is a line of the programs' protocol.
 COMMAND = re.compile(r"(?:^|[&|;]) *(?:\w+=\S* +)*cornered +(?=([a-z-].*))", re.MULTILINE)
 
@@ -58,10 +49,8 @@ def blocks(page, language):
 
 def python_examples():
     for page in PAGES:
-        not_run = {code: why for why, code in NOT_RUN.findall(read(page))}
         for number, code in enumerate(blocks(page, "python"), 1):
             marks = [pytest.mark.slow] if SLOW_WORDS.search(code) else []
-            marks += [pytest.mark.skip(f"{page}: {not_run[code]}")] if code in not_run else []
             yield pytest.param(page, code, id=f"{page}-{number}", marks=marks)
 
 
@@ -118,9 +107,9 @@ def test_python_examples(page, code, capsys):
 
 
 def test_the_python_examples_are_found():
-    guides = ["analyse", "benchmark", "compiled-agents", "environments", "ppo", "reports"]
+    guides = ["analyse", "benchmark", "compiled-agents", "environments", "training", "reports"]
     expected = {
-        *("../README.md", "start/play.md", "guides/evaluation.md", "guides/selfplay.md", *PRINTED),
+        *("../README.md", "start/play.md", *PRINTED),
         *(f"guides/{name}.md" for name in guides),
         *(f"reference/{name}.md" for name in ("agents", "engine", "statistics")),
     }
@@ -160,48 +149,22 @@ def test_first_commands(page, capsys):
         main(shlex.split(blocks(page, "sh")[0])[1:])
     printed = capsys.readouterr().out
     assert "forfeit of" not in printed
-    assert (blocks(page, "text")[0] if page == "guides/sprt.md" else "MyBot:among=2") in printed
+    assert (blocks(page, "text")[0] if page == "guides/sprt.md" else "MyBot:guesses=4") in printed
 
 
 def test_the_move_generator_is_right_for_two_players_only(cornered):
-    Path("my_generator.py").write_text(blocks("guides/movegen.md", "python")[0])
-    command = blocks("guides/movegen.md", "sh")[0].removeprefix("cornered")
+    shutil.copytree(ROOT / "examples", "examples")
+    (command,) = (each for each in blocks("guides/benchmark.md", "sh") if "--mine" in each)
+    command = command.removeprefix("cornered")
     assert cornered(f"{command} --positions 200 --rounds 1 --seconds 0.001")[0] == 0
     assert "your generator fails" in cornered(f"{command} --game brainy:players=3")[2]
 
 
-def test_the_table_of_a_tournaments_options_is_that_of_their_struct():
-    rows = []
-    for name, option in options_of(TournamentConfig).items():
-        flag = f"--{'no-' * (option.default is True)}{name.replace('_', '-')}"
-        default = {"True": "on", "False": "off"}.get(str(option.default), option.default)
-        rows.append(
-            f"| `{flag}` | `{name}` | {option.usual or default} | {option.meta.description} |\n"
-        )
-    assert "".join(rows) in read("reference/tournaments.md"), "".join(rows)
-
-
-def training_tables():
-    def flag(name, option):
-        return option.flag or f"--{name.replace('_', '-')}"
-
-    def row(name, option, *configs):
-        usual = [each.default_in_words(name) for each in configs]
-        usual = [each.replace("True", "on").replace("False", "off") for each in usual]
-        if len(set(usual)) > 1:
-            usual = [f"PPO {usual[0]}. Self-play {usual[1]}"]
-        return f"| `{flag(name, option)}` | {usual[0]} | {option.meta.description} |\n"
-
-    shared, head = options_of(TrainingConfig), "| Option | Default | Meaning |\n|---|---|---|\n"
-    yield head + "".join(row(*each, PpoConfig, SelfplayConfig) for each in shared.items())
-    for config in PpoConfig, SelfplayConfig:
-        own = (each for each in options_of(config).items() if each[0] not in shared)
-        yield head + "".join(row(*each, config) for each in own)
-
-
-def test_the_tables_of_the_trainers_options_are_those_of_their_structs():
-    for table in training_tables():
-        assert table in read("reference/training.md"), table
+def test_the_generated_parts_are_up_to_date():
+    found = [part[2] for page in PAGES for part in write_manual.GENERATED.finditer(read(page))]
+    assert sorted(found) == sorted(write_manual.PARTS)
+    stale = [page for page in PAGES if write_manual.regenerated(read(page)) != read(page)]
+    assert stale == [], "run python tools/write_manual.py"
 
 
 def test_the_rule_file_example():
@@ -212,11 +175,11 @@ def test_the_rule_file_example():
 
 def test_the_first_agent_beats_random():
     names = {}
-    exec(blocks("start/first-agent.md", "python")[0], names)
+    exec(blocks("guides/own-agents.md", "python")[0], names)
     results = run_tournament(
-        "trapmove", [names["OneStep"](), "random"], games=20, seed=1, progress=False
+        "trapmove", [names["MyBot"](), "random"], games=20, seed=1, progress=False
     )
-    assert results.standings()[0]["agent"] == "OneStep"
+    assert results.standings()[0]["agent"] == "MyBot"
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -229,16 +192,6 @@ def test_the_index_lists_every_page():
     index = read("README.md")
     pages = [page for page in PAGES if not page.endswith("README.md")]
     assert [page for page in pages if f"]({page})" not in index] == []
-
-
-def test_the_api_pages_list_exactly_the_public_names():
-    listed = [name for page in PAGES for name in re.findall(r"^::: (\S+)", read(page), re.M)]
-    public = [
-        f"cornered.{package}.{name}"
-        for package in PUBLIC_PACKAGES
-        for name in importlib.import_module(f"cornered.{package}").__all__
-    ]
-    assert sorted(listed) == sorted(public)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="programs need POSIX")

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 
+import against_truth
+import ship_network
 from cornered.agents import load_network, make_agent
 from cornered.agents.network.weights import Weights
 from cornered.agents.weights import digest_of, encode_weights, read_weights
 from cornered.engine import CorneredError, load_game
-from cornered.experiments import against_truth, run_tournament, ship_network, train_selfplay
+from cornered.experiments import run_tournament, train_selfplay
 from cornered.experiments.cli import main
 from cornered.experiments.training.checkpoint import KIND, Progress
 from cornered.experiments.training.selfplay.config import SelfplayConfig
