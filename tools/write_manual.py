@@ -65,8 +65,9 @@ def api() -> Iterator[str]:
         package = importlib.import_module(f"cornered.{name}")
         yield "\n" * (name != PACKAGES[0]) + f"## cornered.{name}\n"
         for public in package.__all__:
-            value = inspect.unwrap(getattr(package, public))
-            source = Path(inspect.getfile(value)).resolve().relative_to(DOCS.parent).as_posix()
+            value = getattr(package, public)
+            file = Path(inspect.getfile(inspect.unwrap(value))).resolve()
+            source = file.relative_to(DOCS.parent).as_posix()
             summary = " ".join((inspect.getdoc(value) or "").split("\n\n")[0].split())
             first_sentence = re.split(r"(?<=\.) (?=[A-Z])", summary)[0]
             yield f"- [`{public}{signature_of(value)}`](../../{source}): {first_sentence}"

@@ -12,15 +12,13 @@ from gymnasium.vector import SyncVectorEnv
 from cornered.engine.envs import GameEnv, GameVectorEnv
 from cornered.engine.jit.record import Array
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import whole
-from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.bench.report import GAMES, Measurement, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import Timer, Workload, repeating, timed
+from cornered.experiments.bench.config import EnvsConfig
+from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
+from cornered.experiments.bench.results import benchmark
+from cornered.experiments.bench.timing import Workload, repeating, timed
 
 _OPPONENTS = {"self-play": None, "against random": "random"}
 _TAPE_LENGTH = 400  # several games in each environment
-_MOST_ENVS = 16_384
 _EPISODES = 100
 
 
@@ -30,27 +28,13 @@ class _Step(NamedTuple):
     endings: int
 
 
-def bench_envs(
-    *,
-    envs: int = 1024,
-    rounds: int = 5,
-    seconds: float = 0.5,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time `step` on one thread, observations and masks included, with random legal actions.
-
-    Each side works for about `seconds` in each round. The folder `out` gets new files.
-    """
-    timer = Timer(rounds, seconds)
-    envs, seed = whole("envs", envs, 1, _MOST_ENVS), whole("seed", seed, 0, 2**63)
-    folder = prepare_folder(out)
-    rows = [_time_game(name, task, envs, timer, seed) for name in GAMES for task in _OPPONENTS]
-    settings = {"envs": envs, "seconds": timer.seconds, "seed": seed}
-    return BenchResults(new_report("envs", "steps", "SyncVectorEnv", settings, rows), folder)
+@benchmark(EnvsConfig)
+def bench_envs(config: EnvsConfig, report: BenchReport) -> list[Measurement]:
+    return [_time_game(name, task, config) for name in GAMES for task in _OPPONENTS]
 
 
-def _time_game(name: str, task: str, envs: int, timer: Timer, seed: int) -> Measurement:
+def _time_game(name: str, task: str, config: EnvsConfig) -> Measurement:
+    envs, timer, seed = config.envs, config.timer, config.seed
     # An illegal action raises, so a side that strays from the taped games cannot be timed.
     game, options = load_game(name), dict[str, Any](opponent=_OPPONENTS[task], illegal="raise")
     native = GameVectorEnv(game, envs, **options)

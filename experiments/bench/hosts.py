@@ -18,14 +18,17 @@ from cornered.agents.host.instance import Instance, LocalInstance
 from cornered.agents.program import protocol
 from cornered.agents.program.agent import Program
 from cornered.engine.game import Game
-from cornered.engine.util.checks import integer, whole
-from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View
-from cornered.experiments.bench.report import GAMES, HOSTED, ROUND_TRIP, Measurement, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.config import ClassConfig
+from cornered.experiments.bench.report import (
+    GAMES,
+    HOSTED,
+    ROUND_TRIP,
+    BenchReport,
+    Measurement,
+)
+from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, speed_of, timed
-from cornered.experiments.tournament.config import MAX_GAMES, MAX_WORKERS
-from cornered.experiments.tournament.entrants.labels import MAX_AGENTS
 from cornered.experiments.tournament.run import run_tournament
 
 _STUDENT = """import random
@@ -108,31 +111,17 @@ def hosted_row(game: Game, timer: Timer, seed: int) -> Measurement:
     return Measurement(game.name, HOSTED, len(views), ours, peer, unit="actions", against=against)
 
 
-def bench_class(
-    *,
-    agents: int = 60,
-    games: int = 40,
-    workers: int = 2,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time a class of agent files in a gauntlet and in a sampled round robin, with `games` at each
-    table. The peak of memory is that of all the processes together."""
-    agents, games = whole("agents", agents, 2, MAX_AGENTS), whole("games", games, 1, MAX_GAMES)
-    settings = {"games": games, "workers": whole("workers", workers, 1, MAX_WORKERS)}
-    settings["seed"], folder, rows = integer("seed", seed), prepare_folder(out), []
+@benchmark(ClassConfig)
+def bench_class(config: ClassConfig, report: BenchReport) -> list[Measurement]:
+    options, rows = {"games": config.games, "workers": config.workers, "seed": config.seed}, []
     kinds: dict[str, dict[str, Any]] = {
         "gauntlet": {"against": "random"},
-        "round robin": {"tables": agents * _TABLES_AN_AGENT},
+        "round robin": {"tables": config.agents * _TABLES_AN_AGENT},
     }
     for game in GAMES:
-        run_tournament(
-            game, {"a": _FirstLegal(), "b": "random"}, games=2, progress=False
-        )  # compiles
-        rows += [_class_row(game, task, agents, settings | kind) for task, kind in kinds.items()]
-    return BenchResults(
-        new_report("class", "games", None, settings | {"agents": agents}, rows), folder
-    )
+        run_tournament(game, [_FirstLegal(), "random"], games=2, progress=False)  # which compiles
+        rows += [_class_row(game, task, config.agents, options | kinds[task]) for task in kinds]
+    return rows
 
 
 def _class_row(game: str, task: str, agents: int, options: dict[str, Any]) -> Measurement:

@@ -18,55 +18,36 @@ from cornered.engine.kernels import legal_actions
 from cornered.engine.kernels.seats import BaseRules
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
-from cornered.engine.util.checks import integer, whole
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.bench.own_generator import Generator, OwnGenerator, states_of_random_games
+from cornered.experiments.bench.config import MovegenConfig
+from cornered.experiments.bench.own_generator import OwnGenerator, states_of_random_games
 from cornered.experiments.bench.peers.plain import PlainGotEm, PlainTrapMove
 from cornered.experiments.bench.positions import Case, mid_game_states, movegen_case, trap_case
-from cornered.experiments.bench.report import GAMES, OWN_PEER, Measurement, game_names, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.report import (
+    OWN_PEER,
+    BenchReport,
+    Measurement,
+    game_names,
+)
+from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, timed
 from cornered.experiments.common.rule_names import rules_name
 
-MAX_POSITIONS = 100_000
 
-_PEER = "plain Python"
-
-
-def bench_movegen(
-    *,
-    games: str | Iterable[str] = GAMES,
-    mine: Generator | None = None,
-    positions: int = 2000,
-    rounds: int = 5,
-    seconds: float = 0.2,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time both tasks in each game, after checking that plain Python gives the same answers.
-
-    `mine` is your own move generator, or `my_file.py::my_generator`. It takes the place of plain
-    Python, and then `games` may have any rules. Each side of each task works for about `seconds`
-    in each round. The folder `out` gets new files.
-    """
-    positions, seed = whole("positions", positions, 1, MAX_POSITIONS), integer("seed", seed)
-    timer = Timer(rounds, seconds)
-    settings = {"positions": positions, "seconds": timer.seconds, "seed": seed}
-    if mine is None:
-        chosen, folder = [load_game(name) for name in game_names(games)], prepare_folder(out)
-        rows = [row for game in chosen for row in movegen_rows(game, positions, timer, seed)]
-        return BenchResults(new_report("movegen", "positions", _PEER, settings, rows), folder)
-    specs = [games] if isinstance(games, str) else list(games) or GAMES
-    checked = []
-    for game in dict.fromkeys(map(load_game, specs)):
-        own, states = OwnGenerator(game, mine), list(mid_game_states(game, positions, seed))
+@benchmark(MovegenConfig)
+def bench_movegen(config: MovegenConfig, report: BenchReport) -> list[Measurement]:
+    positions, timer, seed = config.positions, config.timer, config.seed
+    names = game_names(config.games, any_rules=config.mine is not None)
+    games = dict.fromkeys(map(load_game, names))
+    if config.mine is None:
+        return [row for game in games for row in movegen_rows(game, positions, timer, seed)]
+    report.peer, checked = OWN_PEER, []
+    for game in games:
+        own, states = OwnGenerator(game, config.mine), list(mid_game_states(game, positions, seed))
         own.check(chain(states_of_random_games(game, positions, seed), states))
         checked.append((game, own, states))
-    folder = prepare_folder(out)
-    rows = [row for each in checked for row in _own_rows(*each, timer)]
-    return BenchResults(new_report("movegen", "positions", OWN_PEER, settings, rows), folder)
+    return [row for each in checked for row in _own_rows(*each, timer)]
 
 
 def _own_rows(
@@ -169,7 +150,13 @@ def _compare(
         ]
     )
     return Measurement(
-        game.name, task, found / positions, ours, peer, unit="positions", against=_PEER
+        game.name,
+        task,
+        found / positions,
+        ours,
+        peer,
+        unit="positions",
+        against=str(MovegenConfig.peer),
     )
 
 

@@ -8,16 +8,15 @@ from cornered.engine.game import Game
 from cornered.engine.playouts import playouts
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
-from cornered.engine.util.checks import flag, integer
-from cornered.engine.util.textfiles import PathLike
+from cornered.experiments.bench.config import PlayoutsConfig
 from cornered.experiments.bench.peers.yardstick import (
     PEER,
     YARDSTICK_GAMES,
     Yardstick,
     built_yardstick,
 )
-from cornered.experiments.bench.report import GAMES, Measurement, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
+from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.steps import stepping
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, timed
 
@@ -27,27 +26,12 @@ _LENGTH_TOLERANCE = 0.03
 _GAMES_BY_HAND, _TOLERANCE_BY_HAND = 400, 0.15
 
 
-def bench_playouts(
-    *,
-    yardstick: bool = False,
-    rounds: int = 5,
-    seconds: float = 0.5,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time `playouts` in each game, and with `yardstick` the C program too, turn and turn about.
-
-    Each side works for about `seconds` in each round. The folder `out` gets new files.
-    """
-    timer, seed = Timer(rounds, seconds), integer("seed", seed)
-    settings: dict[str, float | str] = {"seconds": timer.seconds, "seed": seed}
-    with built_yardstick() if flag("yardstick", yardstick) else nullcontext() as program:
-        folder = prepare_folder(out)
-        rows = [playouts_row(load_game(name), program, timer, seed) for name in GAMES]
-    if program:
-        settings["compiler"] = program.compiler
-    peer = PEER if program else None
-    return BenchResults(new_report("playouts", "steps", peer, settings, rows), folder)
+@benchmark(PlayoutsConfig)
+def bench_playouts(config: PlayoutsConfig, report: BenchReport) -> list[Measurement]:
+    with built_yardstick() if config.yardstick else nullcontext() as program:
+        if program:
+            report.peer, report.settings["compiler"] = PEER, program.compiler
+        return [playouts_row(load_game(name), program, config.timer, config.seed) for name in GAMES]
 
 
 def playouts_row(

@@ -50,10 +50,10 @@ class BenchReport(msgspec.Struct):
     uses_avx2: bool = False
 
 
-def game_names(games: str | Iterable[str]) -> list[str]:
+def game_names(games: str | Iterable[str] | None, *, any_rules: bool = False) -> list[str]:
     """With none, all of them."""
-    names = [choice("game", name, GAMES) for name in ([games] if isinstance(games, str) else games)]
-    return list(dict.fromkeys(names)) or list(GAMES)
+    names = [games] if isinstance(games, str) else list(games or GAMES)
+    return names if any_rules else list(dict.fromkeys(choice("game", n, GAMES) for n in names))
 
 
 def new_report(

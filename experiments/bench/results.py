@@ -1,22 +1,28 @@
-"""What a benchmark returns, and the files that it saves."""
+"""Runs any benchmark: checks its options, and returns and saves what it found."""
 
 import contextlib
+import inspect
 import itertools
-from functools import partial
+import tempfile
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.bench.changes import changes_text
-from cornered.experiments.bench.display import figure_size, plot_rates, table_text
-from cornered.experiments.bench.report import BenchReport
+from cornered.experiments.bench.config import BenchConfig
+from cornered.experiments.bench.display import changes_text, figure_size, plot_rates, table_text
+from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report
 from cornered.experiments.runs.folder import write_json, write_optional
+from cornered.experiments.runs.migrations import read_json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+C = TypeVar("C", bound=BenchConfig)
 
 
 class BenchResults:
@@ -47,16 +53,40 @@ class BenchResults:
         return "\n\n".join([table_text(self._report), *changes])
 
 
-def prepare_folder(out: PathLike | None) -> Path | None:
-    """Make the folder before the timing starts, so that a bad one wastes no time."""
-    if out is None:
-        return None
-    folder = as_path(out)
+Measure = Callable[[C, BenchReport], list[Measurement]]
+
+
+def benchmark(kind: type[C]) -> Callable[[Measure[C]], Callable[..., BenchResults]]:
+    """Makes the public function from one that measures, and that may add to the report's head."""
+
+    def decorate(measure: Measure[C]) -> Callable[..., BenchResults]:
+        @wraps(measure)
+        def run(**options: Any) -> BenchResults:
+            config = kind.checked(**options)
+            folder = None if config.out is None else _usable_folder(config.out)
+            values = msgspec.structs.asdict(config)
+            compare = values.get("compare")
+            earlier = None if compare is None else read_json(as_path(compare), BenchReport, FORMAT)
+            numbers = {name: each for name, each in values.items() if type(each) in (int, float)}
+            report = new_report(kind.name, kind.unit, kind.peer, numbers, [])
+            report.measurements = measure(config, report)
+            return BenchResults(report, folder, earlier)
+
+        run.__doc__ = kind.__doc__
+        vars(run)["__signature__"] = inspect.signature(kind)
+        return run
+
+    return decorate
+
+
+def _usable_folder(out: PathLike) -> Path:
+    """It is tried before the timing starts, so that a bad one wastes no time."""
+    folder = as_path(out).absolute()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, [folder, *folder.parents]))).close()
     except OSError as error:
         raise CorneredError(f"cannot use {shown(str(out))} as a folder: {error.strerror}") from None
-    return folder
+    return as_path(out)
 
 
 def _save(report: BenchReport, folder: Path) -> tuple[Path, ...]:
@@ -65,6 +95,7 @@ def _save(report: BenchReport, folder: Path) -> tuple[Path, ...]:
 
         return as_png(partial(plot_rates, report), figure_size(report))
 
+    folder.mkdir(parents=True, exist_ok=True)
     figures = _claim_name(folder, report.benchmark)
     write_json(figures, report)
     write_optional(figures.with_suffix(".png"), plot)

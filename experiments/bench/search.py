@@ -17,41 +17,29 @@ from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.spec import make_agent
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import whole
-from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View
+from cornered.experiments.bench.config import NetConfig, SearchConfig
 from cornered.experiments.bench.peers import libraries
 from cornered.experiments.bench.positions import mid_game_views
 from cornered.experiments.bench.processes import in_fresh_process
-from cornered.experiments.bench.report import GAMES, NOT_INSTALLED, Measurement, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.report import (
+    GAMES,
+    NOT_INSTALLED,
+    BenchReport,
+    Measurement,
+)
+from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 
-_MOST_SIMS = 100_000
 _PEERS = ("mctx", "pgx")
 _WIDTH = 256
 _OURS = "included network"
 _RANDOM_STEPS = 100  # after which the games of a batch are at all stages
 
 
-def bench_net(
-    *,
-    sims: int = 1000,
-    rounds: int = 5,
-    seconds: float = 1.0,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time whole searches of so many simulations on one thread, with the trained networks.
-
-    Each side works for about `seconds` in each round. The folder `out` gets new files.
-    """
-    timer = Timer(rounds, seconds)
-    sims, seed = whole("sims", sims, 1, _MOST_SIMS), whole("seed", seed, 0, 2**63)
-    folder = prepare_folder(out)
-    rows = [_time_game(name, sims, timer, seed) for name in GAMES]
-    settings = {"sims": sims, "seconds": timer.seconds, "seed": seed}
-    return BenchResults(new_report("net", "simulations", "mcts", settings, rows), folder)
+@benchmark(NetConfig)
+def bench_net(config: NetConfig, report: BenchReport) -> list[Measurement]:
+    return [_time_game(name, config.sims, config.timer, config.seed) for name in GAMES]
 
 
 def _time_game(name: str, sims: int, timer: Timer, seed: int) -> Measurement:
@@ -84,33 +72,17 @@ def acting(spec: str, views: list[View]) -> Workload:
     return repeating(lambda: len([agent.act(view) for view in views]))[0]
 
 
-def bench_search(
-    *,
-    positions: int = 1024,
-    sims: int = 32,
-    rounds: int = 5,
-    seconds: float = 1.0,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time Gumbel searches on one core: with a network that does no work, an MLP, and ours.
-
-    The peer is mctx on Pgx's Hex, if both are installed. Each side works for about `seconds` in
-    each round. The folder `out` gets new files.
-    """
-    timer, seed = Timer(rounds, seconds), whole("seed", seed, 0, 2**62)
-    positions, sims = whole("positions", positions, 1, 4096), whole("sims", sims, 2, 256)
-    folder = prepare_folder(out)
-    settings: dict[str, float | str] = {"positions": positions, "sims": sims}
-    settings |= {"seconds": timer.seconds, "seed": seed}
-    settings |= {name: version(name) if find_spec(name) else NOT_INSTALLED for name in _PEERS}
+@benchmark(SearchConfig)
+def bench_search(config: SearchConfig, report: BenchReport) -> list[Measurement]:
+    report.settings |= {n: version(n) if find_spec(n) else NOT_INSTALLED for n in _PEERS}
     with on_one_core():  # in a new process, so that JAX and BLAS start their threads there too
-        rows = in_fresh_process(_time_all, positions, sims, timer, seed)
-    peer = "mctx" if rows[0].peer else None
-    return BenchResults(new_report("search", "simulations", peer, settings, rows), folder)
+        rows = in_fresh_process(_time_all, config.positions, config.sims, config.timer, config.seed)
+    report.peer = "mctx" if rows[0].peer else None
+    return rows
 
 
 def _time_all(positions: int, sims: int, timer: Timer, seed: int) -> list[Measurement]:
+    """With a network that does no work, with an MLP, and with ours."""
     options = positions, sims, seed
     networks: dict[str, Any] = {
         "no network": _no_network,

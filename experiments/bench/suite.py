@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -16,8 +16,7 @@ from cornered.engine.game import Game
 from cornered.engine.playouts import playouts
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
-from cornered.engine.util.checks import flag, whole
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.experiments.bench.config import AllConfig
 from cornered.experiments.bench.envs import (
     record_tape,
     replaying,
@@ -33,21 +32,17 @@ from cornered.experiments.bench.peers.yardstick import Yardstick, built_yardstic
 from cornered.experiments.bench.playouts import playing, playouts_row
 from cornered.experiments.bench.positions import mid_game_views
 from cornered.experiments.bench.report import (
-    FORMAT,
-    GAMES,
     NOT_INSTALLED,
     BenchReport,
     Measurement,
     game_names,
-    new_report,
 )
-from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.search import acting, searching
 from cornered.experiments.bench.steps import counting, stepping
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import progress_bar
-from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.tournament.run import run_tournament
 from cornered.experiments.training.dataset import write_dataset
 
@@ -64,51 +59,25 @@ _PGX_BATCH = 1024
 _THREADS = (2, 4, 8, 16, 32)
 
 
-def bench_all(
-    *,
-    games: str | Iterable[str] = GAMES,
-    peers: bool = False,
-    yardstick: bool = False,
-    compare: PathLike | None = None,
-    rounds: int = 5,
-    seconds: float = 0.2,
-    seed: int = 1,
-    out: PathLike | None = None,
-    progress: bool = True,
-) -> BenchResults:
-    """Time the engine, agents, environments, tournaments and datasets, and take peaks of memory.
-
-    Args:
-        games: Of brainy, bright and trapmove.
-        peers: Also time OpenSpiel and Pgx, where they are installed.
-        yardstick: Also build and time the C programs.
-        compare: The JSON file of an earlier benchmark, to show what has changed.
-        rounds: Timings of each side, which takes about `seconds` for each.
-        out: A folder, which gets new files.
-    """
-    names = game_names(games)
-    timer, seed = Timer(rounds, seconds), whole("seed", seed, 0, 2**63)
-    earlier = None if compare is None else read_json(as_path(compare), BenchReport, FORMAT)
-    found = libraries.installed_peers() if flag("peers", peers) else {}
-    settings: dict[str, float | str] = {
-        "seconds": timer.seconds,
-        "seed": seed,
-        "cores": usable_cores(),
-    }
-    settings |= {name: version(name) if is_in else NOT_INSTALLED for name, is_in in found.items()}
-    rows: list[Measurement] = []
-    with built_yardstick() if flag("yardstick", yardstick) else nullcontext() as program:
-        folder = prepare_folder(out)
-        settings |= {"compiler": program.compiler} if program else {}
-        suite = _Suite(timer, seed, program, {name for name in found if found[name]})
+@benchmark(AllConfig)
+def bench_all(config: AllConfig, report: BenchReport) -> list[Measurement]:
+    names, rows = game_names(config.games), list[Measurement]()
+    found = libraries.installed_peers() if config.peers else {}
+    report.settings["cores"] = usable_cores()
+    report.settings |= {name: version(name) if found[name] else NOT_INSTALLED for name in found}
+    with built_yardstick() if config.yardstick else nullcontext() as program:
+        report.settings |= {"compiler": program.compiler} if program else {}
+        suite = _Suite(config.timer, config.seed, program, {name for name in found if found[name]})
         parts = [suite.kernels, suite.playouts, suite.searches, suite.environments]
         parts += [suite.network, suite.tournaments, suite.agents, suite.memory]
-        with progress_bar("Timing", len(names) * len(parts), is_shown=progress) as count_step:
+        with progress_bar(
+            "Timing", len(names) * len(parts), is_shown=config.progress
+        ) as step:
             for game in map(load_game, names):
                 for part in parts:
                     rows += part(game)
-                    count_step()
-    return BenchResults(new_report("all", "units", None, settings, rows), folder, earlier)
+                    step()
+    return rows
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,13 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
 
-from cornered.engine.util.checks import real, whole
-
 # Does its work so many times over, and returns the units of work done and the seconds taken.
 Workload = Callable[[int], tuple[float, float]]
-
-MOST_ROUNDS = 1000
-_MOST_SECONDS = 60
 
 
 class Speed(msgspec.Struct, frozen=True):
@@ -30,10 +26,10 @@ def speed_of(rounds: list[float]) -> Speed:
     return Speed(statistics.median(rounds), rounds)
 
 
+@dataclass(frozen=True)
 class Timer:
-    def __init__(self, rounds: int, seconds: float) -> None:
-        self.rounds = whole("rounds", rounds, 1, MOST_ROUNDS)
-        self.seconds = real("seconds", seconds, 0.001, _MOST_SECONDS)
+    rounds: int
+    seconds: float
 
     def compare(self, workloads: Sequence[Workload]) -> list[Speed]:
         """In each round, every workload works for about `seconds`."""

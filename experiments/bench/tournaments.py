@@ -1,25 +1,32 @@
-"""How fast a tournament records games, and how much a second worker adds."""
+"""How fast a tournament records games, what a second worker adds, and how a long run scales."""
 
 import functools
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
 
 from cornered.agents.uniform import RandomAgent
 from cornered.engine.records import GameRecord
-from cornered.engine.util.checks import integer, whole
-from cornered.engine.util.textfiles import PathLike
-from cornered.experiments.bench.report import GAMES, Measurement, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
-from cornered.experiments.bench.timing import MOST_ROUNDS, speed_of
-from cornered.experiments.tournament.config import MAX_GAMES, MAX_WORKERS, TournamentConfig
+from cornered.engine.util.checks import whole
+from cornered.experiments.bench.config import RecordingConfig, ScaleConfig, WorkersConfig
+from cornered.experiments.bench.processes import in_fresh_process, peak_mb
+from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
+from cornered.experiments.bench.results import benchmark
+from cornered.experiments.bench.timing import Speed, speed_of
+from cornered.experiments.report import read_report
+from cornered.experiments.tournament.config import MAX_GAMES, TournamentConfig
 from cornered.experiments.tournament.entrants.entrant import Source
 from cornered.experiments.tournament.plan import make_plan
+from cornered.experiments.tournament.run import run_tournament
 from cornered.experiments.tournament.runner import StopRule, run_plan
 
-RANDOMS = {"a": "random", "b": "random"}
-
+_RANDOMS = {"a": "random", "b": "random"}
+_GAME = "brainy"
+_TASKS = ("run", "resume", "report")
 _SEARCHERS = {"mcts": "mcts:sims=1000", "minimax": "minimax:nodes=5000"}
 _SLOWER_THROUGH_ACT = 10  # about; so the peer plays that many times fewer games
 
@@ -46,61 +53,40 @@ class _Stopwatch(StopRule):
         return self.games / (self.end - self.start)
 
 
-def bench_tournament(
-    *, games: int = 20_000, rounds: int = 3, seed: int = 1, out: PathLike | None = None
-) -> BenchResults:
-    """Time whole tournaments of random against random, saved to disk by one worker."""
-    games, rounds = whole("games", games, 1, MAX_GAMES), whole("rounds", rounds, 1, MOST_ROUNDS)
-    seed, folder, rows = integer("seed", seed), prepare_folder(out), []
-    stepwise = RANDOMS | {"a": _ThroughAct()}
+@benchmark(RecordingConfig)
+def bench_tournament(config: RecordingConfig, report: BenchReport) -> list[Measurement]:
+    games, stepwise, rows = config.games, _RANDOMS | {"a": _ThroughAct()}, []
     for game in GAMES:
-        run = functools.partial(_timed_run, game, seed=seed, workers=1)
-        run(RANDOMS, 2)  # which compiles
+        run = functools.partial(_timed_run, game, seed=config.seed, workers=1)
+        run(_RANDOMS, 2)  # which compiles
         ours, peers = [], []
-        for _ in range(rounds):
-            ours.append(run(RANDOMS, games))
+        for _ in range(config.rounds):
+            ours.append(run(_RANDOMS, games))
             peers.append(run(stepwise, max(2, games // _SLOWER_THROUGH_ACT)))
         rate, peer = (speed_of([each.rate for each in side]) for side in (ours, peers))
         length = ours[0].steps / ours[0].games
         rows.append(Measurement(game, "random v random", length, rate, peer))
-    settings = {"games": games, "seed": seed}
-    return BenchResults(new_report("tournament", "games", "through act", settings, rows), folder)
+    return rows
 
 
-def bench_workers(
-    *,
-    workers: int = 2,
-    games: int = 200,
-    rounds: int = 3,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time one match of search agents on several workers, and on one."""
-    workers = whole("workers", workers, 2, MAX_WORKERS)
-    games = whole("games", games, 2 * workers, MAX_GAMES)
-    rounds, seed = whole("rounds", rounds, 1, MOST_ROUNDS), integer("seed", seed)
-    folder, run = (
-        prepare_folder(out),
-        functools.partial(_timed_run, "brainy", _SEARCHERS, seed=seed),
-    )
+@benchmark(WorkersConfig)
+def bench_workers(config: WorkersConfig, report: BenchReport) -> list[Measurement]:
+    workers, games = config.workers, whole("games", config.games, 2 * config.workers, MAX_GAMES)
+    report.settings |= _SEARCHERS
+    run = functools.partial(_timed_run, _GAME, _SEARCHERS, seed=config.seed)
     run(2, workers=1)  # which compiles
     rates: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
-    for _ in range(rounds):
+    for _ in range(config.rounds):
         for count in (workers, 1):
             watch = run(games, workers=count)
             # By the first result, each worker may have all but finished a game.
             rates["in play", count].append((watch.games - count) / (watch.last - watch.first))
             rates["with start-up", count].append(watch.rate)
     length = watch.steps / watch.games
-    rows = [
-        Measurement(
-            "brainy", task, length, speed_of(rates[task, workers]), speed_of(rates[task, 1])
-        )
+    return [
+        Measurement(_GAME, task, length, speed_of(rates[task, workers]), speed_of(rates[task, 1]))
         for task in ("in play", "with start-up")
     ]
-    settings: dict[str, float | str] = {"workers": workers, "games": games, "seed": seed}
-    report = new_report("workers", "games", "one worker", settings | _SEARCHERS, rows)
-    return BenchResults(report, folder)
 
 
 def _timed_run(
@@ -120,3 +106,39 @@ def _timed_run(
         run_plan(make_plan(config), watch)
         watch.end = time.perf_counter()
     return watch
+
+
+class _Cost(msgspec.Struct):
+    games: int
+    seconds: float
+    peak_mb: float | None
+
+    @property
+    def rate(self) -> Speed:
+        return speed_of([self.games / self.seconds])
+
+
+@benchmark(ScaleConfig)
+def bench_scale(config: ScaleConfig, report: BenchReport) -> list[Measurement]:
+    """Each step is timed once. A ratio of 1 means linear growth."""
+    run_tournament(_GAME, _RANDOMS, games=2, progress=False)  # which compiles
+    tenth, full = (_costs(count, config.seed) for count in (config.games // 10, config.games))
+    return [
+        Measurement(_GAME, task, cost.games, cost.rate, peer.rate, peak_mb=cost.peak_mb)
+        for task, cost, peer in zip(_TASKS, full, tenth, strict=True)
+    ]
+
+
+def _costs(games: int, seed: int) -> list[_Cost]:
+    with tempfile.TemporaryDirectory() as folder:
+        return [in_fresh_process(_take_step, task, folder, games, seed) for task in _TASKS]
+
+
+def _take_step(task: str, folder: str, games: int, seed: int) -> _Cost:
+    """To resume is to take stock of all the games, and play one more deal."""
+    start, count = time.perf_counter(), games + 2 * (task != "run")
+    if task == "report":
+        read_report(folder).save(Path(folder, "report"))
+    else:
+        run_tournament(_GAME, _RANDOMS, games=count, seed=seed, out=folder, progress=False)
+    return _Cost(count, time.perf_counter() - start, peak_mb())

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from cornered.engine.envs import sb3_env
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, squeeze, whole
+from cornered.engine.util.checks import MAX_THREADS, squeeze
 from cornered.engine.util.extras import needing
-from cornered.engine.util.textfiles import PathLike
+from cornered.experiments.bench.config import TrainConfig
 from cornered.experiments.bench.memory import Peaks, peaks_of
 from cornered.experiments.bench.processes import in_fresh_process
-from cornered.experiments.bench.report import GAMES, Measurement, new_report
-from cornered.experiments.bench.results import BenchResults, prepare_folder
+from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
+from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.training.ppo.config import PpoConfig
@@ -26,28 +26,12 @@ _MEMORY_UPDATES = 30
 _PEER_ENVS, _PEER_STEPS = 256, 32
 
 
-def bench_train(
-    *,
-    threads: int | None = None,
-    device: str = "cpu",
-    rounds: int = 5,
-    seconds: float = 2.0,
-    seed: int = 1,
-    out: PathLike | None = None,
-) -> BenchResults:
-    """Time PPO's rollouts and updates, from random weights and with the default settings.
-
-    Each side works for about `seconds` in each round, by default on one thread for each core. The
-    folder `out` gets new files.
-    """
-    timer, seed = Timer(rounds, seconds), whole("seed", seed, 0, 2**63 - 1)
-    cores, device = min(usable_cores(), MAX_THREADS), squeeze(str(device))
-    threads = cores if threads is None else whole("threads", threads, 1, MAX_THREADS)
-    folder = prepare_folder(out)
-    rows = [_time_game(name, device, threads, timer, seed) for name in GAMES]
-    settings: dict[str, float | str] = {"threads": threads, "device": device}
-    settings |= {"seconds": timer.seconds, "seed": seed}
-    return BenchResults(new_report("train", "steps", "sb3", settings, rows), folder)
+@benchmark(TrainConfig)
+def bench_train(config: TrainConfig, report: BenchReport) -> list[Measurement]:
+    threads = config.threads or min(usable_cores(), MAX_THREADS)
+    device = squeeze(str(config.device))
+    report.settings |= {"threads": threads, "device": device}
+    return [_time_game(name, device, threads, config.timer, config.seed) for name in GAMES]
 
 
 def _time_game(name: str, device: str, threads: int, timer: Timer, seed: int) -> Measurement:

@@ -15,6 +15,7 @@ from cornered.engine.util.errors import CorneredError, shown
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.runs.config import Config, about
 
+MAX_AGENTS = 1_000
 MAX_GAMES = 1_000_000_000
 MAX_OPENINGS = 100_000
 MAX_TABLES = 100_000

@@ -10,6 +10,7 @@ from cornered.engine.registry import short_spec
 from cornered.engine.util.checks import squeeze
 from cornered.engine.util.errors import CorneredError, shown
 from cornered.experiments.common.text import checked_label, one_of
+from cornered.experiments.tournament.config import MAX_AGENTS
 from cornered.experiments.tournament.entrants.entrant import (
     Entrant,
     Source,
@@ -17,7 +18,6 @@ from cornered.experiments.tournament.entrants.entrant import (
     entrants_of,
 )
 
-MAX_AGENTS = 1_000
 PEEKS = " (peeks)"  # ends the label of an agent that sees every hand, and of no other
 
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from cornered.engine import CorneredError, load_game, perft
 from cornered.experiments import bench_envs, bench_movegen, bench_playouts
 from cornered.experiments.bench import memory, positions, steps, suite, train
-from cornered.experiments.bench.changes import changes_text
+from cornered.experiments.bench.display import changes_text
 from cornered.experiments.bench.peers import libraries, plain, yardstick
 from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report
 from cornered.experiments.bench.timing import Timer, repeating, speed_of
