@@ -30,7 +30,7 @@ from cornered.engine.jit.record import Float32, Int32
 from cornered.engine.kernels.interface import apply, play_informed
 from cornered.engine.kernels.play import draw_all, win_shares
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState, is_over
-from cornered.engine.util.checks import flag, real, whole
+from cornered.engine.util.checks import check_float, check_int, flag
 
 # Random walls say little about Got 'Em!, so there a leaf is evaluated at once. TrapMove is a race
 # to last longest, which playouts evaluate well; they also suit a game that has no evaluation.
@@ -190,7 +190,10 @@ class Mcts(TreeSearcher):
         ranges |= {"bias": (0, 10**6), "rave": (0, 10**6)}
         cutoff = options["cutoff"]
         return {
-            **{name: np.float32(real(name, options[name], *ends)) for name, ends in ranges.items()},
-            "cutoff": UNLIMITED if cutoff is None else whole("cutoff", cutoff, 0, 10**6),
-            "samples": whole("samples", options["samples"], 1, 1000),
+            **{
+                name: np.float32(check_float(name, options[name], *ends))
+                for name, ends in ranges.items()
+            },
+            "cutoff": UNLIMITED if cutoff is None else check_int("cutoff", cutoff, 0, 10**6),
+            "samples": check_int("samples", options["samples"], 1, 1000),
         }

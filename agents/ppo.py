@@ -25,7 +25,7 @@ from cornered.engine.players.compiled import (
     Workspace,
     begin,
 )
-from cornered.engine.util.checks import flag, real
+from cornered.engine.util.checks import check_float, flag
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
@@ -60,7 +60,7 @@ class Ppo(RemembersOptions, BuiltInAgent):
         transfer: bool = False,
         quantised: bool = True,
     ) -> None:
-        self._start(real("temperature", temperature, 0, 100), read_any_weights(path, model))
+        self._start(check_float("temperature", temperature, 0, 100), read_any_weights(path, model))
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
         if self._transfer and self._needs_python:
             raise CorneredError(f"transfer is for the network 'net', but {path} has another")

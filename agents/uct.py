@@ -20,7 +20,7 @@ from cornered.engine.jit.rng import random_below
 from cornered.engine.kernels.interface import MAX_ACTIONS
 from cornered.engine.kernels.play import playout
 from cornered.engine.kernels.seats import BaseState, share_of
-from cornered.engine.util.checks import real
+from cornered.engine.util.checks import check_float
 
 _ROUNDING = 1e-9
 
@@ -78,7 +78,7 @@ class Uct(TreeSearcher):
         threads: int = 1,
     ) -> None:
         super().__init__(sims, ms, mb, sample, threads)
-        self._c = real("c", c, 0, 100)
+        self._c = check_float("c", c, 0, 100)
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         return super()._fields(game, size) | {"settings": {"c": self._c}, "solver": False}

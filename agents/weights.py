@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.util.errors import CorneredError, damaged, listed, other_format, shown
+from cornered.engine.util.errors import CorneredError, damaged, join, other_format, short_repr
 from cornered.engine.util.specs import parse_game_spec
 
 MAX_FILE_BYTES = 2**30
@@ -119,7 +119,9 @@ def _checked_kind(path: Path, text: str, kinds: Mapping[str, type[Header]]) -> s
         raise CorneredError(f"{path} is not Cornered's: it does not say which game it is for")
     header = msgspec.json.decode(text, type=Header)
     if header.kind not in kinds:
-        raise CorneredError(f"{path} holds a {shown(header.kind)}, not a {next(iter(kinds))!r}")
+        raise CorneredError(
+            f"{path} holds a {short_repr(header.kind)}, not a {next(iter(kinds))!r}"
+        )
     if not 1 <= header.format <= (latest := kinds[header.kind].latest_format):
         raise other_format(path, header.format, latest)
     return header.kind
@@ -134,9 +136,9 @@ def other_rules(spec: str, game: Game) -> str:
     """How the rules of a stored spec differ from the game's, in words. Empty if they do not."""
     (name, stored), options = parse_game_spec(spec), parse_game_spec(game.spec)[1]
     if name != game.name:
-        return f"{shown(name)}, not {game.name!r}"
-    return listed(
-        f"{option}={shown(value)}, not {shown(options.get(option))}"
+        return f"{short_repr(name)}, not {game.name!r}"
+    return join(
+        f"{option}={short_repr(value)}, not {short_repr(options.get(option))}"
         for option, value in stored.items()
         if value != options.get(option)
     )

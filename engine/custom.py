@@ -18,7 +18,7 @@ from cornered.engine.kernels.seats import (
     put_out,
 )
 from cornered.engine.positions import OUT, Position, seats_in
-from cornered.engine.util.checks import flag, sequence, whole
+from cornered.engine.util.checks import check_int, flag, sequence
 from cornered.engine.util.errors import CorneredError
 
 __all__ = [
@@ -77,7 +77,7 @@ class CustomGame(Game):
         counts: int = 0,
         items: Sequence[str] = (),
     ) -> None:
-        whole("players", options.get("players"), 2, MAX_SEATS)
+        check_int("players", options.get("players"), 2, MAX_SEATS)
         rules.has_chance = bool(items) or bool(rules.has_secrets)  # to a search, a secret is luck
         super().__init__(options, rules, actions=actions, items=items, planes=planes, counts=counts)
 
@@ -109,7 +109,7 @@ class CustomGame(Game):
 
     def _restore(self, position: Position, record: Any) -> None:
         can_draw = bool(self.items) and record.player != NOBODY
-        record.draws_due = whole("draws_due", position.get("draws_due", 0), 0, 127 * can_draw)
+        record.draws_due = check_int("draws_due", position.get("draws_due", 0), 0, 127 * can_draw)
         for key in self._position_keys:
             field = record.dtype[key]
             record[key] = _checked(key, position[key], field.base, field.shape)
@@ -121,7 +121,7 @@ def _checked(key: str, value: object, kind: np.dtype[Any], shape: tuple[int, ...
     if not shape:
         if kind == np.bool_:
             return flag(key, value)
-        return whole(key, value, np.iinfo(kind).min, np.iinfo(kind).max)
+        return check_int(key, value, np.iinfo(kind).min, np.iinfo(kind).max)
     if len(values := sequence(key, value)) != shape[0]:
         raise CorneredError(f"{key} needs {shape[0]} entries, not {len(values)}")
     return [_checked(key, each, kind, shape[1:]) for each in values]

@@ -17,8 +17,8 @@ from cornered.engine.render.look import Look
 from cornered.engine.state import State
 from cornered.engine.steps import Steps
 from cornered.engine.symmetry import BoardSymmetry, Images
-from cornered.engine.util.checks import Names, numbered, squeeze, whole
-from cornered.engine.util.errors import CorneredError, listed, shown, unknown
+from cornered.engine.util.checks import Names, check_int, normalise, numbered
+from cornered.engine.util.errors import CorneredError, join, short_repr, unknown
 from cornered.engine.util.specs import format_spec, format_value, parse_spec, without_implied
 
 
@@ -72,7 +72,7 @@ class Game(ABC):
         self.observation_size = int(np.prod(planes)) + counts
         self._planes = planes
         self._action_names = tuple(actions)
-        self._action_numbers = {squeeze(name): number for number, name in enumerate(actions)}
+        self._action_numbers = {normalise(name): number for number, name in enumerate(actions)}
         rules.players, rules.num_actions, rules.num_items = (
             self.num_players,
             len(actions),
@@ -101,11 +101,11 @@ class Game(ABC):
         return State(self, read_position(self, position), seed, draw=False)
 
     def action_name(self, action: int) -> str:
-        return self._action_names[whole("an action", action, 0, self.num_actions - 1)]
+        return self._action_names[check_int("an action", action, 0, self.num_actions - 1)]
 
     def parse_action(self, name: str) -> int:
         """The number of an action, named in any letter case and spacing."""
-        if isinstance(name, str) and (key := squeeze(name)) in self._action_numbers:
+        if isinstance(name, str) and (key := normalise(name)) in self._action_numbers:
             return self._action_numbers[key]
         raise CorneredError(self._unknown_action(name))
 
@@ -178,12 +178,12 @@ class Game(ABC):
 
     def _unknown_action(self, name: object) -> str:
         verbs = dict.fromkeys(action.split()[0] for action in self._action_names)
-        text = squeeze(name) if isinstance(name, str) else ""
+        text = normalise(name) if isinstance(name, str) else ""
         for verb in verbs:
             if text.startswith(verb):
                 alike = [action for action in self._action_names if action.split()[0] == verb]
                 return unknown("action", name, alike)
-        return f"unknown action {shown(name)}; an action starts with one of {listed(verbs)}"
+        return f"unknown action {short_repr(name)}; an action starts with one of {join(verbs)}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and other.spec == self.spec

@@ -17,7 +17,7 @@ from cornered.engine.render.look import Look
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.state import State
 from cornered.engine.symmetry import BoardSymmetry, Images
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.view import NO_DEADLINES, Deadlines, View, choices_in, seconds_until
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def states_in(envs: "GameVectorEnv") -> tuple[Array, Array]:
 def states_to_act(game: Game, views: Sequence[View]) -> Array:
     """A copy of the views' records. Each must be of this game, with its own seat to act."""
     if not isinstance(views, list | Sequence) or isinstance(views, str):
-        raise CorneredError(f"expected a list of views, not {shown(views)}")
+        raise CorneredError(f"expected a list of views, not {short_repr(views)}")
     for place, view in enumerate(views):
         try:
             if not isinstance(view, View) or view._player != view._seat or view._draws_due:

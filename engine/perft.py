@@ -19,8 +19,8 @@ from cornered.engine.kernels.interface import (
 )
 from cornered.engine.kernels.seats import BaseRules, is_over
 from cornered.engine.state import State
-from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 
 MAX_PERFT_DEPTH = 200
 
@@ -41,8 +41,8 @@ def perft(state: State, depth: int) -> int:
     """Count the sequences of exactly `depth` actions. A draw before an action branches on each
     distinct item."""
     if not isinstance(state, State):
-        raise CorneredError(f"perft needs a state, not {shown(state)}")
-    depth = whole("depth", depth, 0, MAX_PERFT_DEPTH)
+        raise CorneredError(f"perft needs a state, not {short_repr(state)}")
+    depth = check_int("depth", depth, 0, MAX_PERFT_DEPTH)
     if depth == 0:
         return 1
     height = 2 * depth + 1

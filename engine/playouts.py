@@ -21,7 +21,7 @@ from cornered.engine.kernels.interface import play_in_lanes
 from cornered.engine.kernels.play import playout
 from cornered.engine.kernels.seats import BaseRules, count_winners
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, whole
+from cornered.engine.util.checks import MAX_THREADS, check_int
 from cornered.engine.util.threads import result_of
 
 MAX_PLAYOUTS = 10**15
@@ -55,8 +55,8 @@ def _new_games(game: Game, seed: Array) -> _Games:
 def playouts(game: Game | str, games: int, seed: int | None = None, threads: int = 1) -> Playouts:
     """Play uniformly random games. The result is the same with any number of threads."""
     game = load_game(game)
-    games = whole("games", games, 0, MAX_PLAYOUTS)
-    threads = whole("threads", threads, 1, MAX_THREADS)
+    games = check_int("games", games, 0, MAX_PLAYOUTS)
+    threads = check_int("threads", threads, 1, MAX_THREADS)
     rng, stop = rng_cell(seed, "playouts"), threading.Event()
 
     # Threads take small chunks as they come free, since one core may be slower than another.

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import NOBODY, BaseState
-from cornered.engine.util.checks import Names, keyed, sequence, squeeze, whole
-from cornered.engine.util.errors import CorneredError, PositionError, listed, shown
+from cornered.engine.util.checks import Names, check_int, keyed, normalise, sequence
+from cornered.engine.util.errors import CorneredError, PositionError, join, short_repr
 
 if TYPE_CHECKING:
     from cornered.engine.game import Game
@@ -47,12 +47,12 @@ def read_position(game: "Game", position: Position) -> Array:
     """An array of one record, after every check that kernels rely on."""
     try:
         if not isinstance(position, Mapping):
-            raise CorneredError(f"a position is a dict, not {shown(position)}")
+            raise CorneredError(f"a position is a dict, not {short_repr(position)}")
         required = ("player", "pawns", *game._position_keys)
         optional = ("turn", "went_out", "name", *game._optional_keys)
         position = keyed("key", position, (*required, *optional))
         if missing := [key for key in required if key not in position]:
-            raise CorneredError(f"missing {listed(missing)}; {game.name} needs {listed(required)}")
+            raise CorneredError(f"missing {join(missing)}; {game.name} needs {join(required)}")
         cell = game._state_type.array(1)
         _read_seats(position, game, cell[0])
         game._restore(position, cell[0])
@@ -74,7 +74,7 @@ def read_pawns(position: Position, record: BaseState, squares: Names[int]) -> di
     for seat, name in enumerate(position["pawns"]):
         if name is not None and record.seats_in >> seat & 1:
             if squares[name] in pawns.values():
-                raise CorneredError(f"two pawns stand on {squeeze(name)}")
+                raise CorneredError(f"two pawns stand on {normalise(name)}")
             pawns[seat] = squares[name]
     return pawns
 
@@ -84,7 +84,7 @@ def read_set(position: Position, key: str, names: Names[int]) -> int:
     bits = 0
     for name in sequence(key, position[key]):
         if bits >> names[name] & 1:
-            raise CorneredError(f"{key} lists {squeeze(name)} twice")
+            raise CorneredError(f"{key} lists {normalise(name)} twice")
         bits |= 1 << names[name]
     return bits
 
@@ -93,10 +93,13 @@ def _read_seats(position: Position, game: "Game", record: BaseState) -> None:
     players = game.num_players
     pawns = per_seat(position, "pawns", players)
     out = [
-        seat for seat, pawn in enumerate(pawns) if isinstance(pawn, str) and squeeze(pawn) == OUT
+        seat for seat, pawn in enumerate(pawns) if isinstance(pawn, str) and normalise(pawn) == OUT
     ]
     groups = [
-        [whole("a seat in went_out", seat, 0, players - 1) for seat in sequence("a group", group)]
+        [
+            check_int("a seat in went_out", seat, 0, players - 1)
+            for seat in sequence("a group", group)
+        ]
         for group in sequence("went_out", position.get("went_out", []))
     ]
     ordered = [seat for group in groups for seat in group]
@@ -107,11 +110,11 @@ def _read_seats(position: Position, game: "Game", record: BaseState) -> None:
     if len(out) == players and len(groups[-1]) == 1 and not can_win_when_out:
         raise CorneredError("every seat is out, but the last one left would have won and stayed in")
     _seat_players(record, players, groups)
-    record.turn = whole("turn", position.get("turn", 0), 0, MAX_TURN)
+    record.turn = check_int("turn", position.get("turn", 0), 0, MAX_TURN)
     if position["player"] is None:
         record.player = NOBODY
         return
-    record.player = whole("player", position["player"], 0, players - 1)
+    record.player = check_int("player", position["player"], 0, players - 1)
     if players - len(out) < 2:
         raise CorneredError("fewer than two seats are in, so the game is over and player is null")
     if record.player in out:

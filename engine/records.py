@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import msgspec
 
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import sequence, whole
-from cornered.engine.util.errors import CorneredError, RecordError, shown
+from cornered.engine.util.checks import check_int, sequence
+from cornered.engine.util.errors import CorneredError, RecordError, short_repr
 from cornered.engine.util.textfiles import PathLike, read_lines
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The record of a finished game that began at `game.new_state`."""
         labels = sequence("agents", agents)
         if not all(isinstance(text, str) for text in (id, *labels)):
-            raise RecordError(f"the id and the agents' labels must be text: {shown([id, *labels])}")
+            raise RecordError(
+                f"the id and the agents' labels must be text: {short_repr([id, *labels])}"
+            )
         forfeits = [Forfeit(seat, RESIGNED) for seat, _ in state.resignations]
         record = cls(**msgspec.structs.asdict(unchecked_record(state, id, labels, forfeits)))
         record.verify()
@@ -127,7 +129,9 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise self._error("its actions stop before the game is over")
         is_close = functools.partial(math.isclose, abs_tol=1e-6)
         if len(self.returns) != players or not all(map(is_close, self.returns, expected)):
-            raise self._error(f"its returns are {shown(self.returns)}, but play gives {expected}")
+            raise self._error(
+                f"its returns are {short_repr(self.returns)}, but play gives {expected}"
+            )
         if self.search is not None:
             self._verify_search(self.search)
 
@@ -140,12 +144,12 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             try:
                 for name in search.policy if search else ():
                     if state.game.parse_action(name) not in legal:
-                        raise CorneredError(f"{shown(name)} is not legal")
+                        raise CorneredError(f"{short_repr(name)} is not legal")
             except CorneredError as error:
                 raise self._error(f"the search for action {number}: {error}") from None
 
     def _error(self, problem: str) -> RecordError:
-        return RecordError(f"record {shown(self.id)}: {problem}")
+        return RecordError(f"record {short_repr(self.id)}: {problem}")
 
 
 class _Versioned(msgspec.Struct):
@@ -193,7 +197,7 @@ def in_order(actions: Sequence[str], forfeits: Sequence[Forfeit]) -> Iterator[st
     done, last = 0, len(actions)
     for forfeit in forfeits:
         after = last if forfeit.after is None and len(forfeits) == 1 else forfeit.after
-        after = whole(f"`after`, in the forfeit of seat {forfeit.seat},", after, done, last)
+        after = check_int(f"`after`, in the forfeit of seat {forfeit.seat},", after, done, last)
         yield from actions[done:after]
         yield forfeit
         done = after

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cornered.engine.events import FROM_POSITION, UNSEEN, Event
 from cornered.engine.game import Game
 from cornered.engine.state import State
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 from cornered.engine.view import View
 
 
@@ -34,7 +34,7 @@ def apply_number(state: State, number: int) -> None:
     """Play an action, or at a chance node draw an item."""
     game = state.game
     if state.is_chance:
-        state.draw(game.items[whole("a chance outcome", number, 0, len(game.items) - 1)])
+        state.draw(game.items[check_int("a chance outcome", number, 0, len(game.items) - 1)])
     else:
         state.apply(number, draw=not game.has_chance)
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cornered.engine.util.checks import choice, integer, options_for, squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import choice, integer, normalise, options_for
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import format_spec, parse_game_spec, parse_spec
 from cornered.engine.util.textfiles import PathLike, parse_toml, read_text
 
@@ -39,10 +39,10 @@ def register_game(kind: G) -> G:
     from cornered.engine.game import Game  # which imports Numba
 
     if not (isinstance(kind, type) and issubclass(kind, Game)):
-        raise CorneredError(f"register_game needs a subclass of Game, not {shown(kind)}")
+        raise CorneredError(f"register_game needs a subclass of Game, not {short_repr(kind)}")
     if not re.fullmatch(r"[\w-]+", getattr(kind, "name", "")):
         raise CorneredError(f"{kind.__name__} needs a name of letters, digits, - and _")
-    if squeeze(kind.name) in _BUILT_IN:
+    if normalise(kind.name) in _BUILT_IN:
         raise CorneredError(f"{kind.name!r} is a built-in game; choose another name")
     _registered[kind.name] = kind
     return kind
@@ -58,7 +58,7 @@ def load_game(game: "str | PathLike | Game", /, **options: Any) -> "Game":
     if head.lower().endswith(".toml"):
         return _build_from_file(head, *_read_rule_file(head), given, options)
     for name, spec in _PRESETS.items():
-        if squeeze(name) == squeeze(head) and head not in game_names():
+        if normalise(name) == normalise(head) and head not in game_names():
             head, preset = parse_spec(spec)
             return _build(_find(head), preset, given, options)
     return _build(_find(head), given, options)
@@ -115,7 +115,7 @@ def _with_options(game: object, options: dict[str, Any]) -> "Game":
     from cornered.engine.game import Game  # which imports Numba
 
     if not isinstance(game, Game):
-        raise CorneredError(f"expected a game, or a name such as 'brainy', not {shown(game)}")
+        raise CorneredError(f"expected a game, or a name such as 'brainy', not {short_repr(game)}")
     return _build(type(game), dict(game.options), options) if options else game
 
 
@@ -136,11 +136,11 @@ def _build(kind: Any, *layers: dict[str, Any]) -> "Game":
 
 
 def _find(name: str) -> Any:
-    if (key := squeeze(name)) in _BUILT_IN:
+    if (key := normalise(name)) in _BUILT_IN:
         return getattr(import_module(f"cornered.engine.games.{key}.game"), _BUILT_IN[key])
     if re.search("[:,=]", name):
         raise CorneredError(
-            f"unknown game {shown(name)}; give options as in brainy:players=3,size=5"
+            f"unknown game {short_repr(name)}; give options as in brainy:players=3,size=5"
         )
     name = choice("game", name, game_names())
     return _registered[name] if name in _registered else entry_points(group=_GROUP)[name].load()

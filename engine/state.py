@@ -19,8 +19,8 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.steps import AT_RANDOM, NO_DRAW, NUMBERS, REFUSED
-from cornered.engine.util.checks import integer, real, whole
-from cornered.engine.util.errors import CorneredError, IllegalActionError, listed, shown
+from cornered.engine.util.checks import check_float, check_int, integer
+from cornered.engine.util.errors import CorneredError, IllegalActionError, join, short_repr
 from cornered.engine.view import NO_DEADLINES, Deadlines, View
 
 if TYPE_CHECKING:
@@ -117,8 +117,8 @@ class State(Snapshot):
             return
         number = self._game._item_numbers[item]
         if not self._item_counts()[number]:
-            left = listed(name for name, _ in self.chance_outcomes())
-            raise IllegalActionError(f"no {shown(item)} is left to draw; choose from {left}")
+            left = join(name for name, _ in self.chance_outcomes())
+            raise IllegalActionError(f"no {short_repr(item)} is left to draw; choose from {left}")
         self._draw(number)
 
     def evaluate(self) -> list[float]:
@@ -158,7 +158,7 @@ class State(Snapshot):
         """All that a seat may know. Its `time_limit` and `bank`, in seconds, begin to run down."""
         game = self._game
         if type(seat) is not int or not 0 <= seat < game.num_players:
-            seat = whole("seat", seat, 0, game.num_players - 1)
+            seat = check_int("seat", seat, 0, game.num_players - 1)
         if time_limit is None and bank is None:
             return View(self, seat, NO_DEADLINES)
         now = time.monotonic()
@@ -221,11 +221,11 @@ class State(Snapshot):
         if self.is_over or self._draws_due:
             return self._why_none_acts()
         game = self._game
-        legal = listed(map(game.action_name, self.legal_actions()))
+        legal = join(map(game.action_name, self.legal_actions()))
         if 0 <= action < game.num_actions:
             problem = f"{game.action_name(action)!r} is not legal now"
         else:
-            problem = f"actions are numbered 0 to {game.num_actions - 1}, not {shown(action)}"
+            problem = f"actions are numbered 0 to {game.num_actions - 1}, not {short_repr(action)}"
         return f"{problem}; seat {self._player} may play {legal}"
 
     def __copy__(self) -> "State":
@@ -273,12 +273,12 @@ class _LazyClone(State):
 
 def action_number(action: object) -> int:
     if isinstance(action, str):
-        raise CorneredError(f"an action is a number: use game.parse_action({shown(action)})")
+        raise CorneredError(f"an action is a number: use game.parse_action({short_repr(action)})")
     return integer("an action", action)
 
 
 def _seconds(name: str, value: float) -> float:
-    return real(name, value, 0, _LONGEST_TIME)
+    return check_float(name, value, 0, _LONGEST_TIME)
 
 
 def _logs_of(state: State) -> list[list[Any]]:

@@ -10,7 +10,7 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.jit.rng import rng_cell
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.steps import NUMBERS
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 
 if TYPE_CHECKING:
     from cornered.engine.state import State
@@ -150,7 +150,7 @@ class View(Snapshot):
 def choices_in(view: View) -> list[int]:
     """The legal actions, or an error that says why there are none."""
     if not isinstance(view, View):
-        raise CorneredError(f"expected state.view(seat), not {shown(view)}")
+        raise CorneredError(f"expected state.view(seat), not {short_repr(view)}")
     if legal := view.legal_actions():
         return legal
     if view.is_over:

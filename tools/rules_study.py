@@ -20,7 +20,7 @@ import typer
 from cornered.engine import GameRecord, load_game
 from cornered.engine.games.gotem.game import DOUBLE_TRAPS
 from cornered.engine.util.atomic import write_whole
-from cornered.engine.util.checks import choice, real
+from cornered.engine.util.checks import check_float, choice
 from cornered.experiments import run_tournament
 from cornered.experiments.common.terminal import plain_errors
 from cornered.experiments.stats import pair_stats
@@ -210,7 +210,7 @@ def main(
     out: Path = Path("runs/study"),
 ) -> None:
     names = [choice("question", name, QUESTIONS) for name in questions or QUESTIONS]
-    study = Study(real("--scale", scale, 0, 1000), seed, workers, out)
+    study = Study(check_float("--scale", scale, 0, 1000), seed, workers, out)
     for name in names:
         findings = list(QUESTIONS[name](study))
         print(findings_text(findings), flush=True)

@@ -12,7 +12,7 @@ from cornered.agents.net.search import expand_all
 from cornered.agents.network.weights import Weights, included_weights
 from cornered.agents.search.reuse import NEXT_ACTION
 from cornered.engine.game import Game
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 from cornered.engine.util.errors import damaged
 
 _MB = 128  # which no level fills, so that memory never decides an action
@@ -24,7 +24,7 @@ class Ladder(Net):
     def __init__(self, *, level: int) -> None:
         super().__init__(sims=0, mb=_MB, quantised=False, belief=False)
         most = max(len(ladder.levels) for ladder in ladders().values())
-        self._level, self._reuse = whole("level", level, 1, most), NEXT_ACTION
+        self._level, self._reuse = check_int("level", level, 1, most), NEXT_ACTION
 
     @property
     def has_own_network(self) -> bool:
@@ -43,7 +43,7 @@ class Ladder(Net):
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         levels = ladder_of(game).levels
-        level = levels[whole(f"level, in {game.name},", self._level, 1, len(levels)) - 1]
+        level = levels[check_int(f"level, in {game.name},", self._level, 1, len(levels)) - 1]
         self._most_work = level.sims
         own = {"limit": level.sims, "sample": float(level.sample)}
         own["random_turns"] = 0 if game.has_chance else game.num_players

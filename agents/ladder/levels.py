@@ -7,7 +7,7 @@ import msgspec
 
 from cornered.engine.game import Game
 from cornered.engine.registry import has_default_rules, short_spec
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 
 _FOLDER = Path(__file__).resolve().parent  # an editable install is a tree of links
 RATINGS = _FOLDER / "ratings.json"
@@ -70,7 +70,8 @@ def has_ladder(game: Game) -> bool:
 def ladder_of(game: Game) -> GameLadder:
     if not has_ladder(game):
         raise CorneredError(
-            f"the ladder is only for the three games' default rules, not {shown(short_spec(game))}"
+            "the ladder is only for the three games' default rules, not "
+            f"{short_repr(short_spec(game))}"
         )
     return ladders()[game.name]
 

@@ -36,8 +36,8 @@ from cornered.engine.players.agent import can_take
 from cornered.engine.players.imports import function_named
 from cornered.engine.registry import has_default_rules
 from cornered.engine.state import State
-from cornered.engine.util.checks import choice, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_int, choice
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.view import View
 
 DEFAULT_NODES = 50_000
@@ -68,9 +68,9 @@ class Minimax(Searcher):
     ) -> None:
         super().__init__(ms, has_budget=not (nodes is None and depth is None and ms is None))
         self._nodes = checked_count("nodes", nodes) if self._has_budget else DEFAULT_NODES
-        self._depth = MAX_DEPTH if depth is None else whole("depth", depth, 1, MAX_DEPTH)
+        self._depth = MAX_DEPTH if depth is None else check_int("depth", depth, 1, MAX_DEPTH)
         self._bytes = checked_bytes(mb)
-        self._deals = None if deals is None else whole("deals", deals, 1, MAX_DETERMINIZATIONS)
+        self._deals = None if deals is None else check_int("deals", deals, 1, MAX_DETERMINIZATIONS)
         self._max_n = choice("opponents", opponents, ("paranoid", "maxn")) == "maxn"
         self._evaluate = evaluate
         self._most_work = self._nodes or UNLIMITED
@@ -206,6 +206,7 @@ def _checked_values(game: Game, result: Any) -> Any:
         values = np.empty(0)
     if values.shape != (game.num_players,) or np.isnan(values).any():
         raise CorneredError(
-            f"an evaluation must return {game.num_players} numbers, one a seat, not {shown(result)}"
+            f"an evaluation must return {game.num_players} numbers, one a seat, not "
+            f"{short_repr(result)}"
         )
     return values

@@ -41,7 +41,7 @@ from cornered.engine.inputs import FEATURES, checked_inputs
 from cornered.engine.jit.record import Array
 from cornered.engine.players.compiled import ANALYSE
 from cornered.engine.redealing import views_so_far
-from cornered.engine.util.checks import flag, real, whole
+from cornered.engine.util.checks import check_float, check_int, flag
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View, choices_in
@@ -94,16 +94,18 @@ class Net(TreeSearcher):
         reuse: bool = True,
         threads: int = 1,
     ) -> None:
-        is_raw = sims is not None and whole("sims", sims, 0, MOST_WORK) == 0
+        is_raw = sims is not None and check_int("sims", sims, 0, MOST_WORK) == 0
         super().__init__(None if is_raw else sims, ms, mb, sample, threads)
         if is_raw:
             self._most_work, self._has_budget = 0, True
         given = {"c": c, "temperature": temperature, "blend": blend}
-        self._given = {k: real(k, v, *_RANGES[k]) for k, v in given.items() if not is_auto(v)}
+        self._given = {
+            k: check_float(k, v, *_RANGES[k]) for k, v in given.items() if not is_auto(v)
+        }
         self._belief = flag("belief", belief)
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
         self._reuse = GAME if flag("reuse", reuse) and not is_raw else NEVER
-        self._leaves = _LEAVES if leaves is None else whole("leaves", leaves, 1, _MOST_LEAVES)
+        self._leaves = _LEAVES if leaves is None else check_int("leaves", leaves, 1, _MOST_LEAVES)
         self._inputs = checked_inputs("observation" if inputs is None else inputs)
         self._evaluate = evaluate
         if evaluate is not None:

@@ -35,8 +35,8 @@ from cornered.engine.inputs import Features, checked_inputs
 from cornered.engine.internal import new_states, states_in, states_to_act
 from cornered.engine.jit.record import Array
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, choice, real, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import MAX_THREADS, check_float, check_int, choice
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
 from cornered.engine.util.threads import split_rows
@@ -107,14 +107,14 @@ class BatchSearch:
             raise CorneredError("inputs is for a function of your own, not for Cornered's network")
         else:
             self._check_game("the network", evaluate.game)
-        self._sims = whole("sims", sims, 1, MOST_SIMULATIONS)
+        self._sims = check_int("sims", sims, 1, MOST_SIMULATIONS)
         self._is_gumbel = choice("algorithm", algorithm, ("gumbel", "puct")) == "gumbel"
-        self._threads = whole("threads", threads, 1, MAX_THREADS)
+        self._threads = check_int("threads", threads, 1, MAX_THREADS)
         noise = float(self._is_gumbel) if noise is None else noise
-        self._noise = real("noise", noise, 0, 100 if self._is_gumbel else 1)
-        self._sample, self._c = real("sample", sample, 0, 100), real("c", c, 0, 100)
-        self._considered = whole("considered", considered, 1, 1024)
-        self._sharpness = real("sharpness", sharpness, 0, 1000)
+        self._noise = check_float("noise", noise, 0, 100 if self._is_gumbel else 1)
+        self._sample, self._c = check_float("sample", sample, 0, 100), check_float("c", c, 0, 100)
+        self._considered = check_int("considered", considered, 1, 1024)
+        self._sharpness = check_float("sharpness", sharpness, 0, 1000)
         if self._is_gumbel and self._sample:
             raise CorneredError("sample is for algorithm='puct'; gumbel samples by its noise")
         self._parts: dict[range, Trees] = {}  # kept for the next run of the same size
@@ -168,7 +168,7 @@ class BatchSearch:
         if not isinstance(views, Sequence):
             raise CorneredError(
                 "run needs a list of views, or Cornered's own vector environment, "
-                f"not {shown(views)}"
+                f"not {short_repr(views)}"
             )
         return states_to_act(self.game, views), np.ones(len(views), np.bool_), False
 

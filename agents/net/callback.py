@@ -40,7 +40,7 @@ from cornered.engine.kernels.bitsets import has_bit, words_for
 from cornered.engine.kernels.seats import MAX_SEATS, BaseState, is_in, seat_after, share_for
 from cornered.engine.players.agent import can_take
 from cornered.engine.players.imports import function_named
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 
 Evaluate: TypeAlias = Callable[[Array, Array], Any]
 
@@ -117,7 +117,7 @@ def find_evaluate(evaluate: object) -> Evaluate:
 def ask(evaluate: Evaluate, game: Game, arguments: Arguments) -> Outputs:
     answer, rows = evaluate(*arguments), len(arguments.masks)
     if not isinstance(answer, tuple | list) or len(answer) != 2:
-        raise CorneredError(f"evaluate must return (logits, values), not {shown(answer)}")
+        raise CorneredError(f"evaluate must return (logits, values), not {short_repr(answer)}")
     logits = _floats("logits", answer[0], (rows, game.num_actions), "action")
     values = _floats("values", answer[1], (rows, game.num_players), "seat")
     if not (highest := logits.max()) < np.inf:
@@ -141,7 +141,7 @@ def _floats(name: str, given: Any, shape: tuple[int, int], column: str) -> Array
             array = np.asarray(given).astype(np.float32, "C", "same_kind", copy=False)
     except (TypeError, ValueError):
         raise CorneredError(
-            f"evaluate must return its {name} as an array of numbers, not {shown(given)}"
+            f"evaluate must return its {name} as an array of numbers, not {short_repr(given)}"
         ) from None
     if array.shape != shape:
         raise CorneredError(

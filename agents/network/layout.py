@@ -23,7 +23,7 @@ from cornered.engine.internal import planes_shape, rules_array, surveys_of
 from cornered.engine.jit.record import Array, Int32, Record
 from cornered.engine.jit.simd_floats import LANES, in_whole_lanes
 from cornered.engine.jit.struct import Struct
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 
 MAX_WIDTH, MAX_BLOCKS = 1024, 16
 
@@ -71,7 +71,7 @@ def latest_survey(game: Game) -> int:
 def layout_of(game: Game, survey: int) -> Layout:
     """For a network that reads this version of the game's survey."""
     planes, rows, columns = planes_shape(game)
-    marks, measures = surveys_of(game)[whole("survey", survey, 1, latest_survey(game)) - 1]
+    marks, measures = surveys_of(game)[check_int("survey", survey, 1, latest_survey(game)) - 1]
     # With no survey the window stays in the centre, and must cover the whole board from there.
     radius = max(_LEAST_RADIUS, (max(rows, columns) - bool(marks)) // 2)
     radius = _SMALL_WINDOWS.get((game.name, survey), radius) if marks else radius

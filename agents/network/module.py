@@ -24,7 +24,7 @@ from cornered.agents.weights import (
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.imports import opened_reference, split_reference
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.extras import needing
 from cornered.engine.util.textfiles import PathLike, as_path
 
@@ -45,7 +45,8 @@ def find_maker(model: object) -> Maker:
         raise CorneredError(f"model must be a class, not an instance: write {name_of(model)}")
     if not callable(model):
         raise CorneredError(
-            f"model must be a subclass of torch.nn.Module, or my_net.py::Net, not {shown(model)}"
+            "model must be a subclass of torch.nn.Module, or my_net.py::Net, not "
+            f"{short_repr(model)}"
         )
     return model
 
@@ -63,7 +64,9 @@ def build(maker: Maker, game: Game, seed: int = 0) -> Any:
         torch.default_generator.manual_seed(seed)
         module = call(f"{name_of(maker)}(game)", maker, game)
     if not isinstance(module, torch.nn.Module):
-        raise CorneredError(f"{name_of(maker)}(game) gave {shown(module)}, not a torch.nn.Module")
+        raise CorneredError(
+            f"{name_of(maker)}(game) gave {short_repr(module)}, not a torch.nn.Module"
+        )
     return module
 
 
@@ -106,7 +109,7 @@ def load_tensors(module: Any, tensors: Mapping[str, Array], source: object) -> N
         name: theirs.get(name, "lazy") if torch.nn.parameter.is_lazy(each) else tuple(each.shape)
         for name, each in module.state_dict().items()
     }
-    if differences := listed(
+    if differences := join(
         f"{name} is {theirs.get(name, 'missing')} there and {ours.get(name, 'missing')} here"
         for name in sorted(ours.keys() | theirs.keys())
         if ours.get(name) != theirs.get(name)
@@ -177,8 +180,8 @@ def read_any_weights(
     if header.kind == KIND:
         if model is None:
             raise CorneredError(
-                f"{file} has the weights of a module of your own, {shown(header.model)}: name its "
-                "class too, as in model=my_net.py::Net"
+                f"{file} has the weights of a module of your own, {short_repr(header.model)}: name "
+                "its class too, as in model=my_net.py::Net"
             )
         return ModuleWeights(file, header, tensors, find_maker(model))
     if model is not None and not may_ignore_model:

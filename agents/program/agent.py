@@ -14,8 +14,8 @@ from cornered.agents.program.process import Process, ProgramError
 from cornered.engine.game import Game
 from cornered.engine.internal import action_names, is_later_view
 from cornered.engine.players.agent import ProcessAgent
-from cornered.engine.util.checks import real
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_float
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.util.specs import format_value
 from cornered.engine.util.textfiles import as_path
@@ -32,10 +32,10 @@ def words_of(command: object) -> list[str]:
     try:
         given = command if isinstance(command, list | tuple) else shlex.split(_text(command))
     except ValueError as error:
-        raise CorneredError(f"cannot split the command {shown(command)}: {error}") from None
+        raise CorneredError(f"cannot split the command {short_repr(command)}: {error}") from None
     words = [os.path.expanduser(_text(word)) for word in given]  # noqa: PTH111 (Path drops `./`)
     if command is None or not words or "\0" in "".join(words):
-        raise CorneredError(f"expected a command such as './bot --fast', not {shown(command)}")
+        raise CorneredError(f"expected a command such as './bot --fast', not {short_repr(command)}")
     return words
 
 
@@ -61,12 +61,12 @@ class Program(ProcessAgent):
         if os.name != "posix":
             raise CorneredError("a program can play on Linux and macOS; on Windows use WSL")
         self._words = words_of(command)
-        self._timeout = real("timeout", timeout, 0.001, _MOST_SECONDS)
+        self._timeout = check_float("timeout", timeout, 0.001, _MOST_SECONDS)
         _check_runnable(self._words[0])
         names = tuple(map(_text, files if isinstance(files, list | tuple) else [files]))
         for name in names:
             if not os.path.isfile(as_path(name)):  # noqa: PTH113 (Path refuses some text)
-                raise CorneredError(f"files: there is no file {shown(name)}")
+                raise CorneredError(f"files: there is no file {short_repr(name)}")
         self.options: dict[str, Any] = {"command": shlex.join(self._words)}  # for a run's settings
         self.options |= {"files": names} if names else {}
         self.options |= {"timeout": timeout} if timeout != _TIMEOUT else {}
@@ -99,14 +99,14 @@ class Program(ProcessAgent):
         word, name, *_ = *answer.split(maxsplit=1), ""
         if word.lower() != "action":
             raise process.failure(
-                f"answered {shown(answer)} to go; expected 'action' and a name, or 'info'"
+                f"answered {short_repr(answer)} to go; expected 'action' and a name, or 'info'"
             )
         try:
             action = view.game.parse_action(name)
         except CorneredError:
-            raise process.failure(f"chose {shown(name)}, which is no action's name") from None
+            raise process.failure(f"chose {short_repr(name)}, which is no action's name") from None
         if action not in legal:
-            raise process.failure(f"chose {shown(name)}, which is not legal now")
+            raise process.failure(f"chose {short_repr(name)}, which is not legal now")
         return action
 
     def finish(self, view: View) -> None:
@@ -130,7 +130,7 @@ class Program(ProcessAgent):
                 process.ask(protocol.GREETING, self._timeout)
             except ProgramError as error:  # `#!/usr/bin/env` exits
                 if fault := _fault_in_first_line(self._words[0]):
-                    reason = f"cannot start {shown(self._words[0])}: its first line {fault}"
+                    reason = f"cannot start {short_repr(self._words[0])}: its first line {fault}"
                     raise ProgramError(reason, error.last_lines) from None
                 raise
             self._process, self._told = process, None
@@ -155,9 +155,9 @@ def _check_runnable(name: str) -> None:
     if shutil.which(name) is not None:
         return
     if not os.path.isfile(name):  # noqa: PTH113 (Path refuses some text)
-        raise CorneredError(f"there is no program {shown(name)}")
+        raise CorneredError(f"there is no program {short_repr(name)}")
     how = f"run chmod +x {shlex.quote(name)}" if "/" in name else f"write ./{name}"
-    raise CorneredError(f"cannot run {shown(name)}; {how}, or put its interpreter first")
+    raise CorneredError(f"cannot run {short_repr(name)}; {how}, or put its interpreter first")
 
 
 def _fault_in_first_line(name: str) -> str | None:
@@ -178,5 +178,5 @@ def _fault_in_first_line(name: str) -> str | None:
     is_through_env = words[0].endswith("/env") and len(words) == 2 and words[1][0] != "-"
     interpreter = words[1] if is_through_env else words[0]
     if shutil.which(interpreter) is None:
-        return f"names the interpreter {shown(interpreter)}, which is not installed"
+        return f"names the interpreter {short_repr(interpreter)}, which is not installed"
     return None

@@ -14,7 +14,7 @@ from functools import cache
 from time import monotonic
 from typing import Any
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import as_log
 
 MOST_OUTPUT = 1_000_000  # bytes for one answer, on standard output and standard error together
@@ -77,7 +77,7 @@ class Process:
             self._read(0)
         self._log_unfinished()
         if self._answers:
-            raise self.failure(f"printed {shown(self._answers[0])} without being asked")
+            raise self.failure(f"printed {short_repr(self._answers[0])} without being asked")
         while unsent := unsent[self._write(unsent) :]:
             self._poll.register(self._input, select.POLLOUT)
             if not self._wait(deadline):
@@ -206,7 +206,7 @@ def _start(words: Sequence[str], variables: Mapping[str, str]) -> list[Any]:
         start([*_WATCHDOG, str(started[0].pid)], _watchdog_input(os.getpid()), subprocess.DEVNULL)
     except OSError as error:
         _kill(os.getpid(), *started)
-        raise ProgramError(f"cannot start {shown(words[0])}: {error.strerror}") from None
+        raise ProgramError(f"cannot start {short_repr(words[0])}: {error.strerror}") from None
     return started
 
 

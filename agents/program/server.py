@@ -10,8 +10,8 @@ from cornered.engine.game import Game
 from cornered.engine.internal import view_as_told
 from cornered.engine.players.agent import Adapter
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import parse_value
 
 _TIMES = {"time": "bank", "increment": "increment", "limit": "time_limit"}
@@ -29,7 +29,7 @@ def answers(agent: Any, lines: Iterable[str], first_game: Game | None) -> Iterat
             try:
                 answer = handle(rest.strip())
             except CorneredError as error:
-                raise CorneredError(f"the line {shown(line.strip())}: {error}") from None
+                raise CorneredError(f"the line {short_repr(line.strip())}: {error}") from None
             if answer is not None:
                 yield answer
 
@@ -56,22 +56,25 @@ class _Server:
         given = _pairs(words[: keys.index("rules")])
         spec = text.split(maxsplit=keys.index("rules") + 1)[-1]
         game = self._game if self._game and self._game.spec == spec else game_from_spec(spec)
-        self._seat = whole("seat", given.get("seat"), 0, game.num_players - 1)
+        self._seat = check_int("seat", given.get("seat"), 0, game.num_players - 1)
         self._game = game
         self._position: dict[str, Any] | None = None
         self._history: list[tuple[int, int]] = []
         self._draws: list[str] = []
         self._resignations: list[tuple[int, int]] = []
         self._prepare(game)
-        self._agent.reset(whole("seed", given.get("seed", 0), 0, 2**64 - 1))
+        self._agent.reset(check_int("seed", given.get("seed", 0), 0, 2**64 - 1))
 
     def on_played(self, text: str) -> None:
         game, (seat, name, *_) = self._current(), (*text.split(maxsplit=1), "", "")
-        played = whole("seat", parse_value(seat), 0, game.num_players - 1), game.parse_action(name)
+        played = (
+            check_int("seat", parse_value(seat), 0, game.num_players - 1),
+            game.parse_action(name),
+        )
         self._history.append(played)
 
     def on_resigned(self, text: str) -> None:
-        seat = whole("seat", parse_value(text), 0, self._current().num_players - 1)
+        seat = check_int("seat", parse_value(text), 0, self._current().num_players - 1)
         self._resignations.append((seat, len(self._history)))
 
     def on_drew(self, item: str) -> None:
@@ -90,7 +93,7 @@ class _Server:
         if self._position is None:
             raise CorneredError("a position must come first")
         times = {
-            name: whole(word, given[word], 0, _MOST_MILLISECONDS) / 1000
+            name: check_int(word, given[word], 0, _MOST_MILLISECONDS) / 1000
             for word, name in _TIMES.items()
             if word in given
         }

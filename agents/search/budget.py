@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cornered.engine.jit.record import Array
-from cornered.engine.util.checks import real, whole
+from cornered.engine.util.checks import check_float, check_int
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.view import View
 
@@ -34,11 +34,11 @@ _MOST_BYTES_A_SECOND = 3e9  # above the fastest that a tree grows
 
 
 def checked_count(name: str, count: int | None) -> int | None:
-    return None if count is None else whole(name, count, 1, MOST_WORK)
+    return None if count is None else check_int(name, count, 1, MOST_WORK)
 
 
 def checked_bytes(mb: float) -> int:
-    return int(real("mb", mb, 1, MOST_MB) * 2**20)
+    return int(check_float("mb", mb, 1, MOST_MB) * 2**20)
 
 
 def bytes_a_thread(size: int, threads: int) -> int:
@@ -55,7 +55,7 @@ def allocating() -> Iterator[None]:
 
 
 def checked_seconds(ms: float) -> float:
-    return real("ms", ms, 1, LONGEST_MS) / 1000
+    return check_float("ms", ms, 1, LONGEST_MS) / 1000
 
 
 def seconds_for_turn(view: View, bank: float) -> float:

@@ -6,7 +6,7 @@ import os
 from numbers import Real
 from typing import Any
 
-from cornered.engine.util.checks import options_for, squeeze
+from cornered.engine.util.checks import normalise, options_for
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec
 
@@ -56,4 +56,4 @@ def _plain_options(call: inspect.BoundArguments) -> dict[str, Any]:
 
 
 def is_auto(value: object) -> bool:
-    return isinstance(value, str) and squeeze(value) == AUTO
+    return isinstance(value, str) and normalise(value) == AUTO

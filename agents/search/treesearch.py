@@ -28,8 +28,8 @@ from cornered.engine.jit.fingerprint import is_ours
 from cornered.engine.jit.record import copy_of
 from cornered.engine.players.agent import can_take
 from cornered.engine.players.compiled import FINISH
-from cornered.engine.util.checks import MAX_THREADS, real, whole
-from cornered.engine.util.errors import CorneredError, listed, unknown
+from cornered.engine.util.checks import MAX_THREADS, check_float, check_int
+from cornered.engine.util.errors import CorneredError, join, unknown
 from cornered.engine.util.threads import result_of
 from cornered.engine.view import View
 
@@ -70,10 +70,10 @@ class TreeSearcher(Searcher):
         self, sims: int | None, ms: float | None, mb: float, sample: float, threads: int
     ) -> None:
         super().__init__(ms, has_budget=sims is not None or ms is not None)
-        self._sample = real("sample", sample, 0, 100)
+        self._sample = check_float("sample", sample, 0, 100)
         self._most_work = checked_count("sims", sims) or (DEFAULT_SIMS if ms is None else MOST_WORK)
         self._bytes = checked_bytes(mb)
-        self._threads = whole("threads", threads, 1, MAX_THREADS)
+        self._threads = check_int("threads", threads, 1, MAX_THREADS)
         if self._bytes < self._threads * 2**20:
             raise CorneredError(f"{threads} threads need mb={threads} or more")
         self._needs_python |= self._threads > 1
@@ -103,7 +103,7 @@ class TreeSearcher(Searcher):
             raise CorneredError(f"{name}.settings must be a method of (game) that returns a dict")
         if clashes := own.keys() & taken.keys():
             raise CorneredError(
-                f"{name}.settings cannot have {listed(clashes)}: the search uses that name"
+                f"{name}.settings cannot have {join(clashes)}: the search uses that name"
             )
         return own
 
@@ -251,7 +251,7 @@ def _check_members(searcher: type[TreeSearcher], ours: type[TreeSearcher]) -> No
         raise CorneredError(f"{name}.Node must be a subclass of {ours.__name__}.Node")
     for own in (each for each in node.__mro__ if each not in ours.Node.__mro__):
         if clashes := inspect.get_annotations(own).keys() & set(ours.Node.dtype.names or ()):
-            raise CorneredError(f"{name}.Node cannot add {listed(clashes)}: a node has that field")
+            raise CorneredError(f"{name}.Node cannot add {join(clashes)}: a node has that field")
     for member, value in inspect.getmembers_static(searcher):
         if isinstance(value, Kernel) and member not in _ARGUMENTS:
             raise CorneredError(unknown(f"kernel of {name}", member, [*_ARGUMENTS][:4]))

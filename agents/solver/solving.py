@@ -14,8 +14,8 @@ from cornered.agents.solver.proof import MISSED, OPEN, REACHED, TOO_DEEP, new_pr
 from cornered.agents.solver.table import DRAW, LOSS, WIN
 from cornered.engine.internal import rules_array, state_array
 from cornered.engine.state import State
-from cornered.engine.util.checks import real, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_float, check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.view import View
 
 
@@ -45,8 +45,8 @@ def solve(
     position = _solvable(state)
     solver = _Solver(
         position,
-        UNLIMITED if nodes is None else whole("nodes", nodes, 1, UNLIMITED),
-        None if ms is None else real("ms", ms, 1, 365 * LONGEST_MS) / 1000,
+        UNLIMITED if nodes is None else check_int("nodes", nodes, 1, UNLIMITED),
+        None if ms is None else check_float("ms", ms, 1, 365 * LONGEST_MS) / 1000,
         checked_bytes(mb),
     )
     value = solver.find_value(position)
@@ -70,7 +70,7 @@ def solve(
 def _solvable(state: State | View) -> State:
     """A copy to play on."""
     if not isinstance(state, State | View):
-        raise CorneredError(f"solve needs a state, not {shown(state)}")
+        raise CorneredError(f"solve needs a state, not {short_repr(state)}")
     game = state.game
     if game.num_players != 2 or game.has_chance:
         reason = "chance" if game.has_chance else f"{game.num_players} players"

@@ -6,7 +6,7 @@ from cornered.engine.envs.opponents import Opponent, with_places
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 from cornered.engine.util.extras import needing
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
@@ -51,5 +51,5 @@ def openspiel_policy(game: Any, agent: Opponent, *, samples: int = 100, seed: in
 
     game = game if isinstance(game, SpielGame) else openspiel_game(game)
     with_places(game.game, [agent] * (game.num_players() - 1))  # refuses what is no agent
-    samples = whole("samples", samples, 1, _MOST_SAMPLES)
+    samples = check_int("samples", samples, 1, _MOST_SAMPLES)
     return AgentPolicy(game, agent, samples, derive_seed(seed))

@@ -12,8 +12,8 @@ from cornered.engine.players.compiled import is_built_in_agent
 from cornered.engine.players.imports import pickled
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import AgentSpec, is_ours
-from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 
 Opponent: TypeAlias = str | Agent | Policy
 Opponents: TypeAlias = Opponent | Sequence[Opponent] | None
@@ -36,7 +36,7 @@ def with_places(game: Game, opponents: Opponents) -> list[tuple[Any, list[int]]]
         if not (isinstance(opponent, str) or hasattr(opponent, "act") or is_policy(opponent)):
             raise CorneredError(
                 "an opponent is an agent, an agent's name, or a function from observations and "
-                f"masks to actions, not {shown(opponent)}"
+                f"masks to actions, not {short_repr(opponent)}"
             )
     return grouped(enumerate(places))
 
@@ -68,7 +68,7 @@ def is_users_spec(opponent: Any) -> bool:
 def opening_turns_against(game: Game, opponents: Opponents, given: int | None) -> int:
     """By default, enough that a learner cannot repeat one won game."""
     if given is not None:
-        return whole("opening_turns", given, 0, MOST_OPENING_TURNS)
+        return check_int("opening_turns", given, 0, MOST_OPENING_TURNS)
     is_random = all(_is_random(opponent) for opponent, _ in with_places(game, opponents))
     return 0 if is_random or game.has_chance else 2
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import choice, squeeze, whole
-from cornered.engine.util.errors import CorneredError, UnknownKeyError, shown
+from cornered.engine.util.checks import check_int, choice, normalise
+from cornered.engine.util.errors import CorneredError, UnknownKeyError, short_repr
 from cornered.engine.util.textfiles import PathLike
 
 ANY_SEAT = -1
@@ -41,9 +41,9 @@ def game_with(game: str | PathLike | Game, options: dict[str, Any]) -> Game:
 def checked_seat(game: Game, seat: object) -> int:
     """The learner's seat, or ANY_SEAT."""
     if not isinstance(seat, str):
-        return whole("seat", seat, 0, game.num_players - 1)
-    if squeeze(seat) != "random":
-        raise CorneredError(f'seat must be a number or "random", not {shown(seat)}')
+        return check_int("seat", seat, 0, game.num_players - 1)
+    if normalise(seat) != "random":
+        raise CorneredError(f'seat must be a number or "random", not {short_repr(seat)}')
     return ANY_SEAT
 
 

@@ -12,7 +12,7 @@ from cornered.engine.game import Game
 from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.record import Array
 from cornered.engine.state import State
-from cornered.engine.util.checks import choice, whole
+from cornered.engine.util.checks import check_int, choice
 from cornered.engine.util.errors import CorneredError, IllegalActionError
 from cornered.engine.util.seeds import derive_seed
 
@@ -93,7 +93,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
                 raise CorneredError(f"{agent} has finished, so its last step takes None")
             self._was_dead_step(None)
             return
-        action = whole(f"{agent}'s action", action, 0, self.game.num_actions - 1)
+        action = check_int(f"{agent}'s action", action, 0, self.game.num_actions - 1)
         try:
             self.game_state.apply(action)
         except IllegalActionError as error:

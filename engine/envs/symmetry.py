@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.symmetry import Images
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.textfiles import PathLike
 
 _INVERSE = "inverse of "
@@ -41,7 +41,9 @@ class Symmetry:
         numbers, count = np.asarray(action), len(self.action_index)
         is_whole = numbers.dtype.kind in "iu"
         if numbers.size and not (is_whole and numbers.min() >= 0 and numbers.max() < count):
-            raise CorneredError(f"actions are whole numbers from 0 to {count - 1}: {shown(action)}")
+            raise CorneredError(
+                f"actions are whole numbers from 0 to {count - 1}: {short_repr(action)}"
+            )
         images = self.action_index[numbers.astype(np.int64)]
         return images if numbers.ndim else int(images)
 

@@ -26,8 +26,8 @@ from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.state import State
-from cornered.engine.util.checks import MAX_THREADS, Names, flag, keyed, sequence, whole
-from cornered.engine.util.errors import CorneredError, IllegalActionError, listed, shown
+from cornered.engine.util.checks import MAX_THREADS, Names, check_int, flag, keyed, sequence
+from cornered.engine.util.errors import CorneredError, IllegalActionError, join, short_repr
 from cornered.engine.util.textfiles import PathLike
 
 MAX_ENVS = 2**20
@@ -64,14 +64,14 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         **options: Any,
     ) -> None:
         self.game = game = game_with(game, options)
-        self.num_envs = size = whole("num_envs", num_envs, 1, MAX_ENVS)
+        self.num_envs = size = check_int("num_envs", num_envs, 1, MAX_ENVS)
         self.fixed_info = flag("fixed_info", fixed_info)
         self.copy = flag("copy", copy)
         self._given_turns = opening_turns
         self.max_episode_steps = (
             None
             if max_episode_steps in (None, -1)  # as for `gymnasium.make`
-            else whole("max_episode_steps", max_episode_steps, 1, 2**62)
+            else check_int("max_episode_steps", max_episode_steps, 1, 2**62)
         )
         self._episode_steps = np.zeros(size, np.int64)  # counted only if there is a limit
         rows = checked_inputs(inputs)
@@ -90,7 +90,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
             checked_seat(game, seat),
             0,
             self.autoreset_mode is AutoresetMode.SAME_STEP,
-            whole("threads", threads, 1, MAX_THREADS),
+            check_int("threads", threads, 1, MAX_THREADS),
             inputs=rows,
         )
         self._all_rows, self._no_rows = np.ones(size, np.bool_), np.zeros(size, np.bool_)
@@ -178,7 +178,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         value = getattr(self, f"single_{name}" if name.endswith("_space") else name)
         if callable(value) and name not in METHODS_BY_ENV:
             raise CorneredError(
-                f"{name} works on the whole batch; only {listed(METHODS_BY_ENV)} can be called "
+                f"{name} works on the whole batch; only {join(METHODS_BY_ENV)} can be called "
                 "for each environment"
             )
         result = value(*args, **kwargs) if callable(value) else value
@@ -191,7 +191,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
     def set_attr(self, name: str, values: Any) -> None:
         """Set `opponent`, to one value or to a list with one for each environment."""
         if name != "opponent":
-            raise CorneredError(f"only 'opponent' can be set, not {shown(name)}")
+            raise CorneredError(f"only 'opponent' can be set, not {short_repr(name)}")
         if not isinstance(values, list | tuple):
             self.set_opponent(values)
             return
@@ -233,7 +233,7 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise CorneredError(
                 f"step needs {self.num_envs} whole numbers, one for each environment, "
-                f"not {shown(given)}"
+                f"not {short_repr(given)}"
             )
         resets_now = self.autoreset_mode is AutoresetMode.NEXT_STEP
         index = self._runner.accept(actions, self._illegal.must_raise, resets_now)
@@ -305,7 +305,9 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
     def _chosen(self, reset_mask: Any) -> Array:
         chosen = np.ones(self.num_envs, np.bool_) if reset_mask is None else np.asarray(reset_mask)
         if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_:
-            raise CorneredError(f"reset_mask must be {self.num_envs} booleans, not {shown(chosen)}")
+            raise CorneredError(
+                f"reset_mask must be {self.num_envs} booleans, not {short_repr(chosen)}"
+            )
         if not chosen.all():
             self._check_ready()
         return chosen
@@ -335,4 +337,4 @@ class GameVectorEnv(VectorEnv[Array, Array, Array]):
 
     def _checked(self, indices: Any) -> list[int]:
         indices = indices if isinstance(indices, range) else sequence("indices", indices)
-        return [whole("an index", index, 0, self.num_envs - 1) for index in indices]
+        return [check_int("an index", index, 0, self.num_envs - 1) for index in indices]

@@ -10,7 +10,7 @@ import numpy as np
 from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules
 from cornered.engine.positions import Position, per_seat, seats_in
-from cornered.engine.util.checks import choice, numbered, sequence, whole
+from cornered.engine.util.checks import check_int, choice, numbered, sequence
 from cornered.engine.util.errors import CorneredError
 
 MAX_COPIES = 1000
@@ -24,7 +24,7 @@ class Pack:
     ) -> None:
         self.names = tuple(copies)
         self.numbers = numbered(noun, copies)
-        self.hand = whole("hand", hand, 1, MAX_HAND)
+        self.hand = check_int("hand", hand, 1, MAX_HAND)
         self._noun = noun
         self._copies = list(copies.values())
         self._players = players

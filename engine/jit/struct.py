@@ -26,7 +26,7 @@ from numba.extending import (
 )
 
 from cornered.engine.jit.record import numba_type_of
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 
 # Right after its header, an object has its first slot, and a NumPy array the address of its data.
 _HEADER = object.__basicsize__
@@ -111,7 +111,7 @@ def _type_of(name: str, value: Any) -> Any:
     if isinstance(value, bool | float | np.bool_ | np.float32):
         return numba.typeof(value)
     raise CorneredError(
-        f"a kernel can take numbers and contiguous arrays, but {name} is {shown(value)}"
+        f"a kernel can take numbers and contiguous arrays, but {name} is {short_repr(value)}"
     )
 
 

@@ -17,7 +17,7 @@ import cloudpickle  # type: ignore[import-untyped]
 
 from cornered.engine.jit.cache import cache_folder
 from cornered.engine.players.policy import is_policy
-from cornered.engine.util.errors import CorneredError, shown, unknown
+from cornered.engine.util.errors import CorneredError, short_repr, unknown
 
 FILE_MODULES = "cornered_agent_"  # how the name of a module that was made from a file begins
 NEVER_LOCAL_MODULES = sys.stdlib_module_names | {"__main__", "cornered", "numba", "numpy"}
@@ -63,7 +63,7 @@ def function_named(option: str, value: object) -> Callable[..., Any]:
             return function
     if not callable(value):
         raise CorneredError(
-            f"{option} must be a function, or my_file.py::my_function, not {shown(value)}"
+            f"{option} must be a function, or my_file.py::my_function, not {short_repr(value)}"
         )
     return value
 
@@ -74,7 +74,7 @@ def opened_reference(path: str, name: str) -> Iterator[Callable[..., Any]]:
     global _next_file_stays
     stays, _next_file_stays = _next_file_stays, False
     if not (file := Path(path).expanduser().resolve()).is_file():
-        raise CorneredError(f"there is no file {shown(path)}")
+        raise CorneredError(f"there is no file {short_repr(path)}")
     module_name, finder = file.stem, _Finder(file.parent)
     is_taken = module_name in NEVER_LOCAL_MODULES or module_name in sys.modules
     if not stays or is_taken or "." in module_name:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
+from cornered.engine.util.errors import CorneredError, IllegalActionError, short_repr
 
 if TYPE_CHECKING:
     from cornered.engine.game import Game
@@ -95,7 +95,7 @@ def ask_policy(
     if actions.shape != (len(masks),) or actions.dtype.kind not in "iu":
         raise CorneredError(
             f"given {len(masks)} observations, {who} must return {len(masks)} whole "
-            f"numbers, not {shown(answer)}"
+            f"numbers, not {short_repr(answer)}"
         )
     in_range = np.clip(actions, 0, masks.shape[1] - 1)
     is_illegal = (in_range != actions) | (masks[np.arange(len(masks)), in_range] == 0)

@@ -15,7 +15,7 @@ from cornered.engine.players.policy import (
     is_policy,
     takes_two_arrays,
 )
-from cornered.engine.util.checks import choice, options_for, squeeze
+from cornered.engine.util.checks import choice, normalise, options_for
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec, parse_spec
 
@@ -37,7 +37,7 @@ class AgentSpec:
     def parse(cls, text: str) -> Self:
         head, options = parse_spec(text)
         if split_reference(head) is None and not head.lower().endswith(".py"):
-            head = squeeze(head)
+            head = normalise(head)
         label = options.pop("label", None)
         return cls(head, options, label)
 
@@ -159,4 +159,4 @@ def _playing(name: str, policy: Any, options: Mapping[str, Any]) -> Agent:
 
 @cache
 def _installed() -> dict[str, EntryPoint]:
-    return {squeeze(point.name): point for point in entry_points(group="cornered.agents")}
+    return {normalise(point.name): point for point in entry_points(group="cornered.agents")}

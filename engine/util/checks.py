@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any, Generic, TypeVar
 
-from cornered.engine.util.errors import CorneredError, UnknownKeyError, shown, unknown
+from cornered.engine.util.errors import CorneredError, UnknownKeyError, short_repr, unknown
 
 T = TypeVar("T")
 
@@ -24,42 +24,44 @@ def integer(name: str, value: Any) -> int:
             return operator.index(value)
         except TypeError:
             pass
-    raise CorneredError(f"{name} must be a whole number, not {shown(value)}")
+    raise CorneredError(f"{name} must be a whole number, not {short_repr(value)}")
 
 
-def whole(name: str, value: object, low: int, high: int) -> int:
+def check_int(name: str, value: object, low: int, high: int) -> int:
     """An integer from `low` to `high`."""
     number = integer(name, value)
     if not low <= number <= high:
-        raise CorneredError(f"{name} must be from {low:,} to {high:,}, not {shown(number)}")
+        raise CorneredError(f"{name} must be from {low:,} to {high:,}, not {short_repr(number)}")
     return number
 
 
-def real(name: str, value: Any, low: float, high: float) -> float:
+def check_float(name: str, value: Any, low: float, high: float) -> float:
     """A number from `low` to `high`."""
     number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not low <= number <= high:
-        raise CorneredError(f"{name} must be a number from {low:,} to {high:,}, not {shown(value)}")
+        raise CorneredError(
+            f"{name} must be a number from {low:,} to {high:,}, not {short_repr(value)}"
+        )
     return float(number)
 
 
 def flag(name: str, value: object) -> bool:
     """A boolean, or its name."""
-    if isinstance(value, str) and squeeze(value) in ("true", "false"):
-        return squeeze(value) == "true"
+    if isinstance(value, str) and normalise(value) in ("true", "false"):
+        return normalise(value) == "true"
     if type(value).__name__ != "bool":
-        raise CorneredError(f"{name} must be true or false, not {shown(value)}")
+        raise CorneredError(f"{name} must be true or false, not {short_repr(value)}")
     return bool(value)
 
 
 def sequence(name: str, value: Any) -> list[Any]:
     """The items of a list, a tuple or a NumPy array."""
     if not isinstance(value, list | tuple) and not getattr(value, "ndim", 0):
-        raise CorneredError(f"{name} must be a list, not {shown(value)}")
+        raise CorneredError(f"{name} must be a list, not {short_repr(value)}")
     return list(value)
 
 
-def squeeze(text: str) -> str:
+def normalise(text: str) -> str:
     """The form in which names are compared: no spaces, no capitals, and one code for an accent."""
     return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
@@ -70,10 +72,10 @@ class Names(Generic[T]):
     def __init__(self, what: str, meanings: Mapping[str, T]) -> None:
         self._what = what
         self._names = list(meanings)
-        self._meanings = {squeeze(name): meaning for name, meaning in meanings.items()}
+        self._meanings = {normalise(name): meaning for name, meaning in meanings.items()}
 
     def __getitem__(self, name: object) -> T:
-        if isinstance(name, str) and (key := squeeze(name)) in self._meanings:
+        if isinstance(name, str) and (key := normalise(name)) in self._meanings:
             return self._meanings[key]
         raise CorneredError(unknown(self._what, name, self._names))
 
@@ -107,7 +109,7 @@ def keyed(what: str, given: Mapping[Any, T], keys: Iterable[str]) -> dict[str, T
 
 def _letters(key: str) -> str:
     """`max_turns`, `max-turns`, `Max Turns` and `maxTurns` are one key."""
-    return squeeze(key).replace("_", "").replace("-", "")
+    return normalise(key).replace("_", "").replace("-", "")
 
 
 def options_for(owner: str, maker: Callable[..., Any], given: Mapping[str, T]) -> dict[str, T]:
@@ -124,6 +126,6 @@ def options_for(owner: str, maker: Callable[..., Any], given: Mapping[str, T]) -
 
 
 def multiple(name: str, value: object, unit: int, most: int) -> int:
-    if (number := whole(name, value, unit, most)) % unit:
+    if (number := check_int(name, value, unit, most)) % unit:
         raise CorneredError(f"{name} must be a multiple of {unit}, not {number}")
     return number

@@ -39,12 +39,12 @@ class UnknownKeyError(CorneredError):
     key: object = None
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     """A user's value, short and free of control characters, for use in a message."""
     return _brief.repr(value).replace("\n", "")  # NumPy prints a matrix on several lines
 
 
-def listed(choices: Iterable[str]) -> str:
+def join(choices: Iterable[str]) -> str:
     """The choices with commas between, cut short if there are many."""
     names = list(choices)
     rest = len(names) - _MOST_CHOICES_SHOWN
@@ -56,8 +56,8 @@ def unknown(what: str, given: object, choices: Iterable[str]) -> str:
     names = list(choices)
     close = get_close_matches(given[:80].lower(), names, n=1) if isinstance(given, str) else []
     hint = f"did you mean {close[0]!r}? Choose" if close else "choose"
-    ending = f"{hint} from {listed(names)}" if names else "there are none"
-    return f"unknown {what} {shown(given)}; {ending}"
+    ending = f"{hint} from {join(names)}" if names else "there are none"
+    return f"unknown {what} {short_repr(given)}; {ending}"
 
 
 def damaged(path: object, why: object) -> CorneredError:

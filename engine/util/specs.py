@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 
 MAX_SPEC_LENGTH = 100_000
 MAX_NESTING = 8
@@ -35,7 +35,7 @@ _PLAIN_TEXT = re.compile(r"[\w.+-]+( [\w.+-]+)*")
 def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     """The head and the options. Values become numbers, booleans, None, tuples or text."""
     if not isinstance(spec, str):
-        raise CorneredError(f"expected a name such as 'brainy' or 'mcts', not {shown(spec)}")
+        raise CorneredError(f"expected a name such as 'brainy' or 'mcts', not {short_repr(spec)}")
     if len(spec) > MAX_SPEC_LENGTH:
         raise CorneredError(f"a spec may have at most {MAX_SPEC_LENGTH:,} characters")
     start = _OPTIONS_START.search(spec)
@@ -46,14 +46,14 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
         option = _OPTION.fullmatch(part)
         if option is None:
             raise CorneredError(
-                f"expected key=value, not {shown(part)}, in {shown(spec)}; "
+                f"expected key=value, not {short_repr(part)}, in {short_repr(spec)}; "
                 "put a list in brackets, and text with commas in quotes"
             )
         key, text = option[1], option[2].strip()
         is_text = key.lower() in _TEXT_OPTIONS
         key = key.lower() if is_text else key
         if key in options:
-            raise CorneredError(f"option {key!r} is given twice in {shown(spec)}")
+            raise CorneredError(f"option {key!r} is given twice in {short_repr(spec)}")
         options[key] = _unquoted(text) if is_text else parse_value(text)
     return spec[: start.start()].strip(), options
 
@@ -92,13 +92,13 @@ def _split(text: str) -> tuple[str, ...]:
                 raise CorneredError(f"brackets may be nested at most {MAX_NESTING} deep")
         elif character in _CLOSERS.values():
             if not closers or closers.pop() != character:
-                raise CorneredError(f"unmatched {character!r} in {shown(text)}")
+                raise CorneredError(f"unmatched {character!r} in {short_repr(text)}")
         elif character == "," and not closers:
             parts.append(text[start:index].strip())
             start = index + 1
         previous = previous if character.isspace() else character
     if quote or closers:
-        raise CorneredError(f"missing a closing {quote or closers[-1]} in {shown(text)}")
+        raise CorneredError(f"missing a closing {quote or closers[-1]} in {short_repr(text)}")
     last = text[start:].strip()
     return (*parts, last) if last else tuple(parts)
 

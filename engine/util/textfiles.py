@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import webencodings
 
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, short_repr
 
 PathLike = str | os.PathLike[str]
 
@@ -58,7 +58,7 @@ def _read(path: PathLike, errors: str) -> Iterator[str]:
 def as_path(path: PathLike) -> Path:
     """The path that a user named, with any `~` expanded."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise CorneredError(f"expected the path of a file, not {shown(path)}")
+        raise CorneredError(f"expected the path of a file, not {short_repr(path)}")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on an unknown user)
 
 
@@ -111,7 +111,7 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise CorneredError("its brackets are nested too deeply") from None
     options: dict[str, Any] = {}
     for key, value in table.items():
-        if squeeze(key) in options:
-            raise CorneredError(f"{shown(key)} is given twice, in different letter case")
-        options[squeeze(key)] = value
+        if normalise(key) in options:
+            raise CorneredError(f"{short_repr(key)} is given twice, in different letter case")
+        options[normalise(key)] = value
     return options

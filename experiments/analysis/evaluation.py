@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from cornered.agents import Analysis, Solution, solve
 from cornered.engine.players.agent import Adapter
 from cornered.engine.state import State
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.view import View
 from cornered.experiments.stats.scales import shares_in
 
@@ -26,7 +26,7 @@ class Analyst:
         self.agent, self.label, self._seed = agent, label, seed
         if not callable(getattr(self.agent, "analyse", None)):
             raise CorneredError(
-                f"the agent {shown(label)} cannot analyse; choose mcts, minimax, net, uct or "
+                f"the agent {short_repr(label)} cannot analyse; choose mcts, minimax, net, uct or "
                 "greedy, or give yours a method analyse(view)"
             )
 
@@ -38,7 +38,9 @@ class Analyst:
         adapter.prepare(state.game)
         analysis = self.agent.analyse(state.view(state.player))
         if not isinstance(analysis, Analysis):
-            raise CorneredError(f"analyse(view) must return an Analysis, not {shown(analysis)}")
+            raise CorneredError(
+                f"analyse(view) must return an Analysis, not {short_repr(analysis)}"
+            )
         return analysis
 
     def evaluate(self, state: State) -> Evaluation:

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from cornered.engine.records import GameRecord, numbered_records, steps_of
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.common.position_files import read_position_file
 from cornered.experiments.tournament.store.folder import GAMES
@@ -26,14 +26,14 @@ def first_state(game: str | None, position_file: str | None, seed: int) -> State
 def play_actions(state: State, texts: Iterable[str]) -> None:
     """Play the named actions. Commas or semicolons may part them, or nothing but spaces."""
     game = state.game
-    names = {squeeze(game.action_name(action)) for action in range(game.num_actions)}
+    names = {normalise(game.action_name(action)) for action in range(game.num_actions)}
     most_words = max(len(game.action_name(action).split()) for action in range(game.num_actions))
     before = len(state.history)
     for part in re.split("[,;\n]", " ".join(texts)):
         words = part.split()
         while words:
             sizes = range(min(most_words, len(words)), 0, -1)
-            size = next((n for n in sizes if squeeze("".join(words[:n])) in names), most_words)
+            size = next((n for n in sizes if normalise("".join(words[:n])) in names), most_words)
             try:
                 state.apply(game.parse_action(" ".join(words[:size])))
             except CorneredError as error:
@@ -62,7 +62,8 @@ def find_record(path: str, record_id: str | None, line: int | None) -> GameRecor
         return found
     if ids:
         raise CorneredError(
-            f"{file} has no game with the id {shown(record_id)}; it has {listed(map(shown, ids))}"
+            f"{file} has no game with the id {short_repr(record_id)}; it has "
+            f"{join(map(short_repr, ids))}"
         )
     raise CorneredError(f"{file} has no game" + ("" if line is None else f" on line {line}"))
 
@@ -77,4 +78,4 @@ def state_at(record: GameRecord, turn: int, seed: int) -> tuple[State, list[int]
     if start is not None:
         return start, played
     last = state.turn + (not state.is_over)
-    raise CorneredError(f"--turn must be from 1 to {last} in this game, not {shown(turn)}")
+    raise CorneredError(f"--turn must be from 1 to {last} in this game, not {short_repr(turn)}")

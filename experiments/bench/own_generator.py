@@ -16,8 +16,8 @@ from cornered.engine.players.agent import can_take
 from cornered.engine.players.imports import function_named
 from cornered.engine.registry import short_spec
 from cornered.engine.state import State
-from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.checks import check_int
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.common.position_files import FORMAT
 
@@ -53,7 +53,9 @@ class OwnGenerator:
             with self.reporting(state):
                 answer = self.legal_actions(self.read(state.position()))
                 if isinstance(answer, str) or not isinstance(answer, Iterable):
-                    raise CorneredError(f"it must return a list of actions, not {shown(answer)}")
+                    raise CorneredError(
+                        f"it must return a list of actions, not {short_repr(answer)}"
+                    )
                 theirs = Counter(map(self._number, islice(answer, 2 * MAX_ACTIONS)))
                 legal = set(state.legal_actions())
                 faults = {
@@ -62,7 +64,7 @@ class OwnGenerator:
                     "repeats": {action for action in theirs if theirs[action] > 1},
                 }
                 if words := [
-                    f"{fault} {listed(map(self._game.action_name, sorted(actions)))}"
+                    f"{fault} {join(map(self._game.action_name, sorted(actions)))}"
                     for fault, actions in faults.items()
                     if actions
                 ]:
@@ -75,7 +77,9 @@ class OwnGenerator:
             yield
         except Exception as error:
             is_ours = isinstance(error, CorneredError)
-            cause = error if is_ours else f"it raised {type(error).__name__}: {shown(str(error))}"
+            cause = (
+                error if is_ours else f"it raised {type(error).__name__}: {short_repr(str(error))}"
+            )
             failure = CorneredError(f"your generator fails in {short_spec(self._game)}: {cause}")
             if state is not None:
                 file = {
@@ -89,7 +93,7 @@ class OwnGenerator:
     def _number(self, action: object) -> int:
         if isinstance(action, str):
             return self._game.parse_action(action)
-        return whole("an action", action, 0, self._game.num_actions - 1)
+        return check_int("an action", action, 0, self._game.num_actions - 1)
 
 
 def states_of_random_games(game: Game, count: int, seed: int) -> Iterator[State]:

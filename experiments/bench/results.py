@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.bench.config import BenchConfig
 from cornered.experiments.bench.display import changes_text, figure_size, plot_rates, table_text
@@ -85,7 +85,9 @@ def _usable_folder(out: PathLike) -> Path:
     try:
         tempfile.TemporaryFile(dir=next(filter(Path.exists, [folder, *folder.parents]))).close()
     except OSError as error:
-        raise CorneredError(f"cannot use {shown(str(out))} as a folder: {error.strerror}") from None
+        raise CorneredError(
+            f"cannot use {short_repr(str(out))} as a folder: {error.strerror}"
+        ) from None
     return as_path(out)
 
 

@@ -70,9 +70,7 @@ def bench_all(config: AllConfig, report: BenchReport) -> list[Measurement]:
         suite = _Suite(config.timer, config.seed, program, {name for name in found if found[name]})
         parts = [suite.kernels, suite.playouts, suite.searches, suite.environments]
         parts += [suite.network, suite.tournaments, suite.agents, suite.memory]
-        with progress_bar(
-            "Timing", len(names) * len(parts), is_shown=config.progress
-        ) as step:
+        with progress_bar("Timing", len(names) * len(parts), is_shown=config.progress) as step:
             for game in map(load_game, names):
                 for part in parts:
                     rows += part(game)

@@ -11,7 +11,7 @@ import msgspec
 
 from cornered.agents.uniform import RandomAgent
 from cornered.engine.records import GameRecord
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 from cornered.experiments.bench.config import RecordingConfig, ScaleConfig, WorkersConfig
 from cornered.experiments.bench.processes import in_fresh_process, peak_mb
 from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
@@ -71,7 +71,7 @@ def bench_tournament(config: RecordingConfig, report: BenchReport) -> list[Measu
 
 @benchmark(WorkersConfig)
 def bench_workers(config: WorkersConfig, report: BenchReport) -> list[Measurement]:
-    workers, games = config.workers, whole("games", config.games, 2 * config.workers, MAX_GAMES)
+    workers, games = config.workers, check_int("games", config.games, 2 * config.workers, MAX_GAMES)
     report.settings |= _SEARCHERS
     run = functools.partial(_timed_run, _GAME, _SEARCHERS, seed=config.seed)
     run(2, workers=1)  # which compiles

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cornered.engine.envs import sb3_env
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, squeeze
+from cornered.engine.util.checks import MAX_THREADS, normalise
 from cornered.engine.util.extras import needing
 from cornered.experiments.bench.config import TrainConfig
 from cornered.experiments.bench.memory import Peaks, peaks_of
@@ -29,7 +29,7 @@ _PEER_ENVS, _PEER_STEPS = 256, 32
 @benchmark(TrainConfig)
 def bench_train(config: TrainConfig, report: BenchReport) -> list[Measurement]:
     threads = config.threads or min(usable_cores(), MAX_THREADS)
-    device = squeeze(str(config.device))
+    device = normalise(str(config.device))
     report.settings |= {"threads": threads, "device": device}
     return [_time_game(name, device, threads, config.timer, config.seed) for name in GAMES]
 

@@ -10,7 +10,7 @@ import msgspec
 
 from cornered.engine.records import MAX_LINE_LENGTH, GameRecord, read_records
 from cornered.engine.util.checks import choice
-from cornered.engine.util.errors import CorneredError, RecordError, shown
+from cornered.engine.util.errors import CorneredError, RecordError, short_repr
 from cornered.engine.util.textfiles import as_path, is_utf8, read_lines, text_of
 from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.tournament.store.folder import GAMES, SETTINGS
@@ -115,7 +115,9 @@ class Archive:
             unreadable += page.unreadable
         if not page.games:
             damage = f"; lines that are not valid records: {unreadable:,}" if unreadable else ""
-            raise CorneredError(f"{self.path} has no game with the id {shown(record_id)}{damage}")
+            raise CorneredError(
+                f"{self.path} has no game with the id {short_repr(record_id)}{damage}"
+            )
         return min(page.games)
 
     def record(self, place: int) -> GameRecord:
@@ -141,7 +143,7 @@ class Archive:
 
         with self._file.open("rb") as file:
             if not 0 <= start <= file.seek(0, 2):
-                raise RecordError(f"the file has no byte {shown(start)}")
+                raise RecordError(f"the file has no byte {short_repr(start)}")
             yield lines(file, file.seek(start))
 
     def _make_seekable(self) -> None:

@@ -9,7 +9,7 @@ from cornered.agents.network.weights import has_trained_weights
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent
 from cornered.engine.registry import game_names, load_game
-from cornered.engine.util.checks import choice, whole
+from cornered.engine.util.checks import check_int, choice
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.board.guide import options_of, sample_board, title_of
@@ -71,7 +71,7 @@ def level_names(game: Game) -> list[str]:
 def ladder_player(level: int, game: Game) -> Player:
     """Under other rules than the ladder's, an agent that plays much like that level."""
     names = level_names(game)
-    index = whole("level", level, 1, len(names)) - 1
+    index = check_int("level", level, 1, len(names)) - 1
     if has_ladder(game):
         spec = spec_of_level(level)
     elif has_trained_weights(game, transfer=True):

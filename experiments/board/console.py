@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 
 from cornered.engine.internal import diagram_of, look_of
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import printable
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.board.commentary import Exit, action_in_words
@@ -126,12 +126,12 @@ class Console:
     def _obey(self, line: str) -> bool:
         line = line.strip().lstrip("\ufeff")
         word, _, rest = " ".join(line.split(maxsplit=1)).partition(" ")
-        if squeeze(line) in ("quit", "exit"):
+        if normalise(line) in ("quit", "exit"):
             return False
         try:
-            if squeeze(line) in self._commands:
-                self._commands[squeeze(line)]()
-            elif squeeze(word) == "save":
+            if normalise(line) in self._commands:
+                self._commands[normalise(line)]()
+            elif normalise(word) == "save":
                 self._save(rest)
             elif line:
                 self._play(line)
@@ -141,16 +141,16 @@ class Console:
 
     def _play(self, line: str) -> None:
         """An action in full, or without its verb if only one legal action ends so."""
-        session, text = self._session, squeeze(line)
+        session, text = self._session, normalise(line)
         names = {session.game.action_name(action): action for action in session.legal_actions()}
-        meant = [name for name in names if squeeze(name) == text]
-        meant = meant or [name for name in names if squeeze(name.partition(" ")[2]) == text]
+        meant = [name for name in names if normalise(name) == text]
+        meant = meant or [name for name in names if normalise(name.partition(" ")[2]) == text]
         if len(meant) == 1:
             session.play(names[meant[0]])
         elif meant:
             _say(f"That could be {' or '.join(meant)}. Type it in full.")
         else:
-            _say(f"{shown(line)} is not a legal action now.")
+            _say(f"{short_repr(line)} is not a legal action now.")
             self._help()
 
     def _help(self) -> None:

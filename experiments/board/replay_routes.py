@@ -10,7 +10,7 @@ from flask import Blueprint, Flask, Response, request
 
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.analysis.evaluation import Analyst
 from cornered.experiments.analysis.review import Review
 from cornered.experiments.board.advice import Adviser
@@ -144,5 +144,5 @@ def add_replay_routes(
 def _start() -> int:
     text = request.args.get("start", "0")
     if not (text.isascii() and text.isdigit() and len(text) < 19):
-        raise CorneredError(f"start must be a whole number, not {shown(text)}")
+        raise CorneredError(f"start must be a whole number, not {short_repr(text)}")
     return int(text)

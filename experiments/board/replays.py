@@ -10,7 +10,7 @@ from cornered.engine.render.painting import paint
 from cornered.engine.render.scene import scene_of
 from cornered.engine.render.shapes import Scene
 from cornered.engine.render.svg import as_svg
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.board.commentary import Moment
 
@@ -53,12 +53,12 @@ class Replay:
         ]
 
     def at(self, step: int) -> Moment:
-        return self.moments[whole("step", step, 0, len(self.moments) - 1)]
+        return self.moments[check_int("step", step, 0, len(self.moments) - 1)]
 
     def at_turn(self, turn: int) -> int:
         """The first step at which the page shows this turn's number."""
         numbers = [moment.turn_number for moment in self.moments]
-        return numbers.index(whole("--at-turn", turn, min(numbers), max(numbers)))
+        return numbers.index(check_int("--at-turn", turn, min(numbers), max(numbers)))
 
     def file_name(self, step: int | None = None) -> str:
         """For an export of the game or of one step, without a suffix."""

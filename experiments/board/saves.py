@@ -22,8 +22,8 @@ from cornered.agents.network.weights import has_trained_weights
 from cornered.engine.game import Game
 from cornered.engine.records import Forfeit, in_order
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import choice, squeeze, whole
-from cornered.engine.util.errors import CorneredError, damaged, shown
+from cornered.engine.util.checks import check_int, choice, normalise
+from cornered.engine.util.errors import CorneredError, damaged, short_repr
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.board.catalogue import (
     HUMAN,
@@ -119,7 +119,7 @@ def _named_agent(seat: SavedSeat, game: Game) -> Player:
     if (name := choice("agent", seat.player, [*budgets, "greedy", "random"])) not in budgets:
         return player_of(name)
     option, values = budgets[name]
-    spec = f"{name}:{option}={values[whole('level', seat.level, 1, len(values)) - 1]}"
+    spec = f"{name}:{option}={values[check_int('level', seat.level, 1, len(values)) - 1]}"
     transfer = ",transfer=true" * (name == "net" and not has_trained_weights(game))
     return built_in(spec + transfer)._replace(label=spec, level=seat.level)
 
@@ -177,10 +177,10 @@ class SaveFolder:
 
     def find(self, name: str) -> str:
         """The id of the game that a user names by its id, or as `last`."""
-        if (key := squeeze(name)) == "last" and (keys := self.ids()):
+        if (key := normalise(name)) == "last" and (keys := self.ids()):
             return max(keys, key=lambda each: self.file_of(each).stat().st_mtime_ns)
         if key not in self.ids():
-            raise NoSuchGameError(f"{self.path} has no saved game {shown(name)}")
+            raise NoSuchGameError(f"{self.path} has no saved game {short_repr(name)}")
         return key
 
     def read(self, key: str) -> SavedGame:

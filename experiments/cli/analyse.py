@@ -77,13 +77,17 @@ def analyse(
     from cornered.agents import make_agent
     from cornered.agents.network.weights import trained_weights_beat_mcts
     from cornered.engine import Game
-    from cornered.engine.util.checks import real
+    from cornered.engine.util.checks import check_float
     from cornered.experiments.analysis import display, sources
     from cornered.experiments.analysis.evaluation import Analyst, Prover
     from cornered.experiments.analysis.review import Review
 
-    swing = None if swing is None else real("--swing", swing, 0.001, 2)
-    ms = None if seconds is None else 1000 * real("--seconds", seconds, 0.001, 365 * 24 * 3600)
+    swing = None if swing is None else check_float("--swing", swing, 0.001, 2)
+    ms = (
+        None
+        if seconds is None
+        else 1000 * check_float("--seconds", seconds, 0.001, 365 * 24 * 3600)
+    )
 
     def searcher_for(rules: Game) -> Prover | Analyst:
         if solve:

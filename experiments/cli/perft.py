@@ -21,10 +21,10 @@ def perft(
 
     from cornered import engine
     from cornered.engine.perft import MAX_PERFT_DEPTH
-    from cornered.engine.util.checks import whole
+    from cornered.engine.util.checks import check_int
     from cornered.experiments.analysis import sources
 
-    whole("--depth", depth, 1, MAX_PERFT_DEPTH)
+    check_int("--depth", depth, 1, MAX_PERFT_DEPTH)
     state, total = sources.first_state(game, position, seed), 0
     sources.play_actions(state, actions or ())
     print(state, end="\n\n", flush=True)  # with every hand, since the counts depend on them

@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from importlib.metadata import version
 from typing import Any
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.extras import needing
 from cornered.engine.util.printing import one_line
 
@@ -76,7 +76,7 @@ def _client_of(address: str) -> Any:
         return connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise CorneredError(
-            f"cannot reach a Dask scheduler at {shown(address)}: {one_line(str(error))}"
+            f"cannot reach a Dask scheduler at {short_repr(address)}: {one_line(str(error))}"
         ) from None
 
 

@@ -10,8 +10,8 @@ from cornered.engine.game import Game
 from cornered.engine.positions import Position
 from cornered.engine.registry import game_from_spec, short_spec
 from cornered.engine.state import State
-from cornered.engine.util.checks import integer, keyed, squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import integer, keyed, normalise
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.textfiles import PathLike, read_text
 
 FORMAT = 1
@@ -30,7 +30,7 @@ def read_position_file(path: str, seed: int) -> State:
         content, *others = values
         if others:
             raise CorneredError("it has several positions, and must have one")
-        if not isinstance(content, dict) or "game" not in map(squeeze, content):
+        if not isinstance(content, dict) or "game" not in map(normalise, content):
             raise CorneredError('expected {"format": 1, "game": "brainy", "position": {...}}')
         content = _checked_keys(_with_integers(content))
         state = game_from_spec(content["game"]).from_position(content["position"], seed)
@@ -54,12 +54,12 @@ def entries_in(path: PathLike) -> Iterator[Any]:
 def position_in(entry: Any, game: Game) -> Position:
     """The entry is a position, or has the keys of a position file."""
     entry = _with_integers(entry)
-    if not isinstance(entry, dict) or "position" not in map(squeeze, map(str, entry)):
+    if not isinstance(entry, dict) or "position" not in map(normalise, map(str, entry)):
         return entry  # type: ignore[no-any-return]  # `from_position` checks it
     content = _checked_keys(entry)
     if (spec := str(content.get("game", game.spec))) != game.spec and _full_spec(spec) != game.spec:
         raise CorneredError(
-            f"it is for {shown(content['game'])}, not {short_spec(game)}; "
+            f"it is for {short_repr(content['game'])}, not {short_spec(game)}; "
             "without the key 'game' it suits any rules that allow it"
         )
     position: Position = content["position"]
@@ -81,10 +81,10 @@ def _with_integers(value: Any, depth: int = _MAX_DEPTH) -> Any:
 
 
 def _checked_keys(content: dict[str, Any]) -> dict[str, Any]:
-    version = next((v for key, v in content.items() if squeeze(str(key)) == "format"), FORMAT)
+    version = next((v for key, v in content.items() if normalise(str(key)) == "format"), FORMAT)
     if integer("format", version) != FORMAT:
         raise CorneredError(
-            f"it has format {shown(version)}, and this version of Cornered reads {FORMAT}"
+            f"it has format {short_repr(version)}, and this version of Cornered reads {FORMAT}"
         )
     if "actions" in content:
         raise CorneredError("this is a recorded game; open it with --record")
@@ -112,6 +112,6 @@ def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content = {}
     for key, value in pairs:
         if key in content:
-            raise CorneredError(f"key {shown(key)} is given twice")
+            raise CorneredError(f"key {short_repr(key)} is given twice")
         content[key] = value
     return content

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import category, east_asian_width
 
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, listed, shown, unknown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, join, short_repr, unknown
 from cornered.engine.util.printing import printable
 
 MAX_LABEL_LENGTH = 500
@@ -28,10 +28,11 @@ def as_label(path: str) -> str:
 
 def checked_label(label: object) -> str:
     if not isinstance(label, str) or not label.strip() or not label.isprintable():
-        raise CorneredError(f"a label must be printable text on one line, not {shown(label)}")
+        raise CorneredError(f"a label must be printable text on one line, not {short_repr(label)}")
     if len(label) > MAX_LABEL_LENGTH:
         raise CorneredError(
-            f"the label {shown(label)} is over {MAX_LABEL_LENGTH} characters; give a short label="
+            f"the label {short_repr(label)} is over {MAX_LABEL_LENGTH} characters; give a short "
+            "label="
         )
     return label.strip()
 
@@ -40,9 +41,9 @@ def one_of(what: str, given: str, names: Sequence[str]) -> str:
     """In any letter case and spacing, unless that makes it ambiguous."""
     if given in names:
         return given
-    alike = [n for n in names if isinstance(given, str) and squeeze(n) == squeeze(given)]
+    alike = [n for n in names if isinstance(given, str) and normalise(n) == normalise(given)]
     if len(alike) > 1:
-        raise CorneredError(f"the {what} {shown(given)} could be any of {listed(alike)}")
+        raise CorneredError(f"the {what} {short_repr(given)} could be any of {join(alike)}")
     if not alike:
         raise CorneredError(unknown(what, given, names))
     return alike[0]

@@ -9,7 +9,7 @@ import msgspec
 
 from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.checks import choice
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.runs.folder import write_json
 from cornered.experiments.runs.migrations import read_json
@@ -37,7 +37,8 @@ def checked_folder(out: PathLike) -> Path:
     folder = as_path(out)
     if out == "" or folder.suffix.lower() == ".html" or (folder.exists() and not folder.is_dir()):
         raise CorneredError(
-            f"out must be a folder, for the page and its plots and tables, not {shown(str(out))}"
+            "out must be a folder, for the page and its plots and tables, not "
+            f"{short_repr(str(out))}"
         )
     return folder
 
@@ -53,7 +54,7 @@ def replace_report(folder: Path, files: Mapping[str, bytes]) -> None:
     earlier = set(read_json(contents, _Contents, FORMAT).files) if contents.exists() else set()
     if foreign := [name for name in sorted(set(files) - earlier) if os.path.lexists(folder / name)]:
         raise CorneredError(
-            f"{folder} already has {listed(foreign)}, which no report wrote; choose another folder"
+            f"{folder} already has {join(foreign)}, which no report wrote; choose another folder"
         )
     folder.mkdir(parents=True, exist_ok=True)
     # Listed before they are written, so that after a crash they are still known as ours.

@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from cornered.engine.registry import changed_options
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import format_spec, parse_game_spec
 from cornered.experiments.common.rule_names import name_with
@@ -29,16 +29,18 @@ class Renaming:
 
     def __init__(self, labels: Iterable[str], names: Mapping[str, str] | Iterable[str]) -> None:
         if not isinstance(names, Iterable):
-            raise CorneredError(f"rename must be a dict of labels and names, not {shown(names)}")
+            raise CorneredError(
+                f"rename must be a dict of labels and names, not {short_repr(names)}"
+            )
         self._labels = sorted(set(labels))
         self._names: dict[str, str] = {}
         texts = [names] if isinstance(names, str) else names
         for old, new in names.items() if isinstance(names, Mapping) else map(self._split, texts):
             if (label := one_of("agent", old, self._labels)) in self._names:
-                raise CorneredError(f"{shown(label)} is renamed twice")
+                raise CorneredError(f"{short_repr(label)} is renamed twice")
             self._names[label] = checked_label(new)
         counts = Counter(self[label] for label in self._labels)
-        if doubled := listed(shown(name) for name, count in counts.items() if count > 1):
+        if doubled := join(short_repr(name) for name, count in counts.items() if count > 1):
             raise CorneredError(f"different agents would share the name {doubled}")
 
     def __getitem__(self, label: str) -> str:
@@ -52,11 +54,11 @@ class Renaming:
 
     def _split(self, text: str) -> tuple[str, str]:
         """Both may have `=` in them, so the label is the longest start that is one."""
-        known = set(map(squeeze, self._labels))
+        known = set(map(normalise, self._labels))
         places = [place for place, letter in enumerate(str(text)) if letter == "="]
         if not places:
-            raise CorneredError(f"expected LABEL=NAME, not {shown(text)}")
-        place = next((at for at in places[::-1] if squeeze(text[:at]) in known), places[-1])
+            raise CorneredError(f"expected LABEL=NAME, not {short_repr(text)}")
+        place = next((at for at in places[::-1] if normalise(text[:at]) in known), places[-1])
         return text[:place].strip(), text[place + 1 :]
 
 
@@ -84,7 +86,7 @@ class AgentNames:
             if len(bearers) > 1:
                 each = (f"{_tagged(label, agent)} in {run.name}" for agent, run in bearers.items())
                 yield (
-                    f"The label {shown(label)} stands for agents that differ in "
+                    f"The label {short_repr(label)} stands for agents that differ in "
                     f"{_differences(bearers)}, so they are kept apart: {'; '.join(each)}. "
                     "If they are the same, --assume-same merges those that have the same options."
                 )
@@ -122,7 +124,7 @@ def _essence(agent: AgentSettings, assume_same: bool) -> AgentSettings:
 def _differences(agents: Collection[AgentSettings]) -> str:
     words = {"spec": "options", "digest": "code or weights", "inputs": "other files"}
     words |= {"pickle": "the object's data or code", "release": "the release of Cornered"}
-    return listed(w for name, w in words.items() if len({getattr(a, name) for a in agents}) > 1)
+    return join(w for name, w in words.items() if len({getattr(a, name) for a in agents}) > 1)
 
 
 def _tagged(label: str, agent: AgentSettings) -> str:

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from matplotlib.axes import Axes
 
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, listed, shown, unknown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, join, short_repr, unknown
 from cornered.experiments.common.plotting import Inches, add_fallback_fonts, new_axes
 from cornered.experiments.report import drawing, sweep_drawing
 from cornered.experiments.report.results import Report
@@ -74,7 +74,7 @@ def _plot(
     if ax is None:
         ax = new_axes(size(data))
     elif not isinstance(ax, Axes):
-        raise CorneredError(f"ax must be one Matplotlib Axes, not {shown(ax)}")
+        raise CorneredError(f"ax must be one Matplotlib Axes, not {short_repr(ax)}")
     draw(data, ax)
     add_fallback_fonts(ax)
     return ax
@@ -94,11 +94,11 @@ def _section(report: Report, rules: str | None) -> Section:
 def _chosen(what: str, given: str | None, choices: Sequence[tuple[tuple[str, ...], T]]) -> T:
     """The one choice that has this as its name, or else as one of its other names."""
     matches = [choice for choice in choices if given is None or given == choice[0][0]] or [
-        choice for choice in choices if squeeze(str(given)) in map(squeeze, choice[0])
+        choice for choice in choices if normalise(str(given)) in map(normalise, choice[0])
     ]
     if not matches:
         raise CorneredError(unknown(what, given, [names[0] for names, _ in choices]))
     if len(matches) > 1:
-        names = listed(shown(names[0]) for names, _ in matches)
+        names = join(short_repr(names[0]) for names, _ in matches)
         raise CorneredError(f"choose with {what}= from {names}")
     return matches[0][1]

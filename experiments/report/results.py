@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import parse_game_spec
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.text import escaped
@@ -85,8 +85,8 @@ class Report:
         ]
         if not rows:
             raise CorneredError(
-                f"{shown(pair[0])} and {shown(pair[1])} share no deal as entrants of a gauntlet; "
-                "play both --against one opponent, with one seed"
+                f"{short_repr(pair[0])} and {short_repr(pair[1])} share no deal as entrants of a "
+                "gauntlet; play both --against one opponent, with one seed"
             )
         return rows
 

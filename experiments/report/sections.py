@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from cornered.engine.records import GameRecord
-from cornered.engine.util.errors import CorneredError, listed
+from cornered.engine.util.errors import CorneredError, join
 from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import parse_spec
 from cornered.experiments.common.text import escaped
@@ -127,7 +127,7 @@ def overall_headline(sections: Sequence[Section]) -> str:
         by = " to ".join(dict.fromkeys(f"{lead:.1f}" for lead in (leads[0], leads[-1])))
         first = f"{best} is first under {len(own)} {sets}, by {by} points of win rate"
         sure = sum(found.is_sure for found in own)
-        rivals = listed(k for k, v in firsts.items() if k != best and any(h.is_sure for h in v))
+        rivals = join(k for k, v in firsts.items() if k != best and any(h.is_sure for h in v))
         if not sure and not rivals:
             return f"No agent surely leads: {first}."
         elsewhere = f" Elsewhere, a sure lead goes to {rivals}." if rivals else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cornered.engine.util.errors import listed
+from cornered.engine.util.errors import join
 from cornered.engine.util.printing import printable
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
 from cornered.experiments.report.grids import Grid
@@ -109,7 +109,7 @@ def seats(section: Section) -> TextTable:
 
 def sweep(swept: Sweep) -> TextTable:
     rows = [
-        [line, str(point.value), listed(point.against), *rate_cells(point.standing)]
+        [line, str(point.value), join(point.against), *rate_cells(point.standing)]
         for line, points in swept.lines.items()
         for point in points
     ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from cornered.engine.util.errors import listed, shown
+from cornered.engine.util.errors import join, short_repr
 from cornered.engine.util.printing import counted
 from cornered.experiments.stats.outcomes import Outcomes
 from cornered.experiments.stats.ratings import Ratings
@@ -20,24 +20,24 @@ def about_runs(
     counts: Sequence[tuple[Run, int]], repeats: Mapping[str, int], replays: Mapping[str, int]
 ) -> Iterator[str]:
     runs = [run for run, _ in counts]
-    if names := listed(run.name for run, games in counts if games != run.games_at_finish):
+    if names := join(run.name for run, games in counts if games != run.games_at_finish):
         yield f"Unfinished, and counted as far as played: {names}."
-    if names := listed(run.name for run in runs if run.has_torn_line):
+    if names := join(run.name for run in runs if run.has_torn_line):
         yield f"A last line that was cut short is left out of: {names}."
     if repeats:
         yield (
-            f"Left out: {counted(sum(repeats.values()), 'game')} of {listed(repeats)}, whose seed, "
+            f"Left out: {counted(sum(repeats.values()), 'game')} of {join(repeats)}, whose seed, "
             "deal, seating and play were counted already. Another --seed gives new games."
         )
     if replays:
         yield (
             f"Counted, though another run played the same deal and seating otherwise: "
-            f"{counted(sum(replays.values()), 'game')} of {listed(replays)}. Unless time or chance "
+            f"{counted(sum(replays.values()), 'game')} of {join(replays)}. Unless time or chance "
             "decides an agent's play, one has changed: then report on these runs separately."
         )
     if len(versions := sorted({run.settings.version for run in runs} - {""})) > 1:
-        yield f"The merged runs differ in their version of Cornered: {listed(versions)}."
-    if names := listed(run.name for run in runs if run.settings.sprt):
+        yield f"The merged runs differ in their version of Cornered: {join(versions)}."
+    if names := join(run.name for run in runs if run.settings.sprt):
         yield (
             f"A sequential test chose when to stop, which tends to overstate a difference: {names}."
         )
@@ -54,12 +54,12 @@ def _about_shards(runs: Sequence[Run]) -> Iterator[str]:
         if str(present := len({each.shard for each in shards})) != parts:
             yield f"Only {present} of the {parts} {whose} are here."
         rolls = [set(each.agents) for each in shards]
-        if absent := listed(sorted(set.union(*rolls) - set.intersection(*rolls))):
+        if absent := join(sorted(set.union(*rolls) - set.intersection(*rolls))):
             yield f"The {whose} differ in their agents. Some lack: {absent}."
         elif len({(each.table, each.against, each.sample) for each in shards}) > 1:
             yield f"The {whose} differ in their tables."
         if len(games := sorted({each.games for each in shards} - {0})) > 1:
-            yield f"The {whose} differ in their number of games: {listed(map(str, games))}."
+            yield f"The {whose} differ in their number of games: {join(map(str, games))}."
 
 
 def about_rotations(outcomes: Outcomes) -> Iterator[str]:
@@ -80,13 +80,13 @@ def about_rotations(outcomes: Outcomes) -> Iterator[str]:
 def about_ratings(ratings: Ratings, anchor: str | None) -> Iterator[str]:
     anchors = list(dict.fromkeys(row.anchor for row in ratings.agents))
     if anchor is not None and anchors and anchor not in anchors:
-        yield f"The anchor {shown(anchor)} has no game under these rules."
+        yield f"The anchor {short_repr(anchor)} has no game under these rules."
     if len(anchors) > 1:
         yield (
             f"The agents form {len(anchors)} groups that no game connects. Ratings compare only "
-            f"within a group, and each has its own anchor: {listed(anchors)}."
+            f"within a group, and each has its own anchor: {join(anchors)}."
         )
-    if names := listed(row.agent for row in ratings.agents if not row.has_low or not row.has_high):
+    if names := join(row.agent for row in ratings.agents if not row.has_low or not row.has_high):
         yield (
             "No chain of wins leads both to and from the anchor, as after a clean sweep, so the "
             f"true rating may lie far beyond the one shown: {names}."
@@ -100,7 +100,8 @@ def about_order(standings: Sequence[Standing], ratings: Ratings) -> Iterator[str
     for (above, its), (below, other) in itertools.combinations(rows, 2):
         if above.win_rate > below.high and its.elo < other.elo and its.anchor == other.anchor:
             yield (
-                f"{shown(above.agent)} wins more often than {shown(below.agent)}, but is rated "
-                "lower. A rating allows for the opponents' strength, and discounts repeated games."
+                f"{short_repr(above.agent)} wins more often than {short_repr(below.agent)}, but is "
+                "rated lower. A rating allows for the opponents' strength, and discounts repeated "
+                "games."
             )
             return

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, Self, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
-from cornered.engine.util.checks import flag, keyed, real, whole
+from cornered.engine.util.checks import check_float, check_int, flag, keyed
 
 
 def about(
@@ -55,7 +55,7 @@ class Option(NamedTuple):
             return flag(self.title, value)
         if self.meta.ge is None or (value is None and self.default is None):
             return value
-        check: Any = whole if self.kind is int else real
+        check: Any = check_int if self.kind is int else check_float
         title = self.title + ", in seconds," * (self.metavar == "SECONDS")
         return check(title, value, self.meta.ge, self.meta.le)
 

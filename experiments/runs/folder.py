@@ -12,7 +12,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from cornered.engine.util.atomic import move, write_whole
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.printing import one_line
 from cornered.experiments.runs.migrations import read_json
 
@@ -45,7 +45,7 @@ class RunFolder(Generic[S]):
         if names := sorted(_contents(self.path)):
             raise CorneredError(
                 f"{self.path} is not {self.kind}'s folder: it has no {self.marker}, and holds "
-                f"{listed(map(shown, names))}; choose a new or empty folder"
+                f"{join(map(short_repr, names))}; choose a new or empty folder"
             )
         return False
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
-from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.stats.rates import range_for_elo, win_rate
 from cornered.experiments.stats.scales import elo_of
 
@@ -63,7 +63,7 @@ def checked_counts(pentanomial: Iterable[int]) -> Counts:
     if len(counts) != len(SCORES):
         raise CorneredError(
             "a pentanomial is five counts, of the pairs that scored 0, 0.5, 1, 1.5 and 2 points, "
-            f"not {shown(pentanomial)}"
+            f"not {short_repr(pentanomial)}"
         )
-    checked = (whole("a count of pairs", count, 0, MAX_PAIRS) for count in counts)
+    checked = (check_int("a count of pairs", count, 0, MAX_PAIRS) for count in counts)
     return dict(zip(SCORES, checked, strict=True))

@@ -12,8 +12,8 @@ from numbers import Real
 
 from scipy.optimize import brentq
 
-from cornered.engine.util.checks import Names, real
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import Names, check_float
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.stats.pairs import SCORES, Counts, checked_counts, moments
 from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, score_of
 
@@ -30,7 +30,7 @@ def sprt_bounds(alpha: float = 0.05, beta: float = 0.05) -> tuple[float, float]:
     """
     for name, rate in ("alpha", alpha), ("beta", beta):
         if not isinstance(rate, Real) or not 0 < rate < 1:
-            raise CorneredError(f"{name} must be a number between 0 and 1, not {shown(rate)}")
+            raise CorneredError(f"{name} must be a number between 0 and 1, not {short_repr(rate)}")
     if alpha + beta >= 1:
         raise CorneredError("alpha and beta are error rates, and must add up to less than 1")
     return math.log(beta / (1 - alpha)), math.log((1 - beta) / alpha)
@@ -47,7 +47,10 @@ def sprt_llr(
             deviations, so that a test's length does not depend on how noisy the game is.
     """
     counts = checked_counts(pentanomial)
-    elo0, elo1 = real("elo0", elo0, -MAX_ELO, MAX_ELO), real("elo1", elo1, -MAX_ELO, MAX_ELO)
+    elo0, elo1 = (
+        check_float("elo0", elo0, -MAX_ELO, MAX_ELO),
+        check_float("elo1", elo1, -MAX_ELO, MAX_ELO),
+    )
     return llr_of(counts, elo0, elo1, model, 2)
 
 

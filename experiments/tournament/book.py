@@ -17,7 +17,7 @@ from cornered.engine.players.agent import Adapter, Agent
 from cornered.engine.players.spec import make_agent
 from cornered.engine.registry import load_game, short_spec
 from cornered.engine.state import State
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed, fresh_seed
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.position_files import FORMAT
@@ -48,7 +48,7 @@ def make_openings(game: str | PathLike | Game, **options: Any) -> list[dict[str,
         out.parent.mkdir(parents=True, exist_ok=True)
     agent = make_agent(config.agent or strongest_spec(game, _SIMS))
     if not callable(getattr(agent, "analyse", None)):
-        raise CorneredError(f"the agent {shown(config.agent)} has no method analyse(view)")
+        raise CorneredError(f"the agent {short_repr(config.agent)} has no method analyse(view)")
     positions = []
     with (
         contextlib.closing(Adapter(agent)) as adapter,
@@ -96,7 +96,9 @@ def _lead(agent: Agent, state: State) -> float:
     part of an opening, so the agent sees them all."""
     analysis = agent.analyse(peeking_view(state, state.player or 0))  # type: ignore[attr-defined]
     if not isinstance(analysis, Analysis) or analysis.value is None:
-        raise CorneredError(f"analyse(view) must give an Analysis with a value: {shown(analysis)}")
+        raise CorneredError(
+            f"analyse(view) must give an Analysis with a value: {short_repr(analysis)}"
+        )
     if analysis.proven and analysis.value:
         return np.inf
     return abs(analysis.value) if state.game.num_players == 2 else analysis.value

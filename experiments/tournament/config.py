@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import msgspec
 from msgspec import Meta
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.runs.config import Config, about
 
@@ -100,10 +100,10 @@ class TournamentConfig(StoredOptions, frozen=True, kw_only=True):
         config = super().checked(without=without, **given)
         out, cluster = config.out, config.cluster
         if out is not None and (not isinstance(out, str | os.PathLike) or out == ""):
-            raise CorneredError(f"out must be the path of a folder, not {shown(out)}")
+            raise CorneredError(f"out must be the path of a folder, not {short_repr(out)}")
         if cluster is not None and (not isinstance(cluster, str) or not cluster.strip()):
             raise CorneredError(
-                f"cluster must be an address such as tcp://host:8786, not {shown(cluster)}"
+                f"cluster must be an address such as tcp://host:8786, not {short_repr(cluster)}"
             )
         out = out and as_path(out).absolute()
         return msgspec.structs.replace(config, out=out, cluster=cluster and cluster.strip())

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cornered.engine.util.checks import integer, keyed
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import format_spec, parse_game_spec, parse_spec
 from cornered.engine.util.textfiles import PathLike, parse_toml, read_text
 from cornered.experiments.tournament.config import TournamentConfig
@@ -74,7 +74,7 @@ def read_experiment(experiment: PathLike | Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(experiment, Mapping):
         return _settings(experiment)
     if not isinstance(experiment, str | os.PathLike):
-        raise CorneredError(f"an experiment is a TOML file or a dict, not {shown(experiment)}")
+        raise CorneredError(f"an experiment is a TOML file or a dict, not {short_repr(experiment)}")
     text = read_text(experiment, MAX_FILE_LENGTH)
     try:
         settings = parse_toml(text)
@@ -144,7 +144,7 @@ def _check_escapes(settings: dict[str, Any]) -> None:
             values += value.values() if isinstance(value, dict) else value
         elif isinstance(value, str) and _CONTROL.search(value):
             raise CorneredError(
-                f"{shown(value)} has a control character; "
+                f"{short_repr(value)} has a control character; "
                 r"a path with backslashes goes in single quotes: 'runs\new'"
             )
 

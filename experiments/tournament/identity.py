@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cornered.engine.records import GameRecord, read_records
-from cornered.engine.util.errors import RecordError, listed, shown
+from cornered.engine.util.errors import RecordError, join, short_repr
 from cornered.experiments.tournament.entrants.entrant import Entrant
 from cornered.experiments.tournament.entrants.files import OWN_FILES, digest_of
 from cornered.experiments.tournament.entrants.objects import UNREADABLE
@@ -27,12 +27,12 @@ _VOUCH = "if you know that it is the same agent, add --assume-same"
 
 def other_agent(old: AgentSettings, entrant: Entrant, assume_same: bool) -> str | None:
     """How it differs, as far as that shows without running it. It takes over the stored files."""
-    new, who = entrant.settings(), f"the agent {shown(entrant.label)}"
+    new, who = entrant.settings(), f"the agent {short_repr(entrant.label)}"
     was, now = old.digests(), new.digests()
     if old.spec != new.spec:  # which it may be if its files have only moved
         named = len({*entrant.code, *itertools.chain(*entrant.named.values())})
         if old.pathless_spec() != new.pathless_spec() or was[:named] != now[:named]:
-            return f"{who} was {shown(old.spec)} and is now {shown(new.spec)}"
+            return f"{who} was {short_repr(old.spec)} and is now {short_repr(new.spec)}"
     changed = [*_recalled(old, entrant, is_moved=old.spec != new.spec)]
     unknown = [path for path, digest in entrant.code.items() if digest not in was]
     is_gone = not {*_own_digests(old, entrant)} <= {*now}
@@ -57,7 +57,11 @@ def other_play(
     labels = [label for label in loaded if _may_differ(stored, plan, label)]
     orders = [order for order in _games_to_replay(games, labels).items() if order[1]]
     for (label, _), departure in zip(orders, executor.each(Referee.replay, orders), strict=True):
-        old, entrant, who = stored.agents[label], plan.entrants[label], f"the agent {shown(label)}"
+        old, entrant, who = (
+            stored.agents[label],
+            plan.entrants[label],
+            f"the agent {short_repr(label)}",
+        )
         known = {WRITTEN, *old.digests()}
         unknown = [path for path in opened[label] if entrant.files.get(path, WRITTEN) not in known]
         is_gone = not {*_own_digests(old, entrant)} <= {*entrant.files.values()}
@@ -94,7 +98,7 @@ def _recalled(old: AgentSettings, entrant: Entrant, is_moved: bool) -> Iterator[
 
 def _changed_files(who: str, paths: list[str]) -> str:
     names = (p.removeprefix(f"{Path.cwd()}{os.sep}") for p in dict.fromkeys(paths))
-    where = f" (see {listed(map(repr, names))}; {OWN_FILES})" if paths else ""
+    where = f" (see {join(map(repr, names))}; {OWN_FILES})" if paths else ""
     return f"the file or code of {who} has changed{where}"
 
 

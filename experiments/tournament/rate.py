@@ -19,8 +19,8 @@ from cornered.agents.ladder.levels import ratings_of, scale, spec_of_level
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import real, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_float, check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import counted, printable
 from cornered.engine.util.seeds import derive_seed, fresh_seed
 from cornered.engine.util.textfiles import PathLike
@@ -132,7 +132,7 @@ def rate_agent(
             same call again resumes there, and a smaller margin goes on.
     """
     given = TournamentConfig.checked(without=NOT_IN_RATE, **options)
-    margin, games = real("margin", margin, 1, 1000), whole("games", games, 2, MAX_GAMES)
+    margin, games = check_float("margin", margin, 1, 1000), check_int("games", games, 2, MAX_GAMES)
     game = load_game(game)
     ratings, entrant = ratings_of(game), only_entrant(agent, "a rating")
 
@@ -222,7 +222,7 @@ class _Matches:
         results = TournamentResults(*run_plan(self.plan_for(level, pairs.stop), StopRule()))
         self._checked.add(level)
         for label, why in results.withdrawn.items():
-            raise CorneredError(f"{shown(label)} was withdrawn, so there is no rating: {why}")
+            raise CorneredError(f"{short_repr(label)} was withdrawn, so there is no rating: {why}")
         records = [record for record in results.records() if record.deal in pairs]
         for record in records:
             if record.forfeit and record.agents[record.forfeit.seat] != self._entrant.label:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cornered.engine.records import read_records
-from cornered.engine.util.errors import CorneredError, RecordError, listed, shown
+from cornered.engine.util.errors import CorneredError, RecordError, join, short_repr
 from cornered.engine.util.specs import parse_game_spec
 from cornered.experiments.runs.config import options_of
 from cornered.experiments.tournament.config import StoredOptions
@@ -31,7 +31,7 @@ def resumed_plan(plan: Plan) -> tuple[Plan, RunSettings | None]:
     stored, given, withdrawn = found, plan.settings, dict[str, str]()
     if last := stored_progress(run.path):
         stored, withdrawn = _without_non_starters(stored, last, run.path / GAMES), last.withdrawn
-    if changes := listed(differences(stored, plan, withdrawn)):
+    if changes := join(differences(stored, plan, withdrawn)):
         raise refusal(run.path, changes)
     run.check_free()
     left_out = {label: withdrawn[label] for label in stored.agents if label not in given.agents}
@@ -80,10 +80,10 @@ def differences(stored: RunSettings, plan: Plan, withdrawn: Collection[str] = ()
     missing = stored.agents.keys() - given.agents.keys() - left_out
     for label in stored.agents | given.agents:
         if label in missing:
-            yield f"the agent {shown(label)} is missing"
+            yield f"the agent {short_repr(label)} is missing"
         elif label not in stored.agents:
             if missing:  # then it may be meant in another's place
-                yield f"the agent {shown(label)} is new"
+                yield f"the agent {short_repr(label)} is new"
         elif label not in left_out:
             entrant = plan.entrants[label]
             if change := other_agent(stored.agents[label], entrant, plan.options.assume_same):
@@ -124,4 +124,4 @@ def _way_back(entrant: Entrant) -> str:
 
 
 def _changed(what: object, old: object, new: object) -> str:
-    return f"{what} was {shown(old)} and is now {shown(new)}"
+    return f"{what} was {short_repr(old)} and is now {short_repr(new)}"

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from cornered.engine.records import GameRecord
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.tournament.config import MAX_GAMES
 from cornered.experiments.tournament.match.config import GameResult
 from cornered.experiments.tournament.plan import Plan
@@ -38,11 +38,11 @@ class RunState:
         table, deal = self._plan.settings.table or tuple(sorted(record.agents)), record.deal
         if deal is None or (place := self._place(record, table, deal)) is None:
             raise CorneredError(
-                f"{source}: the game {shown(record.id)} is not one of this tournament's"
+                f"{source}: the game {short_repr(record.id)} is not one of this tournament's"
             )
         page, bit = self._bit(table, deal, place)
         if self._pages.get(page, 0) & bit:
-            raise CorneredError(f"{source} has the game {shown(record.id)} twice")
+            raise CorneredError(f"{source} has the game {short_repr(record.id)} twice")
         self._pages[page] = self._pages.get(page, 0) | bit
         self.recounted += deal in self._plan.deals_by_table.get(table, ())
         self._count(record)

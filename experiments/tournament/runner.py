@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from cornered.engine.records import GameRecord, read_records
-from cornered.engine.util.errors import CorneredError, listed
+from cornered.engine.util.errors import CorneredError, join
 from cornered.experiments.common.terminal import compile_notice, progress_bar
 from cornered.experiments.tournament.identity import other_play
 from cornered.experiments.tournament.match.config import GameResult
@@ -98,7 +98,7 @@ def run_plan(plan: Plan, stop_rule: StopRule) -> tuple[Summary, Path | list[Game
         if path and stored and not plan.options.assume_same:
             loaded = [label for label in plan.entrants if label not in run_state.withdrawn]
             found_now = other_play(stored, plan, path / GAMES, executor, listener.opened, loaded)
-            if changes := listed(found_now):
+            if changes := join(found_now):
                 raise refusal(path, changes)
 
         # The set-up is known to work: only now is anything written.

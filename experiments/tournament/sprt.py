@@ -8,7 +8,7 @@ import msgspec
 
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.engine.util.checks import choice, real
+from cornered.engine.util.checks import check_float, choice
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.runs.folder import write_json
@@ -189,7 +189,10 @@ class _Sprt(StopRule):
 
 def _checked(elo0: float, elo1: float, alpha: float, beta: float, model: str) -> Hypotheses:
     sprt_bounds(alpha, beta)
-    elo0, elo1 = real("elo0", elo0, -MAX_ELO, MAX_ELO), real("elo1", elo1, -MAX_ELO, MAX_ELO)
+    elo0, elo1 = (
+        check_float("elo0", elo0, -MAX_ELO, MAX_ELO),
+        check_float("elo1", elo1, -MAX_ELO, MAX_ELO),
+    )
     if elo0 >= elo1:
         raise CorneredError(f"elo0 must be below elo1, but they are {elo0:g} and {elo1:g}")
     model = choice("model", model, ["normalized", "logistic"])

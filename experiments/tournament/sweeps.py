@@ -10,8 +10,8 @@ from typing import Any
 from cornered.engine.game import Game
 from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import keyed, squeeze
-from cornered.engine.util.errors import CorneredError, shown, unknown
+from cornered.engine.util.checks import keyed, normalise
+from cornered.engine.util.errors import CorneredError, short_repr, unknown
 from cornered.engine.util.specs import MAX_NESTING, format_spec
 from cornered.experiments.tournament.entrants.files import is_pattern
 
@@ -40,12 +40,12 @@ def swept_agents(lists: Mapping[str, list[Any]], sweeps: object) -> dict[str, li
     specs = [each for agents in lists.values() for each in agents if isinstance(each, str)]
     swept: dict[str, list[str]] = {}
     for name, sweep in sweeps.items():
-        found = [spec for spec in specs if squeeze(str(name)) in map(squeeze, _names(spec))]
+        found = [spec for spec in specs if normalise(str(name)) in map(normalise, _names(spec))]
         if not found:
             raise CorneredError(unknown("agent to sweep", name, [_names(s)[0] for s in specs]))
         for spec in dict.fromkeys(found):
             if spec in swept:
-                raise CorneredError(f"the agent {shown(spec)} is swept twice")
+                raise CorneredError(f"the agent {short_repr(spec)} is swept twice")
             swept[spec] = [
                 _variant(spec, each) for each in _combinations(f"sweep.agents.{name}", sweep)
             ]
@@ -82,7 +82,9 @@ def _combinations(name: str, sweep: object) -> Iterator[dict[str, Any]]:
         raise CorneredError(f"{name} needs options with lists of values, as in size = [5, 6]")
     for option, values in sweep.items():
         if not isinstance(values, list | tuple | range) or not values:
-            raise CorneredError(f"{name}.{option} must be a list of values, not {shown(values)}")
+            raise CorneredError(
+                f"{name}.{option} must be a list of values, not {short_repr(values)}"
+            )
     if (count := math.prod(map(len, sweep.values()))) > MAX_COMBINATIONS:
         raise CorneredError(f"{name} has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
     for values in itertools.product(*sweep.values()):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.registry import load_game
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.printing import counted, printable
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike
@@ -189,7 +189,9 @@ def tune_agent(game: str | PathLike | Game, agent: str, ranges: Any, **options: 
     """
     config = TuneConfig.checked(without=NOT_IN_TUNE, game=game, **options)
     if not isinstance(agent, str):
-        raise CorneredError(f"tuning needs a spec, as in 'my_file.py::MyAgent', not {shown(agent)}")
+        raise CorneredError(
+            f"tuning needs a spec, as in 'my_file.py::MyAgent', not {short_repr(agent)}"
+        )
     with contextlib.ExitStack() as stack:
         if config.progress:
             stack.enter_context(compile_notice())
@@ -233,12 +235,12 @@ def _begun(
         )
     changes = [*differences(stored.settings, plan)]
     if {*map(str, options)} != {*map(str, stored.options)}:
-        changes.append(f"the options were {listed(map(str, stored.options))}")
+        changes.append(f"the options were {join(map(str, stored.options))}")
     if (config.trials or stored.trials, config.rotations) != (stored.trials, stored.rotations):
         changes.append(f"it had --trials {stored.trials} and --rotations {stored.rotations}")
     if changes:
         raise CorneredError(
-            f"{folder.path} holds a different tuning: {listed(changes)}; choose another folder"
+            f"{folder.path} holds a different tuning: {join(changes)}; choose another folder"
         )
     folder.check_free()
     plan.settings.agents[START] = entrant.settings()  # with the files that it had opened
@@ -327,7 +329,7 @@ def _final_match(config: TuneConfig, plan: Plan, run: Checkpoint, out: Path | No
     )
     summary, games = run_plan(make_plan(options), StopRule())
     for label, why in summary.withdrawn.items():
-        raise CorneredError(f"{shown(label)} was withdrawn from the final match: {why}")
+        raise CorneredError(f"{short_repr(label)} was withdrawn from the final match: {why}")
     row = next(row for row in summary.standings if row.agent == TUNED)
     found = Tuning(
         game=summary.game,

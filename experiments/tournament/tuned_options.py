@@ -12,8 +12,8 @@ from cornered.agents.search.options import is_auto
 from cornered.engine.game import Game
 from cornered.engine.players.imports import opened_reference, split_reference
 from cornered.engine.players.spec import AgentSpec
-from cornered.engine.util.checks import choice, real, squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_float, choice, normalise
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.tournament.entrants.entrant import number_in_command
 from cornered.experiments.tournament.entrants.labels import as_list
@@ -65,14 +65,16 @@ def tuned_options(game: Game, spec: AgentSpec, ranges: Any) -> list[TunedOption]
     options: dict[str, TunedOption] = {}
     for name, ends in given:
         option = _option(game, spec, parameters, str(name).strip(), ends)
-        if options.setdefault(squeeze(option.name), option) is not option:
-            raise CorneredError(f"the option {shown(option.name)} is given twice")
+        if options.setdefault(normalise(option.name), option) is not option:
+            raise CorneredError(f"the option {short_repr(option.name)} is given twice")
     return list(options.values())
 
 
 def _parsed(text: object) -> tuple[str, tuple[Any, ...]]:
     if not (found := re.fullmatch(r"([^=]+)=([^:]+):([^:]+)", str(text))):
-        raise CorneredError(f"an option and its range are written as c=0.05:3, not {shown(text)}")
+        raise CorneredError(
+            f"an option and its range are written as c=0.05:3, not {short_repr(text)}"
+        )
     return found[1], (parse_value(found[2].strip()), parse_value(found[3].strip()))
 
 
@@ -80,14 +82,16 @@ def _option(
     game: Game, spec: AgentSpec, parameters: Mapping[str, inspect.Parameter], name: str, ends: Any
 ) -> TunedOption:
     if not isinstance(ends, tuple | list) or len(ends) != 2:
-        raise CorneredError(f"the range of {shown(name)} must be (low, high), not {shown(ends)}")
+        raise CorneredError(
+            f"the range of {short_repr(name)} must be (low, high), not {short_repr(ends)}"
+        )
     default, kinds = None, set[str]()
     if spec.is_program:
         start = parse_value(number_in_command(spec, name)[2]["number"])
     else:
         name = choice("option", name, list(dict.fromkeys([*spec.options, *parameters])))
         if parameter := next(
-            (p for n, p in parameters.items() if squeeze(n) == squeeze(name)), None
+            (p for n, p in parameters.items() if normalise(n) == normalise(name)), None
         ):
             default, kinds = parameter.default, {*re.findall(r"\w+", str(parameter.annotation))}
         start = spec.options.get(name, default)
@@ -95,7 +99,9 @@ def _option(
             start = agent.auto_options(game).get(name)
     if isinstance(start, bool) or not isinstance(start, int | float):
         raise CorneredError(f"{name} has no number to begin from; give it one in the agent's spec")
-    low, high = (real(f"an end of {name}'s range", end, -MAX_VALUE, MAX_VALUE) for end in ends)
+    low, high = (
+        check_float(f"an end of {name}'s range", end, -MAX_VALUE, MAX_VALUE) for end in ends
+    )
     has_fraction = any(isinstance(each, float) for each in (start, default, *ends))
     is_whole = "float" not in kinds and ("int" in kinds or not has_fraction)
     written = f"{name}={low:.15g}:{high:.15g}"

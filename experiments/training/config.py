@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 
-from cornered.engine.util.checks import MAX_THREADS, choice, keyed, multiple, sequence, whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import MAX_THREADS, check_int, choice, keyed, multiple, sequence
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.runs.config import Config, about, options_of
 
 MAX_OPPONENTS, MAX_ENVS, MAX_STEPS = 16, 16_384, 10**12
@@ -198,11 +198,11 @@ def _numbers(name: str, given: Any, highest: int, most: int) -> list[int]:
             given = [int(word) for word in given.replace(",", " ").split()]
         except ValueError:
             raise CorneredError(
-                f"{name} takes whole numbers, as in 1,2,3, not {shown(given)}"
+                f"{name} takes whole numbers, as in 1,2,3, not {short_repr(given)}"
             ) from None
     numbers = given if isinstance(given, range) else sequence(name, given)
-    whole(f"the number of {name}", len(numbers), 1, most)
-    numbers = [whole(f"each of {name}", number, 0, highest) for number in numbers]
+    check_int(f"the number of {name}", len(numbers), 1, most)
+    numbers = [check_int(f"each of {name}", number, 0, highest) for number in numbers]
     if len(set(numbers)) < len(numbers):
-        raise CorneredError(f"{name} has a number twice: {shown(numbers)}")
+        raise CorneredError(f"{name} has a number twice: {short_repr(numbers)}")
     return numbers

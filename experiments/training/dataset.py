@@ -19,8 +19,8 @@ from cornered.engine.jit.record import Array
 from cornered.engine.records import GameRecord
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.atomic import write_whole
-from cornered.engine.util.checks import flag, real
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.checks import check_float, flag
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.npz import npz_bytes
@@ -94,9 +94,12 @@ def write_dataset(
 def _write(
     run: Source, draft: Path, test: float, symmetries: bool, seed: int, progress: bool
 ) -> _Summary:
-    test, rng = real("test", test, 0, 0.9), np.random.default_rng(derive_seed(seed, "dataset"))
+    test, rng = (
+        check_float("test", test, 0, 0.9),
+        np.random.default_rng(derive_seed(seed, "dataset")),
+    )
     runs = _parts_of(run)
-    name, game = listed(each.name for each in runs), game_from_spec(runs[0].settings.game)
+    name, game = join(each.name for each in runs), game_from_spec(runs[0].settings.game)
     group = symmetries_of(game)[: None if flag("symmetries", symmetries) else 1]
     index, total = _Index(game, group), sum(each.count_games() for each in runs)
     with progress_bar("Games", total, is_shown=flag("progress", progress)) as count_game:
@@ -153,7 +156,7 @@ def _parts_of(run: Source) -> list[Run]:
         for each, shard in zip((run.settings for run in runs), shards, strict=True)
     }
     if len(set_ups) > 1 or len(set(shards)) < len(shards):
-        names = listed(shown(each.name) for each in runs)
+        names = join(short_repr(each.name) for each in runs)
         raise CorneredError(
             f"a dataset is made from one tournament, or from its shards; choose one of {names}"
         )

@@ -32,7 +32,7 @@ from cornered.engine.kernels.seats import (
     seat_after,
 )
 from cornered.engine.records import GameRecord, SearchRecord, steps_of
-from cornered.engine.util.errors import CorneredError, RecordError, shown
+from cornered.engine.util.errors import CorneredError, RecordError, short_repr
 
 
 class Examples(Struct):
@@ -89,7 +89,7 @@ class ActionNumbers(dict[str, int]):
         try:
             return np.fromiter(map(self.__getitem__, names), np.int64)
         except CorneredError as error:
-            raise RecordError(f"record {shown(record.id)}: {error}") from None
+            raise RecordError(f"record {short_repr(record.id)}: {error}") from None
 
 
 class Replayer:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import torch
 
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.threads import result_of
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ def checked_device(name: str, wants_gpu: bool) -> torch.device:
             has_gpu = wants_gpu and torch.cuda.is_available() and _failure_on("cuda") is None
         name = "cuda" if has_gpu else "cpu"
     if reason := _failure_on(name):
-        raise CorneredError(f"cannot train on the device {shown(name)}: {reason}")
+        raise CorneredError(f"cannot train on the device {short_repr(name)}: {reason}")
     return torch.device(name)
 
 

@@ -20,7 +20,7 @@ from cornered.agents.weights import (
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.util.atomic import write_whole
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.experiments.common.machine import machine, versions
 from cornered.experiments.common.plotting import images
 from cornered.experiments.common.tables import csv_bytes
@@ -46,7 +46,7 @@ class TrainingFolder(RunFolder[Any]):
 
     def check(self, game: Game, settings: Any) -> None:
         """Refuse a stored run that cannot go on with these settings."""
-        if self.stored and (changes := listed(self._differences(game, settings))):
+        if self.stored and (changes := join(self._differences(game, settings))):
             raise CorneredError(
                 f"{self.path} holds a different run: {changes}; "
                 "give its settings, or choose another folder"
@@ -121,12 +121,14 @@ class TrainingFolder(RunFolder[Any]):
             yield f"the game was {rules}"
         for name in "survey", *stored_options(self._config):
             if (was := getattr(stored, name)) != (now := getattr(given, name)):
-                yield f"{name} was {shown(was)} and is now {shown(now)}"
+                yield f"{name} was {short_repr(was)} and is now {short_repr(now)}"
         for name, digest in given.digests.items():
             if not {*digest.split("+")} <= {*stored.digests.get(name, digest).split("+")}:
                 is_code = name in ("model", "loss")
                 what = (
-                    f"the code of the {name}" if is_code else f"the file of the agent {shown(name)}"
+                    f"the code of the {name}"
+                    if is_code
+                    else f"the file of the agent {short_repr(name)}"
                 )
                 yield f"{what} has changed"
 

@@ -30,7 +30,7 @@ from cornered.engine.jit.record import Array, Float64, Record
 from cornered.engine.jit.simd_floats import LANES
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.seats import is_in, seat_after
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.extras import needing
 from cornered.experiments.training.backward import AT_ONCE, Gradients, Transposed, backward, flush
 from cornered.experiments.training.examples import Dense, Example, Examples, encode_example
@@ -274,7 +274,9 @@ def _checked_term(
     name = f"{name_of(loss)}(outputs, batch)"
     term = call(name, loss, outputs, batch)
     if not (isinstance(term, Tensor) and term.numel() == 1):
-        found = f"one of shape {tuple(term.shape)}" if isinstance(term, Tensor) else shown(term)
+        found = (
+            f"one of shape {tuple(term.shape)}" if isinstance(term, Tensor) else short_repr(term)
+        )
         raise CorneredError(
             f"{name} must return a tensor of one number, such as a mean, not {found}"
         )

@@ -23,7 +23,7 @@ from cornered.agents.network.weights import Weights
 from cornered.agents.weights import check_tensors
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.util.checks import squeeze
+from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.training import backward
@@ -62,7 +62,7 @@ class Model:
         self._game, self._config, self._survey = game, config, start.survey
         self.is_net = config.model is None and config.network == "net"
         in_kernels = self.is_net and config.loss is None
-        self.device = checked_device(squeeze(str(config.device)), not in_kernels)
+        self.device = checked_device(normalise(str(config.device)), not in_kernels)
         self.threads, self.layout = Threads(threads), layout_of(game, start.survey)
         self._maker = config.model or (
             partial(NetModule, width=config.width, blocks=config.blocks, survey=start.survey)

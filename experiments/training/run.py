@@ -17,7 +17,7 @@ from cornered.engine.players.imports import function_named
 from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import sequence
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.extras import needing
 from cornered.engine.util.specs import format_spec, parse_spec
 from cornered.engine.util.textfiles import PathLike, as_path
@@ -178,7 +178,7 @@ def agent_specs(name: str, given: str | Sequence[str]) -> list[str]:
         if not isinstance(spec, str):
             raise CorneredError(
                 f"{name} takes specs, such as 'mcts:sims=100' or 'my_file.py::MyAgent', "
-                f"not {shown(spec)}"
+                f"not {short_repr(spec)}"
             )
     specs = [format_spec(AgentSpec.parse(spec).head, parse_spec(spec)[1]) for spec in specs]
     if name == "opponents" and "self" in specs:

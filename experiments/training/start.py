@@ -28,7 +28,7 @@ from cornered.engine.jit.rng import rng_cell
 from cornered.engine.kernels.interface import play_random
 from cornered.engine.kernels.play import draw_all
 from cornered.engine.kernels.seats import is_over
-from cornered.engine.util.checks import squeeze
+from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.training.config import TrainingConfig
 from cornered.experiments.training.examples import random_seat_in
@@ -112,7 +112,7 @@ def start_of(game: Game, config: TrainingConfig, stored: Any, has_checkpoint: bo
     survey = stored.survey if stored and config.model is None else latest_survey(game)
     if config.init is None:
         return Start(survey)
-    is_shipped = isinstance(config.init, str) and squeeze(config.init) == SHIPPED
+    is_shipped = isinstance(config.init, str) and normalise(config.init) == SHIPPED
     if is_shipped and has_checkpoint and stored and stored.init:
         return Start(survey, stored.init)
     try:

@@ -12,7 +12,7 @@ from cornered.engine.envs.spiel.state import SpielState
 from cornered.engine.game import Game
 from cornered.engine.games.bright.rules import MAX_INSTRUCTIONS
 from cornered.engine.kernels.seats import MAX_SEATS
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.specs import without_implied
 
 _PREFIX = "cornered_"
@@ -83,7 +83,7 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         if isinstance(kind, dict):  # given no kind, OpenSpiel passes the parameters first
             kind, params = None, kind
         if params:
-            raise CorneredError(f"an observer takes no parameters, not {shown(params)}")
+            raise CorneredError(f"an observer takes no parameters, not {short_repr(params)}")
         return Observer(self.game, kind or pyspiel.IIGObservationType(perfect_recall=False))
 
     def _most_turns(self) -> int:
@@ -120,6 +120,6 @@ def register() -> None:
 
 def spiel_game(game: Game) -> Any:
     if game.name not in _KINDS:
-        raise CorneredError(f"OpenSpiel can play {listed(_KINDS)}, but not {game.name}")
+        raise CorneredError(f"OpenSpiel can play {join(_KINDS)}, but not {game.name}")
     register()
     return pyspiel.load_game(_PREFIX + game.name, parameters_of(game))

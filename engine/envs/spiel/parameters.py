@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import format_spec, parse_spec
 
 DEFAULT = "default"  # stands for a list that is as in the default game
@@ -47,7 +47,9 @@ def _read(key: str, text: str) -> Any:
     try:
         values = parse_spec(f":{key}=({text.replace(';', ',')})")[1][key]
     except CorneredError:
-        raise CorneredError(f"{key} must be a list like a;b;[c;d], not {shown(text)}") from None
+        raise CorneredError(
+            f"{key} must be a list like a;b;[c;d], not {short_repr(text)}"
+        ) from None
     # Brackets round the whole list are allowed. A lone card is told from them by its name.
     is_bracketed = len(values) == 1 and isinstance(values[0], tuple) and not _is_card(values[0])
     return _each_name(unquote, values[0] if is_bracketed else values)

@@ -16,7 +16,7 @@ from cornered.engine.events import Event
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Adapter
 from cornered.engine.redealing import redealt
-from cornered.engine.util.errors import CorneredError, IllegalActionError, shown
+from cornered.engine.util.errors import CorneredError, IllegalActionError, short_repr
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.view import View
 
@@ -33,7 +33,7 @@ class OpenSpielAgent:
         if not callable(getattr(policy, "action_probabilities", None)):
             raise CorneredError(
                 "expected an OpenSpiel policy, such as a solver's average_policy(), "
-                f"not {shown(policy)}"
+                f"not {short_repr(policy)}"
             )
         self.policy = policy
         self._known: dict[tuple[Game, tuple[Event, ...]], Probabilities] = {}
@@ -77,7 +77,7 @@ class OpenSpielAgent:
         if not is_whole or not set(found) <= set(view.legal_actions()):
             raise CorneredError(
                 f"the policy must give the legal actions probabilities that sum to 1, "
-                f"not {shown(answer)}"
+                f"not {short_repr(answer)}"
             )
         return found
 
@@ -122,6 +122,8 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         for sample in range(self._samples):
             self._agent.reset(derive_seed(self._seed, key, sample))
             if (action := agent.act(view)) not in legal:
-                raise IllegalActionError(f"the agent chose {shown(action)}, which is not legal")
+                raise IllegalActionError(
+                    f"the agent chose {short_repr(action)}, which is not legal"
+                )
             counts[int(action)] += 1
         return {action: count / self._samples for action, count in counts.items()}

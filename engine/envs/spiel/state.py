@@ -9,7 +9,7 @@ import pyspiel
 from cornered.engine.envs.spiel.observers import no_information_state_tensor
 from cornered.engine.redealing import apply_number, first_state, redealt
 from cornered.engine.state import State
-from cornered.engine.util.checks import whole
+from cornered.engine.util.checks import check_int
 from cornered.engine.util.seeds import derive_seed
 
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
@@ -47,7 +47,7 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> Any:
         """A state, with a full history, that the player cannot tell from this one."""
         game = self.inner.game
-        seat = whole("player", player, 0, game.num_players - 1)
+        seat = check_int("player", player, 0, game.num_players - 1)
         if not game.has_secrets:
             return self.clone()
         history = redealt(game, self.inner._events([seat]), seat, random.Random(sampler()))
@@ -62,7 +62,9 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
     def _action_to_string(self, player: int, action: int) -> str:
         game = self.inner.game
         if player == _CHANCE:
-            return f"draw {game.items[whole('a chance outcome', action, 0, len(game.items) - 1)]}"
+            return (
+                f"draw {game.items[check_int('a chance outcome', action, 0, len(game.items) - 1)]}"
+            )
         return game.action_name(action)
 
     def __str__(self) -> str:

@@ -15,8 +15,8 @@ from cornered.engine.games.bright.rules import (
 from cornered.engine.games.gotem.game import MAX_SIZE, MIN_SIZE
 from cornered.engine.games.hands import MAX_COPIES
 from cornered.engine.kernels.interface import MAX_ITEMS
-from cornered.engine.util.checks import keyed, sequence, squeeze, whole
-from cornered.engine.util.errors import CorneredError, listed, shown
+from cornered.engine.util.checks import check_int, keyed, normalise, sequence
+from cornered.engine.util.errors import CorneredError, join, short_repr
 
 COLOUR_NAMES = ("red", "yellow", "green", "blue")
 COLOUR_LETTERS = "RYGB"
@@ -31,7 +31,7 @@ _CODES = {
     **{f"ghost {n}": GHOST | n << 8 for n in range(MAX_DISTANCE + 1)},
     "remove": REMOVE,
 }
-_SPELLINGS = {squeeze(name): name for name in _CODES}
+_SPELLINGS = {normalise(name): name for name in _CODES}
 _NAMES = {code: name for name, code in _CODES.items()}
 _LETTERS = {
     **dict(zip(COLOUR_NAMES, COLOUR_LETTERS, strict=True)),
@@ -74,13 +74,15 @@ def read_mosaic(mosaic: object) -> tuple[str, ...]:
 
 def _read_row(number: int, row: object, size: int) -> str:
     where = f"mosaic row {number} from the top"
-    cells = list(squeeze(row)) if isinstance(row, str) else sequence(where, row)
+    cells = list(normalise(row)) if isinstance(row, str) else sequence(where, row)
     for cell in cells:
-        if not isinstance(cell, str) or squeeze(cell) not in _LETTERS:
-            raise CorneredError(f"{where} has {shown(cell)}; use R, Y, G, B, or . for no colour")
+        if not isinstance(cell, str) or normalise(cell) not in _LETTERS:
+            raise CorneredError(
+                f"{where} has {short_repr(cell)}; use R, Y, G, B, or . for no colour"
+            )
     if len(cells) != size:
         raise CorneredError(f"{where} has {len(cells)} squares, but {size} rows need {size} each")
-    return "".join(_LETTERS[squeeze(cell)] for cell in cells)
+    return "".join(_LETTERS[normalise(cell)] for cell in cells)
 
 
 def read_deck(deck: object) -> tuple[Card, ...]:
@@ -92,11 +94,11 @@ def read_deck(deck: object) -> tuple[Card, ...]:
     for number, entry in enumerate(entries, start=1):
         try:
             card = _read_card(entry)
-            if squeeze(card.name) in cards:
+            if normalise(card.name) in cards:
                 raise CorneredError(f"another card is already named {card.name!r}")
         except CorneredError as error:
             raise CorneredError(f"deck, card {number}: {error}") from None
-        cards[squeeze(card.name)] = card
+        cards[normalise(card.name)] = card
     return tuple(cards.values())
 
 
@@ -104,23 +106,25 @@ def _read_card(entry: object) -> Card:
     if isinstance(entry, Mapping):
         fields = keyed("key", entry, Card._fields)
         if missing := [key for key in Card._fields if key not in fields]:
-            raise CorneredError(f"missing {listed(missing)}")
+            raise CorneredError(f"missing {join(missing)}")
         entry = [fields[key] for key in Card._fields]
     if not isinstance(entry, list | tuple) or len(entry) != len(Card._fields):
-        raise CorneredError(f"a card needs a name, copies and instructions; got {shown(entry)}")
+        raise CorneredError(
+            f"a card needs a name, copies and instructions; got {short_repr(entry)}"
+        )
     name, copies, instructions = entry
     if isinstance(name, str):
         name = unicodedata.normalize("NFC", " ".join(name.lower().split()))
     if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
         raise CorneredError(
-            f"name must be text of 1 to {MAX_NAME_LENGTH} characters, not {shown(name)}"
+            f"name must be text of 1 to {MAX_NAME_LENGTH} characters, not {short_repr(name)}"
         )
     if '"' in name:
         raise CorneredError(f"the name {name!r} may not contain a double quote")
     steps = read_instructions(instructions)
     if not steps:
         raise CorneredError(f"{name!r} needs 1 to {MAX_INSTRUCTIONS} instructions")
-    return Card(name, whole("copies", copies, 0, MAX_COPIES), steps)
+    return Card(name, check_int("copies", copies, 0, MAX_COPIES), steps)
 
 
 def read_instructions(instructions: object) -> tuple[str, ...]:
@@ -130,12 +134,13 @@ def read_instructions(instructions: object) -> tuple[str, ...]:
     if len(steps) > MAX_INSTRUCTIONS:
         raise CorneredError(f"a card has 1 to {MAX_INSTRUCTIONS} instructions, not {len(steps)}")
     for step in steps:
-        if not isinstance(step, str) or squeeze(step) not in _SPELLINGS:
+        if not isinstance(step, str) or normalise(step) not in _SPELLINGS:
             raise CorneredError(
-                f"unknown instruction {shown(step)}; choose from wall any, wall red, wall yellow, "
-                f"wall green, wall blue, remove, move N and ghost N, with N up to {MAX_DISTANCE}"
+                f"unknown instruction {short_repr(step)}; choose from wall any, wall red, wall "
+                "yellow, wall green, wall blue, remove, move N and ghost N, with N up to "
+                f"{MAX_DISTANCE}"
             )
-    return tuple(_SPELLINGS[squeeze(step)] for step in steps)
+    return tuple(_SPELLINGS[normalise(step)] for step in steps)
 
 
 def encode(instructions: tuple[str, ...]) -> int:

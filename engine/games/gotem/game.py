@@ -6,7 +6,7 @@ from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState
 from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
-from cornered.engine.util.checks import Names, choice, whole
+from cornered.engine.util.checks import Names, check_int, choice
 from cornered.engine.util.errors import CorneredError
 
 MIN_SIZE, MAX_SIZE = 3, 8
@@ -19,9 +19,9 @@ class Board:
     """What Brainy and Bright have in common on the Python side."""
 
     def __init__(self, size: int, players: int, max_turns: int, double_trap: str) -> None:
-        self.size = whole("size", size, MIN_SIZE, MAX_SIZE)
-        self.players = whole("players", players, 2, 4)
-        self.max_turns = whole("max_turns", max_turns, 1, MOST_TURNS)
+        self.size = check_int("size", size, MIN_SIZE, MAX_SIZE)
+        self.players = check_int("players", players, 2, 4)
+        self.max_turns = check_int("max_turns", max_turns, 1, MOST_TURNS)
         self.double_trap = choice("double_trap", double_trap, DOUBLE_TRAPS)
         self.squares = square_names(self.size, self.size, STRIDE)
         last = self.size - 1
@@ -74,7 +74,7 @@ class Board:
         for seat, square in pawns.items():
             if not (up | across | up << STRIDE | across << 1) >> square & 1:
                 raise CorneredError(f"seat {seat} is walled in, so its pawn must be {OUT!r}")
-        record.bonus = whole("bonus", position.get("bonus", 0), 0, 2)
+        record.bonus = check_int("bonus", position.get("bonus", 0), 0, 2)
         if record.bonus and (record.player == NOBODY or record.bonus > self.players - len(pawns)):
             raise CorneredError("a bonus needs a player, and a trapped pawn for each remove")
         is_called_off = record.player == NOBODY and len(still_in) > 1
@@ -82,7 +82,7 @@ class Board:
             record.turn = self.max_turns
         if is_called_off and record.turn != self.max_turns:
             raise CorneredError(f"player is null, but seats {still_in} are in and turns are left")
-        whole("turn", record.turn, 0, self.max_turns - (0 if record.player == NOBODY else 1))
+        check_int("turn", record.turn, 0, self.max_turns - (0 if record.player == NOBODY else 1))
 
     def diagram(self, record: BoardState, marks: dict[int, str]) -> list[str]:
         """`marks` has what to show on each square that has no pawn."""

@@ -17,7 +17,7 @@ from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
 from cornered.engine.render.look import CardFace, Look
 from cornered.engine.symmetry import BoardSymmetry, Images, symmetries_of_board
-from cornered.engine.util.checks import Names, choice, flag, sequence, whole
+from cornered.engine.util.checks import Names, check_int, choice, flag, sequence
 from cornered.engine.util.errors import CorneredError
 
 READINGS = ("walk", "jump", "rook")
@@ -44,9 +44,14 @@ class TrapMove(Game):
         open_hands: bool = False,
         hand: int = MAX_HAND,
     ) -> None:
-        players = whole("players", players, 2, 4)
-        width, height = whole("width", width, 3, MAX_SIDE), whole("height", height, 3, MAX_SIDE)
-        chips = tuple(whole("a count in chips", n, 0, MAX_COPIES) for n in sequence("chips", chips))
+        players = check_int("players", players, 2, 4)
+        width, height = (
+            check_int("width", width, 3, MAX_SIDE),
+            check_int("height", height, 3, MAX_SIDE),
+        )
+        chips = tuple(
+            check_int("a count in chips", n, 0, MAX_COPIES) for n in sequence("chips", chips)
+        )
         if len(chips) != CHIPS:
             raise CorneredError(f"chips must have {CHIPS} counts, one a kind, not {len(chips)}")
         chip2, open_hands = choice("chip2", chip2, READINGS), flag("open_hands", open_hands)

@@ -13,7 +13,7 @@ from pathlib import Path
 import llvmlite.binding
 
 from cornered.engine.state import State
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 
 YARDSTICK_GAMES = ("brainy", "trapmove")  # of playouts.c
 PEER = "hand-written C"
@@ -86,7 +86,9 @@ def _find_compiler() -> list[str]:
     if chosen := os.environ.get("CC", "").strip():
         command = [chosen] if shutil.which(chosen) else chosen.split()  # as in `ccache gcc`
         if not shutil.which(command[0]):
-            raise CorneredError(f"CC names the C compiler {shown(chosen)}, which is not installed")
+            raise CorneredError(
+                f"CC names the C compiler {short_repr(chosen)}, which is not installed"
+            )
         return command
     for name in ("cc", "gcc", "clang"):
         if shutil.which(name):

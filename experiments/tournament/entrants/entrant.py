@@ -28,7 +28,7 @@ from cornered.engine.players.agent import Agent
 from cornered.engine.players.imports import split_reference
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import PROGRAM, AgentSpec, is_ours
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import format_spec
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.common.text import as_label, checked_label, escaped
@@ -195,7 +195,7 @@ def number_in_command(spec: AgentSpec, name: str) -> tuple[list[str], int, re.Ma
         places += [(place, found) for found in re.finditer(rf"(?i){start}{_NUMBER}(?=$|,)", word)]
     if len(places) != 1:
         raise CorneredError(
-            f"the program's command must give {shown(name)} a number once, as in "
+            f"the program's command must give {short_repr(name)} a number once, as in "
             f"--{name} 1 or {name}=1"
         )
     return words, *places[0]
@@ -206,7 +206,7 @@ def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:
         spec.entry_point()  # which refuses a misspelt name
         spec = replace(spec, options={key.lower(): value for key, value in spec.options.items()})
     elif not as_path(spec.file).is_file():
-        raise CorneredError(f"there is no file {shown(spec.file)}")
+        raise CorneredError(f"there is no file {short_repr(spec.file)}")
     if not spec.is_program:
         is_plugin = spec.module and not spec.module.startswith("cornered.")
         own = [_file_of(str(spec.module))] if is_plugin else []
@@ -221,7 +221,7 @@ def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:
 def _from_object(agent: Any, label: str | None) -> Entrant:
     agent = PolicyAgent(agent) if is_policy(agent) else agent
     if not callable(getattr(agent, "act", None)):
-        raise CorneredError(f"{shown(agent)} is not an agent: it has no method act(view)")
+        raise CorneredError(f"{short_repr(agent)} is not an agent: it has no method act(view)")
     if type(agent) is Program:
         return _from_spec(AgentSpec(PROGRAM, agent.options), label)
     own = agent.policy if isinstance(agent, PolicyAgent) else agent

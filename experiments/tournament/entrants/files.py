@@ -14,7 +14,7 @@ from pathlib import Path, PurePath
 import psutil
 
 from cornered.engine.players.imports import NEVER_LOCAL_MODULES, is_users_file
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.tournament.store.schema import WRITTEN
 
@@ -41,7 +41,7 @@ def matches(pattern: str) -> Iterator[tuple[str, str]]:
     found = glob.iglob(str(as_path(pattern)), recursive=True)  # noqa: PTH207 (it may be absolute)
     files = sorted({PurePath(name) for name in found if Path(name).is_file()})
     if not files:
-        raise CorneredError(f"no file matches {shown(pattern)}")
+        raise CorneredError(f"no file matches {short_repr(pattern)}")
     for file in files:
         spanned = file.parts[wild[0] : len(file.parts) - (len(parts) - 1 - wild[-1])]
         yield file.as_posix(), _SUFFIX.sub("", "/".join(spanned) or file.name)
@@ -57,7 +57,7 @@ def digest_of(path: str | Path) -> str:
 
 def changed_in_run(label: str, path: str) -> CorneredError:
     return CorneredError(
-        f"{path}, of the agent {shown(label)}, has changed since the run began; "
+        f"{path}, of the agent {short_repr(label)}, has changed since the run began; "
         f"put it back as it was to resume ({OWN_FILES})"
     )
 

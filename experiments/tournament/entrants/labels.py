@@ -7,8 +7,8 @@ from typing import Any
 from cornered.engine.game import Game
 from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import short_spec
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.common.text import checked_label, one_of
 from cornered.experiments.tournament.config import MAX_AGENTS
 from cornered.experiments.tournament.entrants.entrant import (
@@ -41,7 +41,9 @@ def enrol(agents: Sources) -> dict[str, Entrant]:
 def only_entrant(agent: Source, job: str, label: str | None = None) -> Entrant:
     first, *others = entrants_of(agent, label)
     if others:
-        raise CorneredError(f"{job} is of one agent, and {shown(agent)} names {1 + len(others)}")
+        raise CorneredError(
+            f"{job} is of one agent, and {short_repr(agent)} names {1 + len(others)}"
+        )
     return first
 
 
@@ -79,7 +81,7 @@ def enrol_table(
             labels.append(entrant.label)
     for label in named:
         if label not in labels:
-            raise CorneredError(f"the agent {shown(label)} has no seat at the table")
+            raise CorneredError(f"the agent {short_repr(label)} has no seat at the table")
     return entrants, tuple(labels)
 
 
@@ -90,7 +92,7 @@ def with_peeking(entrants: dict[str, Entrant], peek: Any, game: Game) -> dict[st
         raise CorneredError(f"{short_spec(game)} hides nothing, so there is nothing to peek at")
     for label in entrants:
         if label.endswith(PEEKS):
-            raise CorneredError(f"the label {shown(label)} may not end so; --peek adds that")
+            raise CorneredError(f"the label {short_repr(label)} may not end so; --peek adds that")
     return entrants | {
         label: replace(entrants[label], label=label + PEEKS, peeks=True)
         for label in (one_of("agent", each, list(entrants)) for each in given)
@@ -104,12 +106,12 @@ def _label_meant(source: Source, named: Mapping[str, Entrant]) -> str | None:
     if source in named:
         if named[source].is_from_glob and AgentSpec.parse(source.partition(":")[0]).module:
             raise CorneredError(
-                f"{shown(source)} is both an installed agent and the label of "
-                f"{shown(named[source].spec.head)}; rename that file, or write "
+                f"{short_repr(source)} is both an installed agent and the label of "
+                f"{short_repr(named[source].spec.head)}; rename that file, or write "
                 f"{source.partition(':')[0]}:label=other for the installed one"
             )
         return source
-    alike = [label for label in named if squeeze(label) == squeeze(source)]
+    alike = [label for label in named if normalise(label) == normalise(source)]
     if len(alike) != 1 or (spec := AgentSpec.parse(source)).file or spec.module:
         return None
     return alike[0]
@@ -123,14 +125,16 @@ def _are_alike(one: Entrant, other: Entrant) -> bool:
 
 def as_list(name: str, sources: Any) -> list[Any]:
     if isinstance(sources, str | Mapping) or not isinstance(sources, Iterable):
-        raise CorneredError(f"{name} must be a list like ['random', 'mcts'], not {shown(sources)}")
+        raise CorneredError(
+            f"{name} must be a list like ['random', 'mcts'], not {short_repr(sources)}"
+        )
     return list(sources)
 
 
 def _doubled(label: str) -> CorneredError:
     return CorneredError(
-        f"two agents have the label {shown(label)}; give each its own, as in random:label=other "
-        "(from Python, also with a dict of labels and agents)"
+        f"two agents have the label {short_repr(label)}; give each its own, as in "
+        "random:label=other (from Python, also with a dict of labels and agents)"
     )
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.engine.util.checks import real
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_float
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.tournament.config import MAX_SECONDS
 from cornered.experiments.tournament.schedule.openings import Deals
 
@@ -25,11 +25,11 @@ class TimeControl(NamedTuple):
         if not (found := re.fullmatch(rf"{_NUMBER}(?:\+{_NUMBER})?", str(given))):
             raise CorneredError(
                 "a clock is the seconds for a game, and more after each turn, as in '10+0.1' or "
-                f"'60', not {shown(given)}"
+                f"'60', not {short_repr(given)}"
             )
         return cls(
-            real("the clock's bank, in seconds,", float(found[1]), 0.001, MAX_SECONDS),
-            real("the clock's increment, in seconds,", float(found[2] or 0), 0, MAX_SECONDS),
+            check_float("the clock's bank, in seconds,", float(found[1]), 0.001, MAX_SECONDS),
+            check_float("the clock's increment, in seconds,", float(found[2] or 0), 0, MAX_SECONDS),
         )
 
     def __str__(self) -> str:

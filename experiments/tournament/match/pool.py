@@ -19,7 +19,7 @@ from cornered.agents.host.instance import AgentError, Instance, LateError, Local
 from cornered.agents.host.opened import Opened
 from cornered.agents.host.processes import ForkServer
 from cornered.engine.players.policy import PolicyAgent
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import as_log
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.experiments.tournament.entrants.entrant import Entrant
@@ -145,7 +145,7 @@ class Pool:
             why = f"it took over {limit:g} s" if isinstance(error, LateError) else error.reason
             if entrant.is_built_in and error.verb == "build" and not entrant.code:
                 raise CorneredError(why) from None  # a slip in the spec
-            reason = f"cannot {error.verb} the agent {shown(label)}: {why}"
+            reason = f"cannot {error.verb} the agent {short_repr(label)}: {why}"
             raise AgentError(reason, error.traceback) from None
         if entrant.spec.is_program and instance.pid:
             instance.opened |= opened_by_program(instance.pid)
@@ -168,8 +168,9 @@ class Pool:
         found = spare if isinstance(spare, Exception) else _copy_of(spare)
         if isinstance(found, Exception):
             raise CorneredError(
-                f"the agent {shown(entrant.label)} needs copies of itself, for its other seats or "
-                f"so that it never meets a deal twice, and cannot be copied ({found}); {ADVICE}"
+                f"the agent {short_repr(entrant.label)} needs copies of itself, for its other "
+                f"seats or so that it never meets a deal twice, and cannot be copied ({found}); "
+                f"{ADVICE}"
             )
         return found
 

@@ -23,7 +23,7 @@ from cornered.engine.records import (
     unchecked_record,
 )
 from cornered.engine.state import State
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import one_line
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.view import View
@@ -287,6 +287,6 @@ def _departure(was: list[str], now: GameRecord) -> str | None:
     for place, old in enumerate(was):
         if actions[place : place + 1] != [old]:
             why = f"forfeits ({now.forfeit.reason})" if now.forfeit else "does not act"
-            new = f"plays {shown(actions[place])}" if place < len(actions) else why
-            return f"now {new} where it played {shown(old)}, in the game {shown(now.id)}"
+            new = f"plays {short_repr(actions[place])}" if place < len(actions) else why
+            return f"now {new} where it played {short_repr(old)}, in the game {short_repr(now.id)}"
     return None

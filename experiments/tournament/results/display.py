@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Group
 from rich.text import Text
 
-from cornered.engine.util.errors import listed
+from cornered.engine.util.errors import join
 from cornered.engine.util.printing import counted, printable
 from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
@@ -85,7 +85,7 @@ def notes(summary: Summary) -> list[str]:
             lines.append(f"Forfeited games: {forfeits:,} of {games:,}{ending}")
         else:  # a game may have several
             lines.append(f"Forfeits: {forfeits:,} in {counted(games, 'game')}{ending}")
-    if late := listed(f"{count:,} by {label}" for label, count in summary.losses_on_time.items()):
+    if late := join(f"{count:,} by {label}" for label, count in summary.losses_on_time.items()):
         lines.append(f"Lost on time: {late}")
     if is_any_set_aside:
         lines.append("Games with a withdrawn agent count only for agents that have no other games")
@@ -115,7 +115,7 @@ def _how_few(tables: list[_Variety]) -> str:
     labels, distinct, games = zip(*tables, strict=True)
     return (
         f"Only {sum(distinct) / sum(games):.1%} of the games are distinct at "
-        f"{listed(map(' v '.join, labels))}, and repeats add no evidence."
+        f"{join(map(' v '.join, labels))}, and repeats add no evidence."
     )
 
 

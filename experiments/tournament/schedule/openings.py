@@ -17,7 +17,7 @@ from cornered.engine.internal import symmetries_of
 from cornered.engine.positions import Position
 from cornered.engine.registry import short_spec
 from cornered.engine.state import State
-from cornered.engine.util.checks import sequence, squeeze
+from cornered.engine.util.checks import normalise, sequence
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.printing import counted
 from cornered.engine.util.seeds import derive_seed
@@ -45,7 +45,7 @@ def has_included_book(game: Game) -> bool:
 
 
 def names_included_book(given: object) -> bool:
-    return isinstance(given, str) and squeeze(given) == UNBALANCED
+    return isinstance(given, str) and normalise(given) == UNBALANCED
 
 
 def checked_openings(game: Game, given: Openings) -> Positions:

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from cornered.engine.util.checks import whole
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import check_int
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.seeds import derive_seed
 
 MAX_SHARDS = 100_000
@@ -37,9 +37,9 @@ class Shard(NamedTuple):
     def parse(cls, text: object) -> Self:
         found = isinstance(text, str) and re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
         if not found:
-            raise CorneredError(f"a shard is written as in '2/8', not {shown(text)}")
-        parts = whole("the number of shards", int(found[2]), 1, MAX_SHARDS)
-        return cls(whole("the shard's own number", int(found[1]), 1, parts), parts)
+            raise CorneredError(f"a shard is written as in '2/8', not {short_repr(text)}")
+        parts = check_int("the number of shards", int(found[2]), 1, MAX_SHARDS)
+        return cls(check_int("the shard's own number", int(found[1]), 1, parts), parts)
 
     def deals(self, table: Table, count: int) -> range:
         """This part's share of a table's deals. It does not depend on the other tables."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from cornered.engine.records import GameRecord, TornRecordError, numbered_records
-from cornered.engine.util.errors import RecordError, shown
+from cornered.engine.util.errors import RecordError, short_repr
 from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.tournament.store.folder import (
     GAMES,
@@ -94,10 +94,10 @@ def _problem(record: GameRecord, settings: RunSettings, players: int | None) -> 
     """Why the game cannot be one of this run's. It is not replayed."""
     seats, returns = len(record.agents), record.returns
     if record.game != settings.game:
-        return f"its rules, {shown(record.game)}, are not those in {SETTINGS}"
+        return f"its rules, {short_repr(record.game)}, are not those in {SETTINGS}"
     for label in record.agents:
         if label not in settings.agents:
-            return f"its agent {shown(label)} is not in {SETTINGS}"
+            return f"its agent {short_repr(label)} is not in {SETTINGS}"
     if record.deal is None or not 0 <= record.deal < MAX_DEALS:
         return "it lacks the number of a tournament's deal"
     if not 2 <= seats <= MAX_SEATS or len(returns) != seats:
@@ -105,7 +105,7 @@ def _problem(record: GameRecord, settings: RunSettings, players: int | None) -> 
     if players not in (None, seats):
         return f"it has {seats} seats, and other games with its rules have {players}"
     if abs(sum(returns)) > 1e-5 or min(returns) < -1 / (seats - 1) - 1e-5:
-        return f"no game ends with the returns {shown(returns)}"
+        return f"no game ends with the returns {short_repr(returns)}"
     for forfeit in record.forfeits:
         if not 0 <= forfeit.seat < seats:
             return f"it has no seat {forfeit.seat} to forfeit"

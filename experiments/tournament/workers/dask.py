@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from cornered.agents.host.processes import hash_seed
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.common.dask import (
     Task,
     check_version,
@@ -76,8 +76,8 @@ def on_cluster(
             for label, path, digest, _ in news.files:
                 if digest == MISSING and path not in entrants[label].files and Path(path).is_file():
                     raise CorneredError(
-                        f"the agent {shown(label)} needs {path}, which the cluster was not sent; "
-                        "open that as the agent loads, or name it in an option"
+                        f"the agent {short_repr(label)} needs {path}, which the cluster was not "
+                        "sent; open that as the agent loads, or name it in an option"
                     )
             on_news(news)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import squeeze
-from cornered.engine.util.errors import CorneredError, shown
+from cornered.engine.util.checks import normalise
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.textfiles import read_lines
 
 CURVE = "curve.csv"
@@ -36,11 +36,11 @@ def read_curves(path: Path) -> dict[RunKey, dict[str, list[Point]]]:
     lines, folder = read_lines(path, _LONGEST_LINE), path.resolve().parent
     header = next((line.text for line in lines), "")
     delimiter = max(",;\t", key=header.count)
-    columns = [squeeze(each).replace("winrate", "win_rate") for each in _cells(header, delimiter)]
+    columns = [normalise(each).replace("winrate", "win_rate") for each in _cells(header, delimiter)]
     for name in "steps", "win_rate":
         if columns.count(name) != 1:
             raise CorneredError(
-                f"{path} must have one column {name!r}; its first line is {shown(header)}"
+                f"{path} must have one column {name!r}; its first line is {short_repr(header)}"
             )
     numbered = re.fullmatch(r"seed-(\d{1,18})", folder.name)
     usual = {"method": folder.parent.name if numbered else folder.name, "game": "unnamed"}
@@ -60,7 +60,7 @@ def read_curves(path: Path) -> dict[RunKey, dict[str, list[Point]]]:
                 raise CorneredError(f"it has {len(cells)} cells, for {len(columns)} columns")
             row = usual | {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
             for name in "method", "opponent":
-                row[name] = spellings.setdefault((name, squeeze(row[name])), row[name])
+                row[name] = spellings.setdefault((name, normalise(row[name])), row[name])
             steps, seconds, win_rate, seed = (_number(name, row.get(name, "")) for name in _HIGHEST)
             if row["game"] not in games:
                 games[row["game"]] = game_from_spec(row["game"]).spec
@@ -93,5 +93,5 @@ def _number(name: str, text: str) -> float:
             if name == "win_rate"
             else "a plain number, such as 12"
         )
-        raise CorneredError(f"{name} must be {kind}, not {shown(text)}")
+        raise CorneredError(f"{name} must be {kind}, not {short_repr(text)}")
     return number

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cornered.engine.util.errors import CorneredError, damaged, listed
+from cornered.engine.util.errors import CorneredError, damaged, join
 from cornered.experiments.common.text import escaped
 from cornered.experiments.training.checkpoint import CHECKPOINT, read_checkpoint
 from cornered.experiments.training.config import stored_options
@@ -74,7 +74,7 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[TrainingRun], list[str]]:
                 f"{run.folder} is left out: it has the settings, the seed and the length of "
                 f"{first.folder}."
             )
-        elif names := listed(name for name in run.curves if not run.is_scored(name)):
+        elif names := join(name for name in run.curves if not run.is_scored(name)):
             warnings.append(
                 f"{run.folder} is unfinished, and has no final score against {names}. Resume it; "
                 "with a --minutes that is already spent, it only evaluates its network."
