@@ -10,8 +10,8 @@ from .bench.train import bench_train
 from .tournament.book import make_openings
 from .tournament.experiment import ExperimentResults, run_experiment
 from .tournament.rate import RatingResults, rate_agent
-from .tournament.results.results import TournamentResults, read_results
-from .tournament.run import run_tournament
+from .tournament.results import TournamentResults, read_results
+from .tournament.runner import run_tournament
 from .tournament.sprt import SprtResults, run_sprt
 from .tournament.tune import TuneResults, tune_agent
 from .training.dataset import write_dataset

@@ -124,7 +124,7 @@ class Minimax(Searcher):
 
     def _report(self, seconds: float) -> Analysis:
         work, control = self._work, self._work.control[0]
-        if control.in_full and control.completed:
+        if control.multi_pv and control.completed:
             work.completed_roots["nodes"] = work.roots["nodes"]
             work.roots[:] = work.completed_roots
             control.best_action = control.completed_best

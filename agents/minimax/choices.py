@@ -53,7 +53,7 @@ def take_reply(search: MinimaxSearch, top: int, child: Frame) -> bool:
             frame.values[seat] = child.values[seat]
         frame.best_action = action
         extend_line(frame.line, action, child.line)
-        if not control.max_n and not (top == 0 and control.in_full):
+        if not control.max_n and not (top == 0 and control.multi_pv):
             if mover == maximiser:
                 frame.alpha = max(frame.alpha, value)
             else:

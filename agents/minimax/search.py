@@ -26,8 +26,9 @@ from cornered.agents.minimax.stack import (
     MAX_PLY,
     NO_ACTION,
     MinimaxSearch,
+    probe,
+    store,
 )
-from cornered.agents.minimax.table import probe, store
 from cornered.agents.search.searcher import must_search
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import Entry, call_at, entry, kernel
@@ -58,7 +59,7 @@ def begin_search(search: MinimaxSearch, agent: AgentState, history: ActionHistor
     # A turn keeps its determinizations, so that its later actions can use the table.
     rng.counter = derive_word(agent.rng.counter, NONE, agent.turns, NONE)
     control.stamp += agent.searched_turn != agent.turns
-    agent.searched_turn, control.in_full = agent.turns, search.choice.is_analysis
+    agent.searched_turn, control.multi_pv = agent.turns, search.choice.is_analysis
     assign(control.rng, rng)
     for determinization in range(control.determinizations):
         assign(search.determinizations[determinization], search.seen)
@@ -114,7 +115,7 @@ def keep_iteration(search: MinimaxSearch) -> None:
 def is_last_iteration(search: MinimaxSearch) -> bool:
     control = search.control[0]
     value = search.frames[0].values[control.seat]
-    is_decided = not DECISIVE < value < 1 - DECISIVE and not control.in_full
+    is_decided = not DECISIVE < value < 1 - DECISIVE and not control.multi_pv
     return bool(control.depth == control.max_depth or control.guesses == 0 or is_decided)
 
 
@@ -216,7 +217,7 @@ def advance(rules: BaseRules, search: MinimaxSearch, last_node: int) -> int:
             go_up(search)
         else:
             control.completed = control.depth
-            if control.in_full:
+            if control.multi_pv:
                 keep_iteration(search)
             if is_last_iteration(search):
                 return FINISHED

@@ -2,6 +2,8 @@
 
 The recursion is an explicit stack of frames. That lets a search stop for the clock, or for an
 evaluation written in Python, and carry on where it was.
+
+A two-level transposition table (Breuker et al., 1996): the deepest result, and the latest.
 """
 
 from typing import Annotated
@@ -10,6 +12,7 @@ import numpy as np
 
 from cornered.engine.game import Game
 from cornered.engine.internal import new_states
+from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import (
     Array,
     Bool,
@@ -21,7 +24,7 @@ from cornered.engine.jit.record import (
     Record,
     UInt64,
 )
-from cornered.engine.jit.rng import Rng
+from cornered.engine.jit.rng import Rng, scale_below
 from cornered.engine.kernels.interface import MAX_ITEMS, CachedScore
 from cornered.engine.kernels.seats import MAX_SEATS
 from cornered.engine.players.compiled import Workspace
@@ -39,6 +42,9 @@ DECISIVE = 5e-4
 BELOW_ALL, ABOVE_ALL = -1.0, 2.0
 
 CHOICE, DRAW, DETERMINIZATION = range(3)  # the kinds of frame
+
+EXACT, AT_LEAST, AT_MOST = range(3)
+FINAL = 4  # added to a bound that holds at any depth
 
 
 class Line(Record):
@@ -95,7 +101,7 @@ class RootAction(Record):
 class Control(Record):
     seat: Int64
     max_n: Bool  # every seat plays for itself; otherwise all play against `seat`
-    in_full: Bool  # whether each action at the root gets an exact value
+    multi_pv: Bool  # whether each action at the root gets an exact value
     determinizations: Int64
     determinization: Int64  # the one that is being searched
     rng: Rng
@@ -110,7 +116,7 @@ class Control(Record):
     top: Int64
     is_returning: Bool  # whether the top frame has its values
     best_action: Int64
-    completed_best: Int64  # if `in_full`, the best action of the last complete iteration
+    completed_best: Int64  # if `multi_pv`, the best action of the last complete iteration
 
 
 class MinimaxSearch(Workspace):
@@ -123,7 +129,7 @@ class MinimaxSearch(Workspace):
     determinizations: Array  # (determinizations,) the root, with the unseen dealt in different ways
     history: Array  # (MAX_SEATS, actions) how often each action has been best
     roots: Array  # (actions,) RootAction
-    completed_roots: Array  # (actions,) if `in_full`, the roots after the last complete iteration
+    completed_roots: Array  # (actions,) if `multi_pv`, the roots after the last complete iteration
     table: Array
     values: Array  # (MAX_SEATS,) what the evaluation says of the top frame
     # Only `greedy` has these two, which `with_score_cache` adds.
@@ -163,3 +169,44 @@ def with_score_cache(game: Game, search: MinimaxSearch) -> MinimaxSearch:
     """For a search of one turn with the game's own evaluation. The table keeps its size."""
     leaves = np.zeros((game.num_actions, game.num_players))
     return search._replace(cache=CachedScore.array(_CACHED_SCORES), leaves=leaves)
+
+
+@kernel
+def probe(search: MinimaxSearch, frame: Frame, depth: int) -> bool:
+    """Note the best action of an earlier search, and say whether its value settles this one."""
+    control = search.control[0]
+    first = 2 * scale_below(frame.key, len(search.table) // 2)
+    frame.table_action, frame.table_depth = NO_ACTION, 0
+    for slot in range(first, first + 2):
+        entry = search.table[slot]
+        if entry.key == frame.key and entry.stamp == control.stamp:
+            frame.table_action = entry.action
+            frame.table_depth = entry.depth
+            bound, is_final = entry.bound & ~FINAL, entry.bound & FINAL != 0
+            if control.max_n or (entry.depth < depth and not is_final):
+                return False
+            # An exact value inside the window is searched again, to get its line.
+            is_too_low = bound != AT_LEAST and entry.value <= frame.alpha
+            is_too_high = bound != AT_MOST and entry.value >= frame.beta
+            if is_too_low or is_too_high:
+                frame.values[control.seat] = entry.value
+                control.guesses += not is_final
+            return bool(is_too_low or is_too_high)
+    return False
+
+
+@kernel
+def store(search: MinimaxSearch, frame: Frame, depth: int) -> None:
+    control = search.control[0]
+    slot = 2 * scale_below(frame.key, len(search.table) // 2)
+    deepest = search.table[slot]
+    is_kept = deepest.stamp == control.stamp and deepest.depth > depth
+    entry = search.table[slot + is_kept]
+    entry.key, entry.stamp, entry.depth = frame.key, control.stamp, depth
+    entry.action, entry.value = frame.best_action, frame.values[control.seat]
+    if entry.value <= frame.first_alpha:
+        entry.bound = AT_MOST
+    else:
+        entry.bound = AT_LEAST if entry.value >= frame.first_beta else EXACT
+    if control.guesses == frame.guesses_before:
+        entry.bound |= FINAL

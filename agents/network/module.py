@@ -24,8 +24,7 @@ from cornered.agents.weights import (
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.imports import opened_reference, split_reference
-from cornered.engine.util.errors import CorneredError, join, short_repr
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import CorneredError, join, needing, short_repr
 from cornered.engine.util.textfiles import PathLike, as_path
 
 KIND, FORMAT = "module", 1

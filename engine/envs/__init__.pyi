@@ -1,6 +1,11 @@
-from .aec import aec_env
-from .openspiel import openspiel_agent, openspiel_game, openspiel_policy, register_openspiel
-from .sb3 import sb3_env
+from .adapters import (
+    aec_env,
+    openspiel_agent,
+    openspiel_game,
+    openspiel_policy,
+    register_openspiel,
+    sb3_env,
+)
 from .single import GameEnv
 from .symmetry import Symmetry, symmetries
 from .vector import GameVectorEnv

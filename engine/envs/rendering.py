@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from cornered.engine.render.painting import paint
 from cornered.engine.render.scene import scene_of
 from cornered.engine.util.checks import choice
-from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import CorneredError, needing
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -1,7 +1,8 @@
 """The errors that bad input causes, and the wording that they share."""
 
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _MOST_CHOICES_SHOWN = 24
@@ -66,3 +67,19 @@ def damaged(path: object, why: object) -> CorneredError:
 
 def other_format(path: object, found: int, known: int) -> CorneredError:
     return CorneredError(f"{path} has format {found}, and this version of Cornered reads {known}")
+
+
+class MissingExtraError(CorneredError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
+@contextmanager
+def needing(extra: str, feature: str) -> Iterator[None]:
+    """Wrap the imports of an extra's packages."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{feature} needs the package {error.name!r}; in Cornered's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from None

@@ -13,7 +13,7 @@ from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.textfiles import as_path
 from cornered.experiments.common.position_files import read_position_file
-from cornered.experiments.tournament.store.folder import GAMES
+from cornered.experiments.tournament.store import GAMES
 
 
 def first_state(game: str | None, position_file: str | None, seed: int) -> State:

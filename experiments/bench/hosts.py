@@ -29,7 +29,7 @@ from cornered.experiments.bench.report import (
 )
 from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, speed_of, timed
-from cornered.experiments.tournament.run import run_tournament
+from cornered.experiments.tournament.runner import run_tournament
 
 _STUDENT = """import random
 

@@ -43,7 +43,7 @@ from cornered.experiments.bench.steps import counting, stepping
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import progress_bar
-from cornered.experiments.tournament.run import run_tournament
+from cornered.experiments.tournament.runner import run_tournament
 from cornered.experiments.training.dataset import write_dataset
 
 BATCHES = (1, 32, 1024, 4096)

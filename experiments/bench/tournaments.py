@@ -19,10 +19,9 @@ from cornered.experiments.bench.results import benchmark
 from cornered.experiments.bench.timing import Speed, speed_of
 from cornered.experiments.report import read_report
 from cornered.experiments.tournament.config import MAX_GAMES, TournamentConfig
-from cornered.experiments.tournament.entrants.entrant import Source
+from cornered.experiments.tournament.entrants import Source
 from cornered.experiments.tournament.plan import make_plan
-from cornered.experiments.tournament.run import run_tournament
-from cornered.experiments.tournament.runner import StopRule, run_plan
+from cornered.experiments.tournament.runner import StopRule, run_plan, run_tournament
 
 _RANDOMS = {"a": "random", "b": "random"}
 _GAME = "brainy"

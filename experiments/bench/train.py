@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cornered.engine.envs import sb3_env
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, normalise
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import needing
 from cornered.experiments.bench.config import TrainConfig
 from cornered.experiments.bench.memory import Peaks, peaks_of
 from cornered.experiments.bench.processes import in_fresh_process

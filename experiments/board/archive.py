@@ -13,8 +13,7 @@ from cornered.engine.util.checks import choice
 from cornered.engine.util.errors import CorneredError, RecordError, short_repr
 from cornered.engine.util.textfiles import as_path, is_utf8, read_lines, text_of
 from cornered.experiments.runs.migrations import read_json
-from cornered.experiments.tournament.store.folder import GAMES, SETTINGS
-from cornered.experiments.tournament.store.schema import SETTINGS_FORMAT, RunSettings
+from cornered.experiments.tournament.store import GAMES, SETTINGS, SETTINGS_FORMAT, RunSettings
 
 RESULTS = ("win", "loss", "draw", "forfeit")
 PAGE = 25

@@ -14,8 +14,7 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.board.guide import options_of, sample_board, title_of
 from cornered.experiments.common.text import checked_label
-from cornered.experiments.tournament.entrants.entrant import Entrant, entrants_of
-from cornered.experiments.tournament.entrants.labels import enrol
+from cornered.experiments.tournament.entrants import Entrant, enrol, entrants_of
 
 HUMAN, LADDER = "human", "ladder"
 DEFAULT_LEVEL = 2

@@ -1,4 +1,4 @@
-"""The `cornered` command. Each subcommand is a module here, and one line below.
+"""The `cornered` command. Each subcommand is a function in a module here, and one line below.
 
 Those modules import the engine inside their functions, so that `--help` does not load Numba.
 """
@@ -11,20 +11,13 @@ from typing import Annotated
 
 import typer
 
-from cornered.experiments.cli.analyse import analyse
+from cornered.experiments.cli.analyse import analyse, perft
 from cornered.experiments.cli.bench import bench
-from cornered.experiments.cli.dataset import dataset
-from cornered.experiments.cli.exploit import exploit
-from cornered.experiments.cli.openings import openings
-from cornered.experiments.cli.perft import perft
 from cornered.experiments.cli.play import play, replay
 from cornered.experiments.cli.programs import check, serve
-from cornered.experiments.cli.rate import rate
 from cornered.experiments.cli.report import report
-from cornered.experiments.cli.sprt import sprt
-from cornered.experiments.cli.tournament import tournament
-from cornered.experiments.cli.train import train
-from cornered.experiments.cli.tune import tune
+from cornered.experiments.cli.tournament import openings, rate, sprt, tournament, tune
+from cornered.experiments.cli.train import dataset, exploit, train
 from cornered.experiments.common.terminal import compile_notice, plain_errors
 
 app = typer.Typer(

@@ -48,7 +48,7 @@ def report(
 ) -> None:
     """Merge runs, finished or not, into a page, plots and tables."""
     from cornered.experiments.report import read_report
-    from cornered.experiments.report.folder import checked_folder, checked_formats, default_folder
+    from cornered.experiments.report.saving import checked_folder, checked_formats, default_folder
 
     folder = checked_folder(default_folder(folders) if out is None else out)
     kinds = checked_formats(formats or "png")
@@ -90,7 +90,7 @@ def _training_runs(folders: list[str]) -> list[Path]:
     """Each once. There are none if the folders hold a tournament, since it then has the report."""
     from cornered.engine.util.textfiles import as_path
     from cornered.experiments.report.runs import folders_with
-    from cornered.experiments.tournament.store.folder import GAMES, SETTINGS
+    from cornered.experiments.tournament.store import GAMES, SETTINGS
 
     tops = [as_path(folder) for folder in folders]
     found = {

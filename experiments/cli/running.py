@@ -57,7 +57,7 @@ def with_options(
 
 
 def run_and_show(run: Callable[[], Any], out: object) -> None:
-    from cornered.experiments.tournament.results.outputs import plots_last
+    from cornered.experiments.tournament.results import plots_last
 
     with plots_last():
         with resumable(out):

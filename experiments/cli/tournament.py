@@ -1,4 +1,4 @@
-"""`cornered tournament`."""
+"""`cornered tournament`, `sprt`, `rate`, `tune` and `openings`."""
 
 from typing import Annotated, Any
 
@@ -6,7 +6,14 @@ import typer
 from typer import Argument, Option
 
 from cornered.experiments.cli import running
-from cornered.experiments.tournament.config import TournamentConfig
+from cornered.experiments.tournament.config import (
+    NOT_IN_RATE,
+    NOT_IN_SPRT,
+    NOT_IN_TUNE,
+    BookConfig,
+    TournamentConfig,
+    TuneConfig,
+)
 
 
 @running.with_options(TournamentConfig)
@@ -68,3 +75,88 @@ def _typed_flags(context: typer.Context) -> dict[str, Any]:
         for name, value in context.params.items()
         if name != "seats" and getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"
     }
+
+
+@running.with_options(TournamentConfig, *NOT_IN_SPRT)
+def sprt(
+    game: Annotated[
+        str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
+    ],
+    agent: Annotated[
+        list[str], Option(metavar="SPEC", help="Twice: the agent to test, then its baseline.")
+    ],
+    against: Annotated[
+        str | None, Option(metavar="SPEC", help="The baseline, in place of a second --agent.")
+    ] = None,
+    elo0: Annotated[float, Option(help="The first agent's lead under H0.")] = 0,
+    elo1: Annotated[float, Option(help="Its lead under H1.")] = 10,
+    alpha: Annotated[float, Option(help="The chance of accepting H1 when H0 is true.")] = 0.05,
+    beta: Annotated[float, Option(help="The chance of accepting H0 when H1 is true.")] = 0.05,
+    model: Annotated[str, Option(help="The kind of Elo: normalized or logistic.")] = "normalized",
+    games: Annotated[int, Option(help="The most games to play.")] = 100_000,
+    **options: Any,
+) -> None:
+    """Play two agents until a sequential test decides whether the first is the stronger.
+
+    With more seats, copies of the baseline fill the table. Two-player Brainy begins from the
+    included unbalanced openings, unless you give --openings or --opening-turns.
+    """
+    agents = agent if against is None else [*agent, against]
+    if len(agents) > 2:
+        raise typer.BadParameter("name two agents, as in --agent mcts --agent uct")
+
+    from cornered.experiments import run_sprt
+
+    test = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta, "model": model, **options}
+    running.run_and_show(lambda: run_sprt(game, agents, games=games, **test), options["out"])
+
+
+@running.with_options(TournamentConfig, *NOT_IN_RATE)
+def rate(
+    game: Annotated[str, Option(metavar="SPEC", help="brainy, bright or trapmove.")],
+    agent: Annotated[str, Option(metavar="SPEC", help="The agent to rate.")],
+    margin: Annotated[
+        float, Option(metavar="ELO", help="Play until the 95% interval is within ± so much.")
+    ] = 40,
+    games: Annotated[int, Option(help="The most games to play.")] = 20_000,
+    **options: Any,
+) -> None:
+    """Rate an agent on the ladder's fixed scale, and print a line to cite."""
+    from cornered.experiments import rate_agent
+
+    with running.resumable(options["out"]):
+        print(rate_agent(game, agent, margin=margin, games=games, **options))
+
+
+@running.with_options(TuneConfig, *NOT_IN_TUNE)
+def tune(
+    game: Annotated[
+        str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
+    ],
+    agent: Annotated[str, Option(metavar="SPEC", help="The agent, with its starting values.")],
+    option: Annotated[
+        list[str],
+        Option(metavar="NAME=LOW:HIGH", help="Once for each option to tune, as in c=0.05:3."),
+    ],
+    **options: Any,
+) -> None:
+    """Tune an agent's numeric options by SPSA, and then play it against its starting spec."""
+    from cornered.experiments import tune_agent
+
+    running.run_and_show(lambda: tune_agent(game, agent, option, **options), options["out"])
+
+
+@running.with_options(BookConfig)
+def openings(
+    game: Annotated[str, Option(metavar="SPEC", help="brainy:size=6, or any other rules.")],
+    out: Annotated[str, Option(metavar="FILE", help="A new file, with a position on each line.")],
+    **options: Any,
+) -> None:
+    """Make a book of openings in which one side leads, and has not yet won."""
+    from cornered.engine.util.printing import counted
+    from cornered.engine.util.seeds import fresh_seed
+    from cornered.experiments import make_openings
+
+    seed = fresh_seed() if options["seed"] is None else options["seed"]
+    positions = make_openings(game, out=out, **options | {"seed": seed})
+    print(f"Saved {counted(len(positions), 'opening')} in {out}, with seed {seed}")

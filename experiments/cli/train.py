@@ -1,14 +1,14 @@
-"""`cornered train`."""
+"""`cornered train`, `exploit` and `dataset`."""
 
 import shlex
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from cornered.experiments.cli import running
-from cornered.experiments.training.ppo.config import PpoConfig
+from cornered.experiments.training.ppo.config import NOT_IN_EXPLOIT, ExploitConfig, PpoConfig
 from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 train = typer.Typer(no_args_is_help=True, help="Train an agent.", rich_markup_mode=None)
@@ -47,3 +47,58 @@ def _train(trainer: Callable[..., Any], game: str, out: str, options: dict[str, 
         print(f"Saved in {results.folder}. It plays as --agent {shlex.quote(results.agent)}")
     if isinstance(found, list):
         print(f"To compare the seeds: cornered report {shlex.quote(out)}")
+
+
+@running.with_options(ExploitConfig, *NOT_IN_EXPLOIT)
+def exploit(
+    game: GameSpec,
+    agent: Annotated[
+        str, Option(metavar="SPEC", help="The agent to exploit. It takes all the other seats.")
+    ],
+    out: Folder,
+    **options: Any,
+) -> None:
+    """Learn a best response to an agent, for a lower bound on how exploitable it is."""
+    from cornered.experiments import train_exploiter
+
+    with running.resumable(out):
+        found = train_exploiter(game, agent, out=out, **options)
+    for results in found if isinstance(found, list) else [found]:
+        print(results)
+        spec = shlex.quote(results.exploiter)
+        print(f"Saved in {results.folder}. The exploiter plays as --agent {spec}")
+
+
+def dataset(
+    run: Annotated[str, Argument(metavar="RUN", help="A tournament's folder, or its shards'.")],
+    out: Annotated[str, Option(metavar="FOLDER", help="A new or empty folder for the shards.")],
+    test: Annotated[
+        float, Option(metavar="SHARE", help="Hold out this share of the games, by deal.")
+    ] = 0,
+    symmetries: Annotated[
+        bool, Option("--symmetries", help="Write each example in every symmetry of the board.")
+    ] = False,
+    seed: Annotated[int, Option(help="Fixes which deals are held out.")] = 1,
+    progress: running.ShowProgress = True,
+) -> None:
+    """Turn a tournament's games into training examples."""
+    options = dict(locals())
+    from cornered.engine.util.printing import counted
+    from cornered.experiments import write_dataset
+
+    with running.resumable(None):
+        found = write_dataset(**options)
+    for name in ("train", "test") if test else ("train",):
+        sizes = found[name] | {"shards": len(found[name]["shards"])}
+        parts = (counted(sizes[f"{word}s"], word) for word in ("game", "example", "shard"))
+        print(f"{name}: {', '.join(parts)}")
+    print(f"Examples with a search's policy: {found['searched_examples']:,}")
+    if not found["searched_examples"]:
+        print("For those, play searching agents with cornered tournament --record-search.")
+    if found["repeated_games"]:
+        print(f"Warning: {counted(found['repeated_games'], 'repeated game')}, which were kept")
+    if found["forfeited_games"]:
+        print(
+            f"Warning: {counted(found['forfeited_games'], 'forfeited game')}, which were left out"
+        )
+    print(f"Saved in {out}")

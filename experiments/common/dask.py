@@ -10,8 +10,7 @@ from concurrent.futures import CancelledError
 from importlib.metadata import version
 from typing import Any
 
-from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import CorneredError, needing, short_repr
 from cornered.engine.util.printing import one_line
 
 _CONNECT_SECONDS = 10

@@ -32,8 +32,8 @@ from cornered.experiments.common.text import breadth, fit_labels, short
 from cornered.experiments.report.sections import Section
 from cornered.experiments.report.tables import percent, points
 from cornered.experiments.stats.rates import Rate
-from cornered.experiments.tournament.results.display import first_of, milliseconds, plot_win_rates
-from cornered.experiments.tournament.store.schema import Standing
+from cornered.experiments.tournament.display import first_of, milliseconds, plot_win_rates
+from cornered.experiments.tournament.store import Standing
 
 MAX_NUMBERED_CELLS = 24
 

@@ -17,8 +17,7 @@ from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import format_spec, parse_game_spec
 from cornered.experiments.common.rule_names import name_with
 from cornered.experiments.common.text import checked_label, escaped, one_of
-from cornered.experiments.tournament.store.reader import Run
-from cornered.experiments.tournament.store.schema import WRITTEN, AgentSettings, RunSettings
+from cornered.experiments.tournament.store import WRITTEN, AgentSettings, Run, RunSettings
 
 Options = Mapping[str, Any]
 Key = TypeVar("Key")

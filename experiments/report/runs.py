@@ -7,10 +7,15 @@ from pathlib import Path
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.textfiles import PathLike, as_path
-from cornered.experiments.tournament.results.results import TournamentResults
-from cornered.experiments.tournament.store.folder import GAMES, RESULTS, SETTINGS
-from cornered.experiments.tournament.store.reader import Run
-from cornered.experiments.tournament.store.schema import SETTINGS_FORMAT, RunSettings
+from cornered.experiments.tournament.results import TournamentResults
+from cornered.experiments.tournament.store import (
+    GAMES,
+    RESULTS,
+    SETTINGS,
+    SETTINGS_FORMAT,
+    Run,
+    RunSettings,
+)
 
 MAX_RUNS = 10_000
 

@@ -24,11 +24,9 @@ from cornered.experiments.stats.clustered import pair_rates, seat_rates
 from cornered.experiments.stats.paired import Difference, GauntletScores
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
-from cornered.experiments.tournament.results.display import notes, variety_warnings
-from cornered.experiments.tournament.results.headline import Headline, headline
-from cornered.experiments.tournament.results.scoreboard import Scoreboard, fingerprint
-from cornered.experiments.tournament.store.reader import MAX_DEALS, Run
-from cornered.experiments.tournament.store.schema import AgentSettings, Summary
+from cornered.experiments.tournament.display import Headline, headline, notes, variety_warnings
+from cornered.experiments.tournament.scoreboard import Scoreboard, fingerprint
+from cornered.experiments.tournament.store import MAX_DEALS, AgentSettings, Run, Summary
 
 MAX_AGENTS = 2_000
 MAX_PAIRED = 100

@@ -21,9 +21,8 @@ from cornered.experiments.common.plotting import (
 )
 from cornered.experiments.common.text import fit_labels, short, wrapped
 from cornered.experiments.report.drawing import heat_map
-from cornered.experiments.report.grids import Grid
 from cornered.experiments.report.names import is_number, natural
-from cornered.experiments.report.sweeps import Sweep
+from cornered.experiments.report.sweeps import Grid, Sweep
 
 MAX_LINES = 20
 

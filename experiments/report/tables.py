@@ -8,18 +8,17 @@ from rich.text import Text
 from cornered.engine.util.errors import join
 from cornered.engine.util.printing import printable
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
-from cornered.experiments.report.grids import Grid
 from cornered.experiments.report.sections import Section, overall_headline
-from cornered.experiments.report.sweeps import Sweep
+from cornered.experiments.report.sweeps import Grid, Sweep
 from cornered.experiments.stats.paired import Difference
 from cornered.experiments.stats.rates import Rate
 from cornered.experiments.stats.ratings import Elo, Rating
-from cornered.experiments.tournament.results.display import (
+from cornered.experiments.tournament.display import (
     RATE_HEADINGS,
     rate_cells,
     standings_tables,
 )
-from cornered.experiments.tournament.store.schema import Standing
+from cornered.experiments.tournament.store import Standing
 
 MAX_MATRIX = 20  # agents in a head-to-head table
 UNKNOWN_SEAT_ELO = 200  # an interval that reaches beyond it on both sides says nothing

@@ -10,8 +10,7 @@ from cornered.engine.util.errors import join, short_repr
 from cornered.engine.util.printing import counted
 from cornered.experiments.stats.outcomes import Outcomes
 from cornered.experiments.stats.ratings import Ratings
-from cornered.experiments.tournament.store.reader import Run
-from cornered.experiments.tournament.store.schema import Standing
+from cornered.experiments.tournament.store import Run, Standing
 
 FEW_DEALS = 10
 

@@ -24,7 +24,7 @@ from cornered.experiments.common.position_files import FORMAT
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.runs.folder import write_new
 from cornered.experiments.tournament.config import BookConfig
-from cornered.experiments.tournament.schedule.openings import play_random_turns
+from cornered.experiments.tournament.openings import play_random_turns
 
 _SIMS = 1_000
 _MOST_FAILURES = 1_000  # random games in a row that give no new opening

@@ -15,15 +15,14 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.seeds import fresh_seed
 from cornered.experiments.common.machine import machine, usable_cores, versions
 from cornered.experiments.tournament.config import LOAD_LIMIT, StoredOptions, TournamentConfig
-from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.entrants.labels import (
+from cornered.experiments.tournament.entrants import (
+    Entrant,
     enrol,
     enrol_opponents,
     enrol_table,
     with_peeking,
 )
-from cornered.experiments.tournament.match.config import MatchConfig, TimeControl
-from cornered.experiments.tournament.schedule.openings import (
+from cornered.experiments.tournament.openings import (
     UNBALANCED,
     Deals,
     checked_openings,
@@ -31,10 +30,14 @@ from cornered.experiments.tournament.schedule.openings import (
     names_included_book,
     usual_opening_turns,
 )
-from cornered.experiments.tournament.schedule.pairings import gauntlet, round_robin
-from cornered.experiments.tournament.schedule.rotations import Shard, Table
-from cornered.experiments.tournament.store.folder import TournamentFolder
-from cornered.experiments.tournament.store.schema import SETTINGS_FORMAT, Hypotheses, RunSettings
+from cornered.experiments.tournament.pool import MatchConfig, TimeControl
+from cornered.experiments.tournament.schedule import Shard, Table, gauntlet, round_robin
+from cornered.experiments.tournament.store import (
+    SETTINGS_FORMAT,
+    Hypotheses,
+    RunSettings,
+    TournamentFolder,
+)
 
 Options = TypeVar("Options", bound=TournamentConfig)
 

@@ -29,14 +29,12 @@ from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.stats.performance import Performance, stages
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.config import MAX_GAMES, NOT_IN_RATE, TournamentConfig
-from cornered.experiments.tournament.entrants.entrant import Entrant, Source
-from cornered.experiments.tournament.entrants.labels import only_entrant
+from cornered.experiments.tournament.entrants import Entrant, Source, only_entrant
 from cornered.experiments.tournament.plan import Plan, make_plan
-from cornered.experiments.tournament.results.outputs import plots_last
-from cornered.experiments.tournament.results.results import TournamentResults
+from cornered.experiments.tournament.results import TournamentResults, plots_last
 from cornered.experiments.tournament.resume import resumed_plan
 from cornered.experiments.tournament.runner import StopRule, run_plan
-from cornered.experiments.tournament.store.folder import SETTINGS, TournamentFolder
+from cornered.experiments.tournament.store import SETTINGS, TournamentFolder
 
 FORMAT = 1
 RESULT = "rating.json"

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.tournament.config import MAX_GAMES
-from cornered.experiments.tournament.match.config import GameResult
 from cornered.experiments.tournament.plan import Plan
-from cornered.experiments.tournament.results.scoreboard import Scoreboard
-from cornered.experiments.tournament.schedule.rotations import Fixture, Table, rotation
-from cornered.experiments.tournament.store.schema import PROGRESS_FORMAT, RunProgress, Summary, Time
+from cornered.experiments.tournament.pool import GameResult
+from cornered.experiments.tournament.schedule import Fixture, Table, rotation
+from cornered.experiments.tournament.scoreboard import Scoreboard
+from cornered.experiments.tournament.store import PROGRESS_FORMAT, RunProgress, Summary, Time
 
 FORFEITS_TO_WITHDRAW, DEALS_TO_WITHDRAW = 10, 3
 

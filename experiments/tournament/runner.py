@@ -1,4 +1,4 @@
-"""Carries out a plan: loads the agents, plays what is still to play, and saves the results."""
+"""`run_tournament`, and the main loop: loads the agents, plays what is left, and saves."""
 
 import contextlib
 import sys
@@ -7,23 +7,25 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from cornered.engine.game import Game
 from cornered.engine.records import GameRecord, read_records
 from cornered.engine.util.errors import CorneredError, join
+from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.terminal import compile_notice, progress_bar
-from cornered.experiments.tournament.identity import other_play
-from cornered.experiments.tournament.match.config import GameResult
-from cornered.experiments.tournament.match.pool import MISSING, News
-from cornered.experiments.tournament.match.referee import Referee
-from cornered.experiments.tournament.plan import Plan
-from cornered.experiments.tournament.results.display import standings_text
-from cornered.experiments.tournament.results.outputs import save_results
-from cornered.experiments.tournament.resume import refusal, resumed_plan
+from cornered.experiments.tournament.config import TournamentConfig
+from cornered.experiments.tournament.display import standings_text
+from cornered.experiments.tournament.entrants import Sources
+from cornered.experiments.tournament.executor import Executor, on_this_machine
+from cornered.experiments.tournament.plan import Plan, make_plan
+from cornered.experiments.tournament.pool import MISSING, GameResult, News
+from cornered.experiments.tournament.referee import Referee
+from cornered.experiments.tournament.results import TournamentResults, save_results
+from cornered.experiments.tournament.resume import other_play, refusal, resumed_plan
 from cornered.experiments.tournament.run_state import RunState
-from cornered.experiments.tournament.schedule.rotations import Fixture
-from cornered.experiments.tournament.store.folder import GAMES, TournamentFolder, append_to_log
-from cornered.experiments.tournament.store.schema import Summary
-from cornered.experiments.tournament.workers.executor import Executor, on_this_machine
+from cornered.experiments.tournament.schedule import Fixture
+from cornered.experiments.tournament.store import GAMES, Summary, TournamentFolder, append_to_log
 
 _SECONDS_BETWEEN_SAVES = 5
 
@@ -122,7 +124,7 @@ def executor_for(plan: Plan, listener: Listener) -> contextlib.AbstractContextMa
         if config.needs_own_core and options.progress and config.workers < options.workers:
             print(f"Timed games need a core each: using {config.workers} workers", file=sys.stderr)
         return on_this_machine(config, plan.entrants, listener.hear)
-    from cornered.experiments.tournament.workers.dask import on_cluster  # which needs an extra
+    from cornered.experiments.tournament.cluster import on_cluster  # which needs an extra
 
     def observe() -> None:
         """Each user's agent plays a game against itself, on a deal that is not the run's."""
@@ -237,3 +239,19 @@ def _store(
             save()
         raise
     save()
+
+
+def run_tournament(
+    game: str | PathLike | Game, agents: Sources = (), **options: Any
+) -> TournamentResults:
+    """Play a round robin, a gauntlet or one table, with every deal in every rotation of the seats.
+
+    Args:
+        game: Anything that `load_game` takes.
+        agents: A list of specs and agent objects, or a dict of them by label. A spec that names a
+            file runs that file, and one with a glob runs each file that matches.
+        options: Those of `cornered tournament`, such as `games=1000`, `against="mcts"`, `seed=1`,
+            `workers=2` and `out="runs/mine"`. docs/guides/tournament.md lists them all.
+    """
+    plan = make_plan(TournamentConfig.checked(game=game, agents=agents, **options))
+    return TournamentResults(*run_plan(plan, StopRule()))

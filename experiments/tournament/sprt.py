@@ -16,14 +16,13 @@ from cornered.experiments.stats.pairs import SCORES, stats_of
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.stats.sequential import MAX_ELO, llr_of, sprt_bounds
 from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
-from cornered.experiments.tournament.entrants.entrant import Sources
+from cornered.experiments.tournament.display import elo_interval, standings_text
+from cornered.experiments.tournament.entrants import Sources
 from cornered.experiments.tournament.plan import make_plan
-from cornered.experiments.tournament.results.display import elo_interval, standings_text
-from cornered.experiments.tournament.results.results import TournamentResults
-from cornered.experiments.tournament.results.scoreboard import fingerprint
+from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.runner import StopRule, run_plan
-from cornered.experiments.tournament.store.folder import SPRT
-from cornered.experiments.tournament.store.schema import Hypotheses, Summary
+from cornered.experiments.tournament.scoreboard import fingerprint
+from cornered.experiments.tournament.store import SPRT, Hypotheses, Summary
 
 FORMAT = 1
 

@@ -24,19 +24,18 @@ from cornered.experiments.common.terminal import compile_notice, progress_bar
 from cornered.experiments.runs.folder import RunFolder, write_json, write_optional
 from cornered.experiments.stats.scales import elo_of
 from cornered.experiments.tournament.config import NOT_IN_TUNE, TuneConfig
-from cornered.experiments.tournament.entrants.entrant import with_values
-from cornered.experiments.tournament.entrants.labels import only_entrant
-from cornered.experiments.tournament.match.referee import Referee, Trial
+from cornered.experiments.tournament.display import elo_interval, standings_text
+from cornered.experiments.tournament.entrants import only_entrant, with_values
+from cornered.experiments.tournament.executor import Executor
 from cornered.experiments.tournament.plan import Plan, make_plan, with_book
-from cornered.experiments.tournament.results.display import elo_interval, standings_text
-from cornered.experiments.tournament.results.results import TournamentResults
+from cornered.experiments.tournament.referee import Referee, Trial
+from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.resume import differences
 from cornered.experiments.tournament.runner import Listener, StopRule, executor_for, run_plan
-from cornered.experiments.tournament.schedule.rotations import rotation
+from cornered.experiments.tournament.schedule import rotation
 from cornered.experiments.tournament.spsa import Spsa
-from cornered.experiments.tournament.store.schema import RunSettings, Summary
+from cornered.experiments.tournament.store import RunSettings, Summary
 from cornered.experiments.tournament.tuned_options import TunedOption, tuned_options
-from cornered.experiments.tournament.workers.executor import Executor
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

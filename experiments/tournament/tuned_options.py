@@ -15,8 +15,7 @@ from cornered.engine.players.spec import AgentSpec
 from cornered.engine.util.checks import check_float, choice, normalise
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import parse_value
-from cornered.experiments.tournament.entrants.entrant import number_in_command
-from cornered.experiments.tournament.entrants.labels import as_list
+from cornered.experiments.tournament.entrants import as_list, number_in_command
 
 MAX_OPTIONS, MAX_VALUE = 100, 1e15
 

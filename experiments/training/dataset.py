@@ -27,8 +27,8 @@ from cornered.experiments.common.npz import npz_bytes
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.report.runs import Source, find_runs
 from cornered.experiments.runs.folder import RunFolder, write_json
-from cornered.experiments.tournament.schedule.rotations import Shard
-from cornered.experiments.tournament.store.reader import Run
+from cornered.experiments.tournament.schedule import Shard
+from cornered.experiments.tournament.store import Run
 from cornered.experiments.training.dataset_rows import (
     ActionNumbers,
     Examples,

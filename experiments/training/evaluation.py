@@ -31,7 +31,7 @@ from cornered.experiments.stats.performance import REACH
 from cornered.experiments.stats.rates import win_rate
 from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.rate import rate_agent
-from cornered.experiments.tournament.run import run_tournament
+from cornered.experiments.tournament.runner import run_tournament
 from cornered.experiments.training.config import MAX_ENVS, TrainingConfig
 
 # An evaluation skips any opponent that has used over so many seconds plus this share of the run.

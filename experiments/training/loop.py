@@ -75,10 +75,10 @@ class Loop:
         with self._folder.log(self._steps + bool(self._curve)) as log:
             if not self._curve:
                 self._baselines = self._evaluator.baselines() if self._config.is_rated else {}
-                self._evaluate(log, 0.0, in_full=True)
+                self._evaluate(log, 0.0, is_complete=True)
                 self._start = clock()  # so that a slow opponent cannot use up the budget
             self._train(log)
-            self._start += self._evaluate(log, self._seconds(), in_full=True)
+            self._start += self._evaluate(log, self._seconds(), is_complete=True)
         return self._save(is_last=True)
 
     def _train(self, log: Log) -> None:
@@ -104,7 +104,7 @@ class Loop:
                     self._folder.save_snapshot(self._weights(), self._steps)
                 earlier, seconds = seconds, self._seconds()
                 if not is_finished and self._is_evaluated(earlier, seconds):
-                    self._evaluate(log, seconds, in_full=self._has_chosen_times)
+                    self._evaluate(log, seconds, is_complete=self._has_chosen_times)
                     has_news = True
                 is_due = has_news or clock() - saved_at > _SECONDS_BETWEEN_SAVES
                 if is_due and not is_finished and self._learner.can_stop(self._updates):
@@ -123,12 +123,12 @@ class Loop:
         is_named = any(before < steps <= self._steps for steps in config.evaluate_at or ())
         return is_named or seconds // gap > earlier // gap
 
-    def _evaluate(self, log: Log, seconds: float, *, in_full: bool) -> float:
+    def _evaluate(self, log: Log, seconds: float, *, is_complete: bool) -> float:
         """Returns how long it took."""
         model, start = self._model, clock()
         with model.seeded("evaluation"):
             player = model.player(model.tensors(averaged=True))
-            scores = self._evaluator.scores(player, math.inf if in_full else seconds)
+            scores = self._evaluator.scores(player, math.inf if is_complete else seconds)
         ladder = self._evaluator.ladder_rating(self._weights()) if self._config.ladder else None
         self._curve = [point for point in self._curve if point.steps < self._steps]
         self._curve.append(CurvePoint(self._steps, seconds, scores, self._diagnostics, ladder))

@@ -30,8 +30,7 @@ from cornered.engine.jit.record import Array, Float64, Record
 from cornered.engine.jit.simd_floats import LANES
 from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.seats import is_in, seat_after
-from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import CorneredError, needing, short_repr
 from cornered.experiments.training.backward import AT_ONCE, Gradients, Transposed, backward, flush
 from cornered.experiments.training.examples import Dense, Example, Examples, encode_example
 

@@ -8,7 +8,7 @@ from cornered.agents.network.conv import conv_layout
 from cornered.agents.network.features import MEASURE_SCALE
 from cornered.agents.network.layout import block_names, latest_survey, layout_of, shapes_of
 from cornered.engine.game import Game
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import needing
 from cornered.experiments.training.start import first_weights
 
 with needing("train", "Training"):

@@ -17,14 +17,13 @@ from cornered.engine.players.imports import function_named
 from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import sequence
-from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import CorneredError, needing, short_repr
 from cornered.engine.util.specs import format_spec, parse_spec
 from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.terminal import compile_notice
-from cornered.experiments.tournament.entrants.labels import enrol
-from cornered.experiments.tournament.entrants.objects import code_digest, note_code_ran
-from cornered.experiments.tournament.schedule.openings import usual_opening_turns
+from cornered.experiments.tournament.agent_objects import code_digest, note_code_ran
+from cornered.experiments.tournament.entrants import enrol
+from cornered.experiments.tournament.openings import usual_opening_turns
 from cornered.experiments.training.config import (
     MAX_OPPONENTS,
     TrainingConfig,

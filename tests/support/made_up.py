@@ -5,7 +5,7 @@ import json
 import random
 
 from cornered.engine.records import GameRecord
-from cornered.experiments.tournament.schedule.rotations import rotation
+from cornered.experiments.tournament.schedule import rotation
 
 
 def by_luck(rng, labels):

@@ -18,10 +18,9 @@ from cornered.agents.network.module import ModuleEvaluator
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.imports import pickled
-from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.extras import needing
+from cornered.engine.util.errors import CorneredError, needing
 from cornered.engine.util.threads import result_of
-from cornered.experiments.tournament.entrants.objects import modules_of_code
+from cornered.experiments.tournament.agent_objects import modules_of_code
 from cornered.experiments.training.selfplay.config import SelfplayConfig
 from cornered.experiments.training.selfplay.games import play_chunks
 

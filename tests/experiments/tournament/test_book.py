@@ -11,7 +11,7 @@ from cornered.agents import Analysis, Candidate
 from cornered.engine import CorneredError, load_game
 from cornered.engine.internal import symmetries_of
 from cornered.experiments import make_openings, run_sprt, run_tournament
-from cornered.experiments.tournament.schedule.openings import checked_openings
+from cornered.experiments.tournament.openings import checked_openings
 
 QUIET = {"seed": 1, "progress": False}
 AGENTS = ["random", "random:label=b"]

@@ -9,9 +9,9 @@ from cornered.engine import CorneredError, load_game
 from cornered.experiments import read_results, run_tournament
 from cornered.experiments.report import read_report
 from cornered.experiments.tournament.config import TournamentConfig
-from cornered.experiments.tournament.match.referee import Referee
 from cornered.experiments.tournament.plan import make_plan
-from cornered.experiments.tournament.schedule.rotations import Fixture
+from cornered.experiments.tournament.referee import Referee
+from cornered.experiments.tournament.schedule import Fixture
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cornered.engine import CorneredError
 from cornered.experiments import run_tournament
-from cornered.experiments.tournament.schedule.pairings import round_robin
+from cornered.experiments.tournament.schedule import round_robin
 
 
 def play(labels, game="brainy:size=5", **options):

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from cornered.engine.records import Forfeit, GameRecord, read_records
 from cornered.experiments import TournamentResults, read_results
-from cornered.experiments.tournament.results.scoreboard import Scoreboard
-from cornered.experiments.tournament.store.schema import RunSettings
+from cornered.experiments.tournament.scoreboard import Scoreboard
+from cornered.experiments.tournament.store import RunSettings
 
 from support.paths import SAMPLES
 

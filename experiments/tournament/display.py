@@ -1,8 +1,9 @@
-"""A run's figures as tables and as a plot, for its own results and for reports alike."""
+"""A run's figures as a headline, tables and a plot, for its own results and for reports alike."""
 
 import math
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import Group
 from rich.text import Text
@@ -11,9 +12,11 @@ from cornered.engine.util.errors import join
 from cornered.engine.util.printing import counted, printable
 from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
+from cornered.experiments.common.text import escaped
+from cornered.experiments.stats.paired import Difference
 from cornered.experiments.stats.rates import Rate
-from cornered.experiments.tournament.schedule.openings import UNBALANCED
-from cornered.experiments.tournament.store.schema import LOW_DISTINCT_SHARE, Standing, Summary
+from cornered.experiments.tournament.openings import UNBALANCED
+from cornered.experiments.tournament.store import LOW_DISTINCT_SHARE, Standing, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -142,3 +145,51 @@ def plot_win_rates(summary: Summary, ax: "Axes", heading: str | None = None) -> 
 
 def first_of(shown: int, agents: int) -> str:
     return f"The first {shown} of {agents:,} agents" if shown < agents else ""
+
+
+class Headline(NamedTuple):
+    text: str
+    leader: str = ""
+    lead: float = 0  # in points of win rate
+    is_sure: bool = False
+
+
+def headline(
+    summary: Summary,
+    paired: Callable[[str, str], Difference | None] = lambda *_: None,
+    met_the_same: Callable[[str, str], bool] = lambda *_: True,
+) -> Headline:
+    """A lead is sure if its interval is above 0 against every other agent that is ranked."""
+    rows = [r for r in summary.standings if not r.is_opponent and r.agent not in summary.withdrawn]
+    if not rows:
+        return Headline("No agent leads: there are no games to rank by.")
+    best, *others = rows
+    name, rate = escaped(best.agent), f"a win rate of {best.win_rate:.1%}"
+    if not others:
+        even = 1 / summary.players
+        side = "above" if best.low > even else "below" if best.high < even else None
+        verdict = f"surely {side}" if side else "not surely above or below"
+        interval = f"95% interval: {best.low:.1%} to {best.high:.1%}"
+        return Headline(f"{name} has {rate} ({interval}), which is {verdict} an even share.")
+    if other := next((row for row in others if not met_the_same(best.agent, row.agent)), None):
+        return Headline(
+            f"{name} has the best win rate, {best.win_rate:.1%}, but met other opponents than "
+            f"{escaped(other.agent)}, so that shows no sure lead. See the ratings."
+        )
+    gaps = [(row, paired(best.agent, row.agent) or _unpaired(best, row)) for row in others]
+    rival, gap = next((each for each in gaps if each[1].low <= 0), gaps[0])
+    lead, first = 100 * gap.difference, (name, 100 * _unpaired(best, others[0]).difference)
+    margin = (
+        f"{abs(lead):.1f} points {'below' if lead < 0 else 'above'} {escaped(rival.agent)}"
+        f"{' on the same deals' if gap.deals else ''} "
+        f"(95% interval: {100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
+    )
+    if gap.low > 0:
+        return Headline(f"{name} surely leads, with {rate}: {margin}.", *first, is_sure=True)
+    return Headline(f"No agent surely leads: {name}, with {rate}, is {margin}.", *first)
+
+
+def _unpaired(one: Standing, other: Standing) -> Difference:
+    """One's wins are often the other's losses. The margins' sum holds for any such correlation."""
+    lead = round(one.win_rate - other.win_rate, 12)
+    return Difference(0, lead, one.low - other.high, one.high - other.low)

@@ -9,9 +9,8 @@ from typing import Any, Self
 import pyspiel
 from open_spiel.python.policy import Policy
 
+from cornered.engine.envs.openspiel_adapter import SpielGame, replayed, spiel_game
 from cornered.engine.envs.opponents import originals_of
-from cornered.engine.envs.spiel.game import SpielGame, spiel_game
-from cornered.engine.envs.spiel.state import replayed
 from cornered.engine.events import Event
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Adapter

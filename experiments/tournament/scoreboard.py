@@ -11,8 +11,8 @@ from cornered.experiments.stats.clustered import agent_rates
 from cornered.experiments.stats.outcomes import Outcomes, grouped
 from cornered.experiments.stats.rates import Rate, table_rates
 from cornered.experiments.stats.scales import share_of_win
-from cornered.experiments.tournament.schedule.rotations import Table
-from cornered.experiments.tournament.store.schema import (
+from cornered.experiments.tournament.schedule import Table
+from cornered.experiments.tournament.store import (
     RESULTS_FORMAT,
     Matchup,
     RunSettings,

@@ -28,19 +28,24 @@ from cornered.engine.players.agent import Agent
 from cornered.engine.players.imports import split_reference
 from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import PROGRAM, AgentSpec, is_ours
+from cornered.engine.registry import short_spec
+from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import format_spec
 from cornered.engine.util.textfiles import as_path
-from cornered.experiments.common.text import as_label, checked_label, escaped
-from cornered.experiments.tournament.entrants import files, objects
-from cornered.experiments.tournament.entrants.files import FileDigests, digest_of, files_named
-from cornered.experiments.tournament.store.schema import AgentSettings
+from cornered.experiments.common.text import as_label, checked_label, escaped, one_of
+from cornered.experiments.tournament import agent_files, agent_objects
+from cornered.experiments.tournament.agent_files import FileDigests, digest_of, files_named
+from cornered.experiments.tournament.config import MAX_AGENTS
+from cornered.experiments.tournament.store import AgentSettings
 
 BESIDE = "<its folder>/"  # begins the stored name of a file that moves with the agent's own
 
 _NUMBER = r"(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 _PLAIN = int, float, str, os.PathLike
 _FROZEN = ("random", "uct", "ladder", "RandomAgent", "Uct", "Ladder")  # as names, and as classes
+
+PEEKS = " (peeks)"  # ends the label of an agent that sees every hand, and of no other
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,7 @@ class Entrant:
         """For another process, or with the user's modules for another machine."""
         if self.agent is None:
             return self
-        pickled = objects.to_bytes(self.agent, self.modules if with_modules else ())
+        pickled = agent_objects.to_bytes(self.agent, self.modules if with_modules else ())
         return replace(self, agent=None, pickled=pickled)
 
     def moved_below(self, root: Path, sent: Container[str]) -> Self:
@@ -125,7 +130,7 @@ class Entrant:
         Relative paths need no change, since the working folder moves too."""
 
         def moved(path: str) -> str:
-            return str(files.below(root, path))
+            return str(agent_files.below(root, path))
 
         def new_name(found: re.Match[str]) -> str:
             if (name := found[0]).endswith(".py"):  # a link's neighbours are those of its target
@@ -160,12 +165,12 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
         yield source
     elif not isinstance(source, str):
         yield _from_object(source, label)
-    elif (spec := AgentSpec.parse(source)).file and files.is_pattern(str(spec.file)):
-        for file, from_path in files.matches(str(spec.file)):
+    elif (spec := AgentSpec.parse(source)).file and agent_files.is_pattern(str(spec.file)):
+        for file, from_path in agent_files.matches(str(spec.file)):
             name = (label or spec.label or "*").replace("*", as_label(from_path))
             yield replace(_from_spec(spec.in_file(file), name), is_from_glob=True)
-    elif isinstance(path := spec.options.get("path"), str) and files.is_pattern(path):
-        for file, from_path in files.matches(path):
+    elif isinstance(path := spec.options.get("path"), str) and agent_files.is_pattern(path):
+        for file, from_path in agent_files.matches(path):
             own = (given := label or spec.label) and given.replace("*", as_label(from_path))
             yield _from_spec(replace(spec, options=spec.options | {"path": file}), own)
     else:
@@ -212,7 +217,7 @@ def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:
         own = [_file_of(str(spec.module))] if is_plugin else []
         return _entrant(label, spec, spec.is_built_in, own)
     spec.build()  # which refuses a slip, and starts nothing
-    names = files.names_in_command(words_of(spec.options["command"]))
+    names = agent_files.names_in_command(words_of(spec.options["command"]))
     named = files_named([*names, *_texts_in([spec.options.get("files")])])
     digests = FileDigests((path, digest_of(path)) for paths in named.values() for path in paths)
     return Entrant(_label(label, spec), spec, False, named, dict([*digests.items()][:1]), digests)
@@ -230,9 +235,9 @@ def _from_object(agent: Any, label: str | None) -> Entrant:
     kind = kind if inspect.isfunction(kind) else type(kind)
     arguments = _arguments_of(own)
     options = {k: v for k, v in arguments.items() if not isinstance(v, os.PathLike)}
-    digest, modules = objects.digest_and_modules(agent)
+    digest, modules = agent_objects.digest_and_modules(agent)
     for name in modules:
-        objects.check_imported_as_saved(sys.modules[name])
+        agent_objects.check_imported_as_saved(sys.modules[name])
     found = _entrant(
         getattr(own, "label", None) if label is None else label,
         AgentSpec(kind.__name__, options),
@@ -303,3 +308,125 @@ def _release_digest() -> str:
         p for folder in folders for p in sorted(folder.rglob("*")) if p.suffix in (".py", ".json")
     ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def enrol(agents: Sources) -> dict[str, Entrant]:
+    """The entrants by label."""
+    pairs: list[tuple[Source, str | None]]
+    if isinstance(agents, Mapping):
+        pairs = [(source, checked_label(label)) for label, source in agents.items()]
+    else:
+        pairs = [(source, None) for source in as_list("agents", agents)]
+    entrants: dict[str, Entrant] = {}
+    for source, label in pairs:
+        for entrant in entrants_of(source, label):
+            if entrant.label in entrants:
+                raise _doubled(entrant.label)
+            entrants[entrant.label] = entrant
+            _check_number(entrants)
+    return entrants
+
+
+def only_entrant(agent: Source, job: str, label: str | None = None) -> Entrant:
+    first, *others = entrants_of(agent, label)
+    if others:
+        raise CorneredError(
+            f"{job} is of one agent, and {short_repr(agent)} names {1 + len(others)}"
+        )
+    return first
+
+
+def enrol_opponents(
+    against: Source | Sources, named: dict[str, Entrant]
+) -> tuple[dict[str, Entrant], tuple[str, ...]]:
+    """All of a gauntlet's entrants, and its opponents' labels. They may be labels in `named`."""
+    is_one = isinstance(against, str) or hasattr(against, "act") or callable(against)
+    given: Any = [against] if is_one else against
+    entrants, labels = dict(named), set()
+    if not isinstance(given, Mapping):
+        meant = [(source, _label_meant(source, named)) for source in as_list("against", given)]
+        labels = {label for _, label in meant if label}
+        given = [source for source, label in meant if not label]
+    for label, entrant in enrol(given).items():
+        if not _are_alike(entrants.setdefault(label, entrant), entrant):
+            raise _doubled(label)
+        labels.add(label)
+    if not labels:
+        raise CorneredError("a gauntlet needs an opponent, as in against='uct'")
+    _check_number(entrants)
+    return entrants, tuple(sorted(labels))
+
+
+def enrol_table(
+    table: Iterable[Source], named: dict[str, Entrant]
+) -> tuple[dict[str, Entrant], tuple[str, ...]]:
+    """The entrants of one table and their labels by seat. A seat may give a label in `named`."""
+    entrants, labels = dict(named), []
+    for source in as_list("table", table):
+        meant = _label_meant(source, named)
+        for entrant in [named[meant]] if meant else entrants_of(source):
+            if not _are_alike(entrants.setdefault(entrant.label, entrant), entrant):
+                raise _doubled(entrant.label)
+            labels.append(entrant.label)
+    for label in named:
+        if label not in labels:
+            raise CorneredError(f"the agent {short_repr(label)} has no seat at the table")
+    return entrants, tuple(labels)
+
+
+def with_peeking(entrants: dict[str, Entrant], peek: Any, game: Game) -> dict[str, Entrant]:
+    """By their labels so far. Those that `peek` names get new ones."""
+    given = [peek] if isinstance(peek, str) else as_list("peek", peek or ())
+    if given and not game.has_secrets:
+        raise CorneredError(f"{short_spec(game)} hides nothing, so there is nothing to peek at")
+    for label in entrants:
+        if label.endswith(PEEKS):
+            raise CorneredError(f"the label {short_repr(label)} may not end so; --peek adds that")
+    return entrants | {
+        label: replace(entrants[label], label=label + PEEKS, peeks=True)
+        for label in (one_of("agent", each, list(entrants)) for each in given)
+    }
+
+
+def _label_meant(source: Source, named: Mapping[str, Entrant]) -> str | None:
+    """None for an agent of its own. A label in other letter case never stands in for a spec."""
+    if not isinstance(source, str):
+        return None
+    if source in named:
+        if named[source].is_from_glob and AgentSpec.parse(source.partition(":")[0]).module:
+            raise CorneredError(
+                f"{short_repr(source)} is both an installed agent and the label of "
+                f"{short_repr(named[source].spec.head)}; rename that file, or write "
+                f"{source.partition(':')[0]}:label=other for the installed one"
+            )
+        return source
+    alike = [label for label in named if normalise(label) == normalise(source)]
+    if len(alike) != 1 or (spec := AgentSpec.parse(source)).file or spec.module:
+        return None
+    return alike[0]
+
+
+def _are_alike(one: Entrant, other: Entrant) -> bool:
+    """Whether copies of one may stand for the other. Objects can differ in more than options."""
+    is_same_object = one.agent is not None and one.agent is other.agent
+    return is_same_object or (one.text, one.object_digest) == (other.text, other.object_digest)
+
+
+def as_list(name: str, sources: Any) -> list[Any]:
+    if isinstance(sources, str | Mapping) or not isinstance(sources, Iterable):
+        raise CorneredError(
+            f"{name} must be a list like ['random', 'mcts'], not {short_repr(sources)}"
+        )
+    return list(sources)
+
+
+def _doubled(label: str) -> CorneredError:
+    return CorneredError(
+        f"two agents have the label {short_repr(label)}; give each its own, as in "
+        "random:label=other (from Python, also with a dict of labels and agents)"
+    )
+
+
+def _check_number(entrants: Mapping[str, Entrant]) -> None:
+    if len(entrants) > MAX_AGENTS:
+        raise CorneredError(f"a tournament may have at most {MAX_AGENTS:,} agents")

@@ -1,16 +1,17 @@
-"""The instances of agents that one referee keeps, and which of them takes a seat."""
+"""The instances of agents that one referee keeps, and the settings under which they play."""
 
 import contextlib
 import copy
 import itertools
 import math
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import psutil
 
@@ -18,26 +19,119 @@ from cornered.agents.host.hosted import HostedInstance
 from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance
 from cornered.agents.host.opened import Opened
 from cornered.agents.host.processes import ForkServer
+from cornered.engine.game import Game
+from cornered.engine.players.autoplay import Autoplayer, acts_briefly, is_searching
+from cornered.engine.players.compiled import CompiledAgent, compile_agent
 from cornered.engine.players.policy import PolicyAgent
+from cornered.engine.records import GameRecord
+from cornered.engine.util.checks import check_float
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import as_log
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
-from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.entrants.files import (
+from cornered.experiments.tournament.agent_files import (
     changed_in_run,
     digest_of,
     opened_by_program,
 )
-from cornered.experiments.tournament.entrants.objects import ADVICE
-from cornered.experiments.tournament.match.built_in import BuiltInInstance
-from cornered.experiments.tournament.match.config import MatchConfig
-from cornered.experiments.tournament.store.schema import WRITTEN
+from cornered.experiments.tournament.agent_objects import ADVICE
+from cornered.experiments.tournament.config import MAX_SECONDS
+from cornered.experiments.tournament.entrants import Entrant
+from cornered.experiments.tournament.openings import Deals
+from cornered.experiments.tournament.store import WRITTEN
+
+_NUMBER = r"\s*(\d{1,20}\.?\d{0,20}|\.\d{1,20})\s*"
 
 MISSING = "missing"  # in place of the digest of a file that an agent looked for in vain
 MOST_PRINTED = 1_000_000  # characters for each agent
 
 # Each takes two or three of the 256 open files that macOS allows. A spawned one shares no memory.
 MOST_INSTANCES, MOST_SPAWNED = 64, 8
+
+
+class TimeControl(NamedTuple):
+    """A Fischer clock, in seconds."""
+
+    bank: float
+    increment: float
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        if not (found := re.fullmatch(rf"{_NUMBER}(?:\+{_NUMBER})?", str(given))):
+            raise CorneredError(
+                "a clock is the seconds for a game, and more after each turn, as in '10+0.1' or "
+                f"'60', not {short_repr(given)}"
+            )
+        return cls(
+            check_float("the clock's bank, in seconds,", float(found[1]), 0.001, MAX_SECONDS),
+            check_float("the clock's increment, in seconds,", float(found[2] or 0), 0, MAX_SECONDS),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.bank:.12g}+{self.increment:.12g}"
+
+
+@dataclass(frozen=True)
+class MatchConfig:
+    deals: Deals
+    turn_limit: float | None  # in seconds
+    time_control: TimeControl | None
+    load_limit: float | None
+    may_need_copies: bool  # whether an agent may need more than one instance
+    working_folder: str
+    workers: int  # on this machine
+    needs_own_core: bool  # whether the games depend on time
+    record_search: bool = False
+
+    @property
+    def game(self) -> Game:
+        return self.deals.game
+
+
+class GameResult(NamedTuple):
+    """A game, and by seat the time that the agents took over how many turns."""
+
+    record: GameRecord
+    seconds: list[float]
+    turns: list[int]
+
+
+class BuiltInInstance(LocalInstance):
+    """It is compiled, or prepared for `act`, when a table first needs that.
+
+    An agent that searches keeps only one memory, so once it has played by `act`, it stays so.
+    """
+
+    _compiled: CompiledAgent | None = None
+    _may_compile = _can_act = False
+
+    def __init__(self, config: MatchConfig, has_only_built_in: bool, peeks: bool) -> None:
+        super().__init__(runs_users_code=False)
+        self._config, self._has_only_built_in = config, has_only_built_in
+        self._peeks = peeks  # compiled play always hides the other hands
+
+    def compiled(self) -> CompiledAgent | None:
+        """None if it must play by `act`."""
+        if self._compiled is None and self._may_compile:
+            config, compiled = self._config, compile_agent(self.agent, self._config.game, 1)
+            is_timed = config.turn_limit or config.time_control
+            self._compiled = None if is_timed and is_searching(self.agent) else compiled
+            self._may_compile = self._compiled is not None
+        return self._compiled
+
+    def prepare_to_act(self) -> None:
+        if not self._can_act:
+            super()._prepare(self._config.game)
+            self._can_act = True
+            if self._may_compile and is_searching(self.agent):
+                self._compiled, self._may_compile = None, False
+
+    def _prepare(self, game: Game) -> None:
+        is_recorded = self._config.record_search and hasattr(type(self.agent), "analysis")
+        self._may_compile = acts_briefly(self.agent) and not is_recorded and not self._peeks
+        if self._has_only_built_in and (compiled := self.compiled()):
+            Autoplayer(game).prepare(compiled)
+        else:
+            self.prepare_to_act()
 
 
 class News(NamedTuple):

@@ -1,13 +1,20 @@
-"""Hands a referee its orders: in this process, or in workers. Games come back in their order."""
+"""Hands orders to a referee in this process, or to worker processes that each have their own.
+
+Games come back in their order.
+"""
 
 import contextlib
 import itertools
 import math
+import os
+import pickle
+import queue
 import statistics
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -15,22 +22,127 @@ from typing import Any, NamedTuple
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from cornered.agents.host.instance import borrowed_generators
-from cornered.agents.host.processes import ForkServer, can_fork, hash_seed
+from cornered.agents.host.instance import borrowed_generators, stop_late_calls
+from cornered.agents.host.processes import (
+    Connection,
+    ForkServer,
+    ProcessLostError,
+    Spawned,
+    can_fork,
+    die_with_parent,
+    hash_seed,
+)
+from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.threads import result_of
-from cornered.experiments.tournament.entrants import objects
-from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.match.config import GameResult, MatchConfig
-from cornered.experiments.tournament.match.pool import News
-from cornered.experiments.tournament.match.referee import Referee
-from cornered.experiments.tournament.schedule.rotations import Fixture
-from cornered.experiments.tournament.workers.worker import Order, WorkerPool
+from cornered.experiments.common.machine import usable_cores
+from cornered.experiments.tournament.agent_files import below
+from cornered.experiments.tournament.agent_objects import note_played
+from cornered.experiments.tournament.entrants import Entrant
+from cornered.experiments.tournament.pool import GameResult, MatchConfig, News
+from cornered.experiments.tournament.referee import Referee
+from cornered.experiments.tournament.schedule import Fixture
+
+Order = Callable[[Referee, Any], Any]  # one of the referee's methods
+
+_SECONDS_TO_QUIT = 10
 
 BATCHES_AHEAD = 16  # for each worker, while an earlier batch is still awaited
 
 _SECONDS_BESIDE_THINKING = 1e-4  # in a game, for each seat
 _PLAY_FOR_EACH_LOAD = 10  # seconds of play in a span, for each second of reloading that it costs
 _MOST_IN_SPAN = 50_000  # games, which wait in memory
+
+
+class WorkerPool:
+    """A worker for each thread that calls at once. `payload` is a pickled `Referee`'s arguments.
+
+    On a cluster, `root` is the folder with the copies of the files that were `sent`.
+    """
+
+    def __init__(
+        self, payload: bytes, hash_seed: str, root: Path | None = None, sent: Iterable[str] = ()
+    ) -> None:
+        self._start, self._hash_seed = (payload, root, list(sent)), hash_seed
+        self._all: list[Spawned] = []
+        self._ready: set[Spawned] = set()
+        self._idle: queue.LifoQueue[Spawned] = queue.LifoQueue()
+        self._lock, self._is_stopped = threading.Lock(), False
+
+    def start_worker(self) -> None:
+        """Ahead of need."""
+        self._idle.put(self._spawn())
+
+    def call(self, order: Order, argument: object, is_retry: bool = False) -> Any:
+        """No user's code runs in a worker, so one that dies was killed, and another takes over."""
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = self._spawn()
+        try:
+            if worker not in self._ready:
+                self._ready.add(worker)
+                worker.connection.send(self._start)
+            worker.connection.send((order, argument))
+            answer = worker.connection.recv()
+        except (EOFError, OSError):
+            answer = ProcessLostError("a worker was killed")
+        if isinstance(answer, Exception):
+            worker.end()
+            if isinstance(answer, ProcessLostError) and not is_retry:
+                return self.call(order, argument, is_retry=True)
+            raise answer
+        self._idle.put(worker)
+        return answer
+
+    def stop(self) -> None:
+        """Let the programs of idle workers quit, and kill all. Calls that wait for them raise."""
+        with self._lock:
+            self._is_stopped = True
+        try:
+            idle = [worker for worker in list(self._idle.queue) if worker in self._ready]
+            for worker in idle:
+                with contextlib.suppress(OSError):
+                    worker.connection.send((Referee.close, None))
+            for worker in idle:
+                with contextlib.suppress(OSError):
+                    worker.connection.poll(_SECONDS_TO_QUIT)
+        finally:
+            for worker in self._all:
+                worker.kill()
+
+    def close(self) -> None:
+        """Call it when no other call is under way."""
+        for worker in self._all:
+            worker.end()
+
+    def _spawn(self) -> Spawned:
+        with self._lock:
+            if self._is_stopped:
+                raise CorneredError("the run was stopped")
+            self._all.append(worker := Spawned(serve, seed=self._hash_seed))
+        return worker
+
+
+def serve(connection: Connection) -> None:
+    server = ForkServer(connection) if can_fork() else None  # before it knows the run's seed
+    die_with_parent()
+    stop_late_calls()
+    try:
+        payload, root, sent = connection.recv()
+        config, entrants = pickle.loads(payload)
+        if root is not None:
+            entrants = {label: each.moved_below(root, sent) for label, each in entrants.items()}
+            (folder := below(root, config.working_folder)).mkdir(parents=True, exist_ok=True)
+            os.chdir(folder)  # so that relative paths find the copies
+            config = replace(config, workers=usable_cores())
+        referee = Referee(config, entrants, server)
+        while True:
+            order, argument = connection.recv()
+            connection.send(order(referee, argument))
+    except (CorneredError, EOFError, OSError) as error:
+        with contextlib.suppress(OSError):  # the parent may have gone
+            connection.send(error)
+    os._exit(1)
 
 
 class Job(NamedTuple):
@@ -163,7 +275,7 @@ def _in_this_process(
     stack.enter_context(contextlib.chdir(Path.cwd()))
     for each in entrants.values():
         if each.object_digest and not each.is_built_in:
-            stack.callback(objects.note_played, each.agent, each.object_digest)
+            stack.callback(note_played, each.agent, each.object_digest)
     is_any_hosted = any(each.is_users_python and each.agent is None for each in entrants.values())
     server = ForkServer() if is_any_hosted and can_fork() else None
     if server:

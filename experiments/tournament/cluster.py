@@ -27,18 +27,18 @@ from cornered.experiments.common.dask import (
     send,
 )
 from cornered.experiments.common.machine import usable_cores
-from cornered.experiments.tournament.entrants.entrant import Entrant
-from cornered.experiments.tournament.entrants.files import below
-from cornered.experiments.tournament.match.config import MatchConfig
-from cornered.experiments.tournament.match.pool import MISSING, News
-from cornered.experiments.tournament.store.schema import WRITTEN
-from cornered.experiments.tournament.workers.executor import (
+from cornered.experiments.tournament.agent_files import below
+from cornered.experiments.tournament.entrants import Entrant
+from cornered.experiments.tournament.executor import (
     BATCHES_AHEAD,
     Executor,
     Job,
+    Order,
+    WorkerPool,
     payload_of,
 )
-from cornered.experiments.tournament.workers.worker import Order, WorkerPool
+from cornered.experiments.tournament.pool import MISSING, MatchConfig, News
+from cornered.experiments.tournament.store import WRITTEN
 
 MAX_SHIPPED_BYTES = 1 << 30
 

@@ -1,1 +1,0 @@
-"""Who takes part: labels, the files behind each agent, and the digests of agent objects."""

@@ -1,1 +1,0 @@
-"""One game between agents: its settings, its referee, and the instances that take its seats."""

@@ -1,1 +1,0 @@
-"""A run's figures: counting them, and showing and saving them."""

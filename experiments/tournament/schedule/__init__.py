@@ -1,1 +1,0 @@
-"""Which games are played: the tables, the rotations of their seats, and each deal's opening."""

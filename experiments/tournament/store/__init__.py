@@ -1,1 +1,0 @@
-"""A run's folder, and the layouts of its files."""
