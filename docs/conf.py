@@ -2,6 +2,8 @@
 
 import re
 
+from sphinx.application import Sphinx
+
 project = html_title = "Cornered"
 extensions = ["myst_parser"]
 root_doc = "docs/README"
@@ -12,7 +14,7 @@ html_theme = "furo"
 html_show_copyright = False
 
 
-def add_navigation(app, page, source):
+def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
     """The sidebar follows the sections of the index, which then stays plain Markdown."""
     if page == root_doc:
         for section in source[0].split("\n## ")[1:]:
@@ -21,5 +23,5 @@ def add_navigation(app, page, source):
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {title}\n\n{pages}\n```\n"
 
 
-def setup(app):
+def setup(app: Sphinx) -> None:
     app.connect("source-read", add_navigation)
