@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cornered.engine.jit.record import Array, copy_of
-from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS, Survey
+from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS, FeatureSet
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.positions import Position, read_position, start_record
 from cornered.engine.render.look import Look
@@ -44,8 +44,8 @@ class Game(ABC):
     _position_keys: ClassVar[tuple[str, ...]]  # that a position must have
     _optional_keys: ClassVar[tuple[str, ...]] = ()
     # Oldest first. Stored networks rely on each, so none may ever change.
-    _surveys: ClassVar[tuple[Survey, ...]] = (Survey(marks=0, measures=0),)
-    _marks_items: ClassVar[bool] = False  # whether its survey has a byte for `keep` and each item
+    _feature_sets: ClassVar[tuple[FeatureSet, ...]] = (FeatureSet(planes=0, scalars=0),)
+    _has_item_features: ClassVar[bool] = False  # a byte for `keep` and for each item
     _shows_hands: ClassVar[bool] = False  # of the seats that go out; it needs `_spent_by`
     _describes_fields: ClassVar[bool] = False  # whether `_describe` needs only `fields_of`
     _counts_before_hands = 0  # in an observation
@@ -78,11 +78,11 @@ class Game(ABC):
             len(actions),
             len(items),
         )
-        marks, measures = self._surveys[-1]
-        marked = (1 + marks) * planes[1] * planes[2] + self._marks_items * (1 + len(items))
+        own, scalars = self._feature_sets[-1]
+        plane_bytes = (1 + own) * planes[1] * planes[2] + self._has_item_features * (1 + len(items))
         rules.observation_bytes = self.observation_size
-        rules.survey_bytes, rules.survey_measures = marked if marks else 0, measures
-        a_seat = int(rules.survey_bytes) + measures
+        rules.seat_plane_bytes, rules.seat_scalars = plane_bytes if own else 0, scalars
+        a_seat = int(rules.seat_plane_bytes) + scalars
         self.feature_size = self.observation_size + self.num_players * a_seat
         self._rules = np.array([rules], rules.dtype)
         self._steps = Steps(self._rules, self._state_type.array(1))

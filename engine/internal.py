@@ -11,7 +11,7 @@ import numpy as np
 from cornered.engine.events import RESIGNS, is_draw
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
-from cornered.engine.kernels.interface import Survey
+from cornered.engine.kernels.interface import FeatureSet
 from cornered.engine.positions import Position
 from cornered.engine.render.look import Look
 from cornered.engine.snapshot import Snapshot
@@ -72,9 +72,9 @@ def planes_shape(game: Game) -> tuple[int, int, int]:
     return game._planes
 
 
-def surveys_of(game: Game) -> tuple[Survey, ...]:
-    """The size of each version of the game's survey, from version 1."""
-    return game._surveys
+def feature_sets_of(game: Game) -> tuple[FeatureSet, ...]:
+    """The size of each version of the game's features, from version 1."""
+    return game._feature_sets
 
 
 def other_hands_in(game: Game) -> slice:

@@ -55,9 +55,11 @@ def main(run: Path, positions: int = 500, first_turn: int = 4, seed: int = 1001)
     sample = won_positions(game, first_turn, seed)
     states = [next(sample) for _ in range(positions)]
     with TemporaryDirectory() as untrained:
-        shapes = shapes_of(layout_of(game, header.survey), header.width, header.blocks)
+        shapes = shapes_of(layout_of(game, header.feature_set), header.width, header.blocks)
         first = first_weights(shapes, seed)
-        Path(untrained, NET_FILE).write_bytes(Weights.of(game, header.survey, 0, first).encode())
+        Path(untrained, NET_FILE).write_bytes(
+            Weights.of(game, header.feature_set, 0, first).encode()
+        )
         for sims in BUDGETS:
             cells = []
             for path in (run, untrained):

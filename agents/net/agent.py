@@ -56,7 +56,7 @@ class Constants(NamedTuple):
 _RANGES = {"c": (0, 100), "temperature": (1, 100), "blend": (0, 1)}
 _TUNED = Constants(0.35, temperature=1.5)
 _FOR_A_USERS_NETWORK = Constants(0.7)
-_WITH_PLAYOUTS = Constants(1.0, blend=0.5)  # which the first survey of TrapMove needs
+_WITH_PLAYOUTS = Constants(1.0, blend=0.5)  # which the first feature set of TrapMove needs
 # For each thread. A tree that explores more only dilutes the others.
 _C_FACTORS = 1, 0.6, 0.8, 0.5, 0.7, 0.9
 _LEAVES, _MOST_LEAVES = 8, 4096
@@ -174,7 +174,7 @@ class Net(TreeSearcher):
     def _constants(self, game: Game) -> Constants:
         usual = _FOR_A_USERS_NETWORK if self._is_called and not self._is_module else _TUNED
         if not self._is_called and game.name == "trapmove":
-            usual = _WITH_PLAYOUTS if self._weights_for(game).header.survey == 1 else usual
+            usual = _WITH_PLAYOUTS if self._weights_for(game).header.feature_set == 1 else usual
         return usual._replace(**self._given)
 
     def _fields(self, game: Game, size: int) -> dict[str, Any]:

@@ -23,17 +23,17 @@ from cornered.engine.kernels.interface import (
     legal_actions,
     observe,
     random_item,
-    survey,
+    seat_features,
 )
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
 
 _LEVELS = np.log2(1 + np.arange(256, dtype=np.float32))  # the input for each value of a byte
-MEASURE_SCALE = np.float32(0.3)
+SCALAR_SCALE = np.float32(0.3)
 
 
 class Encoding(Struct):
-    features: Array  # bytes: the observation, and then each seat's pawn and marks
-    measures: Array  # (players, measures)
+    features: Array  # bytes: the observation, and then each seat's pawn and feature planes
+    scalars: Array  # (players, scalars)
 
 
 class Input(Record):
@@ -45,10 +45,10 @@ Inputs = Array  # of those that are not zero; whoever fills it returns how many 
 
 
 def new_encoding(layout: Layout) -> Encoding:
-    surveys = layout.players * (layout.marks * layout.area + layout.spots)
-    size = layout.planes * layout.area + layout.counts + surveys
-    measures = np.zeros((layout.players, layout.measures), np.float32)
-    return Encoding(np.zeros(size + 64, np.uint8), measures)  # which are read 64 at a time
+    seats = layout.players * (layout.feature_planes * layout.area + layout.locations)
+    size = layout.planes * layout.area + layout.counts + seats
+    scalars = np.zeros((layout.players, layout.scalars), np.float32)
+    return Encoding(np.zeros(size + 64, np.uint8), scalars)  # which are read 64 at a time
 
 
 def new_inputs(layout: Layout, width: int) -> Inputs:
@@ -84,9 +84,9 @@ def write_known_mask(
 
 
 @kernel
-def survey_at(layout: Layout, place: int) -> int:
+def seat_planes_at(layout: Layout, place: int) -> int:
     """Where the planes begin of the seat that is so many places after the observer."""
-    a_seat = layout.marks * layout.area + layout.spots
+    a_seat = layout.feature_planes * layout.area + layout.locations
     return layout.planes * layout.area + layout.counts + place * a_seat
 
 
@@ -97,50 +97,54 @@ def encode(
     seen = local_copy(state)
     hide(rules, seen, observer)
     clear(encoding.features)
-    clear(encoding.measures)
+    clear(encoding.scalars)
     observe(rules, seen, observer, encoding.features)
     for place in range(rules.players):
-        seat, measures = seat_after(rules, observer, place), encoding.measures[place]
+        seat, scalars = seat_after(rules, observer, place), encoding.scalars[place]
         if is_in(seen, seat):
-            survey(rules, seen, seat, encoding.features[survey_at(layout, place) :], measures)
+            seat_features(
+                rules, seen, seat, encoding.features[seat_planes_at(layout, place) :], scalars
+            )
 
 
 def new_codes(layout: Layout, *leading: int) -> Array:
-    return np.zeros((*leading, layout.players, in_whole_lanes(layout.spots)), np.uint8)
+    return np.zeros((*leading, layout.players, in_whole_lanes(layout.locations)), np.uint8)
 
 
 @kernel
-def pack_marks(layout: Layout, encoding: Encoding, pawns: Array, codes: Array) -> None:
-    """Write each seat's square, and for each seat and spot the set of marks there as bits."""
+def pack_planes(layout: Layout, encoding: Encoding, pawns: Array, codes: Array) -> None:
+    """Write each seat's square, and its code for each location."""
     area, features = layout.area, encoding.features
     for place in range(layout.players):
-        first, pawn = survey_at(layout, place), area
+        first, pawn = seat_planes_at(layout, place), area
         for square in range(0, area, LANES):
             bits = nonzero_lanes(load_lanes(features, first + square))
             if bits:
                 pawn = min(pawn, square + trailing_zeros(bits))
             code = zero_lanes(np.uint8)
-            for mark in range(1, 1 + layout.marks):
-                code += code + load_lanes(features, first + mark * area + square)
+            for plane in range(1, 1 + layout.feature_planes):
+                code += code + load_lanes(features, first + plane * area + square)
             store_lanes(codes, place * codes.shape[1] + square, code)
         pawns[place] = pawn if pawn < area else layout.centre
-        for spot in range(area, layout.spots):
-            codes[place, unsigned(spot)] = features[unsigned(first + layout.marks * area + spot)]
+        for location in range(area, layout.locations):
+            codes[place, unsigned(location)] = features[
+                unsigned(first + layout.feature_planes * area + location)
+            ]
 
 
 @routine
 def window_inputs(
     layout: Layout, encoding: Encoding, place: int, pawn: int, inputs: Inputs, known: Array | None
 ) -> int:
-    """The observation's planes and one seat's marks, as they lie round its pawn.
+    """The observation's planes and one seat's feature planes, as they lie round its pawn.
 
     `known` has a bit for each input that was not zero when a pawn last stood on this square. With
     it, only the inputs that have come or gone since are listed, and it is brought up to date.
     """
     features, words, count = encoding.features, layout.window.shape[1], 0
-    marks, centre = survey_at(layout, place) + (1 - layout.planes) * layout.area, unsigned(pawn)
-    for plane in range(layout.planes + layout.marks):
-        first = plane * layout.area + (marks if plane >= layout.planes else 0)
+    own, centre = seat_planes_at(layout, place) + (1 - layout.planes) * layout.area, unsigned(pawn)
+    for plane in range(layout.planes + layout.feature_planes):
+        first = plane * layout.area + (own if plane >= layout.planes else 0)
         for word in range(words):
             bits = nonzero_lanes(load_lanes(features, first + 64 * word))
             bits &= layout.window[centre, word]
@@ -167,19 +171,19 @@ def add_inputs(inputs: Inputs, count: int, values: Array, first: int, bits: Bitb
 
 @kernel
 def write_numbers(layout: Layout, encoding: Encoding, numbers: Array) -> None:
-    """The observation's counts, and each seat's measures."""
+    """The observation's counts, and each seat's scalars."""
     for row in range(layout.counts):
         numbers[row] = _LEVELS[encoding.features[unsigned(layout.planes * layout.area + row)]]
-    for index in range(encoding.measures.size):
-        numbers[unsigned(layout.counts + index)] = MEASURE_SCALE * encoding.measures.flat[index]
+    for index in range(encoding.scalars.size):
+        numbers[unsigned(layout.counts + index)] = SCALAR_SCALE * encoding.scalars.flat[index]
 
 
 @kernel
 def terms_at(layout: Layout, pawns: Array, codes: Array, head: Head, place: int) -> tuple[int, ...]:
     """The outputs of the policy that one seat adds to an action's logit."""
-    first, seat, spot = place * head.stride, unsigned(place), unsigned(head.spot)
+    first, seat, location = place * head.stride, unsigned(place), unsigned(head.location)
     return (
-        first + head.cells + layout.cell_of[pawns[seat], spot],
-        first + head.marks + codes[seat, spot],
-        first + head.marks + codes[seat, unsigned(head.beyond)],
+        first + head.cells + layout.cell_of[pawns[seat], location],
+        first + head.codes + codes[seat, location],
+        first + head.codes + codes[seat, unsigned(head.beyond)],
     )

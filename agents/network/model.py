@@ -18,7 +18,7 @@ from cornered.agents.network.features import (
     new_codes,
     new_encoding,
     new_inputs,
-    pack_marks,
+    pack_planes,
     terms_at,
     window_inputs,
     write_numbers,
@@ -115,7 +115,7 @@ class EvalCache(Struct):
     shares: Array  # (slots, MAX_SEATS) of the win
     hidden: Array  # (slots, width) the last hidden layer
     pawns: Array  # (slots, players)
-    codes: Array  # (slots, players, spots)
+    codes: Array  # (slots, players, locations)
 
 
 def new_network(layout: Layout, tensors: Mapping[str, Array]) -> Network:
@@ -198,7 +198,7 @@ def apply_value(network: Network, hidden: Array) -> None:
 def apply_first_layer(network: Network, pawns: Array, codes: Array) -> None:
     """From the encoding to the trunk's inputs, which it leaves in `outputs`."""
     layout, matrices = network.layout, network.matrices
-    pack_marks(layout, network.encoding, pawns, codes)
+    pack_planes(layout, network.encoding, pawns, codes)
     write_numbers(layout, network.encoding, network.numbers)
     end = layout.players * matrices.tower.shape[1]
     apply_layer(network, NUMBERS, matrices.numbers, network.numbers, network.outputs, 0, end)

@@ -91,9 +91,9 @@ class QuantisedNetwork(Network):
 
     @classmethod
     def over(cls, layout: Layout, matrices: Any, **more: Any) -> Self:
-        width, planes = matrices.tower.shape[1], layout.planes + layout.marks
+        width, planes = matrices.tower.shape[1], layout.planes + layout.feature_planes
         most = in_whole_lanes(
-            max(layout.players * width, layout.counts + layout.players * layout.measures)
+            max(layout.players * width, layout.counts + layout.players * layout.scalars)
         )
         return super().over(
             layout,

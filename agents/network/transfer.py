@@ -1,7 +1,7 @@
 """Fits a network to other rules of its game. Its weights are shared by all squares already.
 
-The measures and the marks depend on which hands are in sight, and a network misjudges values that
-it never met in training. So it plays with the hands that it is used to seeing.
+The features depend on which hands are in sight, and a network misjudges values that it never met in
+training. So it plays with the hands that it is used to seeing.
 """
 
 import math
@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cornered.agents.network.features import Encoding, encode
-from cornered.agents.network.layout import Layout, latest_survey, layout_of, shapes_of
+from cornered.agents.network.layout import Layout, latest_feature_set, layout_of, shapes_of
 from cornered.agents.network.model import Network, encode_as_trained
 from cornered.agents.targets import targets_of
 from cornered.engine.game import Game
@@ -63,13 +63,13 @@ def source_game(spec: str, game: Game) -> Game | None:
 
 
 def transferred(
-    tensors: Mapping[str, Array], survey: int, source: Game, game: Game
+    tensors: Mapping[str, Array], feature_set: int, source: Game, game: Game
 ) -> tuple[Layout, dict[str, Array]]:
     """For the game's board, but the source's hands. A cell that is new gets no weight."""
-    old, width = layout_of(source, survey), tensors["trunk"].shape[1]
+    old, width = layout_of(source, feature_set), tensors["trunk"].shape[1]
     if source is game:
         return old, dict(tensors)
-    new = layout_of(game, survey)._replace(counts=old.counts)
+    new = layout_of(game, feature_set)._replace(counts=old.counts)
     windows = tensors["tower"].reshape(-1, old.cells, width)
     cells, is_known = _nearest_cells(old, new)
     columns = _policy_columns(old, cells)
@@ -81,7 +81,7 @@ def transferred(
 
 def _meanings(game: Game) -> object:
     """What must not change: the seats, the planes, the other counts and the kinds of action."""
-    layout, hands = layout_of(game, latest_survey(game)), other_hands_in(game)
+    layout, hands = layout_of(game, latest_feature_set(game)), other_hands_in(game)
     verbs = dict.fromkeys(
         (target.verb, target.side) if target else game.action_name(action)
         for action, target in enumerate(targets_of(game))
@@ -102,10 +102,10 @@ def _policy_columns(old: Layout, cells: Array) -> list[int]:
     """For each output of the new policy, the old one that it copies."""
     columns: list[int] = []
     for head in {head["first"]: head for head in old.heads}.values():
-        columns += range(head["first"], head["marks"])
-        for marks in range(head["marks"], head["end"], head["stride"]):
-            sides, rest = divmod(head["stride"] - 2**old.marks, old.cells)
-            first_cell = marks + 2**old.marks
-            columns += range(marks, first_cell + rest)  # actions with no square have one cell
+        columns += range(head["first"], head["codes"])
+        for first_code in range(head["codes"], head["end"], head["stride"]):
+            sides, rest = divmod(head["stride"] - 2**old.feature_planes, old.cells)
+            first_cell = first_code + 2**old.feature_planes
+            columns += range(first_code, first_cell + rest)  # actions with no square have one cell
             columns += [first_cell + side * old.cells + c for side in range(sides) for c in cells]
     return columns

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, field
 
 from cornered.agents.network.layout import (
     MAX_BLOCKS,
     MAX_WIDTH,
     blocks_in,
-    latest_survey,
+    latest_feature_set,
     layout_of,
     shapes_of,
 )
@@ -54,7 +54,7 @@ class NetHeader(Header, frozen=True, kw_only=True):
 
     width: Annotated[int, Meta(ge=LANES, le=MAX_WIDTH, multiple_of=LANES)]
     rounds: int  # of self-play, or updates of PPO
-    survey: Annotated[int, Meta(ge=1)] = 1  # the version that it reads; format 1 has no such key
+    feature_set: Annotated[int, Meta(ge=1)] = field(default=1, name="survey")  # from format 2 on
     blocks: Annotated[int, Meta(ge=0, le=MAX_BLOCKS)] = 1  # from format 3 on
 
 
@@ -70,9 +70,16 @@ class Weights(NamedTuple):
         return cls(path, *read_weights(path, {KIND: NetHeader}))
 
     @classmethod
-    def of(cls, game: Game, survey: int, rounds: int, tensors: Mapping[str, Array]) -> Self:
-        shape = {"width": tensors["trunk"].shape[1], "blocks": blocks_in(tensors), "survey": survey}
-        header = NetHeader(format=FORMAT, kind=KIND, game=game.spec, rounds=rounds, **shape)
+    def of(cls, game: Game, feature_set: int, rounds: int, tensors: Mapping[str, Array]) -> Self:
+        header = NetHeader(
+            format=FORMAT,
+            kind=KIND,
+            game=game.spec,
+            rounds=rounds,
+            width=tensors["trunk"].shape[1],
+            blocks=blocks_in(tensors),
+            feature_set=feature_set,
+        )
         halved = {name: each.astype(np.float16) for name, each in tensors.items()}
         return cls(Path(NET_FILE), header, halved)
 
@@ -82,7 +89,7 @@ class Weights(NamedTuple):
     def network_for(self, game: Game, transfer: bool = False, quantised: bool = False) -> Network:
         """With `transfer`, also for other rules whose inputs it can read."""
         source = self.source_for(game, transfer)
-        layout, tensors = transferred(self.tensors, self.header.survey, source, game)
+        layout, tensors = transferred(self.tensors, self.header.feature_set, source, game)
         return with_sight_of(
             source, game, (quantise if quantised else new_network)(layout, tensors)
         )
@@ -98,9 +105,11 @@ class Weights(NamedTuple):
                     + _ways_to_play(game, source is not None)
                 )
             trained_for = source
-        if header.survey > latest_survey(game):
-            raise CorneredError(f"{self.path} needs a later Cornered, with survey {header.survey}")
-        layout = layout_of(trained_for, header.survey)
+        if header.feature_set > latest_feature_set(game):
+            raise CorneredError(
+                f"{self.path} needs a later Cornered, with feature set {header.feature_set}"
+            )
+        layout = layout_of(trained_for, header.feature_set)
         shapes = shapes_of(layout, header.width, header.blocks)
         check_tensors(self.path, self.tensors, shapes, np.float16)
         if blocks_in(self.tensors) != header.blocks:

@@ -15,7 +15,7 @@ from cornered.engine.kernels.seats import BaseRules, BaseState, is_in
 
 # Counts enter as square roots: one more square matters most when there are few.
 ROOTS = np.sqrt(np.arange(257))
-ROOTS_32 = ROOTS.astype(np.float32)  # for a survey's measures
+ROOTS_32 = ROOTS.astype(np.float32)  # for scalar features
 _MOST_FEATURES = 64
 
 

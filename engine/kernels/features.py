@@ -6,7 +6,7 @@ from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import kernel, routine
 from cornered.engine.jit.memory import bytes_of, clear, local_array, local_copy
 from cornered.engine.jit.record import Array
-from cornered.engine.kernels.interface import hide, observe, survey
+from cornered.engine.kernels.interface import hide, observe, seat_features
 from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, seat_after
 
 _CHUNK = 64
@@ -15,18 +15,18 @@ _CHUNK = 64
 @routine
 def write_features(rules: BaseRules, state: BaseState, seat: int, out: Array) -> None:
     """Write the seat's `view.features()` into a contiguous float32 array of `game.feature_size`."""
-    seen, marks, measures = local_copy(state), rules.survey_bytes, rules.survey_measures
+    seen, plane_bytes, scalars = local_copy(state), rules.seat_plane_bytes, rules.seat_scalars
     hide(rules, seen, seat)
     clear(out)
     # The bytes are written into the last quarter of the memory that they will fill as floats.
-    size = rules.observation_bytes + rules.players * marks
+    size = rules.observation_bytes + rules.players * plane_bytes
     values = bytes_of(out)[3 * size : 4 * size]
     observe(rules, seen, seat, values)
     for place in range(rules.players):
         other = seat_after(rules, seat, place)
         if is_in(seen, other):
-            planes = values[rules.observation_bytes + place * marks :]
-            survey(rules, seen, other, planes, out[size + place * measures :][:measures])
+            planes = values[rules.observation_bytes + place * plane_bytes :]
+            seat_features(rules, seen, other, planes, out[size + place * scalars :][:scalars])
     _widen(values, out)
 
 

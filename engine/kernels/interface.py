@@ -23,11 +23,11 @@ MAX_ITEMS = 64
 NOT_COUNTED = -1
 
 
-class Survey(NamedTuple):
-    """How much a game's `survey` writes."""
+class FeatureSet(NamedTuple):
+    """How much a game's `seat_features` writes."""
 
-    marks: int  # planes, after the pawn's own
-    measures: int
+    planes: int  # after the pawn's own
+    scalars: int
 
 
 class CachedScore(Record):
@@ -134,7 +134,7 @@ def draw(rules: BaseRules, state: BaseState, item: int) -> None:
 
 @kernel
 def hide(rules: BaseRules, state: BaseState, seat: int) -> None:
-    """Erase all that the seat may not know. Only `observe`, `survey` and `resample` accept that."""
+    """Erase what the seat may not know, for `observe`, `seat_features` or `resample` alone."""
 
 
 @kernel
@@ -163,13 +163,15 @@ def score_last_actions(
 
 
 @kernel
-def survey(rules: BaseRules, state: BaseState, seat: int, planes: Array, measures: Array) -> None:
-    """Point out to a network what matters to a seat that is still in, after `hide` for any seat.
+def seat_features(
+    rules: BaseRules, state: BaseState, seat: int, planes: Array, scalars: Array
+) -> None:
+    """Write the hand-designed features of a seat that is still in, after `hide` for any seat.
 
-    The planes, all zero so far, get the seat's pawn, then the game's marks, and then a byte below
-    `2 ** marks` for each action that names no square. Training turns the marks with the board and
-    keeps the measures, so they should not depend on direction. Trained weights rely on all of it,
-    so a better survey is a new version. The length of `measures` tells which one is wanted.
+    The planes, all zero so far, get the seat's pawn, then the feature planes, and then a byte with
+    as many bits for each action that names no square. Training turns the planes with the board and
+    keeps the scalars, so those should not depend on direction. Trained weights rely on all of it,
+    so better features are a new `FeatureSet`. The length of `scalars` tells which one is wanted.
     """
 
 

@@ -19,8 +19,8 @@ class BaseRules(Record):
     num_actions: Int32
     num_items: Int32  # kinds of card or chip
     observation_bytes: Int32
-    survey_bytes: Int32  # for each seat, in the latest survey
-    survey_measures: Int32
+    seat_plane_bytes: Int32  # for each seat, in the latest feature set
+    seat_scalars: Int32
     has_chance: Bool
     has_secrets: Bool
     hand_size: Int8  # in a game with cards or chips

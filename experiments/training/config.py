@@ -185,10 +185,11 @@ def settings_type(config: type[TrainingConfig]) -> Any:
     """The struct of a run's settings file. Code is there only by its name and its digest."""
     options = [(name, options_of(config)[name]) for name in stored_options(config)]
     kinds = [(n, str | None if o.kind is Any else Annotated[o.kind, o.meta]) for n, o in options]
-    fields: list[Any] = [("format", int), ("game", str), ("survey", int), *kinds]
+    fields: list[Any] = [("format", int), ("game", str), ("feature_set", int), *kinds]
     fields += [("given", list[str]), ("digests", dict[str, str])]
     fields += [("versions", dict[str, str], {}), ("machine", dict[str, str], {})]  # for the record
-    return msgspec.defstruct(f"{config.method} settings", fields, frozen=True, kw_only=True)
+    name, stored_as = f"{config.method} settings", {"feature_set": "survey"}
+    return msgspec.defstruct(name, fields, frozen=True, kw_only=True, rename=stored_as)
 
 
 def _numbers(name: str, given: Any, highest: int, most: int) -> list[int]:

@@ -9,7 +9,7 @@ from cornered.agents.network.features import (
     Encoding,
     encode,
     new_encoding,
-    survey_at,
+    seat_planes_at,
     write_known_mask,
 )
 from cornered.agents.network.layout import Layout
@@ -80,16 +80,21 @@ def new_examples(game: Game, layout: Layout, size: int, has_last_states: bool) -
 
 
 def _symmetries(game: Game, layout: Layout) -> tuple[Array, Array]:
-    spots, pictures, actions = layout.heads["spot"], [], []
+    locations, pictures, actions = layout.heads["location"], [], []
     for symmetry, images in symmetries_of(game):
-        others = spots[np.array(images.actions)][spots >= layout.area]
-        survey = [*symmetry.planes(range(1 + layout.marks)), *(layout.marks * layout.area + others)]
+        others = locations[np.array(images.actions)][locations >= layout.area]
+        own = [
+            *symmetry.planes(range(1 + layout.feature_planes)),
+            *(layout.feature_planes * layout.area + others),
+        ]
         features = list(images.observation)
         for _ in range(layout.players):
-            features += [len(features) + at for at in survey]
+            features += [len(features) + at for at in own]
         pictures.append(features)
         actions.append(images.actions)
-    size = game.observation_size + layout.players * (layout.marks * layout.area + layout.spots)
+    size = game.observation_size + layout.players * (
+        layout.feature_planes * layout.area + layout.locations
+    )
     return (
         np.array(pictures or [[*range(size)]], np.uint32),
         np.array(actions or [range(game.num_actions)], np.int16),
@@ -120,8 +125,8 @@ def encode_example(examples: Examples, row: int, encoding: Encoding) -> None:
     )
     for index in range(len(images)):
         turned[images[index]] = features[index]
-    for index in range(upright.measures.size):
-        encoding.measures.flat[index] = upright.measures.flat[index]
+    for index in range(upright.scalars.size):
+        encoding.scalars.flat[index] = upright.scalars.flat[index]
     for place in range(example.choices):
         legal[place] = examples.action_images[example.symmetry, unsigned(legal[place])]
 
@@ -144,7 +149,7 @@ class Dense(Struct):
 def new_dense(game: Game, examples: Examples, size: int) -> Dense:
     """A user's loss may keep what it is given, so each minibatch has its own."""
     layout, actions, seats = examples.layout, (size, game.num_actions), (size, game.num_players)
-    a_seat = layout.seat_bytes + layout.measures
+    a_seat = layout.seat_bytes + layout.scalars
     final = size, game.observation_size * bool(len(examples.last_states))
     return Dense(
         features=np.empty((size, game.observation_size + layout.players * a_seat), np.float32),
@@ -189,11 +194,11 @@ def write_dense(examples: Examples, dense: Dense) -> None:
         encode_example(examples, row, encoding)
         _copy(encoding.features, features, rules.observation_bytes)
         planes = features[rules.observation_bytes :]
-        measures = planes[rules.players * layout.seat_bytes :]
+        scalars = planes[rules.players * layout.seat_bytes :]
         for place in range(rules.players):
-            own = encoding.features[survey_at(layout, place) :]
+            own = encoding.features[seat_planes_at(layout, place) :]
             _copy(own, planes[place * layout.seat_bytes :], layout.seat_bytes)
-            _copy(encoding.measures[place], measures[place * layout.measures :], layout.measures)
+            _copy(encoding.scalars[place], scalars[place * layout.scalars :], layout.scalars)
         for place in range(example.choices):
             dense.masks[row, examples.legal[row, place]] = True
             dense.policy[row, examples.legal[row, place]] = examples.policy[row, place]

@@ -119,7 +119,7 @@ class TrainingFolder(RunFolder[Any]):
         stored: Any = self.stored
         if rules := other_rules(stored.game, game):
             yield f"the game was {rules}"
-        for name in "survey", *stored_options(self._config):
+        for name in "feature_set", *stored_options(self._config):
             if (was := getattr(stored, name)) != (now := getattr(given, name)):
                 yield f"{name} was {short_repr(was)} and is now {short_repr(now)}"
         for name, digest in given.digests.items():

@@ -59,13 +59,15 @@ class Model:
     """The network `net`, whose gradients on the CPU come from kernels, or any PyTorch module."""
 
     def __init__(self, game: Game, config: TrainingConfig, start: Start, threads: int) -> None:
-        self._game, self._config, self._survey = game, config, start.survey
+        self._game, self._config, self._feature_set = game, config, start.feature_set
         self.is_net = config.model is None and config.network == "net"
         in_kernels = self.is_net and config.loss is None
         self.device = checked_device(normalise(str(config.device)), not in_kernels)
-        self.threads, self.layout = Threads(threads), layout_of(game, start.survey)
+        self.threads, self.layout = Threads(threads), layout_of(game, start.feature_set)
         self._maker = config.model or (
-            partial(NetModule, width=config.width, blocks=config.blocks, survey=start.survey)
+            partial(
+                NetModule, width=config.width, blocks=config.blocks, feature_set=start.feature_set
+            )
             if self.is_net
             else partial(ConvModule, channels=config.channels, layers=config.layers)
         )
@@ -83,7 +85,7 @@ class Model:
         self._weights = {k: v for k, v in self._module.named_parameters() if v.requires_grad}
         self._unused = {}
         if self.is_net and config.inputs == "observation":
-            for name, is_unused in _survey_weights(self.layout, config.width).items():
+            for name, is_unused in _feature_weights(self.layout, config.width).items():
                 self._unused[name] = torch.tensor(is_unused, device=self.device)
                 self._weights[name].data.masked_fill_(self._unused[name], 0)
         self._average = copy.deepcopy(self._module).eval().requires_grad_(False)
@@ -129,7 +131,7 @@ class Model:
     def weights(self, tensors: Mapping[str, Array], updates: int) -> AnyWeights:
         """As a file holds them."""
         if self.is_net:
-            return Weights.of(self._game, self._survey, updates, tensors)
+            return Weights.of(self._game, self._feature_set, updates, tensors)
         steps = updates * self._config.steps_an_update
         if self._config.model is None:
             return ConvWeights.of(self._game, steps, tensors)
@@ -317,12 +319,12 @@ def _copied(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
     return {name: each.detach().cpu().numpy().copy() for name, each in tensors.items()}
 
 
-def _survey_weights(layout: Layout, width: int) -> dict[str, Array]:
-    """Marks the weights through which the marks and the measures reach the outputs."""
+def _feature_weights(layout: Layout, width: int) -> dict[str, Array]:
+    """A mask of the weights through which the hand-designed features reach the outputs."""
     shapes = shapes_of(layout, width)
     masks = {name: np.zeros(shapes[name], np.bool_) for name in ("tower", "numbers", "policy")}
     masks["tower"][layout.planes * layout.cells :] = masks["numbers"][layout.counts : -1] = True
     for head in layout.heads:
-        for first in head["marks"] + head["stride"] * np.arange(layout.players):
-            masks["policy"][:, first : first + 2**layout.marks] = True
+        for first in head["codes"] + head["stride"] * np.arange(layout.players):
+            masks["policy"][:, first : first + 2**layout.feature_planes] = True
     return masks

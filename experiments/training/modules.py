@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from cornered.agents.network.conv import conv_layout
-from cornered.agents.network.features import MEASURE_SCALE
-from cornered.agents.network.layout import block_names, latest_survey, layout_of, shapes_of
+from cornered.agents.network.features import SCALAR_SCALE
+from cornered.agents.network.layout import block_names, latest_feature_set, layout_of, shapes_of
 from cornered.engine.game import Game
 from cornered.engine.util.errors import needing
 from cornered.experiments.training.start import first_weights
@@ -28,17 +28,17 @@ class NetModule(nn.Module):
 
     windows: Tensor
     cell_terms: Tensor
-    mark_terms: Tensor
+    code_terms: Tensor
     verbs: Tensor
-    spots: Tensor
+    locations: Tensor
     bits: Tensor
 
     def __init__(
-        self, game: Game, width: int = 128, blocks: int = 1, *, survey: int | None = None
+        self, game: Game, width: int = 128, blocks: int = 1, *, feature_set: int | None = None
     ) -> None:
         super().__init__()
         self.width, self._blocks = width, block_names(blocks)
-        self._layout = layout = layout_of(game, survey or latest_survey(game))
+        self._layout = layout = layout_of(game, feature_set or latest_feature_set(game))
         seed = int(torch.randint(2**62, ()))
         for name, each in first_weights(shapes_of(layout, width, blocks), seed).items():
             self.register_parameter(name, nn.Parameter(torch.from_numpy(each)))
@@ -52,11 +52,11 @@ class NetModule(nn.Module):
         strides = np.arange(layout.players)[:, None] * heads["stride"]
         tables = {
             "windows": windows,
-            "cell_terms": strides[:, None] + heads["cells"] + layout.cell_of[:, heads["spot"]],
-            "mark_terms": np.tile(strides + heads["marks"], 2),
+            "cell_terms": strides[:, None] + heads["cells"] + layout.cell_of[:, heads["location"]],
+            "code_terms": np.tile(strides + heads["codes"], 2),
             "verbs": heads["verb"],
-            "spots": np.concatenate([heads["spot"], heads["beyond"]]),
-            "bits": 2 ** np.arange(layout.marks)[::-1, None],
+            "locations": np.concatenate([heads["location"], heads["beyond"]]),
+            "bits": 2 ** np.arange(layout.feature_planes)[::-1, None],
         }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table.astype(np.int64)), persistent=False)
@@ -66,30 +66,30 @@ class NetModule(nn.Module):
         layout, size = self._layout, len(features)
         players, area = layout.players, layout.area
         sizes = [layout.planes * area, layout.counts, players * layout.seat_bytes]
-        planes, counts, surveys, measures = torch.split(
-            features, [*sizes, players * layout.measures], 1
+        planes, counts, seats, scalars = torch.split(
+            features, [*sizes, players * layout.scalars], 1
         )
-        surveys = surveys.reshape(size, players, layout.seat_bytes)
-        surveys = pad(surveys, (0, layout.marks * area + layout.spots - layout.seat_bytes))
-        pawn, marks, others = torch.split(
-            surveys, [area, layout.marks * area, layout.spots - area], 2
+        seats = seats.reshape(size, players, layout.seat_bytes)
+        seats = pad(seats, (0, layout.feature_planes * area + layout.locations - layout.seat_bytes))
+        pawn, own, others = torch.split(
+            seats, [area, layout.feature_planes * area, layout.locations - area], 2
         )
-        marks = marks.reshape(size, players, layout.marks, area)
+        own = own.reshape(size, players, layout.feature_planes, area)
         is_placed, pawns = pawn.max(2)
         pawns = torch.where(is_placed > 0, pawns, layout.centre)
 
         planes = planes.reshape(size, 1, -1, area).expand(-1, players, -1, -1)
-        planes = pad(_levels(torch.cat([planes, marks], 2)), (0, 1))
+        planes = pad(_levels(torch.cat([planes, own], 2)), (0, 1))
         cells = self.windows[pawns][:, :, None].expand(-1, -1, planes.shape[2], -1)
         towers = (planes.gather(3, cells).flatten(2) @ self.get_parameter("tower")).flatten(1)
-        numbers = torch.cat([_levels(counts), float(MEASURE_SCALE) * measures], 1)
+        numbers = torch.cat([_levels(counts), float(SCALAR_SCALE) * scalars], 1)
         hidden = relu(self._layer("trunk", relu(towers + self._layer("numbers", numbers))))
         for block in self._blocks:
             hidden = hidden + relu(self._layer(block, hidden))
 
-        codes = torch.cat([(marks * self.bits).sum(2), others], 2).long()
+        codes = torch.cat([(own * self.bits).sum(2), others], 2).long()
         terms = [self.cell_terms[place][pawns[:, place]] for place in range(players)]
-        terms.append((self.mark_terms + codes.index_select(2, self.spots)).flatten(1))
+        terms.append((self.code_terms + codes.index_select(2, self.locations)).flatten(1))
         outputs = self._layer("policy", hidden)
         logits = outputs.gather(1, torch.cat(terms, 1)).view(size, -1, len(self.verbs)).sum(1)
         shares = self._layer("value", hidden)[:, :players].softmax(1)

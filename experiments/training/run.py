@@ -102,7 +102,7 @@ def train(
         **values | {"init": start.digest} | {name: name_of(each) for name, each in code.items()},
         format=kind.settings_file[1],
         game=game.spec,
-        survey=start.survey,
+        feature_set=start.feature_set,
         given=sorted(values.keys() & given.keys()),
         digests=digests | _agent_digests(game, [*values.get("opponents", ()), *config.evaluate]),
     )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cornered.agents.network.conv import ConvWeights
-from cornered.agents.network.layout import latest_survey, layout_of
+from cornered.agents.network.layout import latest_feature_set, layout_of
 from cornered.agents.network.model import (
     EvalCache,
     Network,
@@ -49,7 +49,7 @@ def first_weights(shapes: Mapping[str, tuple[int, int]], seed: int) -> dict[str,
 
 def fitted_weights(weights: Weights, game: Game) -> dict[str, Array]:
     """A network for other rules, as one that reads this game's own inputs."""
-    network, layout = weights.network_for(game, True), layout_of(game, weights.header.survey)
+    network, layout = weights.network_for(game, True), layout_of(game, weights.header.feature_set)
     tensors, hands = network.matrices.tensors(), other_hands_in(game)
     if isinstance(network.encoding, OtherSight):
         kept = np.delete(tensors["numbers"], other_hands_in(weights.source_for(game, True)), axis=0)
@@ -100,21 +100,23 @@ def sample_first_layer(
 
 
 class Start(NamedTuple):
-    survey: int  # the version that the network reads
+    feature_set: int  # the version that the network reads
     digest: str | None = None  # of the network that `init` named
     tensors: Mapping[str, Array] | None = None
     shape: Mapping[str, int] = {}  # the options that it settles
 
 
 def start_of(game: Game, config: TrainingConfig, stored: Any, has_checkpoint: bool) -> Start:
-    """A run that goes on keeps its network, whichever survey and weights Cornered has now."""
+    """A run that goes on keeps its network, whichever features and weights Cornered has now."""
     is_net = config.model is None and config.network == "net"
-    survey = stored.survey if stored and config.model is None else latest_survey(game)
+    feature_set = (
+        stored.feature_set if stored and config.model is None else latest_feature_set(game)
+    )
     if config.init is None:
-        return Start(survey)
+        return Start(feature_set)
     is_shipped = isinstance(config.init, str) and normalise(config.init) == SHIPPED
     if is_shipped and has_checkpoint and stored and stored.init:
-        return Start(survey, stored.init)
+        return Start(feature_set, stored.init)
     try:
         weights = (
             trained_weights(game, True)
@@ -128,15 +130,15 @@ def start_of(game: Game, config: TrainingConfig, stored: Any, has_checkpoint: bo
                 f"it has the network {kind!r}; to go on with that, give network={kind}"
             )
         if isinstance(weights, Weights):
-            tensors, survey = (
+            tensors, feature_set = (
                 fitted_weights(weights, game),
-                weights.header.survey if is_net else survey,
+                weights.header.feature_set if is_net else feature_set,
             )
         elif isinstance(weights, ConvWeights):
             tensors = weights.tensors_for(game)
         else:
             check_rules(weights.path, header, game)
         sizes = () if config.model else ("width", "blocks") if is_net else ("channels", "layers")
-        return Start(survey, digest, tensors, {name: getattr(header, name) for name in sizes})
+        return Start(feature_set, digest, tensors, {name: getattr(header, name) for name in sizes})
     except CorneredError as error:
         raise CorneredError(f"init: {error}") from None

@@ -116,7 +116,7 @@ def test_it_carries_no_action_over_into_another_game():
 
 
 def test_blend_mixes_a_playouts_result_into_the_networks_value():
-    first = SAMPLES / "net-1" / "trapmove.safetensors"  # whose survey needs playouts
+    first = SAMPLES / "net-1" / "trapmove.safetensors"  # whose features need playouts
 
     def value(blend):
         agent = seeded_agent("net", path=first, sims=1, blend=blend, mb=1)
@@ -158,7 +158,7 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
     "sample", [*(f"net-1/{name}" for name in GAMES), "net-2/trapmove", "net-2/brainy"]
 )
 def test_stored_weights_still_mean_the_same(sample):
-    """This fails if a survey or the network's layout changes, which needs a new version."""
+    """This fails if a feature set or the network's layout changes, which needs a new version."""
     for case in json.loads((SAMPLES / f"{sample}.json").read_text()):
         options = {"sims": 1, "blend": 0, "mb": 1, "quantised": False, "belief": False}
         agent = seeded_agent("net", path=SAMPLES / f"{sample}.safetensors", **options)
@@ -263,7 +263,7 @@ def test_trapmoves_regions_are_those_that_kings_and_knights_reach():
             board = state.game.planes(to_act(state).observation())
             free, pawn = ({*zip(*plane.nonzero(), strict=True)} for plane in board[:2])
             agent.analyse(to_act(state))
-            counts = (agent._work.network.encoding.measures[0, -48:] ** 2).round().reshape(8, 6)
+            counts = (agent._work.network.encoding.scalars[0, -48:] ** 2).round().reshape(8, 6)
             ways = [{s: len(step({s}, free, moves)) - 1 for s in free} for moves in (king, knight)]
             for row, moves in (5, king + knight), (6, king):
                 region = pawn

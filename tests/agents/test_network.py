@@ -34,7 +34,7 @@ def saved(weights, folder, **changes):
     tensors = {name: changes.get(name, lambda x: x)(each) for name, each in weights.tensors.items()}
     game = load_game(weights.header.game)
     (folder / "net.safetensors").write_bytes(
-        Weights.of(game, weights.header.survey, 0, tensors).encode()
+        Weights.of(game, weights.header.feature_set, 0, tensors).encode()
     )
     return folder
 
@@ -62,7 +62,7 @@ def test_quantising_the_included_networks_changes_little(name, players):
 def test_quantising_any_network_changes_little(game, width, limit, tmp_path):
     """The plane of `Pile` holds a count, which is sometimes 1."""
     game = load_game(game)
-    path = saved(random_weights(game, width, survey=1), tmp_path)
+    path = saved(random_weights(game, width, feature_set=1), tmp_path)
     of_policy, of_values = errors(game, views_of(game, 100), path=path)
     assert of_policy.mean() < limit
     assert of_values.mean() < limit

@@ -36,7 +36,7 @@ def under(game, views):
 
 
 def fitted(weights, game):
-    return Weights.of(game, weights.header.survey, 0, fitted_weights(weights, game))
+    return Weights.of(game, weights.header.feature_set, 0, fitted_weights(weights, game))
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -62,7 +62,7 @@ def test_they_are_still_strong(game):
     ],
 )
 def test_nothing_is_lost_on_the_way_to_more_inputs_and_back(there, back):
-    weights = random_weights(load_game(back), survey=1)
+    weights = random_weights(load_game(back), feature_set=1)
     again = fitted(fitted(weights, load_game(there)), load_game(back))
     used = weights.network_for(load_game(back)).layout.heads["end"].max()
     for name, tensor in weights.tensors.items():
@@ -74,7 +74,7 @@ def test_a_wider_window_changes_no_opinion(tmp_path, monkeypatch):
     game = load_game("trapmove")
     with monkeypatch.context() as patch:
         patch.setattr("cornered.agents.network.layout._SMALL_WINDOWS", {("trapmove", 1): 3})
-        narrow = random_weights(game, survey=1)
+        narrow = random_weights(game, feature_set=1)
         expected = opinions(loaded(narrow, game, tmp_path), views_of(game, 6))
     narrow = Weights.of(load_game("trapmove:width=8,height=8"), 1, 0, narrow.tensors)
     wide = loaded(narrow, game, tmp_path)

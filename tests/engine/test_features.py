@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cornered.agents.network.features import encode, new_encoding
-from cornered.agents.network.layout import latest_survey, layout_of
+from cornered.agents.network.layout import latest_feature_set, layout_of
 from cornered.engine import load_game
 from cornered.engine.kernels import write_features
 
@@ -20,7 +20,7 @@ def states_of(game):
 @pytest.mark.parametrize("spec", ["brainy", "bright:players=3", "trapmove:players=4,width=6"])
 def test_features_are_what_the_network_reads_and_show_no_other_hand(spec):
     game = load_game(spec)
-    layout = layout_of(game, latest_survey(game))
+    layout = layout_of(game, latest_feature_set(game))
     encoding, size = new_encoding(layout), game.observation_size
     padded = np.full(game.feature_size + 64, 7, np.float32)
     for state in states_of(game):
@@ -31,9 +31,9 @@ def test_features_are_what_the_network_reads_and_show_no_other_hand(spec):
             write_features(game.rules, state.kernel_state(), seat, padded[:-64])
             assert padded.tolist() == [*features, *[7] * 64]
             encode(game.rules, state.kernel_state(), seat, layout, encoding)
-            marks, scalars = np.split(features[size:], [-encoding.measures.size])
-            marks = marks.reshape(game.num_players, -1)
+            planes, scalars = np.split(features[size:], [-encoding.scalars.size])
+            planes = planes.reshape(game.num_players, -1)
             read = encoding.features[size:-64].reshape(game.num_players, -1)
-            assert np.array_equal(marks, read[:, : marks.shape[1]])
-            assert not read[:, marks.shape[1] :].any()
-            assert np.array_equal(scalars, encoding.measures.ravel())
+            assert np.array_equal(planes, read[:, : planes.shape[1]])
+            assert not read[:, planes.shape[1] :].any()
+            assert np.array_equal(scalars, encoding.scalars.ravel())

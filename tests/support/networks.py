@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from cornered.agents.network.layout import latest_survey, layout_of, shapes_of
+from cornered.agents.network.layout import latest_feature_set, layout_of, shapes_of
 from cornered.agents.network.weights import Weights
 from cornered.engine import load_game
 
 from support.searching import seeded_agent
 
 
-def random_weights(game, width=64, survey=None, blocks=1):
-    rng, survey = np.random.default_rng(1), survey or latest_survey(game)
-    shapes = shapes_of(layout_of(game, survey), width, blocks)
+def random_weights(game, width=64, feature_set=None, blocks=1):
+    rng, feature_set = np.random.default_rng(1), feature_set or latest_feature_set(game)
+    shapes = shapes_of(layout_of(game, feature_set), width, blocks)
     tensors = {name: rng.normal(0, shape[0] ** -0.5, shape) for name, shape in shapes.items()}
-    return Weights.of(game, survey, 0, tensors)
+    return Weights.of(game, feature_set, 0, tensors)
 
 
 def random_net(game, folder, width=64, **options):

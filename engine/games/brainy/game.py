@@ -5,8 +5,8 @@ from typing import Any
 
 from cornered.engine.game import Game
 from cornered.engine.games import rules_text
+from cornered.engine.games.brainy.features import FEATURE_SETS
 from cornered.engine.games.brainy.rules import Rules, State
-from cornered.engine.games.brainy.survey import SURVEYS
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
@@ -25,7 +25,7 @@ class Brainy(Game):
     _position_keys = ("walls",)
     _optional_keys = ("instructions", "bonus")
     _describes_fields = True
-    _surveys = SURVEYS
+    _feature_sets = FEATURE_SETS
 
     def __init__(
         self,

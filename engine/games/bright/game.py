@@ -7,6 +7,7 @@ from cornered.engine.game import Game
 from cornered.engine.games import rules_text
 from cornered.engine.games.bright import components
 from cornered.engine.games.bright.evaluation import summarise
+from cornered.engine.games.bright.features import FEATURE_SET
 from cornered.engine.games.bright.recolouring import Recolouring, recolouring
 from cornered.engine.games.bright.rules import (
     COLOURS,
@@ -16,7 +17,6 @@ from cornered.engine.games.bright.rules import (
     State,
     carry_on,
 )
-from cornered.engine.games.bright.survey import SURVEY
 from cornered.engine.games.gotem.game import Board
 from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.games.hands import Pack
@@ -35,8 +35,8 @@ class Bright(Game):
     _position_keys = ("walls", "hands", "discard")
     _optional_keys = ("playing", "instructions", "bonus", "drawing")
     _describes_fields = True
-    _surveys = (SURVEY,)
-    _marks_items = True
+    _feature_sets = (FEATURE_SET,)
+    _has_item_features = True
     _shows_hands = True
 
     def __init__(

@@ -7,9 +7,9 @@ from cornered.engine.game import Game
 from cornered.engine.games import rules_text
 from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
+from cornered.engine.games.trapmove.features import FEATURE_SETS
 from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
 from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
-from cornered.engine.games.trapmove.survey import SURVEYS
 from cornered.engine.games.trapmove.tables import make_rules
 from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import MAX_HAND
@@ -30,7 +30,7 @@ class TrapMove(Game):
     _position_keys = ("blocked", "hands", "discard")
     _optional_keys = ("drawing",)
     _describes_fields = True
-    _surveys = SURVEYS
+    _feature_sets = FEATURE_SETS
     _shows_hands = True
 
     def __init__(

@@ -241,7 +241,7 @@ def _read_run(folder: Path) -> TrainingRun:
     for name in digests.keys() & {"model", "loss"}:
         values[name] = f"{values[name]}#{digests.pop(name)[-8:]}"
     steps = progress.updates * kind(**values).steps_an_update
-    values |= {"survey": settings.survey, "digests": digests}
+    values |= {"feature_set": settings.feature_set, "digests": digests}
     shown = {name: _shown(value) for name, value in values.items() if name != "seed"}
     return TrainingRun(
         folder,

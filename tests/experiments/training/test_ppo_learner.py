@@ -94,12 +94,12 @@ def test_large_logits_are_not_cut_off(tmp_path):
     """Logits that tie at a limit get gradients that push them on, until play is random."""
     game = load_game(SMALL)
     weights = random_weights(game)
-    tensors, survey = dict(weights.tensors), weights.header.survey
+    tensors, feature_set = dict(weights.tensors), weights.header.feature_set
     sharp = tensors | {"policy": 4096 * tensors["policy"]}
     choices = []
     for number, each in enumerate([tensors, sharp]):
         (path := tmp_path / f"{number}.safetensors").write_bytes(
-            Weights.of(game, survey, 0, each).encode()
+            Weights.of(game, feature_set, 0, each).encode()
         )
         agent = make_agent("ppo", path=path)
         choices.append([agent.act(to_act(state)) for state in positions(game, 30)])
@@ -201,7 +201,7 @@ def test_an_outside_game_is_learnt(tmp_path):
     assert train_ppo(Pile(), out=tmp_path, **options, **QUIET).curve()[-1]["low"] > 0.7
 
 
-def test_without_the_survey_no_weight_reads_it(tmp_path):
+def test_without_the_features_no_weight_reads_them(tmp_path):
     train_ppo(SMALL, out=tmp_path, inputs="observation", **TINY | {"steps": 3000})
     tensors, game = tensors_in(tmp_path), load_game(SMALL)
     planes, counts = divmod(game.observation_size, 16)

@@ -334,13 +334,13 @@ def test_a_run_keeps_its_network_through_an_upgrade(init, tmp_path, monkeypatch)
         "cornered.experiments.training.start",
     )
     with monkeypatch.context() as patch:
-        patch.setattr(f"{start}.latest_survey", lambda _: 1)
+        patch.setattr(f"{start}.latest_feature_set", lambda _: 1)
         patch.setattr(f"{start}.trained_weights", lambda *_: Weights.read(FIRST_TRAPMOVE))
         train_selfplay(game, out=tmp_path, rounds=2, init=init, **TINY)
     assert json.loads((tmp_path / "selfplay.json").read_text())["survey"] == 1
     train_selfplay(game, out=tmp_path, rounds=3, init=init, **TINY)
     header = Weights.read(tmp_path).header
-    assert (header.rounds, header.survey, header.format) == (3, 1, 3)
+    assert (header.rounds, header.feature_set, header.format) == (3, 1, 3)
 
 
 def test_moments_with_no_gradient_reach_zero_before_they_are_denormal():

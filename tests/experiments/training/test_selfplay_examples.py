@@ -11,7 +11,7 @@ import torch
 from cornered.agents import load_network
 from cornered.agents.network import model as network
 from cornered.agents.network.features import Input
-from cornered.agents.network.layout import latest_survey, layout_of
+from cornered.agents.network.layout import latest_feature_set, layout_of
 from cornered.agents.network.module import ModuleEvaluator
 from cornered.engine import load_game
 from cornered.engine.envs import symmetries
@@ -34,10 +34,12 @@ def dense_of(game, examples):
     return dense
 
 
-def example_of(state, symmetry=0, survey=None):
+def example_of(state, symmetry=0, feature_set=None):
     """One position, as the seat to act observes it."""
     game, legal = state.game, state.legal_actions()
-    examples = new_examples(game, layout_of(game, survey or latest_survey(game)), 1, False)
+    examples = new_examples(
+        game, layout_of(game, feature_set or latest_feature_set(game)), 1, False
+    )
     examples.states[0], examples.legal[0, : len(legal)] = state._cell[0], legal
     example = examples.records[0]
     example["observer"], example["symmetry"], example["choices"] = (
@@ -50,7 +52,7 @@ def example_of(state, symmetry=0, survey=None):
 
 def module_of(game, weights):
     header = weights.header
-    module = NetModule(game, header.width, header.blocks, survey=header.survey)
+    module = NetModule(game, header.width, header.blocks, feature_set=header.feature_set)
     module.load_state_dict({key: torch.tensor(each) for key, each in weights.tensors.items()})
     return module
 
@@ -58,14 +60,14 @@ def module_of(game, weights):
 @pytest.mark.parametrize("name", [*GAMES, Pile()], ids=str)
 def test_the_kernels_and_pytorch_agree(name, tmp_path):
     for number, game in enumerate([load_game(name), *(games(name, 8) if name in GAMES else ())]):
-        survey = 1 if number == 4 else latest_survey(game)
-        stored = random_weights(game, 64 * (1 + number % 2), survey, blocks=(1 + number) % 4)
+        feature_set = 1 if number == 4 else latest_feature_set(game)
+        stored = random_weights(game, 64 * (1 + number % 2), feature_set, blocks=(1 + number) % 4)
         (tmp_path / "net.safetensors").write_bytes(stored.encode())
         floats, integers = (load_network(game, path=tmp_path, quantised=q) for q in (False, True))
         module = module_of(game, stored)
         for state in positions(game, 4):
-            view, example = to_act(state), example_of(state, survey=survey)
-            assert survey < latest_survey(game) or np.array_equal(
+            view, example = to_act(state), example_of(state, feature_set=feature_set)
+            assert feature_set < latest_feature_set(game) or np.array_equal(
                 example.features[0], view.features()
             )
             logits, values, _ = (
@@ -148,7 +150,7 @@ def play_chunk(game, config, round_=0, chunk=0):
 def drawn_from(game, config, decisions, count=200):
     buffer = Buffer(game, config)
     assert buffer.put(0, decisions)
-    examples = new_examples(game, layout_of(game, latest_survey(game)), count, True)
+    examples = new_examples(game, layout_of(game, latest_feature_set(game)), count, True)
     seeds = np.random.default_rng(1).integers(2**64, size=count, dtype=np.uint64)
     write_examples(buffer.ring, *buffer.recent(1), config.leaf_share, seeds, examples)
     return examples, dense_of(game, examples)

@@ -1,4 +1,4 @@
-"""What TrapMove points out to a network.
+"""TrapMove's hand-designed features for a network.
 
 A game turns on how much room is left within each piece's reach, anywhere on the board. So version 2
 counts the squares of several regions, by how many ways lead on from them. A *step* is that of a
@@ -33,10 +33,10 @@ from cornered.engine.kernels import interface
 from cornered.engine.kernels.cards import HIDDEN
 
 _REGIONS, _KINDS_OF_SQUARE = 8, 6
-_FIRST_MEASURES = len(FEATURES)
-SURVEYS = (
-    interface.Survey(marks=4, measures=_FIRST_MEASURES),
-    interface.Survey(marks=6, measures=_FIRST_MEASURES + _REGIONS * _KINDS_OF_SQUARE),
+_FIRST_SCALARS = len(FEATURES)
+FEATURE_SETS = (
+    interface.FeatureSet(planes=4, scalars=_FIRST_SCALARS),
+    interface.FeatureSet(planes=6, scalars=_FIRST_SCALARS + _REGIONS * _KINDS_OF_SQUARE),
 )
 
 _FAR, _CONTEST = 8, 4  # in steps
@@ -164,9 +164,9 @@ def open_and_tight(free: Wide) -> tuple[Wide, Wide]:
     return free & both_across & both_along, free & ~(both_across | both_along | across & along)
 
 
-@interface.survey.register(Rules)
-def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array) -> None:
-    write_tuple(measures, features(rules, state, seat)[1])
+@interface.seat_features.register(Rules)
+def seat_features(rules: Rules, state: State, seat: int, planes: Array, scalars: Array) -> None:
+    write_tuple(scalars, features(rules, state, seat)[1])
     cell, free = state.pawns[seat], load(state.free)
     if cell == NOWHERE:
         return
@@ -177,7 +177,7 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
         in_hand |= select(is_hidden | holds(state, seat, chip), moves[chip], widen(NOTHING))
     at = write_plane(rules, load(rules.squares[cell].bit), planes, 0)
     at = write_plane(rules, reach, planes, at)
-    if len(measures) == _FIRST_MEASURES:
+    if len(scalars) == _FIRST_SCALARS:
         roomy, tight = open_and_tight(free)
         for squares in (race(rules, state, seat, cell)[1], roomy, tight):
             at = write_plane(rules, squares, planes, at)
@@ -185,10 +185,10 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
 
     king_1, king_2, king_3, king_4 = at_least(king_shifts(free), free)
     knight_1, knight_2, knight_3, _ = at_least(knight_shifts(rules, free), free)
-    found, place = regions(rules, state, seat, in_hand, king_3), _FIRST_MEASURES
+    found, place = regions(rules, state, seat, in_hand, king_3), _FIRST_SCALARS
     for region in found:
         for kind in (free, king_1, king_2, king_4, king_1 & knight_1, knight_2):
-            measures[unsigned(place)] = ROOTS_32[popcount(region & kind)]
+            scalars[unsigned(place)] = ROOTS_32[popcount(region & kind)]
             place += 1
     # Two bits for the king's moves from each square, and two for the knight's.
     king_odd, knight_odd = king_1 ^ king_2 ^ king_4, knight_1 ^ knight_2 ^ knight_3

@@ -1,4 +1,4 @@
-"""What Bright points out to a network."""
+"""Bright's hand-designed features for a network."""
 
 import numpy as np
 
@@ -6,15 +6,15 @@ from cornered.engine.games.bright.evaluation import FEATURES, features, wall_tar
 from cornered.engine.games.bright.rules import GHOST, MOVE, Rules, State, destinations, kind_due
 from cornered.engine.games.gotem.board import ghost_walk, open_grooves, step, walk
 from cornered.engine.games.gotem.evaluation import safe_and_roomy
+from cornered.engine.games.gotem.features import BOARD_PLANES, write_board_planes
 from cornered.engine.games.gotem.observation import write_plane
-from cornered.engine.games.gotem.survey import BOARD_MARKS, mark_board
 from cornered.engine.jit.bits import NOTHING, Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_array, write_tuple
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
 
-SURVEY = interface.Survey(marks=BOARD_MARKS + 1, measures=len(FEATURES))
+FEATURE_SET = interface.FeatureSet(planes=BOARD_PLANES + 1, scalars=len(FEATURES))
 
 _USUAL_MOVE = 2
 _DISTANCES = 5  # that are told apart, from 0
@@ -30,7 +30,7 @@ def refuge(state: State, reach: Bitboard) -> int:
 
 
 @kernel
-def mark_cards(rules: Rules, state: State, pawn: Bitboard, out: Array) -> None:
+def write_card_features(rules: Rules, state: State, pawn: Bitboard, out: Array) -> None:
     """For each card: how many of the pawn's exits it could wall, and its move's refuge."""
     refuges, reach = local_array(_DISTANCES, np.int64), pawn
     for distance in range(_DISTANCES):
@@ -45,8 +45,8 @@ def mark_cards(rules: Rules, state: State, pawn: Bitboard, out: Array) -> None:
         out[card] = 8 * min(threat, 3) + escape
 
 
-@interface.survey.register(Rules)
-def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array) -> None:
+@interface.seat_features.register(Rules)
+def seat_features(rules: Rules, state: State, seat: int, planes: Array, scalars: Array) -> None:
     pawn = state.pawns[seat]
     if seat == state.player and (kind_due(state) == MOVE or kind_due(state) == GHOST):
         reach = destinations(rules, state)
@@ -56,6 +56,8 @@ def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array
     for other in range(rules.players):
         if other != seat:
             threatened |= wall_targets(rules, state, other)
-    at = write_plane(rules, threatened, planes, mark_board(rules, state, pawn, reach, planes))
-    mark_cards(rules, state, pawn, planes[at + 1 :])  # after `keep`
-    write_tuple(measures, features(rules, state, seat)[1])
+    at = write_plane(
+        rules, threatened, planes, write_board_planes(rules, state, pawn, reach, planes)
+    )
+    write_card_features(rules, state, pawn, planes[at + 1 :])  # after `keep`
+    write_tuple(scalars, features(rules, state, seat)[1])

@@ -1,4 +1,4 @@
-"""What Brainy points out to a network.
+"""Brainy's hand-designed features for a network.
 
 A pawn lasts while it can keep to squares that one wall cannot close. So version 2 counts the
 squares of several regions, by how many such squares lie beyond them.
@@ -8,8 +8,8 @@ from cornered.engine.games.brainy.evaluation import FEATURES, features
 from cornered.engine.games.brainy.rules import Rules, State, destinations
 from cornered.engine.games.gotem.board import north, open_grooves, south, step
 from cornered.engine.games.gotem.evaluation import safe_and_roomy, territory
+from cornered.engine.games.gotem.features import BOARD_PLANES, write_board_planes
 from cornered.engine.games.gotem.observation import write_plane
-from cornered.engine.games.gotem.survey import BOARD_MARKS, mark_board
 from cornered.engine.games.weights import ROOTS_32
 from cornered.engine.jit.bits import Bitboard, popcount, unsigned
 from cornered.engine.jit.compiler import kernel
@@ -18,11 +18,11 @@ from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
 
 _REGIONS, _KINDS_OF_SQUARE, _BEST_EXITS = 4, 7, 3
-_FIRST_MEASURES = len(FEATURES)
-_MORE_MEASURES = _REGIONS * (_KINDS_OF_SQUARE + 1) + _BEST_EXITS * _KINDS_OF_SQUARE
-SURVEYS = (
-    interface.Survey(marks=BOARD_MARKS, measures=_FIRST_MEASURES),
-    interface.Survey(marks=BOARD_MARKS + 2, measures=_FIRST_MEASURES + _MORE_MEASURES),
+_FIRST_SCALARS = len(FEATURES)
+_MORE_SCALARS = _REGIONS * (_KINDS_OF_SQUARE + 1) + _BEST_EXITS * _KINDS_OF_SQUARE
+FEATURE_SETS = (
+    interface.FeatureSet(planes=BOARD_PLANES, scalars=_FIRST_SCALARS),
+    interface.FeatureSet(planes=BOARD_PLANES + 2, scalars=_FIRST_SCALARS + _MORE_SCALARS),
 )
 
 
@@ -63,10 +63,10 @@ def cycles_in(state: State, region: Bitboard) -> int:
 
 
 @kernel
-def measure_regions(
+def count_regions(
     state: State, pawn: Bitboard, reach: Bitboard, kinds: tuple[Bitboard, ...], out: Array
 ) -> int:
-    """Returns how many measures it has written."""
+    """Returns how many scalars it has written."""
     nearby, place = flood(state, pawn, 4), 0
     uncontested = nearby & ~flood(state, state.occupied ^ pawn, 3)
     for region in (reach, flood(state, nearby, 3), territory(state, pawn), uncontested):
@@ -79,7 +79,7 @@ def measure_regions(
 
 
 @kernel
-def measure_exits(state: State, pawn: Bitboard, kinds: tuple[Bitboard, ...], out: Array) -> None:
+def count_exits(state: State, pawn: Bitboard, kinds: tuple[Bitboard, ...], out: Array) -> None:
     """What lies behind each exit, the largest first, so that no symmetry changes the order."""
     up, right, free = state.open_north, state.open_east, ~state.occupied
     behind = (
@@ -100,16 +100,16 @@ def measure_exits(state: State, pawn: Bitboard, kinds: tuple[Bitboard, ...], out
             place += 1
 
 
-@interface.survey.register(Rules)
-def survey(rules: Rules, state: State, seat: int, planes: Array, measures: Array) -> None:
+@interface.seat_features.register(Rules)
+def seat_features(rules: Rules, state: State, seat: int, planes: Array, scalars: Array) -> None:
     pawn, reach = state.pawns[seat], destinations(rules, state, seat)
-    at = mark_board(rules, state, pawn, reach, planes)
-    write_tuple(measures, features(rules, state, seat)[1])
-    if len(measures) == _FIRST_MEASURES:
+    at = write_board_planes(rules, state, pawn, reach, planes)
+    write_tuple(scalars, features(rules, state, seat)[1])
+    if len(scalars) == _FIRST_SCALARS:
         return
 
-    kinds, more = kinds_of_square(rules, state), measures[_FIRST_MEASURES:]
-    measure_exits(state, pawn, kinds, more[measure_regions(state, pawn, reach, kinds, more) :])
+    kinds, more = kinds_of_square(rules, state), scalars[_FIRST_SCALARS:]
+    count_exits(state, pawn, kinds, more[count_regions(state, pawn, reach, kinds, more) :])
     _, deep, shallow, safe = kinds[:4]
     for squares in (safe & ~shallow, shallow & ~deep):
         at = write_plane(rules, squares, planes, at)
