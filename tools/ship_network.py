@@ -69,7 +69,11 @@ def main(
     settings: Any = TrainingFolder(run, SelfplayConfig).stored
     game, strength = load_game(settings.game), []
     frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks}
-    starts = {digest: f"agents/network/trained/{file}" for file, digest in frozen.items()}
+    included = sorted(trained_path(game).parent.glob("*.safetensors"))
+    starts = {
+        digest_of(Weights.read(file).tensors): f"agents/network/trained/{file.name}"
+        for file in included
+    }
     stages = []
     if init:
         stages.append(stage_of(init, "FIRST", starts))
