@@ -4,8 +4,8 @@ from .net.agent import Net
 from .net.batch import BatchSearch, SearchResults
 from .net.search import puct_terms
 from .network.predictor import Predictor, load_network, predict
-from .search.analysis import Analysis, Candidate
 from .search.mcts_solver import unless_proven
+from .search.searcher import Analysis, Candidate
 from .search.tree import available, children_of
 from .solver.solving import Solution, solve
 from .uct import Uct

@@ -62,15 +62,15 @@ def expand_by_evaluation(node: MctsNode, search: Search, state: BaseState) -> in
         child.availability += 1
         if child.availability > 1:
             continue
-        child.guess, child.prior = 0.5, 1.0
+        child.prior_value, child.prior = 0.5, 1.0
         if settings.bias > 0:
             assign(after, state)
             search.rng.counter = seed  # the same draws make a fair comparison
             apply(rules, after, child.action)
             draw_all(rules, after, search.rng)
             win_shares(rules, after, search.shares)
-            child.guess = search.shares[child.seat]
-            child.prior = math.exp((child.guess - _ONE) / settings.temperature)
+            child.prior_value = search.shares[child.seat]
+            child.prior = math.exp((child.prior_value - _ONE) / settings.temperature)
             if search.solver and not rules.has_chance and is_over(after):
                 child.winners = winners_of(after)
     return count
@@ -87,7 +87,7 @@ def select_with_bias(node: MctsNode, search: Search, state: BaseState, count: in
     for place in range(count):
         child = available(search, place)
         visits = np.float32(child.visits)
-        value = (child.average * visits + child.guess * weight) / (visits + weight)
+        value = (child.average * visits + child.prior_value * weight) / (visits + weight)
         if rave > 0:
             amaf_visits = np.float32(child.amaf_visits)
             amaf_weight = amaf_visits * rave / (amaf_visits + rave)

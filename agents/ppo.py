@@ -27,8 +27,8 @@ from cornered.engine.players.compiled import (
 )
 from cornered.engine.util.checks import check_float, flag
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike
 from cornered.engine.view import View, choices_in
 
 

@@ -78,7 +78,7 @@ class CustomGame(Game):
         items: Sequence[str] = (),
     ) -> None:
         check_int("players", options.get("players"), 2, MAX_SEATS)
-        rules.has_chance = bool(items) or bool(rules.has_secrets)  # to a search, a secret is luck
+        rules.has_chance = bool(items) or bool(rules.has_secrets)  # to a search, a secret is chance
         super().__init__(options, rules, actions=actions, items=items, planes=planes, counts=counts)
 
     @abstractmethod

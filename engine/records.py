@@ -11,7 +11,7 @@ import msgspec
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.checks import check_int, sequence
 from cornered.engine.util.errors import CorneredError, RecordError, short_repr
-from cornered.engine.util.textfiles import PathLike, read_lines
+from cornered.engine.util.files import PathLike, read_lines
 
 if TYPE_CHECKING:
     from cornered.engine.state import State
@@ -57,7 +57,7 @@ class GameRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     actions: list[str]
     draws: list[str]
     returns: list[float]
-    deal: int | None = None  # in a tournament, the games of one deal share their luck
+    deal: int | None = None  # in a tournament, the games of one deal share draws and opening
     start_position: dict[str, Any] | None = None  # if it did not begin at the game's start
     opening: int = 0  # how many of the first actions were random, not the agents' own
     forfeit: Forfeit | None = None  # the first

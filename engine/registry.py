@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from cornered.engine.util.checks import choice, integer, normalise, options_for
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import PathLike, parse_toml, read_text
 from cornered.engine.util.specs import format_spec, parse_game_spec, parse_spec
-from cornered.engine.util.textfiles import PathLike, parse_toml, read_text
 
 if TYPE_CHECKING:
     from cornered.engine.game import Game

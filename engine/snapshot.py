@@ -6,7 +6,7 @@ from cornered.engine.jit.record import Array, copy_of, fields_of
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import write_position
 from cornered.engine.render.scene import scene_of
-from cornered.engine.render.svg import as_svg
+from cornered.engine.render.shapes import as_svg
 from cornered.engine.render.text import render
 
 if TYPE_CHECKING:

@@ -122,12 +122,12 @@ class State(Snapshot):
         self._draw(number)
 
     def evaluate(self) -> list[float]:
-        """The game's guess at each seat's return; the true returns once it is over."""
+        """The game's estimate of each seat's return; the true returns once it is over."""
         game = self._game
         values = np.empty(game.num_players)
         game._steps.evaluate(game._rules, self._cell, values)
-        guesses: list[float] = values.tolist()
-        return guesses
+        estimates: list[float] = values.tolist()
+        return estimates
 
     def key(self) -> int:
         """A 64-bit hash that is the same for states with the same `position()`."""

@@ -1,11 +1,10 @@
 from .bench.envs import bench_envs
-from .bench.hosts import bench_class
 from .bench.movegen import bench_movegen
 from .bench.playouts import bench_playouts
-from .bench.results import BenchResults
+from .bench.runner import BenchResults
 from .bench.search import bench_net, bench_search
 from .bench.suite import bench_all
-from .bench.tournaments import bench_scale, bench_tournament, bench_workers
+from .bench.tournaments import bench_class, bench_scale, bench_tournament, bench_workers
 from .bench.train import bench_train
 from .tournament.book import make_openings
 from .tournament.experiment import ExperimentResults, run_experiment

@@ -3,7 +3,7 @@
 import itertools
 from pathlib import Path
 
-from cornered.engine.util.atomic import write_whole
+from cornered.engine.util.files import write_whole
 from cornered.experiments import TournamentResults, run_tournament
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import plain_errors

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from cornered.engine.records import GameRecord, steps_of
 from cornered.experiments.common.plotting import BLUE, GUIDE, as_image, file_settings
-from cornered.experiments.stats.scales import Z95, shares_in
+from cornered.experiments.stats.outcomes import Z95, shares_in
 
 
 class Estimate(NamedTuple):

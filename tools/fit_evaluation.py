@@ -21,7 +21,7 @@ from cornered.agents import make_agent
 from cornered.engine import Game, State, load_game
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import MAX_SEATS
-from cornered.experiments.stats.scales import share_of_win, shares_in
+from cornered.experiments.stats.outcomes import share_of_win, shares_in
 
 TABLES = (2, 2, 2, 3, 4)  # the numbers of players, in turn
 EXPLORATION = 0.08  # searches meet bad positions too, so some actions are random

@@ -19,12 +19,12 @@ import typer
 
 from cornered.engine import GameRecord, load_game
 from cornered.engine.games.gotem.game import DOUBLE_TRAPS
-from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.checks import check_float, choice
+from cornered.engine.util.files import write_whole
 from cornered.experiments import run_tournament
 from cornered.experiments.common.terminal import plain_errors
 from cornered.experiments.stats import pair_stats
-from cornered.experiments.stats.scales import shares_in
+from cornered.experiments.stats.outcomes import shares_in
 from effects import (
     Contribution,
     Estimate,

@@ -19,8 +19,8 @@ from cornered.agents.network.weights import Weights, trained_path
 from cornered.agents.weights import digest_of
 from cornered.engine import load_game
 from cornered.engine.registry import short_spec
-from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.files import write_whole
 from cornered.experiments.common.terminal import plain_errors
 from cornered.experiments.runs.folder import write_json
 from cornered.experiments.training.config import stored_options

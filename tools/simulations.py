@@ -15,11 +15,16 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from cornered.experiments.stats.clustered import agent_rates, pair_rates, seat_rates
-from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes
+from cornered.experiments.stats.outcomes import (
+    ELO_PER_LOG_ODDS,
+    Floats,
+    Integers,
+    Outcomes,
+    score_of,
+)
 from cornered.experiments.stats.pairs import SCORES, moments, pair_stats
 from cornered.experiments.stats.performance import REACH, stages
 from cornered.experiments.stats.ratings import Rating, fit_ratings
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, score_of
 from cornered.experiments.stats.sequential import llr_of, sprt_bounds
 
 FIRST_SEAT_ELO = 60

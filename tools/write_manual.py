@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from cornered.experiments.runs.config import Config, options_of
-from cornered.experiments.tournament.config import BookConfig, TournamentConfig, TuneConfig
+from cornered.experiments.tournament.config import (
+    BookConfig,
+    RateConfig,
+    SprtConfig,
+    TournamentConfig,
+    TuneConfig,
+)
 from cornered.experiments.training.config import TrainingConfig
 from cornered.experiments.training.ppo.config import PpoConfig
 from cornered.experiments.training.selfplay.config import SelfplayConfig
@@ -75,6 +81,8 @@ def api() -> Iterator[str]:
 
 PARTS: dict[str, Callable[[], Iterator[str]]] = {
     "tournament": lambda: options_table(TournamentConfig),
+    "sprt": lambda: options_table(SprtConfig, TournamentConfig),
+    "rate": lambda: options_table(RateConfig, TournamentConfig),
     "tune": lambda: options_table(TuneConfig, TournamentConfig),
     "openings": lambda: options_table(BookConfig),
     "training": lambda: options_table(TrainingConfig),

@@ -19,14 +19,13 @@ from cornered.agents.minimax.stack import (
     new_search,
     with_score_cache,
 )
-from cornered.agents.search.analysis import Analysis, Candidate
 from cornered.agents.search.budget import (
     UNLIMITED,
     bytes_a_thread,
     checked_bytes,
     checked_count,
 )
-from cornered.agents.search.searcher import Searcher
+from cornered.agents.search.searcher import Analysis, Candidate, Searcher
 from cornered.engine.game import Game
 from cornered.engine.internal import start_array
 from cornered.engine.jit.compiler import Kernel
@@ -147,7 +146,7 @@ class Minimax(Searcher):
         game, control, root = self._game, self._work.control[0], self._work.roots[action]
         is_decisive = not DECISIVE < root.value < 1 - DECISIVE
         share = round(root.value) if is_decisive else float(root.value)
-        is_whole_tree = control.completed == control.depth and not control.guesses
+        is_whole_tree = control.completed == control.depth and not control.estimates
         is_exact_search = game.num_players == 2 and not game.has_chance
         return Candidate(
             action=action,

@@ -34,7 +34,7 @@ def draw_idle_items(rules: BaseRules, state: BaseState, search: MinimaxSearch) -
         is_idle = state.turn + popcount(state.seats_in) >= control.horizon
         if rules.has_chance and not is_idle and state.draws_due == 1:
             return
-        control.guesses += rules.has_chance
+        control.estimates += rules.has_chance
         total = 0
         for item in range(rules.num_items):
             total += item_count(rules, state, item)

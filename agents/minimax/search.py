@@ -15,7 +15,6 @@ from cornered.agents.minimax.chance import (
     open_draw,
     take_outcome,
 )
-from cornered.agents.minimax.choices import next_action, note_root_reply, take_best_leaf, take_reply
 from cornered.agents.minimax.stack import (
     ABOVE_ALL,
     BELOW_ALL,
@@ -23,20 +22,31 @@ from cornered.agents.minimax.stack import (
     DECISIVE,
     DELAY,
     DRAW,
+    MAX_LINE,
     MAX_PLY,
     NO_ACTION,
+    Frame,
+    Line,
     MinimaxSearch,
     probe,
     store,
 )
 from cornered.agents.search.searcher import must_search
-from cornered.engine.jit.bits import unsigned
+from cornered.engine.jit.bits import select, unsigned
 from cornered.engine.jit.compiler import Entry, call_at, entry, kernel
 from cornered.engine.jit.memory import assign, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import hash_word, random_below
-from cornered.engine.kernels.interface import apply, draw, key, legal_actions, resample
-from cornered.engine.kernels.seats import BaseRules, is_in, is_over, share_of
+from cornered.engine.kernels.interface import (
+    apply,
+    draw,
+    key,
+    legal_actions,
+    resample,
+    score_last_actions,
+)
+from cornered.engine.kernels.play import softmax
+from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, is_in, is_over, share_of
 from cornered.engine.kernels.seeds import NONE, derive_word
 from cornered.engine.players.compiled import (
     UNDECIDED,
@@ -47,7 +57,108 @@ from cornered.engine.players.compiled import (
     run,
 )
 
+_FIRST = 1 << 60
+_FINE = 1 << 40
 PAUSED, NEEDS_VALUES, FINISHED = range(3)
+
+
+@kernel
+def next_action(search: MinimaxSearch, top: int) -> int:
+    """The table's action, then the killer, then by the history heuristic (Schaeffer, 1989).
+
+    The root goes by the last iteration's values instead, so that one cut short is still of use.
+    """
+    frame, actions = search.frames[top], search.actions[top]
+    history = search.history[search.states[top].player]
+    best, highest = frame.tried, -_FIRST
+    for place in range(frame.tried, frame.branches):
+        score = history[actions[place]] if top else int(search.roots[actions[place]].value * _FINE)
+        if frame.tried < 2:
+            score += 2 * _FIRST * (actions[place] == frame.table_action)
+            score += _FIRST * (actions[place] == frame.killer)
+        if score > highest:
+            best, highest = place, score
+    action: int = actions[best]
+    actions[best], actions[frame.tried] = actions[frame.tried], action
+    frame.tried += 1
+    return action
+
+
+@kernel
+def extend_line(line: Line, action: int, rest: Line) -> None:
+    line.length = min(rest.length + 1, MAX_LINE)
+    line.actions[0] = action
+    for place in range(1, line.length):
+        line.actions[place] = rest.actions[place - 1]
+
+
+@kernel
+def take_reply(search: MinimaxSearch, top: int, child: Frame) -> bool:
+    """Count the value of the action just searched, and say whether the frame is finished."""
+    control, frame = search.control[0], search.frames[top]
+    mover, action = search.states[top].player, search.actions[top, frame.tried - 1]
+    maximiser = mover if control.max_n else control.seat
+    value, best = child.values[maximiser], frame.values[maximiser]
+    if frame.tried == 1 or (value > best if mover == maximiser else value < best):
+        for seat in range(MAX_SEATS):
+            frame.values[seat] = child.values[seat]
+        frame.best_action = action
+        extend_line(frame.line, action, child.line)
+        if not control.max_n and not (top == 0 and control.multi_pv):
+            if mover == maximiser:
+                frame.alpha = max(frame.alpha, value)
+            else:
+                frame.beta = min(frame.beta, value)
+    if frame.alpha >= frame.beta:
+        frame.killer = action
+        return True
+    return bool(frame.tried == frame.branches)
+
+
+@kernel
+def take_best_leaf(rules: BaseRules, search: MinimaxSearch, last_node: int) -> bool:
+    """Put the best of its siblings in place of a first leaf, if the game scores them all at once.
+
+    Nothing is cut off in a search of one turn, so this is what trying each in order would give.
+    """
+    control = search.control[0]
+    top = control.top - 1
+    frame, actions, leaf = search.frames[top], search.actions[top], search.states[top + 1]
+    if not len(search.cache) or top == 0 or frame.kind != CHOICE or frame.tried > 1:
+        return False
+    if control.nodes + frame.branches - 1 > last_node:
+        return False
+    if not score_last_actions(rules, search.states[top], leaf, search.cache, search.leaves):
+        return False
+    best, highest, is_tied = 0, BELOW_ALL, False
+    for place in range(frame.branches):
+        softmax(rules, leaf, search.leaves[actions[place]])
+        value = search.leaves[actions[place], control.seat]
+        is_tied = value == highest or (is_tied and value < highest)
+        best, highest = select(value > highest, place, best), max(value, highest)
+    action = actions[best]
+    if is_tied and best:
+        action = next_action(search, top)
+        while search.leaves[action, control.seat] < highest:
+            action = next_action(search, top)
+    control.nodes += frame.branches - 1
+    actions[0], frame.branches, frame.tried = action, 1, 1
+    for seat in range(rules.players):
+        search.frames[top + 1].values[seat] = search.leaves[action, seat]
+    return True
+
+
+@kernel
+def note_root_reply(search: MinimaxSearch, child: Frame) -> None:
+    """Keep what the report needs of the root action just searched. Call before `take_reply`."""
+    control, frame = search.control[0], search.frames[0]
+    action = search.actions[0, frame.tried - 1]
+    root = search.roots[action]
+    root.value = child.values[control.seat]
+    root.is_exact = root.value > frame.alpha
+    root.nodes += control.nodes - control.nodes_before
+    control.nodes_before = control.nodes
+    extend_line(root.line, action, child.line)
 
 
 @begin.register(MinimaxSearch)
@@ -97,7 +208,7 @@ def deepen(search: MinimaxSearch) -> None:
     control, root = search.control[0], search.frames[0]
     control.depth = control.completed + 1
     control.horizon = search.states[0].turn + control.depth
-    control.guesses, control.is_returning = 0, False
+    control.estimates, control.is_returning = 0, False
     control.top = root.tried = 0
     root.table_action = control.best_action
     root.alpha, root.beta = BELOW_ALL, ABOVE_ALL
@@ -116,7 +227,7 @@ def is_last_iteration(search: MinimaxSearch) -> bool:
     control = search.control[0]
     value = search.frames[0].values[control.seat]
     is_decided = not DECISIVE < value < 1 - DECISIVE and not control.multi_pv
-    return bool(control.depth == control.max_depth or control.guesses == 0 or is_decided)
+    return bool(control.depth == control.max_depth or control.estimates == 0 or is_decided)
 
 
 @kernel
@@ -139,7 +250,7 @@ def open_frame(rules: BaseRules, search: MinimaxSearch, top: int) -> bool:
     if is_over(state) or not is_in(state, control.seat):
         score_result(rules, search, top)
     elif state.turn >= control.horizon or top == MAX_PLY - 1:
-        control.guesses += 1
+        control.estimates += 1
         return True
     elif state.draws_due:
         open_draw(rules, search, top)
@@ -147,7 +258,7 @@ def open_frame(rules: BaseRules, search: MinimaxSearch, top: int) -> bool:
     else:
         frame.key = hash_word(key(rules, state), unsigned(control.determinization))
         if not probe(search, frame, control.horizon - state.turn):
-            frame.kind, frame.tried, frame.guesses_before = CHOICE, 0, control.guesses
+            frame.kind, frame.tried, frame.estimates_before = CHOICE, 0, control.estimates
             frame.branches = legal_actions(rules, state, search.actions[top])
             control.is_returning = False
     return False

@@ -66,7 +66,7 @@ class Frame(Record):
     best_action: Int16
     table_action: Int16  # the table's best action
     table_depth: Int8
-    guesses_before: Int64
+    estimates_before: Int64
     killer: Int16  # the last action that cut off a search at this height
     line: Line
 
@@ -110,7 +110,7 @@ class Control(Record):
     depth: Int64  # of this iteration, in turns
     horizon: Int64  # the turn at which it stops
     completed: Int64
-    guesses: Int64  # values in this iteration that a deeper search might change
+    estimates: Int64  # values in this iteration that a deeper search might change
     nodes: Int64
     nodes_before: Int64  # when the search of the current root action began
     top: Int64
@@ -190,7 +190,7 @@ def probe(search: MinimaxSearch, frame: Frame, depth: int) -> bool:
             is_too_high = bound != AT_MOST and entry.value >= frame.beta
             if is_too_low or is_too_high:
                 frame.values[control.seat] = entry.value
-                control.guesses += not is_final
+                control.estimates += not is_final
             return bool(is_too_low or is_too_high)
     return False
 
@@ -208,5 +208,5 @@ def store(search: MinimaxSearch, frame: Frame, depth: int) -> None:
         entry.bound = AT_MOST
     else:
         entry.bound = AT_LEAST if entry.value >= frame.first_beta else EXACT
-    if control.guesses == frame.guesses_before:
+    if control.estimates == frame.estimates_before:
         entry.bound |= FINAL

@@ -30,10 +30,10 @@ from cornered.agents.net.search import (
 from cornered.agents.network.model import Network, new_eval_cache
 from cornered.agents.network.module import AnyWeights, read_any_weights
 from cornered.agents.network.weights import Weights, trained_weights
-from cornered.agents.search.analysis import Candidate
 from cornered.agents.search.budget import MOST_WORK
 from cornered.agents.search.options import AUTO, is_auto
 from cornered.agents.search.reuse import GAME, NEVER
+from cornered.agents.search.searcher import Candidate
 from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
@@ -43,7 +43,7 @@ from cornered.engine.players.compiled import ANALYSE
 from cornered.engine.redealing import views_so_far
 from cornered.engine.util.checks import check_float, check_int, flag
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 from cornered.engine.view import View, choices_in
 
 

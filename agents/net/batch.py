@@ -1,4 +1,9 @@
-"""`BatchSearch`: tree search in many positions at once, with Cornered's network or a user's."""
+"""`BatchSearch`: tree search in many positions at once, with Cornered's network or a user's.
+
+Cornered's network searches one position after another. A user's has a tree for each position, with
+one leaf in each call. A thread's trees share one array of nodes and one cache, so memory grows only
+with what they use.
+"""
 
 import functools
 import itertools
@@ -6,13 +11,12 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cornered.agents.net import batch_kernels, callback
+from cornered.agents.net import callback
 from cornered.agents.net.agent import Net
-from cornered.agents.net.batch_kernels import Positions, Results, Trees
 from cornered.agents.net.callback import (
     Arguments,
     Evaluate,
@@ -20,27 +24,232 @@ from cornered.agents.net.callback import (
     ask,
     find_evaluate,
     new_arguments,
+    show_row,
+    take_answers,
 )
 from cornered.agents.net.search import search_fields
 from cornered.agents.network.model import new_eval_cache
 from cornered.agents.network.module import ModuleEvaluator
 from cornered.agents.network.predictor import Predictor
+from cornered.agents.search import gumbel
 from cornered.agents.search.budget import run_in_slices
+from cornered.agents.search.choice import best_action, sample_action
 from cornered.agents.search.gumbel import new_root
-from cornered.agents.search.tree import MOST_NODES, Progress, Search, new_search
+from cornered.agents.search.simulation import open_root, run_simulations, start_counting
+from cornered.agents.search.tree import (
+    MAX_PATH,
+    MOST_NODES,
+    UNPROVEN,
+    Progress,
+    Search,
+    add_root,
+    children_of,
+    new_search,
+    root_of,
+)
 from cornered.agents.search.treesearch import node_type
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.inputs import Features, checked_inputs
 from cornered.engine.internal import new_states, states_in, states_to_act
+from cornered.engine.jit.compiler import entry, kernel, routine
+from cornered.engine.jit.memory import assign, prefetch
 from cornered.engine.jit.record import Array
+from cornered.engine.jit.struct import Struct
+from cornered.engine.kernels.interface import hide, legal_actions
+from cornered.engine.kernels.seats import return_of, seat_after
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, check_float, check_int, choice
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike
 from cornered.engine.util.threads import split_rows
 from cornered.engine.view import View
+
+
+class Trees(Struct):
+    """The search works on one tree at a time, and these keep the others."""
+
+    search: Search
+    progress: Array
+    seen: Array
+
+
+class Positions(NamedTuple):
+    states: Array
+    seeds: Array
+    must_hide: bool
+
+
+class Results(NamedTuple):
+    """The arrays of `SearchResults`, which a kernel cannot take as a dataclass."""
+
+    actions: Array
+    policy: Array
+    values: Array
+    visits: Array
+
+
+@kernel
+def _begin_tree(search: Search, positions: Positions, index: int, number: int) -> None:
+    if number == 0:
+        search.usage.nodes, search.usage.slots = 0, 1
+    assign(search.seen, positions.states[index])
+    if positions.must_hide:
+        hide(search.rules, search.seen, search.seen.player)
+    search.progress.number, search.rng.counter = number, positions.seeds[index]
+    add_root(search)
+    start_counting(search)
+    open_root(root_of(search), search)
+
+
+@entry
+def search_positions(
+    search: Search, positions: Positions, results: Results, index: int, is_begun: bool, amount: int
+) -> tuple[int, bool]:
+    """Go on from a position, for so many simulations. Returns where it has stopped."""
+    while amount > 0 and index < len(positions.states):
+        if not is_begun:
+            _begin_tree(search, positions, index, 0)
+        left = search.limit - search.progress.simulations
+        is_begun = not run_simulations(search, min(amount, left)) and amount < left
+        amount -= left
+        if not is_begun:
+            _write_result(search, index, results)
+            index += 1
+    return index, is_begun
+
+
+@kernel
+def _enter_tree(trees: Trees, index: int) -> None:
+    assign(trees.search.progress, trees.progress[index])
+    assign(trees.search.seen, trees.seen[index])
+
+
+@entry
+def begin_trees(trees: Trees, positions: Positions, arguments: Arguments) -> None:
+    search = trees.search
+    for index in range(len(positions.states)):
+        _begin_tree(search, positions, index, index)
+        show_row(search, index, arguments)
+        assign(trees.progress[index], search.progress)
+        assign(trees.seen[index], search.seen)
+
+
+@kernel
+def _has_room(search: Search) -> bool:
+    """For one more simulation. With chance, each node on its path may move all its children."""
+    most = min(MAX_PATH, search.limit + 1) * search.rules.num_actions * search.rules.players
+    return bool(search.usage.nodes + most <= len(search.nodes))
+
+
+@kernel
+def _advance_tree(search: Search, outputs: Outputs) -> bool:
+    """Finish the leaf that waits, and search until another does. False if the nodes run out."""
+    if not _has_room(search):
+        return False
+    take_answers(search, outputs)
+    while not search.progress.waiting and search.progress.simulations < search.limit:
+        if not _has_room(search):
+            return False
+        if run_simulations(search, 1):
+            break
+    return True
+
+
+@kernel
+def _fetch_ahead(trees: Trees, index: int, outputs: Outputs) -> None:
+    """The network has pushed the trees out of the CPU's cache. Each part leads to the next."""
+    nodes, network, roots = trees.search.nodes, trees.search.network, trees.search.root
+    last = len(trees.progress) - 1
+
+    ahead = min(index + 3, last)
+    prefetch(network.leaves, ahead)
+    prefetch(network.legal[ahead], 0)
+    prefetch(nodes, ahead)
+    prefetch(roots.halving, ahead)
+    prefetch(roots.order[ahead], 0)
+
+    ahead = min(index + 2, last)
+    leaf, first = network.leaves[ahead], nodes[ahead].first_child
+    for place in range(0, leaf.count, 2):
+        prefetch(outputs.logits[ahead], network.legal[ahead, place])
+    prefetch(roots.totals[ahead, leaf.places[0]], 0)
+    prefetch(nodes, first + leaf.places[0])
+
+    ahead = min(index + 1, last)
+    child = nodes[nodes[ahead].first_child + network.leaves[ahead].places[0]]
+    for place in range(child.children):  # the next simulation often goes the same way
+        prefetch(nodes, child.first_child + place)
+
+
+@routine
+def _advance_all(trees: Trees, first: int, outputs: Outputs, arguments: Arguments) -> int:
+    for index in range(max(first, 0), len(trees.progress)):
+        _fetch_ahead(trees, index, outputs)
+        _enter_tree(trees, index)
+        has_room = _advance_tree(trees.search, outputs)
+        assign(trees.progress[index], trees.search.progress)
+        if not has_room:
+            return index
+        show_row(trees.search, index, arguments)
+    return len(trees.progress)
+
+
+@entry
+def advance_trees(trees: Trees, first: int, outputs: Outputs, arguments: Arguments) -> int:
+    """Returns the tree at which to go on once there are more nodes, or else how many there are."""
+    return _advance_all(trees, first, outputs, arguments)  # which counts no references
+
+
+@kernel
+def _choose_by_visits(search: Search) -> tuple[int, int]:
+    """The action to play, and the best child. In the policy too, a proof outweighs visits."""
+    children, policy = search.nodes[children_of(root_of(search))], search.root.policy
+    search.choice.count = legal_actions(search.rules, search.seen, search.legal)
+    action, best = best_action(search), 0
+    while children[best].action != action:
+        best += 1
+    total = 0.0
+    for place in range(len(children)):
+        child = children[place]
+        if search.progress.is_proven:
+            policy[place] = child.winners == children[best].winners
+        else:
+            is_lost = child.winners != UNPROVEN and gumbel.q_value(child) == 0
+            policy[place] = 0 if is_lost else max(child.visits, place == best)
+        total += policy[place]
+    for place in range(len(children)):
+        policy[place] /= total
+    return sample_action(search, action) if search.sample else action, best
+
+
+@routine
+def _write_result(search: Search, index: int, results: Results) -> None:
+    rules, children = search.rules, search.nodes[children_of(root_of(search))]
+    if search.root.considered:
+        best = gumbel.best_child(search)
+        results.actions[index] = children[best].action
+        gumbel.improve_policy(search)
+    else:
+        results.actions[index], best = _choose_by_visits(search)
+    for place in range(len(children)):
+        results.policy[index, children[place].action] = search.root.policy[place]
+        results.visits[index, children[place].action] = children[place].visits
+    for places in range(rules.players):
+        seat = seat_after(rules, search.seen.player, places)
+        share = search.cache.shares[root_of(search).slot, seat]
+        if children[best].visits:  # it has none if all that were tried have lost
+            share = gumbel.mean_share(search, best, seat)
+        results.values[index, places] = return_of(rules, share)
+
+
+@entry
+def write_results(trees: Trees, results: Results) -> None:
+    for index in range(len(trees.progress)):
+        _enter_tree(trees, index)
+        _write_result(trees.search, index, results)
+
 
 MOST_POSITIONS = 2**16
 MOST_SIMULATIONS = 2**22  # in all the trees of one run
@@ -196,7 +405,7 @@ class BatchSearch:
         self, positions: Positions, results: Results, stop: threading.Event, part: range
     ) -> None:
         arguments = self._parts[part].search, _rows(positions, part), _rows(results, part)
-        call, reached = batch_kernels.search_positions.bind(*arguments, 0, False, 0), (0, False)
+        call, reached = search_positions.bind(*arguments, 0, False, 0), (0, False)
 
         def work(amount: int) -> bool:
             nonlocal reached
@@ -211,7 +420,7 @@ class BatchSearch:
         game, size = self.game, len(positions.states)
         arguments, is_waiting = new_arguments(game, size, self._inputs), True
         for part, trees in self._parts.items():
-            batch_kernels.begin_trees(trees, _rows(positions, part), _rows(arguments, part))
+            begin_trees(trees, _rows(positions, part), _rows(arguments, part))
         while is_waiting:
             outputs, arguments = (
                 ask(self._evaluate, game, arguments),
@@ -220,7 +429,7 @@ class BatchSearch:
             calls = list(self._parts), itertools.repeat(outputs), itertools.repeat(arguments)
             is_waiting = any(list(spread(self._advance, *calls)))
         for part, trees in self._parts.items():
-            batch_kernels.write_results(trees, _rows(results, part))
+            write_results(trees, _rows(results, part))
 
     def _new_trees(self, size: int) -> Trees:
         game, sims = self.game, self._sims
@@ -246,7 +455,7 @@ class BatchSearch:
     def _advance(self, part: range, outputs: Outputs, arguments: Arguments) -> bool:
         """One step of one thread's trees. Says whether any leaf waits."""
         trees, done, rows = self._parts[part], 0, (_rows(outputs, part), _rows(arguments, part))
-        while (done := batch_kernels.advance_trees(trees, done, *rows)) < len(part):
+        while (done := advance_trees(trees, done, *rows)) < len(part):
             trees = self._parts[part] = trees._replace(search=_with_more_nodes(trees.search))
         return bool(trees.progress["waiting"].any())
 

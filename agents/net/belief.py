@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from cornered.agents.net.replay import NO_ACTION, advance, legal_with, may_be_legal, skip_seat
+from cornered.agents.network.features import draw_for_others
 from cornered.agents.network.model import Network, clamped
 from cornered.agents.network.policy import PolicyWorkspace, find_logits, new_policy_workspace
 from cornered.agents.search.simulation import follow_game
@@ -36,9 +36,19 @@ from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng, random_below, random_fraction
 from cornered.engine.jit.struct import Struct
-from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState, hand_size
-from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS, hide, key, resample
-from cornered.engine.kernels.seats import BaseRules, BaseState, seat_after
+from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState, hand_size, take_card
+from cornered.engine.kernels.interface import (
+    MAX_ACTIONS,
+    MAX_ITEMS,
+    apply,
+    draw,
+    hide,
+    key,
+    legal_actions,
+    resample,
+    resign,
+)
+from cornered.engine.kernels.seats import BaseRules, BaseState, is_in, is_over, seat_after
 from cornered.engine.players.compiled import (
     HISTORY_LENGTH,
     ActionHistory,
@@ -48,6 +58,8 @@ from cornered.engine.players.compiled import (
 )
 from cornered.engine.view import View
 
+NO_ACTION = -1
+_MOST_SAMPLES = 1000
 # For each model: its prior probability, and its chance of playing a card at random.
 # A higher prior for the policy gains little against net, and misreads other players for long.
 PRIORS, NOISES = (0.5, 0.5), (0.03, 1.0)
@@ -58,12 +70,100 @@ _MOST_DEALS = 16  # of all seats, until no two of them have the same card
 _DEALS_OF_THIRD_SEATS = 4000  # over which `chances_of_hands` averages
 
 
+# Replaying actions as one seat saw them. The game's kernels need every hand, so each step samples
+# the others, and then hides them again.
+
+
+@kernel
+def legal_with(rules: BaseRules, state: CardState, card: int, actions: Array) -> int:
+    """The actions of the seat to act, if it held only this card."""
+    holding = local_copy(state)
+    hand = holding.hands[unsigned(state.player)]
+    hand[0], hand[1], hand[2] = card, NO_CARD, NO_CARD
+    return legal_actions(rules, holding, actions)
+
+
+@routine
+def may_be_legal(rules: BaseRules, state: CardState, seat: int, action: int, card: int) -> bool:
+    """For all that the seat knows. The action spends this card, or NO_CARD."""
+    hand, actions = state.hands[unsigned(seat)], local_array(MAX_ACTIONS, np.int16)
+    if is_over(state):
+        return False
+    if card != NO_CARD:
+        is_own = hand[0] == card or hand[1] == card or hand[2] == card
+        is_unseen = state.deck[card] > 0 and hand_size(state, state.player) > 0
+        if not (is_own if state.player == seat else is_unseen):
+            return False
+    is_listed = False
+    for place in range(legal_with(rules, state, 0 if card == NO_CARD else card, actions)):
+        is_listed |= actions[place] == action
+    return is_listed
+
+
+@routine
+def skip_seat(rules: BaseRules, state: CardState, later: CardState, rng: Rng) -> bool:
+    """Put out the seat to act, if it is out in the later position: it resigned, or had no move."""
+    if is_over(state) or is_in(later, state.player):
+        return False
+    resample(rules, state, rng)
+    resign(rules, state)
+    hide(rules, state, later.player)
+    return True
+
+
+@routine
+def advance(
+    rules: BaseRules,
+    state: CardState,
+    undrawn: CardState,
+    action: int,
+    card: int,
+    later: CardState,
+    rng: Rng,
+) -> bool:
+    """Play the action and the draws that follow, if that can lead to the later position.
+
+    The seat to act there is the one who sees. `undrawn` gets the position before its own draws.
+    """
+    seat, after = later.player, local_copy(state)
+    for _ in range(_MOST_SAMPLES):
+        assign(after, state)
+        if card != NO_CARD and state.player != seat:
+            after.hands[unsigned(state.player)][hand_size(state, state.player) - 1] = NO_CARD
+            take_card(after, state.player, card)
+        if action != NO_ACTION:
+            resample(rules, after, rng)
+            apply(rules, after, action)
+        draw_for_others(rules, after, seat, rng)
+        assign(undrawn, after)
+        while after.draws_due:
+            drawn = _lowest_new_card(after.hands[unsigned(seat)], later.hands[unsigned(seat)])
+            if drawn == NO_CARD or after.deck[drawn] == 0:
+                break
+            draw(rules, after, drawn)
+            draw_for_others(rules, after, seat, rng)
+        if not after.draws_due and after.seats_in & later.seats_in == later.seats_in:
+            hide(rules, after, seat)
+            hide(rules, undrawn, seat)
+            assign(state, after)
+            return True
+    return False
+
+
+@kernel
+def _lowest_new_card(hand: list[int], later: list[int]) -> int:
+    for place in range(MAX_HAND):
+        if hand[place] != later[place]:
+            return int(later[place])
+    return NO_CARD
+
+
 class Belief(Struct):
     rules: BaseRules
     start: BaseState
     spent: Array  # (actions,) the card that each takes from the hand, or NO_CARD
     policy: PolicyWorkspace
-    rng: Rng  # for guesses that do not change the result
+    rng: Rng  # for samples that do not change the result
     # Every hand, by size.
     firsts: Array  # (MAX_HAND + 2,) where each size begins
     hands: Array  # (hands, MAX_HAND) as in a state
@@ -258,7 +358,7 @@ def _replay(belief: Belief, row: int, seen: CardState, history: ActionHistory) -
     while state.player != seen.player:
         if not skip_seat(rules, state, seen, rng):
             return False
-    if has_lost_seats:  # which showed their hands, and the replay has only guessed those
+    if has_lost_seats:  # which showed their hands, and the replay has only sampled those
         return bool(state.seats_in == seen.seats_in)
     return key(rules, state) == key(rules, seen)
 
@@ -278,7 +378,7 @@ def _take_in(
     if not advance(belief.rules, state, undrawn, action, card, seen, belief.rng):
         return False
     size -= card != NO_CARD
-    # If a seat has gone out, the replay has guessed its hand, and so which cards were unseen.
+    # If a seat has gone out, the replay has sampled its hand, and so which cards were unseen.
     if undrawn.deck_size > before.deck_size and state.seats_in == belief.positions[row].seats_in:
         for seat in range(belief.rules.players):
             held = size if seat == mover else hand_size(before, seat)

@@ -4,7 +4,7 @@ An evaluated node has a slot in the cache. It gets children only when a later si
 through it, and most nodes never need them.
 
 With chance, Cornered's network sees each leaf as the searching seat does, and so never sees the
-hidden part of a determinization. The policy for another seat's choice is then a guess from outside.
+hidden part of a determinization. The policy for another seat's choice is then only an estimate.
 """
 
 import math
@@ -196,7 +196,7 @@ def evaluate_root(root: NetNode, search: Search) -> None:
 
 @routine
 def expand_root(search: Search) -> None:
-    """Give it all its children, with the policy's probabilities as guesses."""
+    """Give it all its children, whose prior values are the policy's probabilities."""
     root, total = root_of(search), 0.0
     if not search.settings.ranks_root or (root.children and not root.total_prior):
         list_all(root, search, search.seen)
@@ -205,10 +205,10 @@ def expand_root(search: Search) -> None:
         _add_best_children(root, search, search.seen, MAX_ACTIONS)
     temperature = 1 / search.settings.inverse_temperature
     for child in search.nodes[children_of(root)]:
-        child.guess = child.prior if temperature == 1 else child.prior**temperature
-        total += child.guess
+        child.prior_value = child.prior if temperature == 1 else child.prior**temperature
+        total += child.prior_value
     for child in search.nodes[children_of(root)]:
-        child.guess /= total
+        child.prior_value /= total
     prepare_root(search.root, search)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cornered.agents.targets import targets_of
+from cornered.agents.network.layout import targets_of
 from cornered.agents.weights import POLICY_FILE, Header, check_rules, check_tensors
 from cornered.engine.game import Game
 from cornered.engine.internal import planes_shape

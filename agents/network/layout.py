@@ -14,11 +14,12 @@ The locations are the squares, and after them one for each action that names no 
 location's code has one bit from each of the seat's feature planes.
 """
 
+import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from cornered.agents.targets import Target, targets_of
 from cornered.engine.game import Game
 from cornered.engine.internal import feature_sets_of, planes_shape, rules_array
 from cornered.engine.jit.record import Array, Int32, Record
@@ -26,11 +27,34 @@ from cornered.engine.jit.simd_floats import LANES, in_whole_lanes
 from cornered.engine.jit.struct import Struct
 from cornered.engine.util.checks import check_int
 
+_ON_A_SQUARE = re.compile(r"(?P<verb>\S+) (?P<column>[a-z])(?P<row>\d+)(?P<side>[ne]?)")
 MAX_WIDTH, MAX_BLOCKS = 1024, 16
 
 _LEAST_RADIUS = 3
 # By game and feature set. These scalars tell so much that a wider window would only be slower.
 _SMALL_WINDOWS = {("trapmove", 2): 2}
+
+
+class Target(NamedTuple):
+    verb: str
+    square: int  # its place in a plane of the observation
+    side: str  # "n" or "e" for a groove, and empty for the square itself
+
+
+def targets_of(game: Game) -> list[Target | None]:
+    """By action; None for one that names no square."""
+    _, rows, columns = planes_shape(game)
+    return [_target(game.action_name(action), rows, columns) for action in range(game.num_actions)]
+
+
+def _target(action: str, rows: int, columns: int) -> Target | None:
+    match = _ON_A_SQUARE.fullmatch(action)
+    if match is None or match["verb"] == "card":  # a user's card may be named like a square
+        return None
+    row, column = int(match["row"]) - 1, ord(match["column"]) - ord("a")
+    if not (0 <= row < rows and column < columns):
+        return None
+    return Target(match["verb"], row * columns + column, match["side"])
 
 
 class Head(Record):

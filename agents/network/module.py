@@ -25,7 +25,7 @@ from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.players.imports import opened_reference, split_reference
 from cornered.engine.util.errors import CorneredError, join, needing, short_repr
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.files import PathLike, as_path
 
 KIND, FORMAT = "module", 1
 

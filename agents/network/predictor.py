@@ -24,7 +24,7 @@ from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, retur
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import flag
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.files import PathLike, as_path
 from cornered.engine.view import View
 
 

@@ -10,9 +10,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from cornered.agents.network.features import Encoding, encode
-from cornered.agents.network.layout import Layout, latest_feature_set, layout_of, shapes_of
+from cornered.agents.network.layout import (
+    Layout,
+    latest_feature_set,
+    layout_of,
+    shapes_of,
+    targets_of,
+)
 from cornered.agents.network.model import Network, encode_as_trained
-from cornered.agents.targets import targets_of
 from cornered.engine.game import Game
 from cornered.engine.internal import other_hands_in, rules_array
 from cornered.engine.jit.memory import local_copy
@@ -34,7 +39,7 @@ def encode_with_other_sight(
     encoding: OtherSight, rules: BaseRules, state: BaseState, observer: int, layout: Layout
 ) -> None:
     seen, rng = local_copy(state), local_copy(encoding.rng)
-    if rules.has_secrets:  # they are guessed, in the same way whenever the position is met
+    if rules.has_secrets:  # they are sampled, in the same way whenever the position is met
         hide(rules, seen, observer)
         rng.counter = key(rules, seen)
         resample(rules, seen, rng)

@@ -16,9 +16,9 @@ from cornered.engine.internal import action_names, is_later_view
 from cornered.engine.players.agent import ProcessAgent
 from cornered.engine.util.checks import check_float
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import as_path
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
 from cornered.engine.util.specs import format_value
-from cornered.engine.util.textfiles import as_path
 from cornered.engine.view import View, choices_in
 
 _TIMEOUT, _MOST_SECONDS = 60, 1_000_000

@@ -58,7 +58,7 @@ def best_action(search: Search) -> int:
         stats = search.stats[unsigned(node.action)]
         stats.visits += node.visits
         stats.wins += node.visits * node.average
-        stats.guess = node.guess
+        stats.prior_value = node.prior_value
         if node.winners != UNPROVEN:
             stats.winners, stats.proven_share = node.winners, proven_share(node.winners, node.seat)
     best, highest, best_proven, is_solved = legal[0], -math.inf, 0.0, True
@@ -70,7 +70,7 @@ def best_action(search: Search) -> int:
         if stats.winners != UNPROVEN:
             is_best = stats.proven_share == 1 or (is_solved and stats.proven_share == best_proven)
             tier = 2 if is_best else 1 if stats.proven_share > 0 else 0
-        share = stats.wins / stats.visits if stats.visits else stats.guess
+        share = stats.wins / stats.visits if stats.visits else stats.prior_value
         is_won = stats.proven_share == 1  # then the quickest proof is likely the quickest win
         stats.score = tier * 1e12 + (-stats.visits if is_won else stats.visits) + share / 2
         if stats.score > highest:
@@ -90,7 +90,7 @@ def sample_action(search: Search, best: int) -> int:
     chosen, highest = best, -math.inf
     for action in search.legal[: search.choice.count]:
         stats = search.stats[unsigned(action)]
-        weight = stats.visits if leader.visits else stats.guess  # or with no search
+        weight = stats.visits if leader.visits else stats.prior_value  # or with no search
         if weight > 0 and (stats.winners == UNPROVEN or stats.proven_share > 0):
             gumbel = -math.log(-math.log(random_fraction(search.rng)))
             if math.log(weight) + search.sample * gumbel > highest:

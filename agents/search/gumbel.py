@@ -122,8 +122,8 @@ def _add_dirichlet_noise(root: Root, rng: Rng, children: Array) -> None:
         total += root.scores[place]
     for place in range(len(children)):
         child = children[place]
-        child.guess += root.noise * (root.scores[place] / total - child.guess)
-        child.prior = max(child.guess, 1e-26)
+        child.prior_value += root.noise * (root.scores[place] / total - child.prior_value)
+        child.prior = max(child.prior_value, 1e-26)
 
 
 @kernel

@@ -51,7 +51,7 @@ class Node(Record):
     visits: Int32
     availability: Int32  # visits to the parent on which this action was legal
     average: Float32  # that seat's share of the win, from 0 to 1
-    guess: Float32  # what ranks it while it has no visits
+    prior_value: Float32  # what ranks it while it has no visits
     prior: Float32
     winners: Int8  # one bit for each seat that is proven to share the win, or UNPROVEN
     is_evaluated: Bool
@@ -82,7 +82,7 @@ class RootStats(Record):
 
     visits: Int64
     wins: Float64
-    guess: Float64
+    prior_value: Float64
     winners: Int8
     proven_share: Float64
     score: Float64  # by which the actions are ranked

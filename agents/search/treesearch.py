@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cornered.agents.search import simulation, tree
-from cornered.agents.search.analysis import Analysis, Candidate
 from cornered.agents.search.budget import (
     MOST_WORK,
     bytes_a_thread,
@@ -19,7 +18,7 @@ from cornered.agents.search.budget import (
 )
 from cornered.agents.search.choice import trace_line
 from cornered.agents.search.reuse import NEVER, new_reuse
-from cornered.agents.search.searcher import Searcher
+from cornered.agents.search.searcher import Analysis, Candidate, Searcher
 from cornered.agents.search.tree import UNPROVEN, Search, new_search
 from cornered.engine.game import Game
 from cornered.engine.internal import state_array
@@ -203,9 +202,10 @@ class TreeSearcher(Searcher):
         trace = trace_line.bind(*trees[0], 0, steps)
         stats = self._work.stats[actions]
         columns = (
-            stats[name].tolist() for name in ("visits", "wins", "winners", "proven_share", "guess")
+            stats[name].tolist()
+            for name in ("visits", "wins", "winners", "proven_share", "prior_value")
         )
-        for action, visits, wins, winners, proven, guess in zip(
+        for action, visits, wins, winners, proven, prior_value in zip(
             actions.tolist(), *columns, strict=True
         ):
             share = proven if winners != UNPROVEN else wins / visits if visits else None
@@ -216,7 +216,7 @@ class TreeSearcher(Searcher):
                 visits=visits,
                 line=tuple(max(lines, key=len)) if visits else (action,),
                 proven=winners != UNPROVEN,
-                probability=guess if self._work.slots else None,
+                probability=prior_value if self._work.slots else None,
             )
             candidates.append(candidate)
         return candidates

@@ -10,8 +10,17 @@ from cornered.agents.search.budget import (
     checked_bytes,
     run_in_slices,
 )
-from cornered.agents.solver.proof import MISSED, OPEN, REACHED, TOO_DEEP, new_proof, prove
-from cornered.agents.solver.table import DRAW, LOSS, WIN
+from cornered.agents.solver.proof import (
+    DRAW,
+    LOSS,
+    MISSED,
+    OPEN,
+    REACHED,
+    TOO_DEEP,
+    WIN,
+    new_proof,
+    prove,
+)
 from cornered.engine.internal import rules_array, state_array
 from cornered.engine.state import State
 from cornered.engine.util.checks import check_float, check_int

@@ -10,8 +10,8 @@ from cornered.engine.players.agent import Agent
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import check_int
 from cornered.engine.util.errors import CorneredError, needing
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -40,7 +40,7 @@ def aec_env(
     with needing("pettingzoo", "aec_env"):
         from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-        from cornered.engine.envs.pettingzoo_env import GameAecEnv
+        from cornered.engine.envs.pettingzoo import GameAecEnv
     env = GameAecEnv(game_with(game, options), render_mode, illegal, terminate, inputs)
     return OrderEnforcingWrapper(env)
 
@@ -48,7 +48,7 @@ def aec_env(
 def sb3_env(game: str | PathLike | Game, num_envs: int = 1, **options: Any) -> "VecEnv":
     """An SB3 `VecEnv`, for a game or an environment's id. The options are `GameVectorEnv`'s."""
     with needing("train", "sb3_env"):
-        from cornered.engine.envs.sb3_adapter import Adapter, OneSeatVectorEnv
+        from cornered.engine.envs.sb3 import Adapter, OneSeatVectorEnv
     for name in _NOT_OPTIONS.keys() & options.keys():
         raise CorneredError(f"sb3_env has no option {name}: {_NOT_OPTIONS[name]}")
     if isinstance(game, str):
@@ -59,14 +59,14 @@ def sb3_env(game: str | PathLike | Game, num_envs: int = 1, **options: Any) -> "
 def register_openspiel() -> None:
     """Let `pyspiel.load_game` find cornered_brainy, cornered_bright and cornered_trapmove."""
     with needing("openspiel", "OpenSpiel"):
-        from cornered.engine.envs.openspiel_adapter import register
+        from cornered.engine.envs.openspiel import register
     register()
 
 
 def openspiel_game(game: str | PathLike | Game, /, **options: Any) -> Any:
     """The `pyspiel.Game` for whatever `load_game` takes. It registers the games first."""
     register_openspiel()
-    from cornered.engine.envs.openspiel_adapter import spiel_game
+    from cornered.engine.envs.openspiel import spiel_game
 
     return spiel_game(load_game(game, **options))
 
@@ -74,7 +74,7 @@ def openspiel_game(game: str | PathLike | Game, /, **options: Any) -> Any:
 def openspiel_agent(policy: Any) -> Agent:
     """An agent that plays an OpenSpiel policy, such as a CFR solver's `average_policy()`."""
     with needing("openspiel", "OpenSpiel"):
-        from cornered.engine.envs.openspiel_policies import OpenSpielAgent
+        from cornered.engine.envs.openspiel import OpenSpielAgent
     return OpenSpielAgent(policy)
 
 
@@ -88,8 +88,7 @@ def openspiel_policy(game: Any, agent: Opponent, *, samples: int = 100, seed: in
         seed: Fixes those seeds.
     """
     register_openspiel()
-    from cornered.engine.envs.openspiel_adapter import SpielGame
-    from cornered.engine.envs.openspiel_policies import AgentPolicy
+    from cornered.engine.envs.openspiel import AgentPolicy, SpielGame
 
     game = game if isinstance(game, SpielGame) else openspiel_game(game)
     with_places(game.game, [agent] * (game.num_players() - 1))  # refuses what is no agent

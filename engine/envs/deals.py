@@ -1,4 +1,4 @@
-"""An episode's luck. One number, its deal, fixes the draws, the seats and the opponents' seeds."""
+"""One number, an episode's deal, fixes its draws, the seats and the opponents' seeds."""
 
 from cornered.engine.jit.bits import signed, unsigned
 from cornered.engine.jit.compiler import kernel

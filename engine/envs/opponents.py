@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 
 from cornered.engine.envs.deals import MOST_OPENING_TURNS
 from cornered.engine.game import Game
-from cornered.engine.players.agent import Adapter, Agent
+from cornered.engine.players.agent import Adapter, Agent, Policy, PolicyAgent, is_policy
 from cornered.engine.players.compiled import is_built_in_agent
 from cornered.engine.players.imports import pickled
-from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import AgentSpec, is_ours
 from cornered.engine.util.checks import check_int
 from cornered.engine.util.errors import CorneredError, short_repr

@@ -12,7 +12,7 @@ from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import check_int, choice, normalise
 from cornered.engine.util.errors import CorneredError, UnknownKeyError, short_repr
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 
 ANY_SEAT = -1
 # Both `check_env`s ignore masks, and together stay below this.

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from cornered.engine.envs import deals
+from cornered.engine.envs.batch import BatchRunner
 from cornered.engine.envs.batch_kernels import (
     DEALING,
     ENDED,
@@ -17,7 +18,6 @@ from cornered.engine.envs.batch_kernels import (
     play_all,
     take_action,
 )
-from cornered.engine.envs.batch_runner import BatchRunner
 from cornered.engine.envs.opponents import Opponents, opening_turns_against
 from cornered.engine.envs.options import IllegalActions, NotResetError, checked_seat, game_with
 from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
@@ -33,7 +33,7 @@ from cornered.engine.players.compiled import CompiledAgent
 from cornered.engine.state import State
 from cornered.engine.util.checks import flag, integer, keyed
 from cornered.engine.util.errors import IllegalActionError
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 
 Info = dict[str, Any]
 # Whom the environment waits for, the learner's seat, and its reward if the episode has ended.

@@ -10,7 +10,7 @@ from cornered.engine.game import Game
 from cornered.engine.registry import load_game
 from cornered.engine.symmetry import Images
 from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 
 _INVERSE = "inverse of "
 

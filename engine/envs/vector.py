@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from cornered.engine.envs import deals
+from cornered.engine.envs.batch import BatchRunner
 from cornered.engine.envs.batch_kernels import ENDED, Step, write_masks
-from cornered.engine.envs.batch_runner import BatchRunner
 from cornered.engine.envs.opponents import Opponents, grouped, opening_turns_against
 from cornered.engine.envs.options import (
     BatchActions,
@@ -28,7 +28,7 @@ from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.state import State
 from cornered.engine.util.checks import MAX_THREADS, Names, check_int, flag, keyed, sequence
 from cornered.engine.util.errors import CorneredError, IllegalActionError, join, short_repr
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 
 MAX_ENVS = 2**20
 

@@ -26,7 +26,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 from cornered.engine.jit.linking import Part, restored_part
-from cornered.engine.util.atomic import write_whole
+from cornered.engine.util.files import write_whole
 
 log = logging.getLogger("cornered.compile")
 

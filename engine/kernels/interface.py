@@ -115,7 +115,7 @@ def item_count(rules: BaseRules, state: BaseState, item: int) -> int:
 
 @kernel
 def random_item(rules: BaseRules, state: BaseState, rng: Rng) -> int:
-    """An item for the draw that is due, with the odds that `item_count` gives."""
+    """An item for the draw that is due, with the probability that `item_count` gives."""
     total = 0
     for item in range(rules.num_items):
         total += item_count(rules, state, item)
@@ -144,7 +144,7 @@ def resample(rules: BaseRules, state: BaseState, rng: Rng) -> None:
 
 @kernel
 def score(rules: BaseRules, state: BaseState, scores: Array) -> None:
-    """Write a guess at the log-odds of winning of each seat still in, in an unfinished game."""
+    """Estimate the log-odds of winning of each seat still in, in an unfinished game."""
     for seat in range(rules.players):
         scores[seat] = 0.0
 

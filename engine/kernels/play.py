@@ -17,7 +17,7 @@ from cornered.engine.kernels.seats import (
     share_of,
 )
 
-# This much of the win is shared evenly in a guess, which keeps it apart from a finished game.
+# This much of the win is shared evenly in an estimate, which keeps it apart from a finished game.
 SMOOTHING = 0.004
 
 
@@ -63,7 +63,7 @@ def softmax(rules: BaseRules, state: BaseState, shares: Array) -> None:
 
 @routine
 def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
-    """Write each seat's share of the win if the game is over, and otherwise a guess at it."""
+    """Write each seat's share of the win if the game is over, and otherwise an estimate."""
     if is_over(state):
         for seat in range(rules.players):
             shares[seat] = share_of(state, seat)
@@ -74,7 +74,7 @@ def win_shares(rules: BaseRules, state: BaseState, shares: Array) -> None:
 
 @kernel
 def evaluate(rules: BaseRules, state: BaseState, values: Array) -> None:
-    """Write each seat's return if the game is over, and otherwise the game's guess at it."""
+    """Write each seat's return if the game is over, and otherwise the game's estimate."""
     win_shares(rules, state, values)
     for seat in range(rules.players):
         values[seat] = return_of(rules, values[seat])

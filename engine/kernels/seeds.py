@@ -1,4 +1,4 @@
-"""`derive_seed` for kernels, so that compiled play draws the same luck as play from Python.
+"""`derive_seed` for kernels, so that compiled play has the same seeds as play from Python.
 
 It is BLAKE2b (RFC 7693) of one short block, with a digest of eight bytes.
 """

@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from cornered.engine.jit.cache import cache_folder
-from cornered.engine.players.policy import is_policy
+from cornered.engine.players.agent import is_policy
 from cornered.engine.util.errors import CorneredError, short_repr, unknown
 
 FILE_MODULES = "cornered_agent_"  # how the name of a module that was made from a file begins

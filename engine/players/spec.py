@@ -6,15 +6,15 @@ from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from cornered.engine.players.agent import Agent
-from cornered.engine.players.imports import opened_reference, split_reference
-from cornered.engine.players.policy import (
+from cornered.engine.players.agent import (
+    Agent,
     Policy,
     PolicyAgent,
     as_function,
     is_policy,
     takes_two_arrays,
 )
+from cornered.engine.players.imports import opened_reference, split_reference
 from cornered.engine.util.checks import choice, normalise, options_for
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec, parse_spec

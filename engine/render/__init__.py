@@ -1,5 +1,5 @@
 """One drawing of a position serves environments, notebooks, the browser board and exports.
 
-`board.py` and `scene.py` lay it out as `shapes.py`; `painting.py` and `svg.py` draw those.
+`scene.py` lays it out as `shapes.py`, which become SVG there, or pixels in `painting.py`.
 `text.py` draws it for a terminal.
 """

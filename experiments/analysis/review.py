@@ -1,20 +1,25 @@
-"""Judges each turn of a recorded game: what the player did, and apart from that what luck did."""
+"""Each seat's chances, by a searching agent or the solver, and from them the review of a game.
+
+A review judges what the player did in each turn, and apart from that what luck did.
+"""
 
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cornered.agents import make_agent
+from cornered.agents import Analysis, Solution, make_agent, solve
 from cornered.agents.network.weights import strongest_spec
 from cornered.engine.game import Game
+from cornered.engine.players.agent import Adapter
 from cornered.engine.records import GameRecord, steps_of
 from cornered.engine.state import State
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.seeds import derive_seed
-from cornered.experiments.analysis.evaluation import Analyst, Evaluation, Prover
-from cornered.experiments.stats.scales import shares_in
+from cornered.engine.view import View
+from cornered.experiments.stats.outcomes import shares_in
 
 _SIMS, _SIMS_WITH_CHANCE = 2000, 600  # with chance, a turn takes many searches
 _MB = 32
@@ -23,6 +28,80 @@ _SMALL_BOARD_ACTIONS, _NODES_ON_SMALL_BOARD, _NODES = 100, 5_000_000, 30_000
 _FEWEST_DEALS, _MOST_DEALS = 8, 64
 _MISTAKE, _SMOOTHING = 0.15, 0.005  # shares of the win
 _STANDARD_ERROR, _LEAST_FALL = 0.05, 0.1  # fractions of an equal share
+
+
+class Evaluation(NamedTuple):
+    """From what the seat to act may know."""
+
+    chances: list[float]  # each seat's expected share of the win
+    line: tuple[int, ...]  # the best actions of this turn, as far as they are known
+    is_proven: bool = False
+
+
+class Analyst:
+    """An agent that can analyse. Each position is searched afresh, with the same seed."""
+
+    def __init__(self, agent: Any, label: str, seed: int = 1) -> None:
+        self.agent, self.label, self._seed = agent, label, seed
+        if not callable(getattr(self.agent, "analyse", None)):
+            raise CorneredError(
+                f"the agent {short_repr(label)} cannot analyse; choose mcts, minimax, net, uct or "
+                "greedy, or give yours a method analyse(view)"
+            )
+
+    def analyse(self, state: State) -> Analysis:
+        if state.player is None:
+            raise CorneredError("the game is over, so there is nothing to analyse")
+        adapter = Adapter(self.agent)
+        adapter.reset(self._seed)
+        adapter.prepare(state.game)
+        analysis = self.agent.analyse(state.view(state.player))
+        if not isinstance(analysis, Analysis):
+            raise CorneredError(
+                f"analyse(view) must return an Analysis, not {short_repr(analysis)}"
+            )
+        return analysis
+
+    def evaluate(self, state: State) -> Evaluation:
+        analysis = self.analyse(state)
+        assert state.player is not None
+        return Evaluation(chances_in(analysis, state.view(state.player)), (analysis.action,))
+
+
+@dataclass(frozen=True)
+class Prover:
+    """The solver, with its limits for each position."""
+
+    nodes: int | None
+    ms: float | None
+    mb: float
+
+    def solve(self, state: State) -> Solution:
+        return solve(state, nodes=self.nodes, ms=self.ms, mb=self.mb)
+
+    def evaluate(self, state: State) -> Evaluation | None:
+        if (solution := self.solve(state)).value is None:
+            return None
+        value = solution.value if state.player == 0 else -solution.value
+        return Evaluation(shares_in([value, -value]), solution.line, is_proven=True)
+
+
+def chances_in(analysis: Analysis, view: View) -> list[float]:
+    """If a search values only its own seat, the game's evaluation shares out the rest."""
+    if analysis.returns is not None:
+        return shares_in(analysis.returns)
+    state = view.sample(0)
+    state.apply(analysis.action)
+    returns = state.evaluate()
+    estimates = shares_in(returns)
+    if analysis.value is not None:
+        returns[view.seat] = min(max(analysis.value, -1), 1)
+    own = max(shares_in(returns)[view.seat], 0)
+    rivals = [seat for seat, rank in enumerate(state.ranks()) if rank == 1 and seat != view.seat]
+    weights = {seat: max(estimates[seat], 1e-9) for seat in rivals}
+    chances = {seat: (1 - own) * each / sum(weights.values()) for seat, each in weights.items()}
+    chances[view.seat] = own if rivals else 1
+    return [chances.get(seat, 0) for seat in range(len(returns))]
 
 
 @dataclass

@@ -11,7 +11,7 @@ from cornered.engine.registry import load_game
 from cornered.engine.state import State
 from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, join, short_repr
-from cornered.engine.util.textfiles import as_path
+from cornered.engine.util.files import as_path
 from cornered.experiments.common.position_files import read_position_file
 from cornered.experiments.tournament.store import GAMES
 

@@ -14,7 +14,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.registry import load_game
 from cornered.experiments.bench.config import EnvsConfig
 from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
-from cornered.experiments.bench.results import benchmark
+from cornered.experiments.bench.runner import benchmark
 from cornered.experiments.bench.timing import Workload, repeating, timed
 
 _OPPONENTS = {"self-play": None, "against random": "random"}

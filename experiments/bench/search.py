@@ -28,7 +28,7 @@ from cornered.experiments.bench.report import (
     BenchReport,
     Measurement,
 )
-from cornered.experiments.bench.results import benchmark
+from cornered.experiments.bench.runner import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 
 _PEERS = ("mctx", "pgx")

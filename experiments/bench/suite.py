@@ -24,12 +24,11 @@ from cornered.experiments.bench.envs import (
     steps_an_episode,
     writing,
 )
-from cornered.experiments.bench.hosts import hosted_row, round_trip_row
 from cornered.experiments.bench.memory import memory_rows
 from cornered.experiments.bench.movegen import movegen_rows
 from cornered.experiments.bench.peers import libraries
 from cornered.experiments.bench.peers.yardstick import Yardstick, built_yardstick
-from cornered.experiments.bench.playouts import playing, playouts_row
+from cornered.experiments.bench.playouts import counting, playing, playouts_row, stepping
 from cornered.experiments.bench.positions import mid_game_views
 from cornered.experiments.bench.report import (
     NOT_INSTALLED,
@@ -37,10 +36,10 @@ from cornered.experiments.bench.report import (
     Measurement,
     game_names,
 )
-from cornered.experiments.bench.results import benchmark
+from cornered.experiments.bench.runner import benchmark
 from cornered.experiments.bench.search import acting, searching
-from cornered.experiments.bench.steps import counting, stepping
 from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
+from cornered.experiments.bench.tournaments import hosted_row, round_trip_row
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.tournament.runner import run_tournament

@@ -13,7 +13,7 @@ from cornered.experiments.bench.config import TrainConfig
 from cornered.experiments.bench.memory import Peaks, peaks_of
 from cornered.experiments.bench.processes import in_fresh_process
 from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
-from cornered.experiments.bench.results import benchmark
+from cornered.experiments.bench.runner import benchmark
 from cornered.experiments.bench.timing import Timer, Workload, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.training.ppo.config import PpoConfig

@@ -5,12 +5,12 @@ import threading
 from typing import Any, NamedTuple, Self
 
 from cornered.agents.network.weights import strongest_spec
-from cornered.agents.search.analysis import Analysis
+from cornered.agents.search.searcher import Analysis
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game
 from cornered.engine.state import State
 from cornered.engine.view import View
-from cornered.experiments.analysis.evaluation import Analyst, chances_in
+from cornered.experiments.analysis.review import Analyst, chances_in
 from cornered.experiments.board.catalogue import Player, built_in
 
 _SIMS = 2000

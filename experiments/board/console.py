@@ -8,8 +8,8 @@ from collections.abc import Callable
 from cornered.engine.internal import diagram_of, look_of
 from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import as_path
 from cornered.engine.util.printing import printable
-from cornered.engine.util.textfiles import as_path
 from cornered.experiments.board.commentary import Exit, action_in_words
 from cornered.experiments.board.guide import title_of
 from cornered.experiments.board.saves import OpenGames

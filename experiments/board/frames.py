@@ -7,10 +7,9 @@ from cornered.engine.game import Game
 from cornered.engine.internal import look_of
 from cornered.engine.positions import Position
 from cornered.engine.registry import changed_options, game_from_spec
-from cornered.engine.render.board import SIDE, Grid
 from cornered.engine.render.look import PAWNS, Look
-from cornered.engine.render.scene import board_of
-from cornered.engine.render.svg import as_svg
+from cornered.engine.render.scene import SIDE, Grid, board_of
+from cornered.engine.render.shapes import as_svg
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.analysis.review import Verdict
 from cornered.experiments.board.advice import Advice

@@ -11,14 +11,12 @@ from flask import Blueprint, Flask, Response, request
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.experiments.analysis.evaluation import Analyst
-from cornered.experiments.analysis.review import Review
+from cornered.experiments.analysis.review import Analyst, Review
 from cornered.experiments.board.advice import Adviser
-from cornered.experiments.board.archive import RESULTS, Archive, Filter
 from cornered.experiments.board.catalogue import Player
 from cornered.experiments.board.frames import advice_frame, frame_of, verdict_frame
 from cornered.experiments.board.guide import Json, guide_of
-from cornered.experiments.board.replays import Replay
+from cornered.experiments.board.replays import RESULTS, Archive, Filter, Replay
 from cornered.experiments.board.server import download, new_app
 from cornered.experiments.board.session import NotNowError
 

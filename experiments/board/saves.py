@@ -24,7 +24,7 @@ from cornered.engine.records import Forfeit, in_order
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.checks import check_int, choice, normalise
 from cornered.engine.util.errors import CorneredError, damaged, short_repr
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.files import PathLike, as_path
 from cornered.experiments.board.catalogue import (
     HUMAN,
     LADDER,

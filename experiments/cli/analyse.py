@@ -79,8 +79,7 @@ def analyse(
     from cornered.engine import Game
     from cornered.engine.util.checks import check_float
     from cornered.experiments.analysis import display, sources
-    from cornered.experiments.analysis.evaluation import Analyst, Prover
-    from cornered.experiments.analysis.review import Review
+    from cornered.experiments.analysis.review import Analyst, Prover, Review
 
     swing = None if swing is None else check_float("--swing", swing, 0.001, 2)
     ms = (

@@ -113,11 +113,10 @@ def replay(
     if at_turn is not None and kind != "svg":
         raise typer.BadParameter("--at-turn goes with --out FILE.svg")
 
-    from cornered.engine.util.textfiles import as_path
-    from cornered.experiments.board.archive import Archive
+    from cornered.engine.util.files import as_path
     from cornered.experiments.board.catalogue import player_of
     from cornered.experiments.board.replay_routes import replay_app
-    from cornered.experiments.board.replays import Replay
+    from cornered.experiments.board.replays import Archive, Replay
     from cornered.experiments.board.server import serve
     from cornered.experiments.runs.folder import write_new
 

@@ -20,8 +20,7 @@ def serve(
 ) -> None:
     """Offer an agent as a program that speaks the protocol on standard input and output."""
     from cornered.agents import make_agent
-    from cornered.agents.program.protocol import RULES_VARIABLE
-    from cornered.agents.program.server import answers
+    from cornered.agents.program.protocol import RULES_VARIABLE, answers
     from cornered.engine import CorneredError, load_game
     from cornered.engine.players.imports import keep_next_file
     from cornered.engine.registry import game_from_spec

@@ -88,7 +88,7 @@ def _lead_text(row: dict[str, Any]) -> str:
 
 def _training_runs(folders: list[str]) -> list[Path]:
     """Each once. There are none if the folders hold a tournament, since it then has the report."""
-    from cornered.engine.util.textfiles import as_path
+    from cornered.engine.util.files import as_path
     from cornered.experiments.report.runs import folders_with
     from cornered.experiments.tournament.store import GAMES, SETTINGS
 

@@ -16,6 +16,9 @@ from cornered.experiments.runs.config import Config, options_of
 
 WITHDRAWN = 3  # the exit status
 
+GameSpec = Annotated[
+    str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
+]
 ShowProgress = Annotated[bool, Option(help="Show a progress bar.")]
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -11,6 +11,8 @@ from cornered.experiments.tournament.config import (
     NOT_IN_SPRT,
     NOT_IN_TUNE,
     BookConfig,
+    RateConfig,
+    SprtConfig,
     TournamentConfig,
     TuneConfig,
 )
@@ -77,23 +79,15 @@ def _typed_flags(context: typer.Context) -> dict[str, Any]:
     }
 
 
-@running.with_options(TournamentConfig, *NOT_IN_SPRT)
+@running.with_options(SprtConfig, *NOT_IN_SPRT)
 def sprt(
-    game: Annotated[
-        str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
-    ],
+    game: running.GameSpec,
     agent: Annotated[
         list[str], Option(metavar="SPEC", help="Twice: the agent to test, then its baseline.")
     ],
     against: Annotated[
         str | None, Option(metavar="SPEC", help="The baseline, in place of a second --agent.")
     ] = None,
-    elo0: Annotated[float, Option(help="The first agent's lead under H0.")] = 0,
-    elo1: Annotated[float, Option(help="Its lead under H1.")] = 10,
-    alpha: Annotated[float, Option(help="The chance of accepting H1 when H0 is true.")] = 0.05,
-    beta: Annotated[float, Option(help="The chance of accepting H0 when H1 is true.")] = 0.05,
-    model: Annotated[str, Option(help="The kind of Elo: normalized or logistic.")] = "normalized",
-    games: Annotated[int, Option(help="The most games to play.")] = 100_000,
     **options: Any,
 ) -> None:
     """Play two agents until a sequential test decides whether the first is the stronger.
@@ -107,32 +101,25 @@ def sprt(
 
     from cornered.experiments import run_sprt
 
-    test = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta, "model": model, **options}
-    running.run_and_show(lambda: run_sprt(game, agents, games=games, **test), options["out"])
+    running.run_and_show(lambda: run_sprt(game, agents, **options), options["out"])
 
 
-@running.with_options(TournamentConfig, *NOT_IN_RATE)
+@running.with_options(RateConfig, *NOT_IN_RATE)
 def rate(
     game: Annotated[str, Option(metavar="SPEC", help="brainy, bright or trapmove.")],
     agent: Annotated[str, Option(metavar="SPEC", help="The agent to rate.")],
-    margin: Annotated[
-        float, Option(metavar="ELO", help="Play until the 95% interval is within ± so much.")
-    ] = 40,
-    games: Annotated[int, Option(help="The most games to play.")] = 20_000,
     **options: Any,
 ) -> None:
     """Rate an agent on the ladder's fixed scale, and print a line to cite."""
     from cornered.experiments import rate_agent
 
     with running.resumable(options["out"]):
-        print(rate_agent(game, agent, margin=margin, games=games, **options))
+        print(rate_agent(game, agent, **options))
 
 
 @running.with_options(TuneConfig, *NOT_IN_TUNE)
 def tune(
-    game: Annotated[
-        str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
-    ],
+    game: running.GameSpec,
     agent: Annotated[str, Option(metavar="SPEC", help="The agent, with its starting values.")],
     option: Annotated[
         list[str],

@@ -13,9 +13,6 @@ from cornered.experiments.training.selfplay.config import SelfplayConfig
 
 train = typer.Typer(no_args_is_help=True, help="Train an agent.", rich_markup_mode=None)
 
-GameSpec = Annotated[
-    str, Option(metavar="SPEC", help="brainy, bright, trapmove:players=3, or a TOML rule file.")
-]
 Folder = Annotated[
     str, Option(metavar="FOLDER", help="Where to save the run. The same command again resumes.")
 ]
@@ -23,7 +20,7 @@ Folder = Annotated[
 
 @train.command()
 @running.with_options(PpoConfig)
-def ppo(game: GameSpec, out: Folder, **options: Any) -> None:
+def ppo(game: running.GameSpec, out: Folder, **options: Any) -> None:
     """Train a policy with masked PPO, to play as ppo:path=FOLDER."""
     from cornered.experiments import train_ppo
 
@@ -32,7 +29,7 @@ def ppo(game: GameSpec, out: Folder, **options: Any) -> None:
 
 @train.command()
 @running.with_options(SelfplayConfig)
-def selfplay(game: GameSpec, out: Folder, **options: Any) -> None:
+def selfplay(game: running.GameSpec, out: Folder, **options: Any) -> None:
     """Train a network by AlphaZero-style self-play, to play as net:path=FOLDER."""
     from cornered.experiments import train_selfplay
 
@@ -51,7 +48,7 @@ def _train(trainer: Callable[..., Any], game: str, out: str, options: dict[str, 
 
 @running.with_options(ExploitConfig, *NOT_IN_EXPLOIT)
 def exploit(
-    game: GameSpec,
+    game: running.GameSpec,
     agent: Annotated[
         str, Option(metavar="SPEC", help="The agent to exploit. It takes all the other seats.")
     ],

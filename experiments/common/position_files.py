@@ -12,7 +12,7 @@ from cornered.engine.registry import game_from_spec, short_spec
 from cornered.engine.state import State
 from cornered.engine.util.checks import integer, keyed, normalise
 from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.textfiles import PathLike, read_text
+from cornered.engine.util.files import PathLike, read_text
 
 FORMAT = 1
 MAX_POSITION_LENGTH = 4_000_000  # room for the largest deck, all of it discarded

@@ -24,7 +24,7 @@ class FlatMonteCarlo:
     def score(self, view: View, action: int) -> float:
         total = 0.0
         for _ in range(self.playouts):
-            state = view.sample(self.rng.getrandbits(64))  # a guess at the hidden hands
+            state = view.sample(self.rng.getrandbits(64))  # a determinization: it samples the hands
             state.apply(action)
             total += state.playout(self.rng.getrandbits(64))[view.seat]
         return total

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, join, short_repr, unknown
 from cornered.experiments.common.plotting import Inches, add_fallback_fonts, new_axes
-from cornered.experiments.report import drawing, sweep_drawing
+from cornered.experiments.report import drawing
 from cornered.experiments.report.results import Report
 from cornered.experiments.report.sections import Section
 
@@ -54,7 +54,7 @@ def plot_sweep(report: Report, ax: Axes | None = None, *, option: str | None = N
     if not sweeps:
         raise CorneredError("no option varies among this report's rule sets or agents")
     sweep = _chosen("option", option, [((s.name, s.option), s) for s in sweeps])
-    return _plot(sweep_drawing.sweep, sweep_drawing.sweep_size, sweep, ax)
+    return _plot(drawing.sweep, drawing.sweep_size, sweep, ax)
 
 
 def plot_heat_map(report: Report, ax: Axes | None = None, *, name: str | None = None) -> Axes:
@@ -65,7 +65,7 @@ def plot_heat_map(report: Report, ax: Axes | None = None, *, name: str | None = 
             "no two options of this report's rule sets or agents were swept together"
         )
     grid = _chosen("name", name, [((each.name, each.agent), each) for each in grids])
-    return _plot(sweep_drawing.grid, sweep_drawing.grid_size, grid, ax)
+    return _plot(drawing.grid, drawing.grid_size, grid, ax)
 
 
 def _plot(

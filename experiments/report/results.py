@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict
 
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.specs import parse_game_spec
-from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report.names import AgentNames, group_runs
 from cornered.experiments.report.runs import Source, find_runs
 from cornered.experiments.report.sections import Section, merge
 from cornered.experiments.report.sweeps import find_grids, find_sweeps
 from cornered.experiments.report.tables import terminal_text
-from cornered.experiments.stats.paired import Difference
+from cornered.experiments.stats.rates import Difference
 from cornered.experiments.tournament.store import RESULT_COUNTS
 
 if TYPE_CHECKING:

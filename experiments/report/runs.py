@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cornered.engine.records import GameRecord
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.files import PathLike, as_path
 from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.store import (
     GAMES,

@@ -15,14 +15,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.checks import choice
 from cornered.engine.util.errors import CorneredError, join, short_repr
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.files import PathLike, as_path, write_whole
 from cornered.experiments.common.plotting import Inches, images
 from cornered.experiments.common.tables import TextTable, csv_bytes, latex_bytes
 from cornered.experiments.common.text import escaped
-from cornered.experiments.report import drawing, sweep_drawing, tables
+from cornered.experiments.report import drawing, tables
 from cornered.experiments.report.sections import overall_headline
 from cornered.experiments.runs.folder import write_json
 from cornered.experiments.runs.migrations import read_json
@@ -105,8 +104,8 @@ _TOPICS = {
     "lengths": Topic(drawing.lengths, drawing.lengths_size),
     "times": Topic(drawing.times, drawing.rows_size),
 }
-_SWEEP = Topic(sweep_drawing.sweep, sweep_drawing.sweep_size, tables.sweep)
-_GRID = Topic(sweep_drawing.grid, sweep_drawing.grid_size, tables.grid)
+_SWEEP = Topic(drawing.sweep, drawing.sweep_size, tables.sweep)
+_GRID = Topic(drawing.grid, drawing.grid_size, tables.grid)
 _OPPONENTS = Topic(None, drawing.rows_size, tables.opponents)
 _PAIRED = Topic(None, drawing.rows_size, tables.paired)
 _CSV_TABLES = (

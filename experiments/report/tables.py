@@ -10,8 +10,7 @@ from cornered.engine.util.printing import printable
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
 from cornered.experiments.report.sections import Section, overall_headline
 from cornered.experiments.report.sweeps import Grid, Sweep
-from cornered.experiments.stats.paired import Difference
-from cornered.experiments.stats.rates import Rate
+from cornered.experiments.stats.rates import Difference, Rate
 from cornered.experiments.stats.ratings import Elo, Rating
 from cornered.experiments.tournament.display import (
     RATE_HEADINGS,

@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
-from cornered.engine.util.atomic import move, write_whole
 from cornered.engine.util.errors import CorneredError, join, short_repr
+from cornered.engine.util.files import move, write_whole
 from cornered.engine.util.printing import one_line
 from cornered.experiments.runs.migrations import read_json
 

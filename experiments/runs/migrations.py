@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from cornered.engine.util.errors import damaged, other_format
-from cornered.engine.util.textfiles import read_text
+from cornered.engine.util.files import read_text
 
 T = TypeVar("T")
 

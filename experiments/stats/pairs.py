@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from cornered.engine.util.checks import check_int
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.experiments.stats.outcomes import elo_of
 from cornered.experiments.stats.rates import range_for_elo, win_rate
-from cornered.experiments.stats.scales import elo_of
 
 SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)  # a pair's share of its two points
 MAX_PAIRS = 10**12

@@ -14,8 +14,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from cornered.experiments.stats.outcomes import Floats
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, Z95
+from cornered.experiments.stats.outcomes import ELO_PER_LOG_ODDS, Z95, Floats
 
 REACH = 200  # Elo beyond either end of a scale that still count as on it
 

@@ -1,20 +1,20 @@
-"""Win rates with 95% intervals, from rotations whose games are not independent."""
+"""Win rates and their differences, with 95% intervals, from rotations of dependent games."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped, totals
-from cornered.experiments.stats.scales import Z95
+from cornered.experiments.stats.outcomes import Z95, Floats, Integers, Outcomes, grouped, totals
 
 PSEUDO_COUNT = 2  # of all-or-nothing rotations; it keeps a small sample's interval wide
 _LEAST_SHARE = 1e-6  # of the win; returns are rounded
 
 # How many rotations had each (seats taken, wins in those seats).
 Rotations = Mapping[tuple[int, float], float]
+_PSEUDO_VARIANCE = 0.5  # of the difference of two even, all-or-nothing rotations
 
 
 class Rate(NamedTuple):
@@ -223,3 +223,56 @@ def _exact_high(rate: float, low: float, high: float) -> float:
         return high
     size = Z95**2 * low * (1 - low) / (rate - low) ** 2  # Wilson's formula, solved for n
     return max(high, float(betaincinv(size * rate + 1, size * (1 - rate), 0.975)))
+
+
+class Difference(NamedTuple):
+    deals: int
+    difference: float  # in win rate
+    low: float
+    high: float
+
+
+class GauntletScores:
+    """The entrant's share of the wins in each whole rotation against copies of one opponent.
+
+    Two entrants meet the same deals, so a deal's luck cancels in the difference of their scores.
+    """
+
+    def __init__(self, outcomes: Outcomes, opponents: Collection[str]) -> None:
+        self._labels = outcomes.labels
+        is_opponent = np.array([label in opponents for label in outcomes.labels], bool)
+        games, seats = np.nonzero(~is_opponent[outcomes.agents])
+        is_alone = np.bincount(games)[games] == 1
+        games, seats = games[is_alone], seats[is_alone]
+        rotation, first = grouped(outcomes.rotations.of_row[games])
+        sizes = np.bincount(rotation)
+        is_whole = sizes % outcomes.players == 0
+        shares = np.bincount(rotation, outcomes.shares[games, seats]) / sizes
+        game, seat = games[first][is_whole], seats[first][is_whole]
+        self._shares: Floats = shares[is_whole]
+        self._entrants: Integers = outcomes.agents[game, seat]
+        self._opponents: Integers = outcomes.agents[game, (seat + 1) % outcomes.players]
+        self._deals: Integers = outcomes.deals[game]
+        self._evidence: Floats = outcomes.evidence[game]
+
+    def difference(self, agent: str, other: str) -> Difference | None:
+        """The mean over deals, with Student's interval. None if they shared no deal."""
+        from scipy.special import stdtrit  # slow to import
+
+        if not {agent, other} <= set(self._labels):
+            return None
+        one, two = (self._entrants == self._labels.index(label) for label in (agent, other))
+        (rows,) = np.nonzero(one | two)
+        meeting = grouped(self._deals[rows], self._opponents[rows]).of_row
+        rows = rows[np.bincount(meeting)[meeting] == 2]
+        if not len(rows):
+            return None
+        deal = grouped(self._deals[rows]).of_row
+        signed = np.where(one[rows], self._shares[rows], -self._shares[rows])
+        differences = 2 * np.bincount(deal, signed) / np.bincount(deal)
+        mean = round(float(differences.mean()), 12) + 0.0
+        count = max(len(differences) * float(self._evidence[rows].mean()), 1)  # repeats add nothing
+        freedom = count - 1 + PSEUDO_COUNT
+        variance = (count * differences.var() + PSEUDO_COUNT * _PSEUDO_VARIANCE) / freedom
+        margin = float(stdtrit(freedom, 0.975) * np.sqrt(variance / count))
+        return Difference(len(differences), mean, max(mean - margin, -1.0), min(mean + margin, 1.0))

@@ -18,9 +18,17 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from scipy.special import log_softmax, softmax
 
 from cornered.experiments.stats.clustered import agent_rates, deal_margin, pair_rates
-from cornered.experiments.stats.outcomes import Floats, Integers, Outcomes, grouped, totals
+from cornered.experiments.stats.outcomes import (
+    ELO_PER_LOG_ODDS,
+    Z95,
+    Floats,
+    Integers,
+    Outcomes,
+    elo_of,
+    grouped,
+    totals,
+)
 from cornered.experiments.stats.rates import PSEUDO_COUNT, Rate, range_for_elo
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, Z95, elo_of
 
 PRIOR_WINS = 0.5  # for each agent, so that a sweep has a finite fit
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cornered.experiments.stats.outcomes import Z95
 from cornered.experiments.stats.rates import range_for_elo
-from cornered.experiments.stats.scales import Z95
 
 ENOUGH_SEEDS = 10  # with fewer, the interval of an interquartile mean may cover less than 95%
 _ENOUGH_TO_COMPARE = 4  # likewise, in each of two groups

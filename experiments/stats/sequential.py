@@ -14,8 +14,8 @@ from scipy.optimize import brentq
 
 from cornered.engine.util.checks import Names, check_float
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.experiments.stats.outcomes import ELO_PER_LOG_ODDS, score_of
 from cornered.experiments.stats.pairs import SCORES, Counts, checked_counts, moments
-from cornered.experiments.stats.scales import ELO_PER_LOG_ODDS, score_of
 
 MAX_ELO = 1_000
 

@@ -2,7 +2,7 @@
 
 config                                 the options
 sprt, rate, experiment                 what the user may ask for, beside a plain run
-tune, tuned_options, spsa, book        the tuner, and the maker of openings
+tune, tuned_options, book              the tuner, and the maker of openings
 entrants, agent_files, agent_objects   who plays, and what tells one agent from another
 plan, schedule, openings               which games they play
 resume                                 how that fits a run that is stored already

@@ -15,7 +15,7 @@ import psutil
 
 from cornered.engine.players.imports import NEVER_LOCAL_MODULES, is_users_file
 from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.textfiles import as_path
+from cornered.engine.util.files import as_path
 from cornered.experiments.tournament.store import WRITTEN
 
 OWN_FILES = "a file that an agent writes must not exist when the run begins"

@@ -18,8 +18,8 @@ from cornered.engine.players.spec import make_agent
 from cornered.engine.registry import load_game, short_spec
 from cornered.engine.state import State
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import PathLike, as_path
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed, fresh_seed
-from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.position_files import FORMAT
 from cornered.experiments.common.terminal import progress_bar
 from cornered.experiments.runs.folder import write_new

@@ -1,7 +1,7 @@
 """A tournament's options, each declared once.
 
 The flags, the keys of an experiment file, the checks, `settings.json`, the comparison on resuming
-and the manual's table all come from these two structs.
+and the manual's tables all come from these structs.
 """
 
 import os
@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.textfiles import as_path
+from cornered.engine.util.files import as_path
 from cornered.experiments.runs.config import Config, about
 
 MAX_AGENTS = 1_000
@@ -114,6 +114,25 @@ class TournamentConfig(StoredOptions, frozen=True, kw_only=True):
 
 
 # fmt: off
+class SprtConfig(TournamentConfig, frozen=True, kw_only=True):
+    elo0: Annotated[float, about("The first agent's lead under H0.")] = 0
+    elo1: Annotated[float, about("Its lead under H1.")] = 10
+    alpha: Annotated[float, about("The chance of accepting H1 when H0 is true.")] = 0.05
+    beta: Annotated[float, about("The chance of accepting H0 when H1 is true.")] = 0.05
+    model: Annotated[str, about(
+        "The kind of Elo in the hypotheses: normalized or logistic.")] = "normalized"
+    games: Annotated[int, _about(
+        "the number of games", "The most games. More carry on a test that is undecided.",
+        1, MAX_GAMES)] = 100_000
+
+
+class RateConfig(TournamentConfig, frozen=True, kw_only=True):
+    margin: Annotated[float, about(
+        "Play until both ends of the 95% interval are within so many Elo.",
+        1, 1_000, metavar="ELO")] = 40
+    games: Annotated[int, about("The most games.", 2, MAX_GAMES)] = 20_000
+
+
 class TuneConfig(TournamentConfig, frozen=True, kw_only=True):
     minutes: Annotated[float, _about(
         "minutes", "For the whole run, resumed or not, with about a sixth for the final match.",

@@ -13,8 +13,7 @@ from cornered.engine.util.printing import counted, printable
 from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
 from cornered.experiments.common.text import escaped
-from cornered.experiments.stats.paired import Difference
-from cornered.experiments.stats.rates import Rate
+from cornered.experiments.stats.rates import Difference, Rate
 from cornered.experiments.tournament.openings import UNBALANCED
 from cornered.experiments.tournament.store import LOW_DISTINCT_SHARE, Standing, Summary
 

@@ -24,15 +24,14 @@ from cornered.agents.host.instance import AgentError, LocalInstance, borrowed_ge
 from cornered.agents.program.agent import Program, words_of
 from cornered.agents.search.options import RemembersOptions
 from cornered.engine.game import Game
-from cornered.engine.players.agent import Agent
+from cornered.engine.players.agent import Agent, Policy, PolicyAgent, is_policy
 from cornered.engine.players.imports import split_reference
-from cornered.engine.players.policy import Policy, PolicyAgent, is_policy
 from cornered.engine.players.spec import PROGRAM, AgentSpec, is_ours
 from cornered.engine.registry import short_spec
 from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import as_path
 from cornered.engine.util.specs import format_spec
-from cornered.engine.util.textfiles import as_path
 from cornered.experiments.common.text import as_label, checked_label, escaped, one_of
 from cornered.experiments.tournament import agent_files, agent_objects
 from cornered.experiments.tournament.agent_files import FileDigests, digest_of, files_named

@@ -16,8 +16,8 @@ from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import integer, keyed, normalise
 from cornered.engine.util.errors import CorneredError, short_repr, unknown
+from cornered.engine.util.files import PathLike, parse_toml, read_text
 from cornered.engine.util.specs import MAX_NESTING, format_spec, parse_game_spec, parse_spec
-from cornered.engine.util.textfiles import PathLike, parse_toml, read_text
 from cornered.experiments.tournament.agent_files import is_pattern
 from cornered.experiments.tournament.config import TournamentConfig
 from cornered.experiments.tournament.entrants import as_list

@@ -19,9 +19,9 @@ from cornered.engine.registry import short_spec
 from cornered.engine.state import State
 from cornered.engine.util.checks import normalise, sequence
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.printing import counted
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.position_files import entries_in, position_in
 from cornered.experiments.tournament.config import MAX_OPENINGS
 

@@ -20,9 +20,9 @@ from cornered.agents.host.instance import AgentError, Instance, LateError, Local
 from cornered.agents.host.opened import Opened
 from cornered.agents.host.processes import ForkServer
 from cornered.engine.game import Game
+from cornered.engine.players.agent import PolicyAgent
 from cornered.engine.players.autoplay import Autoplayer, acts_briefly, is_searching
 from cornered.engine.players.compiled import CompiledAgent, compile_agent
-from cornered.engine.players.policy import PolicyAgent
 from cornered.engine.records import GameRecord
 from cornered.engine.util.checks import check_float
 from cornered.engine.util.errors import CorneredError, short_repr

@@ -19,16 +19,19 @@ from cornered.agents.ladder.levels import ratings_of, scale, spec_of_level
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import check_float, check_int
 from cornered.engine.util.errors import CorneredError, short_repr
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.printing import counted, printable
 from cornered.engine.util.seeds import derive_seed, fresh_seed
-from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.runs.folder import RunFolder, write_json
 from cornered.experiments.runs.migrations import read_json
+from cornered.experiments.stats.outcomes import share_of_win
 from cornered.experiments.stats.performance import Performance, stages
-from cornered.experiments.stats.scales import share_of_win
-from cornered.experiments.tournament.config import MAX_GAMES, NOT_IN_RATE, TournamentConfig
+from cornered.experiments.tournament.config import (
+    NOT_IN_RATE,
+    RateConfig,
+    TournamentConfig,
+)
 from cornered.experiments.tournament.entrants import Entrant, Source, only_entrant
 from cornered.experiments.tournament.plan import Plan, make_plan
 from cornered.experiments.tournament.results import TournamentResults, plots_last
@@ -111,27 +114,17 @@ def _in_words(found: LadderRating) -> str:
     return f"over {found.low:.0f} Elo" if found.high is None else f"under {found.high:.0f} Elo"
 
 
-def rate_agent(
-    game: str | PathLike | Game,
-    agent: Source,
-    *,
-    margin: float = 40,
-    games: int = 20_000,
-    **options: Any,
-) -> RatingResults:
+def rate_agent(game: str | PathLike | Game, agent: Source, **options: Any) -> RatingResults:
     """Rate an agent on the ladder's fixed scale, on which `random` has 0 Elo.
 
     Args:
         game: One of the three games, with its default rules and two players.
         agent: A spec or an agent object. A spec that names a file runs that file.
-        margin: Play until both ends of the 95% interval are within so many Elo of the rating.
-        games: The most to play.
-        options: Those of `run_tournament`. `out` is a folder for `rating.json` and the games. The
-            same call again resumes there, and a smaller margin goes on.
+        options: Those of `cornered rate`, such as `margin=20`. `out` is a folder for `rating.json`
+            and the games. The same call again resumes there, and a smaller margin goes on.
     """
-    given = TournamentConfig.checked(without=NOT_IN_RATE, **options)
-    margin, games = check_float("margin", margin, 1, 1000), check_int("games", games, 2, MAX_GAMES)
-    game = load_game(game)
+    given = RateConfig.checked(without=NOT_IN_RATE, **options)
+    game, margin, games = load_game(game), float(given.margin), given.games
     ratings, entrant = ratings_of(game), only_entrant(agent, "a rating")
 
     with contextlib.ExitStack() as stack:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from cornered.engine.records import MAX_LINE_LENGTH, GameRecord, read_records
-from cornered.engine.util.textfiles import PathLike, read_lines
+from cornered.engine.util.files import PathLike, read_lines
 from cornered.experiments.common.rule_names import rules_name
 from cornered.experiments.common.tables import csv_bytes
 from cornered.experiments.runs.folder import write_json, write_optional

@@ -12,7 +12,7 @@ from typing import Any
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord, read_records
 from cornered.engine.util.errors import CorneredError, join
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 from cornered.experiments.common.terminal import compile_notice, progress_bar
 from cornered.experiments.tournament.config import TournamentConfig
 from cornered.experiments.tournament.display import standings_text

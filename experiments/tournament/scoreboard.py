@@ -8,9 +8,8 @@ import numpy as np
 
 from cornered.engine.records import ON_TIME, GameRecord
 from cornered.experiments.stats.clustered import agent_rates
-from cornered.experiments.stats.outcomes import Outcomes, grouped
+from cornered.experiments.stats.outcomes import Outcomes, grouped, share_of_win
 from cornered.experiments.stats.rates import Rate, table_rates
-from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.schedule import Table
 from cornered.experiments.tournament.store import (
     RESULTS_FORMAT,

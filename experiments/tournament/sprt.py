@@ -10,12 +10,12 @@ from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.util.checks import check_float, choice
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 from cornered.experiments.runs.folder import write_json
+from cornered.experiments.stats.outcomes import share_of_win
 from cornered.experiments.stats.pairs import SCORES, stats_of
-from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.stats.sequential import MAX_ELO, llr_of, sprt_bounds
-from cornered.experiments.tournament.config import NOT_IN_SPRT, TournamentConfig
+from cornered.experiments.tournament.config import NOT_IN_SPRT, SprtConfig
 from cornered.experiments.tournament.display import elo_interval, standings_text
 from cornered.experiments.tournament.entrants import Sources
 from cornered.experiments.tournament.plan import make_plan
@@ -80,35 +80,15 @@ class SprtResults(TournamentResults):
         return "\n".join([standings, "", *_in_words(self._status, bool(self.withdrawn))])
 
 
-def run_sprt(
-    game: str | PathLike | Game,
-    agents: Sources,
-    *,
-    elo0: float = 0,
-    elo1: float = 10,
-    alpha: float = 0.05,
-    beta: float = 0.05,
-    model: str = "normalized",
-    games: int = 100_000,
-    **options: Any,
-) -> SprtResults:
+def run_sprt(game: str | PathLike | Game, agents: Sources, **options: Any) -> SprtResults:
     """Test whether the first of two agents leads the second by `elo0` (H0) or by `elo1` (H1).
 
-    With three or four seats, copies of the second agent fill the table.
-
-    Args:
-        alpha: The chance of accepting H1 when H0 is true.
-        beta: The chance of accepting H0 when H1 is true.
-        model: The kind of Elo in the hypotheses: "normalized" or "logistic".
-        games: The most to play. A larger number carries on a test that is undecided.
-
-    The other options are those of `run_tournament`.
+    With three or four seats, copies of the second agent fill the table. The options are those of
+    `cornered sprt`, such as `elo1=30`, `workers=2` and `out="runs/test"`.
     """
-    hypotheses = _checked(elo0, elo1, alpha, beta, model)
-    given = TournamentConfig.checked(
-        without=NOT_IN_SPRT, game=game, agents=agents, games=games, **options
-    )
-    plan = make_plan(given, hypotheses)
+    config = SprtConfig.checked(without=NOT_IN_SPRT, game=game, agents=agents, **options)
+    hypotheses = _hypotheses_in(config)
+    plan = make_plan(config, hypotheses)
     test = _Sprt(hypotheses, *plan.tables[0])
     return SprtResults(*run_plan(plan, test), test.figures())
 
@@ -186,16 +166,15 @@ class _Sprt(StopRule):
         return new._replace(elo=stats_of(counts, self._players).elo)._asdict()
 
 
-def _checked(elo0: float, elo1: float, alpha: float, beta: float, model: str) -> Hypotheses:
-    sprt_bounds(alpha, beta)
-    elo0, elo1 = (
-        check_float("elo0", elo0, -MAX_ELO, MAX_ELO),
-        check_float("elo1", elo1, -MAX_ELO, MAX_ELO),
-    )
+def _hypotheses_in(config: SprtConfig) -> Hypotheses:
+    sprt_bounds(config.alpha, config.beta)
+    elo0 = check_float("elo0", config.elo0, -MAX_ELO, MAX_ELO)
+    elo1 = check_float("elo1", config.elo1, -MAX_ELO, MAX_ELO)
     if elo0 >= elo1:
         raise CorneredError(f"elo0 must be below elo1, but they are {elo0:g} and {elo1:g}")
-    model = choice("model", model, ["normalized", "logistic"])
-    return Hypotheses(elo0=elo0, elo1=elo1, alpha=float(alpha), beta=float(beta), model=model)
+    model = choice("model", config.model, ["normalized", "logistic"])
+    alpha, beta = float(config.alpha), float(config.beta)
+    return Hypotheses(elo0=elo0, elo1=elo1, alpha=alpha, beta=beta, model=model)
 
 
 def _in_words(found: SprtStatus, has_withdrawal: bool) -> list[str]:

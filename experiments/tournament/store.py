@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from cornered.engine.players.imports import split_reference
 from cornered.engine.records import GameRecord, TornRecordError, numbered_records
 from cornered.engine.util.errors import CorneredError, RecordError, short_repr
+from cornered.engine.util.files import is_utf8, read_text, text_of
 from cornered.engine.util.specs import format_spec, parse_spec
-from cornered.engine.util.textfiles import is_utf8, read_text, text_of
 from cornered.experiments.runs.folder import RunFolder, write_json
 from cornered.experiments.runs.migrations import MAX_JSON_LENGTH, read_json
 from cornered.experiments.tournament.config import StoredOptions

@@ -6,7 +6,7 @@ import math
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -16,13 +16,13 @@ from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
 from cornered.engine.registry import load_game
 from cornered.engine.util.errors import CorneredError, join, short_repr
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.printing import counted, printable
 from cornered.engine.util.seeds import derive_seed
-from cornered.engine.util.textfiles import PathLike
 from cornered.experiments.common.tables import csv_bytes
 from cornered.experiments.common.terminal import compile_notice, progress_bar
 from cornered.experiments.runs.folder import RunFolder, write_json, write_optional
-from cornered.experiments.stats.scales import elo_of
+from cornered.experiments.stats.outcomes import Floats, elo_of
 from cornered.experiments.tournament.config import NOT_IN_TUNE, TuneConfig
 from cornered.experiments.tournament.display import elo_interval, standings_text
 from cornered.experiments.tournament.entrants import only_entrant, with_values
@@ -33,13 +33,15 @@ from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.resume import differences
 from cornered.experiments.tournament.runner import Listener, StopRule, executor_for, run_plan
 from cornered.experiments.tournament.schedule import rotation
-from cornered.experiments.tournament.spsa import Spsa
 from cornered.experiments.tournament.store import RunSettings, Summary
 from cornered.experiments.tournament.tuned_options import TunedOption, tuned_options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_PERTURBATION, _PERTURBATION_DECAY = 0.3, 0.101  # the decay is Spall's
+_STEP, _STEP_OFFSET = 0.25, 4
+_MEMORY = 32  # updates, over which the scores' size is taken
 FORMAT = 1
 CHECKPOINT, RESULT = "checkpoint.json", "tune.json"
 TUNED, START = "tuned", "start"  # labels
@@ -48,6 +50,43 @@ _USUAL_MINUTES, _LEAST_TRIALS = 10, 8
 _MATCH_SHARE, _LEAST_MATCH_GAMES = 0.2, 100  # the share is of the games of the tuning
 _SECONDS_BETWEEN_SAVES = 5
 _MOST_POINTS = 1_000  # of the path
+
+
+class Spsa(msgspec.Struct):
+    """Simultaneous perturbation stochastic approximation (Spall, 1992), in the unit cube.
+
+    Every coordinate is moved up or down at random, and that point plays its opposite. The score,
+    times each sign, estimates the gradient. Steps are divided by the scores' size, as in RMSprop,
+    so that no gain has to be set for a game. The result is an average of the later points (Polyak,
+    1990). At equal games, it comes closer to the optimum than CMA-ES or Nevergrad's TBPSA.
+    """
+
+    point: list[float]
+    average: list[float]
+    mean_square: Annotated[float, msgspec.Meta(ge=0)] = 0.0  # of a trial's score
+    updates: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    @classmethod
+    def at(cls, start: list[float]) -> Self:
+        return cls(start, start)
+
+    def opposites(self, signs: Floats) -> Floats:
+        """[trial, side, coordinate], from [trial, coordinate]."""
+        shift = signs * _PERTURBATION / (1 + self.updates) ** _PERTURBATION_DECAY
+        sides: Floats = np.stack([self.point + shift, self.point - shift], axis=1)
+        return sides.clip(0, 1)
+
+    def update(self, signs: Floats, scores: Floats) -> None:
+        """A trial's score is the lead of its first side."""
+        self.updates += 1
+        self.mean_square += (np.mean(scores**2).item() - self.mean_square) / min(
+            self.updates, _MEMORY
+        )
+        gradient = scores @ signs / (np.sqrt(len(scores) * self.mean_square) or 1)
+        step = _STEP / np.sqrt(self.updates + _STEP_OFFSET)
+        point, average = np.clip(self.point + step * gradient, 0, 1), np.array(self.average)
+        average += (point - average) * 3 / (self.updates + 2)  # weights grow as the square of time
+        self.point, self.average = point.tolist(), average.tolist()
 
 
 class Point(msgspec.Struct, frozen=True, array_like=True):

@@ -16,8 +16,8 @@ from cornered.agents.net.batch import BatchSearch
 from cornered.agents.network.model import Network
 from cornered.agents.network.module import AnyWeights, ModuleEvaluator
 from cornered.agents.network.predictor import Predictor, predict_rows
+from cornered.engine.envs.batch import BatchRunner
 from cornered.engine.envs.batch_kernels import show_opponents
-from cornered.engine.envs.batch_runner import BatchRunner
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.inputs import FEATURES
@@ -27,9 +27,9 @@ from cornered.engine.jit.record import Array
 from cornered.engine.players.spec import AgentSpec, make_agent
 from cornered.engine.util.printing import printable
 from cornered.engine.util.seeds import derive_seed
+from cornered.experiments.stats.outcomes import share_of_win
 from cornered.experiments.stats.performance import REACH
 from cornered.experiments.stats.rates import win_rate
-from cornered.experiments.stats.scales import share_of_win
 from cornered.experiments.tournament.rate import rate_agent
 from cornered.experiments.tournament.runner import run_tournament
 from cornered.experiments.training.config import MAX_ENVS, TrainingConfig

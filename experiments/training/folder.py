@@ -19,8 +19,8 @@ from cornered.agents.weights import (
 )
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
-from cornered.engine.util.atomic import write_whole
 from cornered.engine.util.errors import CorneredError, join, short_repr
+from cornered.engine.util.files import write_whole
 from cornered.experiments.common.machine import machine, versions
 from cornered.experiments.common.plotting import images
 from cornered.experiments.common.tables import csv_bytes

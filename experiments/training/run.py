@@ -18,8 +18,8 @@ from cornered.engine.players.spec import AgentSpec
 from cornered.engine.registry import load_game
 from cornered.engine.util.checks import sequence
 from cornered.engine.util.errors import CorneredError, needing, short_repr
+from cornered.engine.util.files import PathLike, as_path
 from cornered.engine.util.specs import format_spec, parse_spec
-from cornered.engine.util.textfiles import PathLike, as_path
 from cornered.experiments.common.terminal import compile_notice
 from cornered.experiments.tournament.agent_objects import code_digest, note_code_ran
 from cornered.experiments.tournament.entrants import enrol

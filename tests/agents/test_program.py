@@ -19,7 +19,7 @@ import pytest
 import cornered.engine.envs  # noqa: F401
 from cornered.agents import make_agent
 from cornered.agents.program import protocol
-from cornered.agents.program.server import answers
+from cornered.agents.program.protocol import answers
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
 from cornered.experiments.board.catalogue import Catalogue

@@ -5,7 +5,7 @@ import random
 from cornered.agents import make_agent
 from cornered.engine import load_game
 from cornered.engine.records import RESIGNED, Forfeit, unchecked_record
-from cornered.experiments.stats.scales import shares_in
+from cornered.experiments.stats.outcomes import shares_in
 
 DEALS = 20
 

@@ -8,8 +8,7 @@ from cornered.engine.games.brainy.evaluation import FEATURES, features
 from cornered.engine.games.brainy.rules import Rules, State, destinations
 from cornered.engine.games.gotem.board import north, open_grooves, south, step
 from cornered.engine.games.gotem.evaluation import safe_and_roomy, territory
-from cornered.engine.games.gotem.features import BOARD_PLANES, write_board_planes
-from cornered.engine.games.gotem.observation import write_plane
+from cornered.engine.games.gotem.observation import BOARD_PLANES, write_board_planes, write_plane
 from cornered.engine.games.weights import ROOTS_32
 from cornered.engine.jit.bits import Bitboard, popcount, unsigned
 from cornered.engine.jit.compiler import kernel

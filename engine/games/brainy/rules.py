@@ -1,6 +1,6 @@
 """Brainy's kernels. A turn is a wall, any removes that it earns, and then a move."""
 
-from cornered.engine.games.gotem import board, listing
+from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Maze
 from cornered.engine.games.gotem.observation import observe_board, observe_turn
 from cornered.engine.jit.bits import Bitboard, popcount
@@ -50,20 +50,20 @@ def after_wall(rules: Rules, state: State) -> None:
 @interface.legal_actions.register(Rules)
 def legal_actions(rules: Rules, state: State, actions: Array) -> int:
     if not state.has_walled:
-        return listing.list_grooves(rules, board.open_grooves(state), 0, actions)
+        return board.list_grooves(rules, board.open_grooves(state), 0, actions)
     if state.bonus:
-        return listing.list_removes(rules, state, actions)
-    return listing.list_moves(rules, destinations(rules, state, state.player), actions)
+        return board.list_removes(rules, state, actions)
+    return board.list_moves(rules, destinations(rules, state, state.player), actions)
 
 
 @interface.mark_legal.register(Rules)
 def mark_legal(rules: Rules, state: State, words: Array) -> None:
     if not state.has_walled:
-        listing.mark_grooves(rules, board.open_grooves(state), 0, words)
+        board.mark_grooves(rules, board.open_grooves(state), 0, words)
     elif state.bonus:
-        listing.mark_removes(rules, state, words)
+        board.mark_removes(rules, state, words)
     else:
-        listing.mark_moves(rules, destinations(rules, state, state.player), words)
+        board.mark_moves(rules, destinations(rules, state, state.player), words)
 
 
 @interface.apply.register(Rules)

@@ -1,7 +1,9 @@
-"""Bright's deck and mosaic: the defaults, and reading an owner's own."""
+"""Bright's deck and mosaic: the defaults, reading an owner's own, and their symmetries."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from cornered.engine.games.bright.rules import (
@@ -15,6 +17,7 @@ from cornered.engine.games.bright.rules import (
 from cornered.engine.games.gotem.game import MAX_SIZE, MIN_SIZE
 from cornered.engine.games.hands import MAX_COPIES
 from cornered.engine.kernels.interface import MAX_ITEMS
+from cornered.engine.symmetry import BoardSymmetry
 from cornered.engine.util.checks import check_int, keyed, normalise, sequence
 from cornered.engine.util.errors import CorneredError, join, short_repr
 
@@ -37,6 +40,7 @@ _LETTERS = {
     **dict(zip(COLOUR_NAMES, COLOUR_LETTERS, strict=True)),
     **{letter.lower(): letter for letter in COLOUR_LETTERS + NO_COLOUR},
 }
+_WALLS = tuple(WALL_LETTERS)
 
 
 class Card(NamedTuple):
@@ -150,3 +154,50 @@ def encode(instructions: tuple[str, ...]) -> int:
 def decode(program: int) -> list[str]:
     shifts = range(0, program.bit_length(), INSTRUCTION_BITS)
     return [_NAMES[program >> shift & (1 << INSTRUCTION_BITS) - 1] for shift in shifts]
+
+
+class Recolouring(NamedTuple):
+    colours: Sequence[int]  # the image of each, from 0 for red
+    cards: Sequence[int]
+
+
+def recolouring(
+    symmetry: BoardSymmetry, mosaic: Sequence[str], deck: Sequence[Card]
+) -> Recolouring | None:
+    """A way to take each coloured wall to one with the mirrored grooves, and the deck to itself."""
+    grooves = {wall: _beside(letter, mosaic) for wall, letter in WALL_LETTERS.items()}
+    in_use = {step for card in deck if card.copies for step in card.instructions} & set(_WALLS)
+    mirrored = {wall: {symmetry.places[groove] for groove in grooves[wall]} for wall in in_use}
+    for colours in permutations(range(len(_WALLS))):
+        walls = {wall: _WALLS[colour] for wall, colour in zip(_WALLS, colours, strict=True)}
+        is_fit = all(mirrored[wall] == grooves[walls[wall]] for wall in in_use)
+        if is_fit and (cards := _matching_cards(deck, walls)):
+            return Recolouring(colours, cards)
+    return None
+
+
+def _beside(letter: str, mosaic: Sequence[str]) -> set[str]:
+    """The grooves beside a square of this colour."""
+    rows, grooves = mosaic[::-1], set()
+    for row, letters in enumerate(rows):
+        for column, here in enumerate(letters):
+            square = f"{chr(ord('a') + column)}{row + 1}"
+            if row + 1 < len(rows) and letter in (here, rows[row + 1][column]):
+                grooves.add(f"{square}n")
+            if column + 1 < len(letters) and letter in (here, letters[column + 1]):
+                grooves.add(f"{square}e")
+    return grooves
+
+
+def _matching_cards(deck: Sequence[Card], walls: Mapping[str, str]) -> list[int] | None:
+    """For each card, one of as many copies that does the same in the new colours."""
+    alike = defaultdict(list)
+    for number, card in enumerate(deck):
+        alike[card.copies, card.instructions].append(number)
+    images = []
+    for number, card in enumerate(deck):
+        matches = alike[card.copies, tuple(walls.get(step, step) for step in card.instructions)]
+        if card.copies and not matches:
+            return None
+        images.append(matches.pop(0) if card.copies else number)
+    return images

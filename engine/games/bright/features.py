@@ -6,8 +6,7 @@ from cornered.engine.games.bright.evaluation import FEATURES, features, wall_tar
 from cornered.engine.games.bright.rules import GHOST, MOVE, Rules, State, destinations, kind_due
 from cornered.engine.games.gotem.board import ghost_walk, open_grooves, step, walk
 from cornered.engine.games.gotem.evaluation import safe_and_roomy
-from cornered.engine.games.gotem.features import BOARD_PLANES, write_board_planes
-from cornered.engine.games.gotem.observation import write_plane
+from cornered.engine.games.gotem.observation import BOARD_PLANES, write_board_planes, write_plane
 from cornered.engine.jit.bits import NOTHING, Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import local_array, write_tuple

@@ -6,9 +6,9 @@ from typing import Any
 from cornered.engine.game import Game
 from cornered.engine.games import rules_text
 from cornered.engine.games.bright import components
+from cornered.engine.games.bright.components import Recolouring, recolouring
 from cornered.engine.games.bright.evaluation import summarise
 from cornered.engine.games.bright.features import FEATURE_SET
-from cornered.engine.games.bright.recolouring import Recolouring, recolouring
 from cornered.engine.games.bright.rules import (
     COLOURS,
     INSTRUCTION_BYTES,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cornered.engine.games.gotem import board, listing
+from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
 from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, bit_length, select, unsigned
@@ -157,13 +157,13 @@ def is_new_card(hand: list[int], place: int) -> bool:
 def legal_actions(rules: Rules, state: State, actions: Array) -> int:
     kind = kind_due(state)
     if kind == WALL:
-        return listing.list_grooves(
+        return board.list_grooves(
             rules, grooves_beside(rules, state, argument(state.to_do)), 0, actions
         )
     if kind == REMOVE:
-        return listing.list_removes(rules, state, actions)
+        return board.list_removes(rules, state, actions)
     if kind != CHOOSE_CARD:
-        return listing.list_moves(rules, destinations(rules, state), actions)
+        return board.list_moves(rules, destinations(rules, state), actions)
     hand = state.hands[unsigned(state.player)]
     count = 0
     for place in range(MAX_HAND):
@@ -177,11 +177,11 @@ def legal_actions(rules: Rules, state: State, actions: Array) -> int:
 def mark_legal(rules: Rules, state: State, words: Array) -> None:
     kind = kind_due(state)
     if kind == WALL:
-        listing.mark_grooves(rules, grooves_beside(rules, state, argument(state.to_do)), 0, words)
+        board.mark_grooves(rules, grooves_beside(rules, state, argument(state.to_do)), 0, words)
     elif kind == REMOVE:
-        listing.mark_removes(rules, state, words)
+        board.mark_removes(rules, state, words)
     elif kind != CHOOSE_CARD:
-        listing.mark_moves(rules, destinations(rules, state), words)
+        board.mark_moves(rules, destinations(rules, state), words)
     else:
         hand, kinds = state.hands[unsigned(state.player)], NOTHING
         for place in range(MAX_HAND):

@@ -1,6 +1,7 @@
-"""The part of an observation that both variants share. docs/reference/engine.md has the layout."""
+"""The observation and feature planes that both variants share. See docs/reference/engine.md."""
 
 from cornered.engine.games.gotem.board import BoardRules, BoardState, north
+from cornered.engine.games.gotem.evaluation import safe_and_roomy, territory
 from cornered.engine.jit.bits import Bitboard, compress, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array
@@ -8,6 +9,7 @@ from cornered.engine.kernels.bitsets import write_bits
 from cornered.engine.kernels.seats import seat_after
 
 WALL_PLANES = 4
+BOARD_PLANES = 4
 
 
 @kernel
@@ -41,3 +43,15 @@ def observe_turn(rules: BoardRules, state: BoardState, seat: int, out: Array, at
     out[unsigned(at)] = min(rules.max_turns - state.turn, 255)
     out[unsigned(at + 1)] = state.bonus
     return at + 2
+
+
+@kernel
+def write_board_planes(
+    rules: BoardRules, state: BoardState, pawn: Bitboard, reach: Bitboard, out: Array
+) -> int:
+    """Write the pawn's plane and the `BOARD_PLANES`, and return the index after them."""
+    safe, roomy = safe_and_roomy(state)
+    at = 0
+    for squares in (pawn, ~safe, roomy, reach, territory(state, pawn)):
+        at = write_plane(rules, squares, out, at)
+    return at

@@ -14,8 +14,7 @@ from cornered.engine.games.trapmove.moves import (
     sideways,
     up_and_down,
 )
-from cornered.engine.games.trapmove.observation import write_plane
-from cornered.engine.games.trapmove.rules import NOWHERE, State, holds
+from cornered.engine.games.trapmove.rules import NOWHERE, State, holds, write_plane
 from cornered.engine.games.weights import ROOTS_32
 from cornered.engine.jit.bits import NOTHING, popcount, select, unsigned
 from cornered.engine.jit.compiler import kernel

@@ -8,9 +8,8 @@ from cornered.engine.games import rules_text
 from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
 from cornered.engine.games.trapmove.features import FEATURE_SETS
-from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE
+from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE, make_rules
 from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
-from cornered.engine.games.trapmove.tables import make_rules
 from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import MAX_HAND
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY

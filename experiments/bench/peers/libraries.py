@@ -10,7 +10,7 @@ import time
 from importlib.util import find_spec
 from typing import Any
 
-from cornered.experiments.bench.steps import stepping
+from cornered.experiments.bench.playouts import stepping
 from cornered.experiments.bench.timing import Workload, timed
 
 QUORIDOR = "quoridor(board_size=7)"

@@ -14,13 +14,13 @@ from cornered.agents.network.module import ModuleEvaluator
 from cornered.agents.network.policy import new_policy_workspace
 from cornered.agents.ppo import Ppo
 from cornered.agents.weights import check_tensors
-from cornered.engine.envs.batch_runner import BatchRunner
+from cornered.engine.envs.batch import BatchRunner
 from cornered.engine.envs.options import ANY_SEAT
 from cornered.engine.game import Game
 from cornered.engine.inputs import FEATURES
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
-from cornered.engine.players.policy import PolicyAgent
+from cornered.engine.players.agent import PolicyAgent
 from cornered.engine.util.checks import MAX_THREADS
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.threads import split_rows

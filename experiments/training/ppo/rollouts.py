@@ -207,7 +207,7 @@ def write_examples(
     """A number is that of a step, or for the step's leaf that plus the count of all steps.
 
     A search with chance evaluates its leaves from any seat's view, and before that seat's draw.
-    So some steps are also shown in that way, and the network learns to guess their action.
+    So some steps are also shown in that way, and the network learns to predict their action.
     """
     rules, size, length = rollout.rules, rollout.states.size, rollout.states.shape[1]
     for row in range(len(numbers)):

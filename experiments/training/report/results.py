@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cornered.engine.util.errors import CorneredError
-from cornered.engine.util.textfiles import PathLike
+from cornered.engine.util.files import PathLike
 from cornered.experiments.common.tables import plain_text, terminal_table
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report.names import Renaming, rule_set_names

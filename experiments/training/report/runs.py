@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from cornered.engine.registry import game_from_spec
 from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, damaged, join, short_repr
-from cornered.engine.util.textfiles import read_lines
+from cornered.engine.util.files import read_lines
 from cornered.experiments.common.text import escaped
 from cornered.experiments.training.checkpoint import CHECKPOINT, read_checkpoint
 from cornered.experiments.training.config import stored_options

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from cornered.engine import CorneredError, load_game, perft
 from cornered.experiments import bench_envs, bench_movegen, bench_playouts
-from cornered.experiments.bench import memory, positions, steps, suite, train
+from cornered.experiments.bench import memory, playouts, positions, suite, train
 from cornered.experiments.bench.display import changes_text
 from cornered.experiments.bench.peers import libraries, plain, yardstick
 from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report
@@ -91,7 +91,7 @@ def test_perft_in_c_gives_the_same_counts():
             states = list(positions.mid_game_states(game, 150, seed=2))
             for depth in range(1, 5):
                 assert program.perft(states, depth, 1)[0] == [perft(s, depth) for s in states]
-        assert steps.counting(game, 1, program)[2]["hand-written C"](1)[0] > 10**6
+        assert playouts.counting(game, 1, program)[2]["hand-written C"](1)[0] > 10**6
 
 
 def test_the_yardstick_is_unchanged():

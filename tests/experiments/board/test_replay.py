@@ -11,7 +11,7 @@ from PIL import Image
 
 from cornered.engine import load_game, read_records
 from cornered.experiments import run_tournament
-from cornered.experiments.board import archive
+from cornered.experiments.board import replays
 from cornered.experiments.board.replay_routes import replay_app
 
 from support.board import review_at
@@ -34,7 +34,7 @@ def run(tmp_path_factory):
 
 @contextlib.contextmanager
 def client_for(path):
-    with contextlib.closing(archive.Archive(str(path))) as games:
+    with contextlib.closing(replays.Archive(str(path))) as games:
         yield replay_app(games).test_client()
 
 
@@ -47,7 +47,7 @@ def listed(client, **wanted):
 
 
 def test_filters_find_just_the_games_that_match(run, monkeypatch):
-    monkeypatch.setattr(archive, "_BYTES_A_PAGE", 2000)
+    monkeypatch.setattr(replays, "_BYTES_A_PAGE", 2000)
     records = list(read_records(run / "games.jsonl"))
 
     def returned(record, label):

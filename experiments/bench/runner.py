@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from cornered.engine.util.errors import CorneredError, short_repr
-from cornered.engine.util.textfiles import PathLike, as_path
+from cornered.engine.util.files import PathLike, as_path
 from cornered.experiments.bench.config import BenchConfig
 from cornered.experiments.bench.display import changes_text, figure_size, plot_rates, table_text
 from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report

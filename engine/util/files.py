@@ -1,8 +1,13 @@
-"""Reads text as people and Windows save it: any line ends, and UTF-8 or, after a BOM, UTF-16."""
+"""Reads text as people save it, and writes a file whole or not at all.
 
+Text may have any line ends, and is UTF-8 or, after a BOM, UTF-16.
+"""
+
+import contextlib
 import io
 import os
 import re
+import time
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +22,7 @@ PathLike = str | os.PathLike[str]
 
 _CHUNK_BYTES = 8192
 _MOST_DOTS_IN_A_LINE = 300
+_WAITS = 0.01, 0.03, 0.1, 0.3, 1  # seconds
 
 
 class Line(NamedTuple):
@@ -115,3 +121,45 @@ def parse_toml(text: str) -> dict[str, Any]:
             raise CorneredError(f"{short_repr(key)} is given twice, in different letter case")
         options[normalise(key)] = value
     return options
+
+
+def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace a file in one step, so that a crash leaves the old one or the new one.
+
+    Unless it is `durable`, a power cut may damage it.
+    """
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        (move if durable else os.replace)(draft, path)
+    except OSError as error:
+        error.filename = error.filename2 or error.filename or str(path)  # a full disk names none
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while a reader, an indexer or a virus scanner has either open, so wait."""
+    for seconds in (*_WAITS, None):
+        try:
+            source.replace(target)
+            return _sync_folder(target.parent)
+        except PermissionError:
+            if seconds is None:
+                raise
+            time.sleep(seconds)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Until then, a power cut can undo the rename. Windows and some file systems refuse."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
