@@ -101,7 +101,7 @@ class HostedInstance(Instance):
     def take_output(self) -> str:
         self._read_output()
         printed, self._printed = self._printed, b""
-        return printed.decode(errors="replace")
+        return printed.decode(errors="replace").replace("\r\n", "\n")
 
     def close(self) -> None:
         if not self._connection.closed:

@@ -22,6 +22,7 @@ from typing import Any
 
 import psutil
 
+from cornered.agents.program.process import Group
 from cornered.engine.util.errors import CorneredError
 
 Connection = Any  # of `multiprocessing.connection`, whose class depends on the system
@@ -90,7 +91,7 @@ def kill_group(pid: int) -> None:
 def die_with_parent() -> None:
     if sys.platform == "linux":  # where it works even while compiled code holds the GIL
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    else:
+    elif sys.platform != "win32":  # where its job ends it
         threading.Thread(target=_exit_after, args=[os.getppid()], daemon=True).start()
 
 
@@ -113,19 +114,19 @@ class Spawned:
             "gc.freeze(); gc.enable(); target(Connection(int(sys.argv[1])))"
         )
         with theirs:
-            self._process = subprocess.Popen(
+            self._process = Group(
                 [sys.executable, "-c", code, str(theirs.fileno()), *map(str, sys.path)],
+                [theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if output is None else output,
                 stderr=output,
                 env=os.environ | {"PYTHONHASHSEED": seed or hash_seed()},
-                **_apart_with(theirs.fileno()),
             )
         self.pid = self._process.pid
 
     def kill(self) -> None:
         if self._process.returncode is None:
-            kill_group(self.pid)
+            self._process.kill()
 
     def wait(self) -> int:
         self.connection.close()
@@ -134,14 +135,6 @@ class Spawned:
     def end(self) -> int:
         self.kill()
         return self.wait()
-
-
-def _apart_with(handle: int) -> dict[str, Any]:
-    if sys.platform == "win32":
-        os.set_handle_inheritable(handle, True)
-        inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})
-        return {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    return {"pass_fds": [handle], "start_new_session": True}
 
 
 class ForkServer:

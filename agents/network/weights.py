@@ -1,7 +1,6 @@
 """A network's weights file, and the ones that come with Cornered."""
 
 import functools
-import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -35,6 +34,7 @@ from cornered.engine.jit.record import Array
 from cornered.engine.jit.simd_floats import LANES
 from cornered.engine.registry import changed_options, has_default_rules, short_spec
 from cornered.engine.util.errors import CorneredError, damaged
+from cornered.engine.util.printing import for_shell
 
 KIND, FORMAT = "selfplay network", 3  # whichever trainer wrote it
 _TRAINED = Path(__file__).resolve().with_name("trained")  # an editable install is a tree of links
@@ -159,7 +159,7 @@ def strongest_spec(game: Game, sims: int) -> str:
 
 
 def _ways_to_play(game: Game, can_transfer: bool) -> str:
-    spec = shlex.quote(short_spec(game))
+    spec = for_shell(short_spec(game))
     first = (
         "With transfer=true it plays these too. Or train"
         if can_transfer

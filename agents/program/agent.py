@@ -30,13 +30,21 @@ _GRACE = 0.01  # so that whoever keeps the time sees that it has run out
 def words_of(command: object) -> list[str]:
     """Text is split as a shell would split it, and `~` is expanded. Nothing else is."""
     try:
-        given = command if isinstance(command, list | tuple) else shlex.split(_text(command))
+        given = command if isinstance(command, list | tuple) else _split(_text(command))
     except ValueError as error:
         raise CorneredError(f"cannot split the command {short_repr(command)}: {error}") from None
     words = [os.path.expanduser(_text(word)) for word in given]  # noqa: PTH111 (Path drops `./`)
     if command is None or not words or "\0" in "".join(words):
         raise CorneredError(f"expected a command such as './bot --fast', not {short_repr(command)}")
     return words
+
+
+def _split(text: str) -> list[str]:
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":  # where a backslash parts folders
+        lexer.escape = ""
+    return list(lexer)
 
 
 def _text(value: object) -> str:
@@ -58,8 +66,6 @@ class Program(ProcessAgent):
         timeout: float = _TIMEOUT,
         files: str | Sequence[str] = (),
     ) -> None:
-        if os.name != "posix":
-            raise CorneredError("a program can play on Linux and macOS; on Windows use WSL")
         self._words = words_of(command)
         self._timeout = check_float("timeout", timeout, 0.001, _MOST_SECONDS)
         _check_runnable(self._words[0])
@@ -152,10 +158,13 @@ class Program(ProcessAgent):
 
 
 def _check_runnable(name: str) -> None:
-    if shutil.which(name) is not None:
+    found = shutil.which(name)
+    if found and (sys.platform != "win32" or found.lower().endswith((".exe", ".bat", ".cmd"))):
         return
     if not os.path.isfile(name):  # noqa: PTH113 (Path refuses some text)
         raise CorneredError(f"there is no program {short_repr(name)}")
+    if sys.platform == "win32":
+        raise CorneredError(f"cannot run {short_repr(name)}; put its interpreter first")
     how = f"run chmod +x {shlex.quote(name)}" if "/" in name else f"write ./{name}"
     raise CorneredError(f"cannot run {short_repr(name)}; {how}, or put its interpreter first")
 
@@ -167,7 +176,7 @@ def _fault_in_first_line(name: str) -> str | None:
             line = os.fsdecode(file.readline(_FIRST_LINE_BYTES))
     except OSError:
         return None
-    if "\0" in line:  # a compiled program
+    if "\0" in line or sys.platform == "win32":  # a compiled program, or a batch file
         return None
     if line.startswith("\ufeff#!"):
         return "begins with a byte order mark; save the file as UTF-8 without one"

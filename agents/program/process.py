@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import subprocess
+import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +15,7 @@ from functools import cache
 from time import monotonic
 from typing import Any
 
+from cornered.agents.program.windows import POLLIN, POLLOUT, Job, Poll
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import as_log
 
@@ -38,20 +40,34 @@ class ProgramError(CorneredError):
         self.reason, self.last_lines = reason, last_lines
 
 
+class _Session(subprocess.Popen[bytes]):
+    """A process that hears no Ctrl-C, and is killed with all that it has started."""
+
+    def __init__(self, words: Sequence[str], files: Sequence[int] = (), **options: Any) -> None:
+        super().__init__(words, pass_fds=files, start_new_session=True, **options)
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):  # the group may be empty
+            os.killpg(self.pid, signal.SIGKILL)
+
+
+Group = Job if sys.platform == "win32" else _Session
+
+
 class Process:
     def __init__(
         self, words: Sequence[str], variables: Mapping[str, str], log: Callable[[str], None]
     ) -> None:
-        self._child, watchdog = _start(words, variables)
+        self._child, *watchdog = _start(words, os.environ | dict(variables))
         self.pid: int = self._child.pid
         self.log, self._owner = log, os.getpid()
-        self._kill = weakref.finalize(self, _kill, self._owner, self._child, watchdog)
+        self._kill = weakref.finalize(self, _kill, self._owner, self._child, *watchdog)
         self._input, self._output = self._child.stdin.fileno(), self._child.stdout.fileno()
-        self._unfinished = dict.fromkeys([self._output, self._child.stderr.fileno()], b"")
-        self._poll = select.poll()
+        self._pipes = {pipe.fileno(): pipe for pipe in (self._child.stdout, self._child.stderr)}
+        self._unfinished = dict.fromkeys(self._pipes, b"")
+        self._poll = getattr(select, "poll", Poll)()
         for pipe in self._unfinished:
-            self._poll.register(pipe, select.POLLIN)
-        os.set_blocking(self._input, False)
+            self._poll.register(pipe, POLLIN)
         self._answers: deque[str] = deque()
         self._printed, self._is_ready = 0, False
         self.last_lines: deque[str] = deque(maxlen=_LAST_LINES)
@@ -79,7 +95,7 @@ class Process:
         if self._answers:
             raise self.failure(f"printed {short_repr(self._answers[0])} without being asked")
         while unsent := unsent[self._write(unsent) :]:
-            self._poll.register(self._input, select.POLLOUT)
+            self._poll.register(self._input, POLLOUT)
             if not self._wait(deadline):
                 raise self.failure(f"did not read its input for {seconds:.3g} s")
             self._poll.unregister(self._input)
@@ -109,10 +125,8 @@ class Process:
 
     def _write(self, content: memoryview) -> int:
         try:
-            return os.write(self._input, content)
-        except BlockingIOError:
-            return 0
-        except BrokenPipeError:
+            return self._child.stdin.write(content) or 0
+        except ConnectionError:
             raise self._death() from None
 
     def _wait(self, deadline: float) -> bool:
@@ -133,7 +147,7 @@ class Process:
         for pipe, _ in events:
             if pipe == self._input:
                 continue
-            chunk = os.read(pipe, _CHUNK)
+            chunk = self._pipes[pipe].read(_CHUNK)
             self._printed += len(chunk)
             if self._printed > MOST_OUTPUT:
                 raise self.failure(f"printed over {MOST_OUTPUT:,} bytes without an answer")
@@ -190,20 +204,20 @@ class Process:
         return self.failure(f"ended with exit status {status}")
 
 
-def _start(words: Sequence[str], variables: Mapping[str, str]) -> list[Any]:
-    """The program and its watchdog. In sessions of their own, they hear no Ctrl-C."""
+def _start(words: Sequence[str], environment: Mapping[str, str]) -> list[Any]:
+    """The program, and any watchdog."""
     started: list[Any] = []
 
     def start(command: Sequence[str], stdin: int, output: int) -> None:
         streams: dict[str, Any] = {"stdin": stdin, "stdout": output, "stderr": output}
-        environment = os.environ | dict(variables)
-        started.append(
-            subprocess.Popen(command, bufsize=0, env=environment, start_new_session=True, **streams)
-        )
+        started.append(Group(command, bufsize=0, env=environment, **streams))
 
     try:
         start(words, subprocess.PIPE, subprocess.PIPE)
-        start([*_WATCHDOG, str(started[0].pid)], _watchdog_input(os.getpid()), subprocess.DEVNULL)
+        if sys.platform != "win32":
+            os.set_blocking(started[0].stdin.fileno(), False)
+            watchdog = [*_WATCHDOG, str(started[0].pid)]
+            start(watchdog, _watchdog_input(os.getpid()), subprocess.DEVNULL)
     except OSError as error:
         _kill(os.getpid(), *started)
         raise ProgramError(f"cannot start {short_repr(words[0])}: {error.strerror}") from None
@@ -221,5 +235,5 @@ def _watchdog_input(owner: int) -> int:
 def _kill(owner: int, *processes: Any) -> None:
     if os.getpid() == owner:
         for process in processes:
-            with process, contextlib.suppress(OSError):  # the group may be empty
-                os.killpg(process.pid, signal.SIGKILL)
+            with process:
+                process.kill()

@@ -1,7 +1,13 @@
 """Makes users' text safe to print."""
 
 import re
+import sys
 from collections.abc import Callable
+
+if sys.platform == "win32":
+    from mslex import quote
+else:
+    from shlex import quote
 
 _MAX_MESSAGE_LENGTH = 500
 
@@ -11,6 +17,11 @@ def printable(text: str, replace: Callable[[str], str] = lambda _: "") -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else replace(letter) for letter in text)
+
+
+def for_shell(*words: str) -> str:
+    """As a user would type them: on Windows, into cmd.exe."""
+    return " ".join(map(quote, words))
 
 
 def counted(number: int, noun: str) -> str:

@@ -2,7 +2,6 @@
 
 import random
 import secrets
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from cornered.engine.game import Game
 from cornered.engine.records import RESIGNED, Forfeit, GameRecord, is_resignation, unchecked_record
 from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.printing import for_shell
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.board.advice import Advice, Adviser
 from cornered.experiments.board.catalogue import Player
@@ -140,7 +140,7 @@ class Session:
             if (player := self.players[seat]).entrant is None:
                 raise CorneredError(
                     f"{player.label} is to act, but is not on offer; start the server again with "
-                    f"--agent {shlex.quote(player.own_spec)}"
+                    f"--agent {for_shell(player.own_spec)}"
                 )
             if seat not in self._agents:
                 self._agents[seat] = self._new_agent(player, derive_seed(self._seed, "agent", seat))
