@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 from cornered.agents.host.processes import Connection, Spawned, die_with_parent
 from cornered.engine.util.errors import CorneredError
 
@@ -45,4 +47,6 @@ def peak_mb() -> float | None:
         import resource
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    if sys.platform == "win32":
+        return float(psutil.Process().memory_info().peak_wset / 1e6)
     return None

@@ -1,6 +1,5 @@
 """`cornered bench`: every speed of the engine in one run, each beside its peer."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -168,8 +167,7 @@ class _Suite:
 
     def agents(self, game: Game) -> Iterator[Measurement]:
         yield hosted_row(game, self.timer, self.seed)
-        if os.name == "posix":
-            yield round_trip_row(game, self.timer, self.seed)
+        yield round_trip_row(game, self.timer, self.seed)
 
     def memory(self, game: Game) -> Iterator[Measurement]:
         yield from memory_rows(game.name, self.seed)

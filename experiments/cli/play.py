@@ -1,11 +1,12 @@
 """`cornered play` and `cornered replay`."""
 
-import shlex
 from contextlib import closing
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from cornered.engine.util.printing import for_shell
 
 Port = Annotated[
     int | None, Option(min=0, max=65535, help="On 127.0.0.1.  [default: 8765, or any that is free]")
@@ -82,7 +83,7 @@ def play(
         is_over = Console(games, key).run()
     finally:
         if is_kept and not is_over:
-            print(f"To go on with this game: {shlex.join(words)}")
+            print(f"To go on with this game: {for_shell(*words)}")
 
 
 def replay(

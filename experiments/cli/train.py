@@ -1,12 +1,12 @@
 """`cornered train`, `exploit` and `dataset`."""
 
-import shlex
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from cornered.engine.util.printing import for_shell
 from cornered.experiments.cli import running
 from cornered.experiments.training.ppo.config import NOT_IN_EXPLOIT, ExploitConfig, PpoConfig
 from cornered.experiments.training.selfplay.config import SelfplayConfig
@@ -41,9 +41,9 @@ def _train(trainer: Callable[..., Any], game: str, out: str, options: dict[str, 
         found = trainer(game, out=out, **options)
     for results in found if isinstance(found, list) else [found]:
         print(results)
-        print(f"Saved in {results.folder}. It plays as --agent {shlex.quote(results.agent)}")
+        print(f"Saved in {results.folder}. It plays as --agent {for_shell(results.agent)}")
     if isinstance(found, list):
-        print(f"To compare the seeds: cornered report {shlex.quote(out)}")
+        print(f"To compare the seeds: cornered report {for_shell(out)}")
 
 
 @running.with_options(ExploitConfig, *NOT_IN_EXPLOIT)
@@ -62,7 +62,7 @@ def exploit(
         found = train_exploiter(game, agent, out=out, **options)
     for results in found if isinstance(found, list) else [found]:
         print(results)
-        spec = shlex.quote(results.exploiter)
+        spec = for_shell(results.exploiter)
         print(f"Saved in {results.folder}. The exploiter plays as --agent {spec}")
 
 

@@ -244,11 +244,11 @@ def test_the_whole_benchmark_and_what_has_changed_since(tmp_path, capsys, monkey
     assert tasks["dataset"]["found"] > 10 * tasks["tournament"]["found"] == 40
     assert tasks["environment, batch of 1,024, copy=False"]["against"] == "only writing the arrays"
     assert tasks["steps from Python"]["found"] == pytest.approx(tasks["playouts"]["found"], rel=0.2)
-    assert sys.platform == "win32" or tasks["2 searches"]["peak_mb"] > 50
+    assert tasks["2 searches"]["peak_mb"] > 50
     printed = capsys.readouterr().out
     assert "pgx is not installed" in printed
     assert "in 1 task." in printed
-    assert sys.platform == "win32" or tasks["round trip to a program"]["against"] == "a bare pipe"
+    assert tasks["round trip to a program"]["against"] == "a bare pipe"
     assert (tmp_path / "all.png").exists()
 
 
