@@ -24,8 +24,11 @@ class Job(subprocess.Popen[bytes]):
     It inherits only the `handles`. Our ends of its pipes are sockets, for `Poll`.
     """
 
+    _job: Any
+
     def __init__(self, words: Sequence[str], handles: Sequence[int] = (), **options: Any) -> None:
-        assert sys.platform == "win32"
+        if sys.platform != "win32":
+            raise NotImplementedError
         import win32job
 
         self._job = win32job.CreateJobObject(None, "")
@@ -49,10 +52,10 @@ class Job(subprocess.Popen[bytes]):
         )
 
     def kill(self) -> None:
-        assert sys.platform == "win32"
-        import win32job
+        if sys.platform == "win32":
+            import win32job
 
-        win32job.TerminateJobObject(self._job, 1)
+            win32job.TerminateJobObject(self._job, 1)
 
 
 def _as_socket(pipe: Any) -> Any:

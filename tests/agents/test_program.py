@@ -37,7 +37,7 @@ from support.programs import (
     write_program,
 )
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="programs need POSIX")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="these programs are shell scripts")
 
 EXAMPLES = ROOT / "examples" / "programs"
 JOUST = "trapmove:width=8,height=8,chips=(0,0,100,0,0)"

@@ -52,8 +52,8 @@ STARTS_A_CHILD = (
     "os.mkdir(f'hung {child.pid}'); time.sleep(500)"
 )
 BOT = f'program:command="{sys.executable}" "my bots{os.sep}bot.py" pass,label=bot'
-MATCH = "tournament", "--game", "bright", "--agent", "mine.py::Agent", "--agent", BOT, "--agent", "random"
-MATCH += "--seed", "1", "--workers", "2"
+MATCH = "tournament", "--game", "bright", "--seed", "1", "--workers", "2"
+MATCH += "--agent", "mine.py::Agent", "--agent", BOT, "--agent", "random"
 
 
 @pytest.fixture(autouse=True)
