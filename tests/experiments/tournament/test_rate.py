@@ -52,7 +52,7 @@ def test_a_level_gets_its_own_rating_from_the_levels_nearest_to_it(cornered, lev
     assert near > 0.8 * found["games"]
     (line,) = printed.splitlines()
     assert (status, line.startswith(f"{agent}: {found['elo']:.0f} Elo (95% interval")) == (0, True)
-    assert "scale 1 (trapmove with the default rules, 2 players" in line
+    assert "scale 2 (trapmove with the default rules, 2 players" in line
 
 
 def test_it_resumes_and_goes_on_and_never_gets_less_exact(tmp_path):
