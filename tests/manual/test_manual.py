@@ -149,7 +149,7 @@ def test_first_commands(page, capsys):
         main(shlex.split(blocks(page, "sh")[0])[1:])
     printed = capsys.readouterr().out
     assert "forfeit of" not in printed
-    assert (blocks(page, "text")[0] if page == "guides/sprt.md" else "MyBot:guesses=4") in printed
+    assert (blocks(page, "text")[0] if page == "guides/sprt.md" else "MyBot:samples=4") in printed
 
 
 def test_the_move_generator_is_right_for_two_players_only(cornered):
