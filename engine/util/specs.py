@@ -104,8 +104,12 @@ def _split(text: str) -> tuple[str, ...]:
 
 
 def _unquoted(text: str) -> str:
-    is_quoted = len(text) >= 2 and text[0] in _QUOTES and text[-1] == text[0]
-    return text[1:-1] if is_quoted else text
+    if len(text) < 2 or text[0] not in _QUOTES or text[-1] != text[0]:
+        return text
+    parts = text.split(text[0])
+    # A command may begin and end with quoted words, as `"my python" "my bot.py"` does.
+    is_words = len(parts) > 4 and parts[2][:1].isspace() and parts[-3][-1:].isspace()
+    return text if is_words else text[1:-1]
 
 
 @functools.lru_cache(maxsize=256)

@@ -30,6 +30,9 @@ repeatable = settings(derandomize=True, deadline=None, database=None, max_exampl
         ("bot.py::Bot", ("bot.py::Bot", {})),
         (r"net:path=C:\1.0,label=007", ("net", {"path": r"C:\1.0", "label": "007"})),
         ("a:label='x, (y',b=Ann's", ("a", {"label": "x, (y", "b": "Ann's"})),
+        ('a:b="my python" -u "my bot"', ("a", {"b": '"my python" -u "my bot"'})),
+        ("a:b='x y' 'z',c='Ann's 'bot''", ("a", {"b": "'x y' 'z'", "c": "Ann's 'bot'"})),
+        ("""a:b='"x y" "z"'""", ("a", {"b": '"x y" "z"'})),
         ("a:b=(0,[1,'2'],()),c=TRUE,d=none", ("a", {"b": (0, (1, "2"), ()), "c": True, "d": None})),
     ],
 )
