@@ -12,7 +12,7 @@ from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import observe
 from cornered.engine.kernels.seats import BaseRules, BaseState
-from cornered.engine.util.checks import choice
+from cornered.engine.util.checks import check_choice
 from cornered.engine.view import View
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ OBSERVATIONS, FEATURES = Inputs(), Features()
 
 def checked_inputs(name: object) -> Inputs:
     named = {"observation": OBSERVATIONS, "features": FEATURES}
-    return named[choice("inputs= setting", name, named)]
+    return named[check_choice("inputs= setting", name, named)]
 
 
 @routine

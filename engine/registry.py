@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cornered.engine.util.checks import choice, integer, normalise, options_for
+from cornered.engine.util.checks import check_choice, integer, normalise, options_for
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.files import PathLike, parse_toml, read_text
 from cornered.engine.util.specs import format_spec, parse_game_spec, parse_spec
@@ -142,7 +142,7 @@ def _find(name: str) -> Any:
         raise CorneredError(
             f"unknown game {short_repr(name)}; give options as in brainy:players=3,size=5"
         )
-    name = choice("game", name, game_names())
+    name = check_choice("game", name, game_names())
     return _registered[name] if name in _registered else entry_points(group=_GROUP)[name].load()
 
 

@@ -19,7 +19,7 @@ import typer
 
 from cornered.engine import GameRecord, load_game
 from cornered.engine.games.gotem.game import DOUBLE_TRAPS
-from cornered.engine.util.checks import check_float, choice
+from cornered.engine.util.checks import check_choice, check_float
 from cornered.engine.util.files import write_whole
 from cornered.experiments import run_tournament
 from cornered.experiments.common.terminal import plain_errors
@@ -209,7 +209,7 @@ def main(
     workers: int = 1,
     out: Path = Path("runs/study"),
 ) -> None:
-    names = [choice("question", name, QUESTIONS) for name in questions or QUESTIONS]
+    names = [check_choice("question", name, QUESTIONS) for name in questions or QUESTIONS]
     study = Study(check_float("--scale", scale, 0, 1000), seed, workers, out)
     for name in names:
         findings = list(QUESTIONS[name](study))

@@ -35,7 +35,7 @@ from cornered.engine.players.agent import can_take
 from cornered.engine.players.imports import function_named
 from cornered.engine.registry import has_default_rules
 from cornered.engine.state import State
-from cornered.engine.util.checks import check_int, choice
+from cornered.engine.util.checks import check_choice, check_int
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.view import View
 
@@ -70,7 +70,7 @@ class Minimax(Searcher):
         self._depth = MAX_DEPTH if depth is None else check_int("depth", depth, 1, MAX_DEPTH)
         self._bytes = checked_bytes(mb)
         self._deals = None if deals is None else check_int("deals", deals, 1, MAX_DETERMINIZATIONS)
-        self._max_n = choice("opponents", opponents, ("paranoid", "maxn")) == "maxn"
+        self._max_n = check_choice("opponents", opponents, ("paranoid", "maxn")) == "maxn"
         self._evaluate = evaluate
         self._most_work = self._nodes or UNLIMITED
         self._in_python = not _is_compiled(_find_evaluation(evaluate))

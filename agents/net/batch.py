@@ -59,7 +59,7 @@ from cornered.engine.jit.struct import Struct
 from cornered.engine.kernels.interface import hide, legal_actions
 from cornered.engine.kernels.seats import return_of, seat_after
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import MAX_THREADS, check_float, check_int, choice
+from cornered.engine.util.checks import MAX_THREADS, check_choice, check_float, check_int
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.files import PathLike
 from cornered.engine.util.seeds import derive_seed
@@ -317,7 +317,7 @@ class BatchSearch:
         else:
             self._check_game("the network", evaluate.game)
         self._sims = check_int("sims", sims, 1, MOST_SIMULATIONS)
-        self._is_gumbel = choice("algorithm", algorithm, ("gumbel", "puct")) == "gumbel"
+        self._is_gumbel = check_choice("algorithm", algorithm, ("gumbel", "puct")) == "gumbel"
         self._threads = check_int("threads", threads, 1, MAX_THREADS)
         noise = float(self._is_gumbel) if noise is None else noise
         self._noise = check_float("noise", noise, 0, 100 if self._is_gumbel else 1)

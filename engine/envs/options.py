@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cornered.engine.game import Game
 from cornered.engine.registry import load_game
-from cornered.engine.util.checks import check_int, choice, normalise
+from cornered.engine.util.checks import check_choice, check_int, normalise
 from cornered.engine.util.errors import CorneredError, UnknownKeyError, short_repr
 from cornered.engine.util.files import PathLike
 
@@ -65,7 +65,7 @@ class IllegalActions:
     """What becomes of a learner's illegal actions."""
 
     def __init__(self, illegal: object) -> None:
-        self.must_raise = choice("illegal", illegal, ("forfeit", "raise")) == "raise"
+        self.must_raise = check_choice("illegal", illegal, ("forfeit", "raise")) == "raise"
         self._forfeits = 0
 
     def count_forfeits(self, forfeits: int) -> None:

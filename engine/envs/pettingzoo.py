@@ -12,7 +12,7 @@ from cornered.engine.game import Game
 from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.record import Array
 from cornered.engine.state import State
-from cornered.engine.util.checks import check_int, choice
+from cornered.engine.util.checks import check_choice, check_int
 from cornered.engine.util.errors import CorneredError, IllegalActionError
 from cornered.engine.util.seeds import derive_seed
 
@@ -31,8 +31,10 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         self.game, self._inputs = game, checked_inputs(inputs)
         self._renderer = Renderer(render_mode)
         self.render_mode = self._renderer.mode
-        self._may_forfeit = choice("illegal= setting", illegal, ("forfeit", "raise")) == "forfeit"
-        self._ends_when_out = choice("terminate= setting", terminate, _ENDINGS) == "when_out"
+        self._may_forfeit = (
+            check_choice("illegal= setting", illegal, ("forfeit", "raise")) == "forfeit"
+        )
+        self._ends_when_out = check_choice("terminate= setting", terminate, _ENDINGS) == "when_out"
         self._has_warned = False
         self._next_seed: int | None = None
         self.metadata = {
@@ -77,7 +79,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
 
     def observe(self, agent: str) -> dict[str, Array]:
         if agent not in self._seats:
-            agent = choice("agent", agent, self._seats)
+            agent = check_choice("agent", agent, self._seats)
         view = self.game_state.view(self._seats[agent])
         return {"observation": self._inputs.of(view), "action_mask": view.action_mask()}
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cornered.engine.render.painting import paint
 from cornered.engine.render.scene import scene_of
-from cornered.engine.util.checks import choice
+from cornered.engine.util.checks import check_choice
 from cornered.engine.util.errors import CorneredError, needing
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Renderer:
     """Shows states and views in one mode. A copy or a pickle opens a window of its own."""
 
     def __init__(self, mode: str | None) -> None:
-        self.mode = None if mode is None else choice("render mode", mode, RENDER_MODES)
+        self.mode = None if mode is None else check_choice("render mode", mode, RENDER_MODES)
         self._window = _Window() if self.mode == "human" else None
 
     def render(self, snapshot: "Snapshot") -> str | NDArray[np.uint8] | None:

@@ -10,7 +10,7 @@ import numpy as np
 from cornered.engine.kernels.cards import HIDDEN, MAX_HAND, NO_CARD, CardState
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY, BaseRules
 from cornered.engine.positions import Position, per_seat, seats_in
-from cornered.engine.util.checks import check_int, choice, numbered, sequence
+from cornered.engine.util.checks import check_choice, check_int, numbered, sequence
 from cornered.engine.util.errors import CorneredError
 
 MAX_COPIES = 1000
@@ -71,7 +71,7 @@ class Pack:
         sizes = [len(hand) for hand in hands]
         if position.get("drawing") is not None:
             self._restore_draw(
-                choice("drawing", position["drawing"], ("deal", "refill")), sizes, record
+                check_choice("drawing", position["drawing"], ("deal", "refill")), sizes, record
             )
         return sizes
 

@@ -15,7 +15,7 @@ from cornered.engine.players.agent import (
     takes_two_arrays,
 )
 from cornered.engine.players.imports import opened_reference, split_reference
-from cornered.engine.util.checks import choice, normalise, options_for
+from cornered.engine.util.checks import check_choice, normalise, options_for
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec, parse_spec
 
@@ -79,7 +79,7 @@ class AgentSpec:
     def entry_point(self) -> EntryPoint:
         if self.head.lower().endswith(".py"):
             raise CorneredError(f"name the agent's class too, as in {self.head}::MyAgent")
-        return _installed()[choice("agent", self.head, sorted(_installed()))]
+        return _installed()[check_choice("agent", self.head, sorted(_installed()))]
 
     def __str__(self) -> str:
         """Without the label."""

@@ -85,7 +85,7 @@ def numbered(what: str, names: Iterable[str]) -> Names[int]:
     return Names(what, {name: number for number, name in enumerate(names)})
 
 
-def choice(what: str, value: object, choices: Iterable[str]) -> str:
+def check_choice(what: str, value: object, choices: Iterable[str]) -> str:
     """The one of `choices` that the value names."""
     return Names(what, {name: name for name in choices})[value]
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import msgspec
 
 from cornered.engine.jit.bits import USES_AVX2, USES_PDEP
-from cornered.engine.util.checks import choice
+from cornered.engine.util.checks import check_choice
 from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.machine import cpu_name
 
@@ -53,7 +53,9 @@ class BenchReport(msgspec.Struct):
 def game_names(games: str | Iterable[str] | None, *, any_rules: bool = False) -> list[str]:
     """With none, all of them."""
     names = [games] if isinstance(games, str) else list(games or GAMES)
-    return names if any_rules else list(dict.fromkeys(choice("game", n, GAMES) for n in names))
+    return (
+        names if any_rules else list(dict.fromkeys(check_choice("game", n, GAMES) for n in names))
+    )
 
 
 def new_report(

@@ -9,7 +9,7 @@ from cornered.agents.network.weights import has_trained_weights
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent
 from cornered.engine.registry import game_names, load_game
-from cornered.engine.util.checks import check_int, choice
+from cornered.engine.util.checks import check_choice, check_int
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.board.guide import options_of, sample_board, title_of
@@ -109,7 +109,7 @@ class Catalogue:
 
     def game(self, name: str, options: Mapping[str, str]) -> Game:
         """The options are as a user types them. A field holds one, so a list needs no brackets."""
-        game, values = self._games[choice("game", name, self._games)], {}
+        game, values = self._games[check_choice("game", name, self._games)], {}
         for key, text in options.items():
             parts = parse_value(f"({text})") if "," in text else [parse_value(text.strip())]
             values[key] = parts[0] if len(parts) == 1 else parts
@@ -127,7 +127,7 @@ class Catalogue:
         return [*people([""] * humans), *islice(opponents, game.num_players - humans)]
 
     def agent(self, name: str, level: int, game: Game) -> Player:
-        name = name if name in self._own else choice("agent", name, [*self._own, LADDER])
+        name = name if name in self._own else check_choice("agent", name, [*self._own, LADDER])
         return self._own.get(name) or ladder_player(level, game)
 
     def own_agent(self, label: str, spec: str) -> Player:

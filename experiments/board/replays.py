@@ -18,7 +18,7 @@ from cornered.engine.records import MAX_LINE_LENGTH, Forfeit, GameRecord, read_r
 from cornered.engine.render.painting import paint
 from cornered.engine.render.scene import scene_of
 from cornered.engine.render.shapes import Scene, as_svg
-from cornered.engine.util.checks import check_int, choice
+from cornered.engine.util.checks import check_choice, check_int
 from cornered.engine.util.errors import CorneredError, RecordError, short_repr
 from cornered.engine.util.files import as_path, is_utf8, read_lines, text_of
 from cornered.experiments.board.commentary import Moment
@@ -180,7 +180,9 @@ class Archive:
         self.labels = self._labels()
 
     def page(self, wanted: Filter, start: int = 0) -> Page:
-        wanted = wanted._replace(result=wanted.result and choice("result", wanted.result, RESULTS))
+        wanted = wanted._replace(
+            result=wanted.result and check_choice("result", wanted.result, RESULTS)
+        )
         games: dict[int, Heading] = {}
         unreadable = 0
         with self._lines_from(start) as lines:

@@ -22,7 +22,7 @@ from cornered.agents.network.weights import has_trained_weights
 from cornered.engine.game import Game
 from cornered.engine.records import Forfeit, in_order
 from cornered.engine.registry import game_from_spec
-from cornered.engine.util.checks import check_int, choice, normalise
+from cornered.engine.util.checks import check_choice, check_int, normalise
 from cornered.engine.util.errors import CorneredError, damaged, short_repr
 from cornered.engine.util.files import PathLike, as_path
 from cornered.experiments.board.catalogue import (
@@ -116,7 +116,7 @@ def _named_agent(seat: SavedSeat, game: Game) -> Player:
         "minimax": ("nodes", (200, 2000, 20_000, 200_000, 2_000_000)),
         "uct": ("sims", (30, 300, 2000, 20_000, 200_000)),
     }
-    if (name := choice("agent", seat.player, [*budgets, "greedy", "random"])) not in budgets:
+    if (name := check_choice("agent", seat.player, [*budgets, "greedy", "random"])) not in budgets:
         return player_of(name)
     option, values = budgets[name]
     spec = f"{name}:{option}={values[check_int('level', seat.level, 1, len(values)) - 1]}"

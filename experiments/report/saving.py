@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cornered.engine.util.checks import choice
+from cornered.engine.util.checks import check_choice
 from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.files import PathLike, as_path, write_whole
 from cornered.experiments.common.plotting import Inches, images
@@ -63,7 +63,7 @@ def checked_folder(out: PathLike) -> Path:
 def checked_formats(formats: str | Iterable[str]) -> list[str]:
     given = formats if isinstance(formats, Iterable) and not isinstance(formats, str) else [formats]
     words = [word for each in given for word in str(each).replace(",", " ").split()]
-    return sorted({choice("format", word.removeprefix("."), IMAGE_FORMATS) for word in words})
+    return sorted({check_choice("format", word.removeprefix("."), IMAGE_FORMATS) for word in words})
 
 
 def replace_report(folder: Path, files: Mapping[str, bytes]) -> None:

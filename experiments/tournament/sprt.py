@@ -8,7 +8,7 @@ import msgspec
 
 from cornered.engine.game import Game
 from cornered.engine.records import GameRecord
-from cornered.engine.util.checks import check_float, choice
+from cornered.engine.util.checks import check_choice, check_float
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.files import PathLike
 from cornered.experiments.runs.folder import write_json
@@ -172,7 +172,7 @@ def _hypotheses_in(config: SprtConfig) -> Hypotheses:
     elo1 = check_float("elo1", config.elo1, -MAX_ELO, MAX_ELO)
     if elo0 >= elo1:
         raise CorneredError(f"elo0 must be below elo1, but they are {elo0:g} and {elo1:g}")
-    model = choice("model", config.model, ["normalized", "logistic"])
+    model = check_choice("model", config.model, ["normalized", "logistic"])
     alpha, beta = float(config.alpha), float(config.beta)
     return Hypotheses(elo0=elo0, elo1=elo1, alpha=alpha, beta=beta, model=model)
 

@@ -12,7 +12,7 @@ from cornered.agents.search.options import is_auto
 from cornered.engine.game import Game
 from cornered.engine.players.imports import opened_reference, split_reference
 from cornered.engine.players.spec import AgentSpec
-from cornered.engine.util.checks import check_float, choice, normalise
+from cornered.engine.util.checks import check_choice, check_float, normalise
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.specs import parse_value
 from cornered.experiments.tournament.entrants import as_list, number_in_command
@@ -88,7 +88,7 @@ def _option(
     if spec.is_program:
         start = parse_value(number_in_command(spec, name)[2]["number"])
     else:
-        name = choice("option", name, list(dict.fromkeys([*spec.options, *parameters])))
+        name = check_choice("option", name, list(dict.fromkeys([*spec.options, *parameters])))
         if parameter := next(
             (p for n, p in parameters.items() if normalise(n) == normalise(name)), None
         ):

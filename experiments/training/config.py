@@ -6,7 +6,14 @@ from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 
-from cornered.engine.util.checks import MAX_THREADS, check_int, choice, keyed, multiple, sequence
+from cornered.engine.util.checks import (
+    MAX_THREADS,
+    check_choice,
+    check_int,
+    keyed,
+    multiple,
+    sequence,
+)
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.experiments.runs.config import Config, about, options_of
 
@@ -126,7 +133,7 @@ class TrainingConfig(Config, frozen=True, kw_only=True):
         config = cls.checked(**given)
         given = {name: getattr(config, name) for name in given}
         for name in given.keys() & _CHOICES.keys():
-            given[name] = choice(name, given[name], _CHOICES[name])
+            given[name] = check_choice(name, given[name], _CHOICES[name])
         if "seeds" in given:
             given["seeds"] = _numbers("seeds", given["seeds"], _MAX_SEED, _MOST_SEEDS)
             if "seed" in given:

@@ -186,24 +186,31 @@ def test_with_three_seats_they_agree_too(tmp_path):
         assert all(distance(found[seat], expected[seat]) < 0.02 for seat in found)
 
 
+def views_that_tell(game, seed):
+    """Seat 1's, if its last belief is so far from uniform that a uniform deal would be noticed."""
+    views = list(views_of(game, seed, 1, most=6 * game.num_players, player="net:sims=0,mb=1"))
+    while len(views[-1].legal_actions()) == 1:
+        views.pop()
+    seat = 2 % game.num_players
+    believed = Net(sims=1, mb=1).beliefs(views[-1]).get(seat)
+    uniform = Counter(hand_of(views[-1].sample(deal), seat) for deal in range(3000))
+    uniform = {hand: count / 3000 for hand, count in uniform.items()}
+    return views if believed and distance(by_card(uniform), by_card(believed)) > 0.1 else None
+
+
 @pytest.mark.parametrize("spec", ["bright", "trapmove", "bright:players=3", "trapmove:players=4"])
 def test_the_search_deals_by_the_beliefs_whether_it_plays_or_analyses(spec):
     game = load_game(spec)
     player, analyst = Dealing(sims=20_000, mb=64), Dealing(sims=20_000, mb=64)
     player.reset(1)
     analyst.reset(1)
-    views = list(views_of(game, 3, 1, most=6 * game.num_players, player="greedy"))
-    while len(views[-1].legal_actions()) == 1:
-        views.pop()
+    views = next(filter(None, (views_that_tell(game, seed) for seed in range(20))))
     for view in views:
         player.prepare(game)
         player.counts[:] = 0
         player.act(view)
     analyst.analyse(view)
     expected = analyst.beliefs(view)[2 % game.num_players]
-    uniform = Counter(hand_of(view.sample(seed), 2 % game.num_players) for seed in range(3000))
-    uniform = {hand: count / 3000 for hand, count in uniform.items()}
-    assert distance(by_card(uniform), by_card(expected)) > 0.1
     assert distance(by_card(player.dealt(game)), by_card(expected)) < 0.04
     assert distance(by_card(analyst.dealt(game)), by_card(expected)) < 0.04
 

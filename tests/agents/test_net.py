@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import shlex
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -145,7 +146,7 @@ def test_trained_weights_are_small_strong_and_on_record(name, players):
     assert path.stat().st_size < 2_000_000
     assert record["sha256"] == header.sha256
     words = shlex.split(record["command"].split(" && ")[-1])
-    flags = dict(zip(words[3::2], words[4::2], strict=True))
+    flags = dict(pairwise(words))
     game = load_game(name, players=players)
     assert (load_game(flags["--game"]), int(flags["--rounds"])) == (game, header.rounds)
     table = ["net:sims=0,mb=1", *["random"] * (players - 1)]

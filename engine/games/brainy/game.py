@@ -13,7 +13,7 @@ from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import Position
 from cornered.engine.render.look import Look
 from cornered.engine.symmetry import BoardSymmetry, Images, symmetries_of_board
-from cornered.engine.util.checks import choice, flag, sequence
+from cornered.engine.util.checks import check_choice, flag, sequence
 from cornered.engine.util.errors import CorneredError
 
 _TURN = ["wall any", "move"]
@@ -61,7 +61,7 @@ class Brainy(Game):
     def _restore(self, position: Position, record: State) -> None:
         self._board.restore(position, record)
         names = sequence("instructions", position.get("instructions", []))
-        left = [choice("instruction", name, _TURN) for name in names]
+        left = [check_choice("instruction", name, _TURN) for name in names]
         if left not in ([], _TURN, _TURN[1:]):
             raise CorneredError(f"instructions must be {_TURN} or {_TURN[1:]}")
         record.has_walled = record.player != NOBODY and left == _TURN[1:]

@@ -6,7 +6,7 @@ from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState
 from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
-from cornered.engine.util.checks import Names, check_int, choice
+from cornered.engine.util.checks import Names, check_choice, check_int
 from cornered.engine.util.errors import CorneredError
 
 MIN_SIZE, MAX_SIZE = 3, 8
@@ -22,7 +22,7 @@ class Board:
         self.size = check_int("size", size, MIN_SIZE, MAX_SIZE)
         self.players = check_int("players", players, 2, 4)
         self.max_turns = check_int("max_turns", max_turns, 1, MOST_TURNS)
-        self.double_trap = choice("double_trap", double_trap, DOUBLE_TRAPS)
+        self.double_trap = check_choice("double_trap", double_trap, DOUBLE_TRAPS)
         self.squares = square_names(self.size, self.size, STRIDE)
         last = self.size - 1
         self._north = {f"{s}n": bit for s, bit in self.squares.items() if bit // STRIDE < last}

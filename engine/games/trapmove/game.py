@@ -16,7 +16,7 @@ from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
 from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
 from cornered.engine.render.look import CardFace, Look
 from cornered.engine.symmetry import BoardSymmetry, Images, symmetries_of_board
-from cornered.engine.util.checks import Names, check_int, choice, flag, sequence
+from cornered.engine.util.checks import Names, check_choice, check_int, flag, sequence
 from cornered.engine.util.errors import CorneredError
 
 READINGS = ("walk", "jump", "rook")
@@ -53,7 +53,7 @@ class TrapMove(Game):
         )
         if len(chips) != CHIPS:
             raise CorneredError(f"chips must have {CHIPS} counts, one a kind, not {len(chips)}")
-        chip2, open_hands = choice("chip2", chip2, READINGS), flag("open_hands", open_hands)
+        chip2, open_hands = check_choice("chip2", chip2, READINGS), flag("open_hands", open_hands)
 
         pack = self._pack = Pack(
             "chip", dict(zip(_CHIP_NAMES, chips, strict=True)), players, open_hands, hand
