@@ -1,6 +1,7 @@
 """Games with a planted blunder, which is found without the review's searches."""
 
 import random
+from statistics import fmean
 
 from cornered.agents import make_agent
 from cornered.engine import load_game
@@ -54,14 +55,20 @@ def is_blunder(start, actions, rng):
 
 
 def has_fair_chances(start, agent):
-    """Whether the seat to act wins at least 60% of an equal share, when the agent plays on."""
-    view, wins = start.view(start.player), 0
-    for deal in range(2 * DEALS):
+    """Whether the seat to act wins at least 60% of an equal share, when the agent plays on.
+
+    Most blunders are found in hopeless positions, and some of those pass a first sample by luck.
+    """
+    view = start.view(start.player)
+
+    def share(deal):
         state = view.sample(deal)
         while not state.is_over:
             state.apply(agent.act(state.view(state.player)))
-        wins += shares_in(state.returns())[view.seat]
-    return wins / (2 * DEALS) >= 0.6 / start.game.num_players
+        return shares_in(state.returns())[view.seat]
+
+    samples = range(DEALS), range(DEALS, 8 * DEALS)
+    return all(fmean(map(share, deals)) >= 0.6 / start.game.num_players for deals in samples)
 
 
 def planted(spec, seed):
