@@ -292,9 +292,11 @@ def _innermost_errors(name: str) -> Iterator[None]:
         if "NRT required" in problem:
             problem = "a kernel cannot make an array; use local_array"
     except KeyError as error:  # which is how Numba reports a field that a record lacks
-        if traceback.extract_tb(error.__traceback__)[-1].name != "typeof":
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_name != "typeof":
             raise
-        problem = f"the record has no field {error}"
+        fields = ", ".join(frame.f_locals["self"].fields)
+        problem = f"the record has no field {error}; it has {fields}"
     raise CorneredError(f"cannot compile {name}: {problem}") from None
 
 

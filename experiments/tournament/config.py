@@ -23,6 +23,7 @@ MAX_WORKERS = 256
 MAX_SECONDS = 1_000_000
 LOAD_LIMIT = 300.0  # seconds, in a run with a turn limit or a clock
 
+# Every other option of tournaments is also one of these commands.
 NOT_IN_SPRT = ("against", "table", "tables", "shard", "record_search")
 NOT_IN_RATE = (*NOT_IN_SPRT, "opening_turns", "openings", "peek")
 NOT_IN_TUNE = (*NOT_IN_SPRT, "peek", "agents")

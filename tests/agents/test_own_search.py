@@ -239,7 +239,7 @@ def select_by_name(node, search, state, count):
     [
         (
             with_member("select", select_by_name),
-            "cannot compile select_by_name: .*no field 'vists'",
+            "cannot compile select_by_name: .*no field 'vists'; it has .*visits",
         ),
         (with_member("select", lambda node, search, state, count: count), "select must return a"),
         (with_member("select", lambda node, search, state, count: 0.5), "select must return a"),

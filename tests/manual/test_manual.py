@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+from collections import Counter
 from itertools import takewhile
 from pathlib import Path
 
@@ -125,6 +126,14 @@ def test_no_block_escapes_by_the_name_of_its_language(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_parse(page, capsys):
     assert refused_commands(read(page), capsys) == []
+
+
+def test_no_two_pages_write_to_one_folder():
+    """A reader who follows both would be told that it holds a different run."""
+    written = [set(re.findall(r'(?:--out |out ?= ?)"?(runs/[\w-]+)', read(page))) for page in PAGES]
+    pages_of = Counter(folder for folders in written for folder in folders)
+    assert [folder for folder, pages in pages_of.items() if pages > 1] == []
+    assert len(pages_of) > 10
 
 
 @pytest.mark.parametrize(
