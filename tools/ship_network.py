@@ -29,6 +29,8 @@ from cornered.experiments.training.results import spec_of
 from cornered.experiments.training.selfplay.config import SelfplayConfig
 from strength import Match, MatchScore, play
 
+_ROOT = Path(__file__).resolve().parents[1]
+
 # The options of `net`, the opponent that fills the other seats, and the games.
 DUELS = (
     ("ms=20", "mcts:ms=20", 200),
@@ -69,11 +71,8 @@ def main(
     settings: Any = TrainingFolder(run, SelfplayConfig).stored
     game, strength = load_game(settings.game), []
     frozen = {net.file: net.sha256 for each in ladders().values() for net in each.networks}
-    included = sorted(trained_path(game).parent.glob("*.safetensors"))
-    starts = {
-        digest_of(Weights.read(file).tensors): f"agents/network/trained/{file.name}"
-        for file in included
-    }
+    included = sorted((_ROOT / "agents/network/trained").glob("*.safetensors"))
+    starts = {digest_of(Weights.read(f).tensors): f.relative_to(_ROOT).as_posix() for f in included}
     stages = []
     if init:
         stages.append(stage_of(init, "FIRST", starts))
