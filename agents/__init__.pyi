@@ -7,7 +7,7 @@ from .network.predictor import Predictor, load_network, predict
 from .search.mcts_solver import unless_proven
 from .search.searcher import Analysis, Candidate
 from .search.tree import available, children_of
-from .solver.solving import Solution, solve
+from .solver import Solution, solve
 from .uct import Uct
 
 __all__ = [

@@ -11,8 +11,8 @@ import numpy as np
 
 from cornered.agents.search.budget import UNLIMITED
 from cornered.agents.search.mcts_solver import proven_share, winners_of
-from cornered.agents.search.options import AUTO, is_auto
 from cornered.agents.search.reuse import GAME, NEVER
+from cornered.agents.search.searcher import AUTO, is_auto
 from cornered.agents.search.simulation import back_up_average
 from cornered.agents.search.tree import (
     UNPROVEN,

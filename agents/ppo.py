@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from cornered.agents.network.module import AnyWeights, read_any_weights
-from cornered.agents.network.policy import (
+from cornered.agents.network.model import (
     PolicyWorkspace,
     choose_place,
     find_logits,
     new_policy_workspace,
 )
+from cornered.agents.network.module import AnyWeights, read_any_weights
 from cornered.agents.network.weights import Weights
-from cornered.agents.search.options import RemembersOptions
+from cornered.agents.search.searcher import RemembersOptions
 from cornered.agents.weights import digest_of
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array

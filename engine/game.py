@@ -13,7 +13,7 @@ from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_ITEMS, FeatureSet
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.positions import Position, read_position, start_record
-from cornered.engine.render.look import Look
+from cornered.engine.render.scene import Look
 from cornered.engine.state import State
 from cornered.engine.steps import Steps
 from cornered.engine.symmetry import BoardSymmetry, Images

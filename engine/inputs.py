@@ -9,8 +9,8 @@ from cornered.engine.jit.compiler import routine
 from cornered.engine.jit.memory import clear
 from cornered.engine.jit.record import Array
 from cornered.engine.jit.struct import Struct
-from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import observe
+from cornered.engine.kernels.play import write_features
 from cornered.engine.kernels.seats import BaseRules, BaseState
 from cornered.engine.util.checks import check_choice
 from cornered.engine.view import View

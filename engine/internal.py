@@ -13,7 +13,7 @@ from cornered.engine.game import Game
 from cornered.engine.jit.record import Array, copy_of
 from cornered.engine.kernels.interface import FeatureSet
 from cornered.engine.positions import Position
-from cornered.engine.render.look import Look
+from cornered.engine.render.scene import Look
 from cornered.engine.snapshot import Snapshot
 from cornered.engine.state import State
 from cornered.engine.symmetry import BoardSymmetry, Images

@@ -16,8 +16,8 @@ from cornered.engine.jit.record import Array
 from cornered.engine.jit.rng import Rng
 from cornered.engine.kernels import interface, play
 from cornered.engine.kernels.bitsets import has_bit, write_mask
-from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import MAX_ACTIONS, MAX_WORDS
+from cornered.engine.kernels.play import write_features
 from cornered.engine.kernels.seats import MAX_SEATS, BaseRules, BaseState, is_over
 
 # The player, the turn, the number of draws due, and a bit for each seat that is in.

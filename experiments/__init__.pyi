@@ -17,9 +17,8 @@ from .training.dataset import write_dataset
 from .training.exploit import ExploitResults, train_exploiter
 from .training.loss import Batch
 from .training.modules import NetModule
-from .training.results import TrainingResults
+from .training.results import SelfplayResults, TrainingResults
 from .training.run import train_ppo, train_selfplay
-from .training.selfplay.results import SelfplayResults
 
 __all__ = [
     "Batch",

@@ -92,7 +92,7 @@ def write_weights(evaluation: Any, weights: Array) -> None:
 
 
 def main(name: str, minutes: float = 3, sims: int = 200, seed: int = 1) -> None:
-    evaluation = import_module(f"cornered.engine.games.{load_game(name).name}.evaluation")
+    evaluation = import_module(f"cornered.engine.games.{load_game(name).name}.features")
     games = [load_game(name, players=players) for players in TABLES]
     agents = {game: make_agent("mcts", sims=sims, mb=16) for game in games}
     rng = random.Random(seed)

@@ -14,7 +14,6 @@ import typer
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from cornered.experiments.stats.clustered import agent_rates, pair_rates, seat_rates
 from cornered.experiments.stats.outcomes import (
     ELO_PER_LOG_ODDS,
     Floats,
@@ -22,10 +21,10 @@ from cornered.experiments.stats.outcomes import (
     Outcomes,
     score_of,
 )
-from cornered.experiments.stats.pairs import SCORES, moments, pair_stats
+from cornered.experiments.stats.pairs import SCORES, llr_of, moments, pair_stats, sprt_bounds
 from cornered.experiments.stats.performance import REACH, stages
+from cornered.experiments.stats.rates import agent_rates, pair_rates, seat_rates
 from cornered.experiments.stats.ratings import Rating, fit_ratings
-from cornered.experiments.stats.sequential import llr_of, sprt_bounds
 
 FIRST_SEAT_ELO = 60
 

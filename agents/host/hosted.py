@@ -28,9 +28,10 @@ from cornered.agents.host.instance import (
     LateError,
     LocalInstance,
     compilation,
+    note_opened_in,
+    note_safetensors_too,
     tidied,
 )
-from cornered.agents.host.opened import note_opened_in, note_safetensors_too
 from cornered.agents.host.processes import Channel, Connection, ForkServer, Spawned, die_with_parent
 from cornered.engine.game import Game
 from cornered.engine.internal import packed_view, unpacked_view

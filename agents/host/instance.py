@@ -1,13 +1,16 @@
 """One instance of an agent, in this process. Each call is timed, and fails in only one way."""
 
 import contextlib
+import functools
 import math
+import os
 import random
 import re
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from importlib.util import source_from_cache
 from time import perf_counter
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -16,11 +19,11 @@ import numpy as np
 from numba.core import event
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-from cornered.agents.host.opened import Opened, note_opened_in
 from cornered.agents.program.agent import Program
 from cornered.agents.program.process import ProgramError
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Adapter, Agent
+from cornered.engine.players.imports import is_users_file
 from cornered.engine.players.spec import is_ours
 from cornered.engine.state import action_number
 from cornered.engine.util.errors import CorneredError
@@ -32,6 +35,12 @@ GRACE = 0.25  # seconds in which a late agent may still answer, and so keep its 
 _CALLERS = ("cornered.agents.host.", "cornered.engine.players.", "contextlib")
 _MAX_TRACEBACK_LENGTH = 4_000
 _FOLDER = re.compile(r'(?<=File ")[^"\n]*[/\\]')
+
+Opened = dict[str, bool]  # by full path, whether the agent wrote the file
+
+_WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
+
+_opened: Opened | None = None
 
 
 class AgentError(Exception):
@@ -304,3 +313,55 @@ def tidied(text: str) -> str:
     if len(text) > _MAX_TRACEBACK_LENGTH:
         text = f"{text[: _MAX_TRACEBACK_LENGTH // 2]}\n...\n{text[-_MAX_TRACEBACK_LENGTH // 2 :]}"
     return as_log(text)
+
+
+# The files that an agent opens are noted through Python's audit events.
+
+
+def note_opened_in(opened: Opened | None) -> None:
+    """From now on; None stops it."""
+    global _opened
+    _listen()
+    _opened = opened
+
+
+def note_safetensors_too() -> None:
+    """That library opens files in compiled code, which raises no event."""
+    import safetensors
+
+    original = safetensors.safe_open
+
+    def safe_open(filename: Any, *args: Any, **kwargs: Any) -> Any:
+        _note(filename, is_written=False)
+        return original(filename, *args, **kwargs)
+
+    for name in "safetensors", "safetensors.numpy":
+        if name in sys.modules:
+            vars(sys.modules[name])["safe_open"] = safe_open
+
+
+@functools.cache
+def _listen() -> None:
+    sys.addaudithook(_on_event)
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if _opened is None:
+        return
+    if event == "open":
+        caller = sys._getframe().f_back  # noqa: SLF001
+        if not caller or caller.f_globals.get("__name__") != "tokenize":  # a line for a warning
+            _note(arguments[0], bool(arguments[2] & _WRITING))
+    elif event == "os.rename":
+        _note(arguments[1], is_written=True)
+    elif event in ("ctypes.dlopen", "import"):  # a compiled library, or an extension module
+        _note(arguments[event == "import"], is_written=False)
+
+
+def _note(name: object, is_written: bool) -> None:
+    if _opened is not None and isinstance(name, str | bytes | os.PathLike):
+        path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (a link keeps its own name)
+        with contextlib.suppress(ValueError):  # a module may be read from its cache alone
+            path = path if is_written or not path.endswith(".pyc") else source_from_cache(path)
+        if is_users_file(path):
+            _opened[path] = is_written or _opened.get(path, False)

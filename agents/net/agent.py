@@ -31,9 +31,8 @@ from cornered.agents.network.model import Network, new_eval_cache
 from cornered.agents.network.module import AnyWeights, read_any_weights
 from cornered.agents.network.weights import Weights, trained_weights
 from cornered.agents.search.budget import MOST_WORK
-from cornered.agents.search.options import AUTO, is_auto
 from cornered.agents.search.reuse import GAME, NEVER
-from cornered.agents.search.searcher import Candidate
+from cornered.agents.search.searcher import AUTO, Candidate, is_auto
 from cornered.agents.search.tree import Search
 from cornered.agents.search.treesearch import TreeSearcher
 from cornered.engine.game import Game

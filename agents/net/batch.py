@@ -33,7 +33,6 @@ from cornered.agents.network.module import ModuleEvaluator
 from cornered.agents.network.predictor import Predictor
 from cornered.agents.search import gumbel
 from cornered.agents.search.budget import run_in_slices
-from cornered.agents.search.choice import best_action, sample_action
 from cornered.agents.search.gumbel import new_root
 from cornered.agents.search.simulation import open_root, run_simulations, start_counting
 from cornered.agents.search.tree import (
@@ -47,7 +46,7 @@ from cornered.agents.search.tree import (
     new_search,
     root_of,
 )
-from cornered.agents.search.treesearch import node_type
+from cornered.agents.search.treesearch import best_action, node_type, sample_action
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.game import Game
 from cornered.engine.inputs import Features, checked_inputs

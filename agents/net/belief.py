@@ -18,8 +18,13 @@ from typing import Any
 import numpy as np
 
 from cornered.agents.network.features import draw_for_others
-from cornered.agents.network.model import Network, clamped
-from cornered.agents.network.policy import PolicyWorkspace, find_logits, new_policy_workspace
+from cornered.agents.network.model import (
+    Network,
+    PolicyWorkspace,
+    clamped,
+    find_logits,
+    new_policy_workspace,
+)
 from cornered.agents.search.simulation import follow_game
 from cornered.agents.search.tree import Node, Search
 from cornered.engine.game import Game

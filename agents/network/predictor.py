@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cornered.agents.network.model import Network
-from cornered.agents.network.policy import (
+from cornered.agents.network.model import (
+    Network,
     PolicyWorkspace,
     find_logits,
     new_policy_workspace,

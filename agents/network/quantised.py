@@ -42,7 +42,7 @@ from cornered.engine.jit.simd_floats import (
     sum_of_lanes,
     zero_lanes,
 )
-from cornered.engine.jit.simd_shorts import (
+from cornered.engine.jit.simd_ints import (
     high_products,
     list_bits,
     load_packed,

@@ -42,10 +42,10 @@ from cornered.engine.jit.direct import Direct
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.players.agent import Adapter, Policy, ProcessAgent, ask_policy
-from cornered.engine.players.autoplay import acts_briefly
 from cornered.engine.players.compiled import (
     HISTORY_LENGTH,
     CompiledAgent,
+    acts_briefly,
     compile_agent,
 )
 from cornered.engine.state import State

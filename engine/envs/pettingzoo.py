@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from cornered.engine.envs.options import RENDER_FPS, RENDER_MODES, IllegalActions, Renderer
 from cornered.engine.game import Game
 from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.record import Array
@@ -31,9 +31,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         self.game, self._inputs = game, checked_inputs(inputs)
         self._renderer = Renderer(render_mode)
         self.render_mode = self._renderer.mode
-        self._may_forfeit = (
-            check_choice("illegal= setting", illegal, ("forfeit", "raise")) == "forfeit"
-        )
+        self._must_raise = IllegalActions(illegal).must_raise
         self._ends_when_out = check_choice("terminate= setting", terminate, _ENDINGS) == "when_out"
         self._has_warned = False
         self._next_seed: int | None = None
@@ -99,7 +97,7 @@ class GameAecEnv(AECEnv):  # type: ignore[misc]
         try:
             self.game_state.apply(action)
         except IllegalActionError as error:
-            if not self._may_forfeit:
+            if self._must_raise:
                 raise
             self._forfeit(agent, str(error))
         self._move_on()

@@ -19,8 +19,15 @@ from cornered.engine.envs.batch_kernels import (
     take_action,
 )
 from cornered.engine.envs.opponents import Opponents, opening_turns_against
-from cornered.engine.envs.options import IllegalActions, NotResetError, checked_seat, game_with
-from cornered.engine.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from cornered.engine.envs.options import (
+    RENDER_FPS,
+    RENDER_MODES,
+    IllegalActions,
+    NotResetError,
+    Renderer,
+    checked_seat,
+    game_with,
+)
 from cornered.engine.game import Game
 from cornered.engine.inputs import checked_inputs
 from cornered.engine.jit.bits import unsigned

@@ -16,10 +16,10 @@ from cornered.engine.envs.options import (
     BatchActions,
     IllegalActions,
     NotResetError,
+    Renderer,
     checked_seat,
     game_with,
 )
-from cornered.engine.envs.rendering import Renderer
 from cornered.engine.envs.single import GameEnv, Info
 from cornered.engine.game import Game
 from cornered.engine.inputs import checked_inputs

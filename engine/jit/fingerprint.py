@@ -168,10 +168,10 @@ def _describe_source(function: FunctionType) -> Description:
     module = namespace.get("__name__", "")
     if module not in sys.modules:  # to load the code, Numba would import one of that name
         raise UnknownValueError("module that is not imported")
+    # Most names are attributes, and the module may have anything under the same name.
+    used = [namespace.get(name, name) for name in _global_names(code)]
     if is_ours(function):
-        used = list(_our_globals(namespace, _names(code)))
-    else:  # most names are attributes, and a script may have anything under the same name
-        used = [namespace.get(name, name) for name in sorted(_global_names(code))]
+        used = list(_with_attributes(used, _names(code)))
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     defaults = function.__defaults__, function.__kwdefaults__
     return (
@@ -186,20 +186,23 @@ def _names(code: CodeType) -> list[str]:
     return sorted(set(code.co_names).union(*inner))
 
 
-def _global_names(code: CodeType) -> set[str]:
+@functools.lru_cache(maxsize=4096)
+def _global_names(code: CodeType) -> list[str]:
     inner = (_global_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    return {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}.union(*inner)
+    own = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
+    return sorted(own.union(*inner))
 
 
-def _our_globals(
-    namespace: dict[str, Any], names: list[str], within: tuple[ModuleType, ...] = ()
+def _with_attributes(
+    values: list[Any], names: list[str], within: tuple[ModuleType, ...] = ()
 ) -> Iterator[Any]:
-    """The values of those names, in the namespace and in the modules that they reach."""
-    for value in (namespace[name] for name in names if name in namespace):
+    """In place of a module of ours, its name and what it has under these names."""
+    for value in values:
         yield value.__name__ if isinstance(value, ModuleType) else value
         is_new_module = isinstance(value, ModuleType) and value not in within
         if is_new_module and not _is_library(value.__name__):
-            yield from _our_globals(vars(value), names, (*within, value))
+            members = [vars(value)[name] for name in names if name in vars(value)]
+            yield from _with_attributes(members, names, (*within, value))
 
 
 @functools.lru_cache(maxsize=1)

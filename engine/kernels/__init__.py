@@ -3,7 +3,6 @@
 from cornered.engine.jit.compiler import entry, kernel
 from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.rng import new_rng, random_below
-from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import (
     MAX_ACTIONS,
     apply,
@@ -15,7 +14,7 @@ from cornered.engine.kernels.interface import (
     play_random,
     resample,
 )
-from cornered.engine.kernels.play import draw_all, evaluate, playout
+from cornered.engine.kernels.play import draw_all, evaluate, playout, write_features
 from cornered.engine.kernels.seats import MAX_SEATS, is_in, is_over, returns
 
 __all__ = [

@@ -1,29 +1,28 @@
 """Lays a position out as shapes: the board on the left, and the turn and seats on the right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_lowercase
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
 
 from cornered.engine.positions import OUT, Position
-from cornered.engine.render.look import (
-    BACKGROUND,
-    CARD_BACK,
-    CHALK,
-    COLOURS,
-    FAINT,
-    GOLD,
-    INK,
-    NO_NOTES,
-    PANEL,
-    PAWNS,
-    Look,
-    Notes,
-)
 from cornered.engine.render.shapes import Box, Disc, Label, Scene, Shape
 from cornered.engine.render.text import result, steps_left, winners
 
 if TYPE_CHECKING:
     from cornered.engine.snapshot import Snapshot
+
+BACKGROUND, PANEL, CARD_BACK = "#1c2430", "#2a3545", "#46597a"
+INK, CHALK, FAINT, GOLD = "#1a1d24", "#f6f3ec", "#9aa7ba", "#ffc94d"
+# A square's colour, and that of its letter.
+COLOURS = {
+    "R": ("#ee8f84", "#8f2a20"),
+    "Y": ("#f5d76e", "#7d6208"),
+    "G": ("#8fcf9a", "#1f6630"),
+    "B": ("#8dbbee", "#1d4f8c"),
+}
+# A pawn's colour, which no square has, and that of its number.
+PAWNS = (("#ffffff", INK), ("#20232b", CHALK), ("#8a3fd1", CHALK), ("#f07312", INK))
 
 SIDE = 512
 
@@ -36,6 +35,41 @@ WIDTH, HEIGHT = 864, SIDE  # video encoders want multiples of 16
 _PANEL_X, _PANEL_WIDTH = 520, 328
 _SEATS_Y, _SEAT_HEIGHT, _SEAT_GAP = 98, 88, 6
 _CARD_WIDTH, _CARD_HEIGHT, _CARD_GAP = 100, 52, 6
+
+
+# What a picture needs besides a position: a game's look, and what led to it.
+
+
+class CardFace(NamedTuple):
+    lines: Sequence[str]  # what the card or chip does, in one or two short lines
+    colour: str = "."  # a letter of RYGB, or a dot for none
+
+    @property
+    def paper(self) -> str:
+        return COLOURS[self.colour][0] if self.colour in COLOURS else CHALK
+
+
+class Look(NamedTuple):
+    """What a picture needs to know of a game, beyond its positions."""
+
+    title: str
+    rows: Sequence[str]  # a letter of RYGB or a dot for each square, top row first
+    faces: Mapping[str, CardFace]
+    noun: str = "card"
+    way_out: str = "walled in by {culprit}"
+
+
+class Notes(NamedTuple):
+    """What led to a position."""
+
+    before: Position | None = None  # all that has changed since is marked
+    fallen: Mapping[int, str] = MappingProxyType({})  # the square on which each seat went out
+    names: Sequence[str] = ()  # by seat
+    ending: str | None = None  # of a game that stops before its rules end it
+    detail: str | None = None  # in place of what the turn needs next, or of "Game over"
+
+
+NO_NOTES = Notes()
 
 
 class Grid:

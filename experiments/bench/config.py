@@ -3,7 +3,7 @@
 from typing import Annotated, Any, ClassVar
 
 from cornered.engine.util.checks import MAX_THREADS
-from cornered.experiments.bench.timing import Timer
+from cornered.experiments.bench.measuring import Timer
 from cornered.experiments.runs.config import Config, about
 from cornered.experiments.tournament.config import MAX_AGENTS, MAX_GAMES, MAX_WORKERS
 

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.printing import counted, printable
+from cornered.experiments.bench.measuring import Speed
 from cornered.experiments.bench.report import (
     HOSTED,
     NOT_INSTALLED,
@@ -20,7 +21,6 @@ from cornered.experiments.bench.report import (
     BenchReport,
     Measurement,
 )
-from cornered.experiments.bench.timing import Speed
 from cornered.experiments.common.tables import plain_text
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from cornered.engine.envs import GameEnv, GameVectorEnv
 from cornered.engine.jit.record import Array
 from cornered.engine.registry import load_game
 from cornered.experiments.bench.config import EnvsConfig
+from cornered.experiments.bench.measuring import Workload, repeating, timed
 from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
 from cornered.experiments.bench.runner import benchmark
-from cornered.experiments.bench.timing import Workload, repeating, timed
 
 _OPPONENTS = {"self-play": None, "against random": "random"}
 _TAPE_LENGTH = 400  # several games in each environment

@@ -5,11 +5,10 @@ import msgspec
 from cornered.engine.envs import GameVectorEnv
 from cornered.engine.registry import load_game
 from cornered.experiments.bench.envs import record_tape, replaying
+from cornered.experiments.bench.measuring import Workload, in_fresh_process, peak_mb, speed_of
 from cornered.experiments.bench.positions import mid_game_views
-from cornered.experiments.bench.processes import in_fresh_process, peak_mb
 from cornered.experiments.bench.report import Measurement
 from cornered.experiments.bench.search import searching
-from cornered.experiments.bench.timing import Workload, speed_of
 
 STEPS, SEARCHES = 10_000_000, 1000
 

@@ -29,6 +29,7 @@ from cornered.engine.util.checks import check_int
 from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.seeds import derive_seed
 from cornered.experiments.bench.config import MovegenConfig
+from cornered.experiments.bench.measuring import Timer, Workload, timed
 from cornered.experiments.bench.peers.plain import PlainGotEm, PlainTrapMove
 from cornered.experiments.bench.positions import Case, mid_game_states, movegen_case, trap_case
 from cornered.experiments.bench.report import (
@@ -38,9 +39,8 @@ from cornered.experiments.bench.report import (
     game_names,
 )
 from cornered.experiments.bench.runner import benchmark
-from cornered.experiments.bench.timing import Timer, Workload, timed
 from cornered.experiments.common.position_files import FORMAT
-from cornered.experiments.common.rule_names import rules_name
+from cornered.experiments.common.text import rules_name
 
 Generator = str | Callable[..., Any]
 

@@ -13,6 +13,7 @@ from cornered.engine.playouts import playouts
 from cornered.engine.registry import load_game
 from cornered.engine.state import State
 from cornered.experiments.bench.config import PlayoutsConfig
+from cornered.experiments.bench.measuring import Timer, Workload, on_one_core, repeating, timed
 from cornered.experiments.bench.peers.yardstick import (
     PEER,
     YARDSTICK_GAMES,
@@ -22,7 +23,6 @@ from cornered.experiments.bench.peers.yardstick import (
 from cornered.experiments.bench.positions import mid_game_states
 from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
 from cornered.experiments.bench.runner import benchmark
-from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 
 _PERFT_POSITIONS, _CHECKED_DEPTH = 20, 2
 _PERFT_DEPTHS = {"brainy": 5, "bright": 5, "trapmove": 4}

@@ -8,7 +8,7 @@ import msgspec
 
 from cornered.engine.jit.bits import USES_AVX2, USES_PDEP
 from cornered.engine.util.checks import check_choice
-from cornered.experiments.bench.timing import Speed
+from cornered.experiments.bench.measuring import Speed
 from cornered.experiments.common.machine import cpu_name
 
 FORMAT = 1

@@ -19,9 +19,16 @@ from cornered.engine.players.spec import make_agent
 from cornered.engine.registry import load_game
 from cornered.engine.view import View
 from cornered.experiments.bench.config import NetConfig, SearchConfig
+from cornered.experiments.bench.measuring import (
+    Timer,
+    Workload,
+    in_fresh_process,
+    on_one_core,
+    repeating,
+    timed,
+)
 from cornered.experiments.bench.peers import libraries
 from cornered.experiments.bench.positions import mid_game_views
-from cornered.experiments.bench.processes import in_fresh_process
 from cornered.experiments.bench.report import (
     GAMES,
     NOT_INSTALLED,
@@ -29,7 +36,6 @@ from cornered.experiments.bench.report import (
     Measurement,
 )
 from cornered.experiments.bench.runner import benchmark
-from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 
 _PEERS = ("mctx", "pgx")
 _WIDTH = 256

@@ -23,6 +23,7 @@ from cornered.experiments.bench.envs import (
     steps_an_episode,
     writing,
 )
+from cornered.experiments.bench.measuring import Timer, Workload, on_one_core, repeating, timed
 from cornered.experiments.bench.memory import memory_rows
 from cornered.experiments.bench.movegen import movegen_rows
 from cornered.experiments.bench.peers import libraries
@@ -37,7 +38,6 @@ from cornered.experiments.bench.report import (
 )
 from cornered.experiments.bench.runner import benchmark
 from cornered.experiments.bench.search import acting, searching
-from cornered.experiments.bench.timing import Timer, Workload, on_one_core, repeating, timed
 from cornered.experiments.bench.tournaments import hosted_row, round_trip_row
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.common.terminal import progress_bar

@@ -32,7 +32,15 @@ from cornered.experiments.bench.config import (
     ScaleConfig,
     WorkersConfig,
 )
-from cornered.experiments.bench.processes import in_fresh_process, peak_mb
+from cornered.experiments.bench.measuring import (
+    Speed,
+    Timer,
+    Workload,
+    in_fresh_process,
+    peak_mb,
+    speed_of,
+    timed,
+)
 from cornered.experiments.bench.report import (
     GAMES,
     HOSTED,
@@ -41,7 +49,6 @@ from cornered.experiments.bench.report import (
     Measurement,
 )
 from cornered.experiments.bench.runner import benchmark
-from cornered.experiments.bench.timing import Speed, Timer, Workload, speed_of, timed
 from cornered.experiments.report import read_report
 from cornered.experiments.tournament.config import MAX_GAMES, TournamentConfig
 from cornered.experiments.tournament.entrants import Source

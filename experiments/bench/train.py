@@ -10,11 +10,10 @@ from cornered.engine.registry import load_game
 from cornered.engine.util.checks import MAX_THREADS, normalise
 from cornered.engine.util.errors import needing
 from cornered.experiments.bench.config import TrainConfig
+from cornered.experiments.bench.measuring import Timer, Workload, in_fresh_process, timed
 from cornered.experiments.bench.memory import Peaks, peaks_of
-from cornered.experiments.bench.processes import in_fresh_process
 from cornered.experiments.bench.report import GAMES, BenchReport, Measurement
 from cornered.experiments.bench.runner import benchmark
-from cornered.experiments.bench.timing import Timer, Workload, timed
 from cornered.experiments.common.machine import usable_cores
 from cornered.experiments.training.ppo.config import PpoConfig
 from cornered.experiments.training.run import configured, learning

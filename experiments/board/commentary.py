@@ -8,7 +8,7 @@ from cornered.engine.games.rules_text import in_words
 from cornered.engine.internal import look_of
 from cornered.engine.positions import OUT, Position
 from cornered.engine.records import RESIGNED, Forfeit, forfeit_returns
-from cornered.engine.render.look import Notes
+from cornered.engine.render.scene import Notes
 from cornered.engine.render.text import steps_left
 from cornered.engine.state import State
 from cornered.engine.util.printing import counted

@@ -7,8 +7,7 @@ from cornered.engine.game import Game
 from cornered.engine.internal import look_of
 from cornered.engine.positions import Position
 from cornered.engine.registry import changed_options, game_from_spec
-from cornered.engine.render.look import PAWNS, Look
-from cornered.engine.render.scene import SIDE, Grid, board_of
+from cornered.engine.render.scene import PAWNS, SIDE, Grid, Look, board_of
 from cornered.engine.render.shapes import as_svg
 from cornered.engine.util.errors import CorneredError
 from cornered.experiments.analysis.review import Verdict
@@ -17,7 +16,7 @@ from cornered.experiments.board.commentary import Moment, action_in_words
 from cornered.experiments.board.guide import Json, card_of, title_of
 from cornered.experiments.board.saves import SaveFolder
 from cornered.experiments.board.session import Session
-from cornered.experiments.common.rule_names import name_with
+from cornered.experiments.common.text import name_with
 
 _TURNS_LISTED = 12
 

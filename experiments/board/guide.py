@@ -14,8 +14,17 @@ from cornered.engine.games.trapmove.moves import MAX_SIDE
 from cornered.engine.internal import look_of, rule_sections
 from cornered.engine.positions import Position
 from cornered.engine.registry import load_game
-from cornered.engine.render.look import BACKGROUND, CHALK, INK, NO_NOTES, Look, Notes
-from cornered.engine.render.scene import SIDE, Grid, board_shapes
+from cornered.engine.render.scene import (
+    BACKGROUND,
+    CHALK,
+    INK,
+    NO_NOTES,
+    SIDE,
+    Grid,
+    Look,
+    Notes,
+    board_shapes,
+)
 from cornered.engine.render.shapes import Box, Disc, Label, Scene, Shape, as_svg
 from cornered.engine.state import State
 from cornered.engine.util.specs import format_value

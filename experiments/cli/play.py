@@ -55,7 +55,7 @@ def play(
     from cornered.engine import load_game
     from cornered.experiments.board.catalogue import Catalogue
     from cornered.experiments.board.console import Console
-    from cornered.experiments.board.play_routes import play_app
+    from cornered.experiments.board.routes import play_app
     from cornered.experiments.board.saves import OpenGames, SaveFolder
     from cornered.experiments.board.server import serve
     from cornered.experiments.board.session import Session
@@ -116,8 +116,8 @@ def replay(
 
     from cornered.engine.util.files import as_path
     from cornered.experiments.board.catalogue import player_of
-    from cornered.experiments.board.replay_routes import replay_app
     from cornered.experiments.board.replays import Archive, Replay
+    from cornered.experiments.board.routes import replay_app
     from cornered.experiments.board.server import serve
     from cornered.experiments.runs.folder import write_new
 

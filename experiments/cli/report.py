@@ -53,7 +53,7 @@ def report(
     folder = checked_folder(default_folder(folders) if out is None else out)
     kinds = checked_formats(formats or "png")
     if training_runs := _training_runs(folders):
-        from cornered.experiments.training.report.results import TrainingReport
+        from cornered.experiments.training.report import TrainingReport
 
         for flag, value in {"anchor": anchor, "compare": compare}.items():
             if value is not None:

@@ -1,18 +1,24 @@
-"""Makes users' text safe to show, and short enough to fit a message or a plot."""
+"""Users' text and rules as labels: safe to show, and short enough for a message or a plot."""
 
+import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from unicodedata import category, east_asian_width
 
+from cornered.engine.registry import changed_options, preset_name
 from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, join, short_repr, unknown
 from cornered.engine.util.printing import printable
+from cornered.engine.util.specs import format_value, parse_spec
 
 MAX_LABEL_LENGTH = 500
 LINE_WIDTH, LONGEST = 30, 80  # in narrow letters
 
 _CONTEXT = 12  # letters kept on each side of a difference
+
+_LONGEST_VALUE = 60  # a deck is longer, and goes by a digest
 
 
 def escaped(text: str) -> str:
@@ -96,3 +102,24 @@ def _differences(labels: list[str]) -> list[str]:
 def _shared_start(texts: list[str]) -> int:
     columns = enumerate(zip(*texts, strict=False))
     return next((n for n, letters in columns if len(set(letters)) > 1), min(map(len, texts)))
+
+
+def rules_name(spec: str, *, without: str = "") -> str:
+    """The game with the options that differ from its defaults."""
+    options = {key: value for key, value in changed_options(spec).items() if key != without}
+    return preset_name(spec) or name_with(parse_spec(spec)[0], options)
+
+
+def rules_title(spec: str, players: int) -> str:
+    return f"{rules_name(spec, without='players')}, {players} players"
+
+
+def name_with(game: str, options: Mapping[str, Any]) -> str:
+    pairs = ",".join(f"{key}={_brief(format_value(value))}" for key, value in options.items())
+    return escaped(f"{game}:{pairs}" if pairs else game)
+
+
+def _brief(value: str) -> str:
+    if len(value) <= _LONGEST_VALUE:
+        return value
+    return f"#{hashlib.sha256(value.encode(errors='replace')).hexdigest()[:8]}"

@@ -15,8 +15,7 @@ from cornered.engine.util.checks import normalise
 from cornered.engine.util.errors import CorneredError, join, short_repr
 from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import format_spec, parse_game_spec
-from cornered.experiments.common.rule_names import name_with
-from cornered.experiments.common.text import checked_label, escaped, one_of
+from cornered.experiments.common.text import checked_label, escaped, name_with, one_of
 from cornered.experiments.tournament.store import WRITTEN, AgentSettings, Run, RunSettings
 
 Options = Mapping[str, Any]

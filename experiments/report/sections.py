@@ -15,9 +15,14 @@ from cornered.engine.util.printing import counted
 from cornered.engine.util.specs import parse_spec
 from cornered.experiments.common.text import escaped
 from cornered.experiments.report.names import AgentNames, RulesNames
-from cornered.experiments.stats.clustered import pair_rates, seat_rates
 from cornered.experiments.stats.outcomes import Outcomes
-from cornered.experiments.stats.rates import Difference, GauntletScores, Rate
+from cornered.experiments.stats.rates import (
+    Difference,
+    GauntletScores,
+    Rate,
+    pair_rates,
+    seat_rates,
+)
 from cornered.experiments.stats.ratings import Ratings, fit_ratings
 from cornered.experiments.tournament.display import Headline, headline, notes, variety_warnings
 from cornered.experiments.tournament.scoreboard import Scoreboard, fingerprint
@@ -207,11 +212,11 @@ class _Merger:
             self.scoreboard.add(record)
             if record.forfeit is None:
                 self.lengths[len(record.actions)] += 1
-        for label, time in run.times.items():
-            if label in names and time.turns > 0 and time.seconds >= 0:
-                self.scoreboard.add_time(names[label], time.seconds, time.turns)
-        for label, reason in run.withdrawn.items():
-            self.scoreboard.withdraw(names.get(label, escaped(label)), reason)
+        times = {label: t for label, t in run.times.items() if t.turns > 0 and t.seconds >= 0}
+        self.scoreboard.add_progress(
+            {names[label]: time for label, time in times.items() if label in names},
+            {names.get(label, escaped(label)): why for label, why in run.withdrawn.items()},
+        )
         return games
 
     def _renamed(self, run: Run, names: dict[str, str]) -> Iterator[GameRecord]:

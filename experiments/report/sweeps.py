@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from cornered.engine.registry import changed_options
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.specs import format_spec, parse_game_spec, parse_spec
-from cornered.experiments.common.rule_names import name_with
-from cornered.experiments.common.text import escaped
+from cornered.experiments.common.text import escaped, name_with
 from cornered.experiments.report.names import (
     Options,
     count_kinds,

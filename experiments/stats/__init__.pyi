@@ -1,4 +1,3 @@
-from .pairs import PairStats, pair_stats
-from .sequential import sprt_bounds, sprt_llr
+from .pairs import PairStats, pair_stats, sprt_bounds, sprt_llr
 
 __all__ = ["PairStats", "pair_stats", "sprt_bounds", "sprt_llr"]

@@ -17,7 +17,6 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 from scipy.special import log_softmax, softmax
 
-from cornered.experiments.stats.clustered import agent_rates, deal_margin, pair_rates
 from cornered.experiments.stats.outcomes import (
     ELO_PER_LOG_ODDS,
     Z95,
@@ -28,7 +27,14 @@ from cornered.experiments.stats.outcomes import (
     grouped,
     totals,
 )
-from cornered.experiments.stats.rates import PSEUDO_COUNT, Rate, range_for_elo
+from cornered.experiments.stats.rates import (
+    PSEUDO_COUNT,
+    Rate,
+    agent_rates,
+    deal_margin,
+    pair_rates,
+    range_for_elo,
+)
 
 PRIOR_WINS = 0.5  # for each agent, so that a sweep has a finite fit
 

@@ -2,11 +2,11 @@
 
 config                                 the options
 sprt, rate, experiment                 what the user may ask for, beside a plain run
-tune, tuned_options, book              the tuner, and the maker of openings
-entrants, agent_files, agent_objects   who plays, and what tells one agent from another
+tune, book                             the tuner, and the maker of openings
+entrants, identity                     who plays, and what tells one agent from another
 plan, schedule, openings               which games they play
 resume                                 how that fits a run that is stored already
-runner, run_state                      the main loop, and what is left to play
+runner                                 the main loop, and what is left to play
 executor, cluster, referee, pool       where a game is played, and how
 store, scoreboard, results, display    the run's folder, and its figures
 """

@@ -27,7 +27,6 @@ from cornered.experiments.common.dask import (
     send,
 )
 from cornered.experiments.common.machine import usable_cores
-from cornered.experiments.tournament.agent_files import below
 from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.executor import (
     BATCHES_AHEAD,
@@ -37,6 +36,7 @@ from cornered.experiments.tournament.executor import (
     WorkerPool,
     payload_of,
 )
+from cornered.experiments.tournament.identity import below
 from cornered.experiments.tournament.pool import MISSING, MatchConfig, News
 from cornered.experiments.tournament.store import WRITTEN
 

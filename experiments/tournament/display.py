@@ -10,9 +10,8 @@ from rich.text import Text
 
 from cornered.engine.util.errors import join
 from cornered.engine.util.printing import counted, printable
-from cornered.experiments.common.rule_names import rules_title
 from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
-from cornered.experiments.common.text import escaped
+from cornered.experiments.common.text import escaped, rules_title
 from cornered.experiments.stats.rates import Difference, Rate
 from cornered.experiments.tournament.openings import UNBALANCED
 from cornered.experiments.tournament.store import LOW_DISTINCT_SHARE, Standing, Summary

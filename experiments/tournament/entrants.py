@@ -22,7 +22,7 @@ import cornered.agents
 import cornered.engine
 from cornered.agents.host.instance import AgentError, LocalInstance, borrowed_generators
 from cornered.agents.program.agent import Program, words_of
-from cornered.agents.search.options import RemembersOptions
+from cornered.agents.search.searcher import RemembersOptions
 from cornered.engine.game import Game
 from cornered.engine.players.agent import Agent, Policy, PolicyAgent, is_policy
 from cornered.engine.players.imports import split_reference
@@ -33,9 +33,9 @@ from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.files import as_path
 from cornered.engine.util.specs import format_spec
 from cornered.experiments.common.text import as_label, checked_label, escaped, one_of
-from cornered.experiments.tournament import agent_files, agent_objects
-from cornered.experiments.tournament.agent_files import FileDigests, digest_of, files_named
+from cornered.experiments.tournament import identity
 from cornered.experiments.tournament.config import MAX_AGENTS
+from cornered.experiments.tournament.identity import FileDigests, digest_of, files_named
 from cornered.experiments.tournament.store import AgentSettings
 
 BESIDE = "<its folder>/"  # begins the stored name of a file that moves with the agent's own
@@ -121,7 +121,7 @@ class Entrant:
         """For another process, or with the user's modules for another machine."""
         if self.agent is None:
             return self
-        pickled = agent_objects.to_bytes(self.agent, self.modules if with_modules else ())
+        pickled = identity.to_bytes(self.agent, self.modules if with_modules else ())
         return replace(self, agent=None, pickled=pickled)
 
     def moved_below(self, root: Path, sent: Container[str]) -> Self:
@@ -129,7 +129,7 @@ class Entrant:
         Relative paths need no change, since the working folder moves too."""
 
         def moved(path: str) -> str:
-            return str(agent_files.below(root, path))
+            return str(identity.below(root, path))
 
         def new_name(found: re.Match[str]) -> str:
             if (name := found[0]).endswith(".py"):  # a link's neighbours are those of its target
@@ -164,12 +164,12 @@ def entrants_of(source: Source, label: str | None = None) -> Iterator[Entrant]:
         yield source
     elif not isinstance(source, str):
         yield _from_object(source, label)
-    elif (spec := AgentSpec.parse(source)).file and agent_files.is_pattern(str(spec.file)):
-        for file, from_path in agent_files.matches(str(spec.file)):
+    elif (spec := AgentSpec.parse(source)).file and identity.is_pattern(str(spec.file)):
+        for file, from_path in identity.matches(str(spec.file)):
             name = (label or spec.label or "*").replace("*", as_label(from_path))
             yield replace(_from_spec(spec.in_file(file), name), is_from_glob=True)
-    elif isinstance(path := spec.options.get("path"), str) and agent_files.is_pattern(path):
-        for file, from_path in agent_files.matches(path):
+    elif isinstance(path := spec.options.get("path"), str) and identity.is_pattern(path):
+        for file, from_path in identity.matches(path):
             own = (given := label or spec.label) and given.replace("*", as_label(from_path))
             yield _from_spec(replace(spec, options=spec.options | {"path": file}), own)
     else:
@@ -216,7 +216,7 @@ def _from_spec(spec: AgentSpec, label: str | None) -> Entrant:
         own = [_file_of(str(spec.module))] if is_plugin else []
         return _entrant(label, spec, spec.is_built_in, own)
     spec.build()  # which refuses a slip, and starts nothing
-    names = agent_files.names_in_command(words_of(spec.options["command"]))
+    names = identity.names_in_command(words_of(spec.options["command"]))
     named = files_named([*names, *_texts_in([spec.options.get("files")])])
     digests = FileDigests((path, digest_of(path)) for paths in named.values() for path in paths)
     return Entrant(_label(label, spec), spec, False, named, dict([*digests.items()][:1]), digests)
@@ -234,9 +234,9 @@ def _from_object(agent: Any, label: str | None) -> Entrant:
     kind = kind if inspect.isfunction(kind) else type(kind)
     arguments = _arguments_of(own)
     options = {k: v for k, v in arguments.items() if not isinstance(v, os.PathLike)}
-    digest, modules = agent_objects.digest_and_modules(agent)
+    digest, modules = identity.digest_and_modules(agent)
     for name in modules:
-        agent_objects.check_imported_as_saved(sys.modules[name])
+        identity.check_imported_as_saved(sys.modules[name])
     found = _entrant(
         getattr(own, "label", None) if label is None else label,
         AgentSpec(kind.__name__, options),
@@ -303,9 +303,8 @@ def _file_of(module: str) -> str:
 def _release_digest() -> str:
     """Of all that decides how a built-in agent plays. A network's JSON file has its digest."""
     folders = [Path(str(package.__file__)).parent for package in (cornered.engine, cornered.agents)]
-    paths = [
-        p for folder in folders for p in sorted(folder.rglob("*")) if p.suffix in (".py", ".json")
-    ]
+    kinds = ".py", ".json", ".toml"
+    paths = [p for folder in folders for p in sorted(folder.rglob("*")) if p.suffix in kinds]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -35,9 +35,8 @@ from cornered.agents.host.processes import (
 from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.threads import result_of
 from cornered.experiments.common.machine import usable_cores
-from cornered.experiments.tournament.agent_files import below
-from cornered.experiments.tournament.agent_objects import note_played
 from cornered.experiments.tournament.entrants import Entrant
+from cornered.experiments.tournament.identity import below, note_played
 from cornered.experiments.tournament.pool import GameResult, MatchConfig, News
 from cornered.experiments.tournament.referee import Referee
 from cornered.experiments.tournament.schedule import Fixture

@@ -18,9 +18,9 @@ from cornered.engine.util.checks import integer, keyed, normalise
 from cornered.engine.util.errors import CorneredError, short_repr, unknown
 from cornered.engine.util.files import PathLike, parse_toml, read_text
 from cornered.engine.util.specs import MAX_NESTING, format_spec, parse_game_spec, parse_spec
-from cornered.experiments.tournament.agent_files import is_pattern
 from cornered.experiments.tournament.config import TournamentConfig
 from cornered.experiments.tournament.entrants import as_list
+from cornered.experiments.tournament.identity import is_pattern
 from cornered.experiments.tournament.plan import Plan, make_plan, seed_for
 from cornered.experiments.tournament.results import TournamentResults
 from cornered.experiments.tournament.resume import resumed_plan

@@ -16,26 +16,30 @@ from typing import Any, NamedTuple, Self
 import psutil
 
 from cornered.agents.host.hosted import HostedInstance
-from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance
-from cornered.agents.host.opened import Opened
+from cornered.agents.host.instance import AgentError, Instance, LateError, LocalInstance, Opened
 from cornered.agents.host.processes import ForkServer
 from cornered.engine.game import Game
 from cornered.engine.players.agent import PolicyAgent
-from cornered.engine.players.autoplay import Autoplayer, acts_briefly, is_searching
-from cornered.engine.players.compiled import CompiledAgent, compile_agent
+from cornered.engine.players.compiled import (
+    Autoplayer,
+    CompiledAgent,
+    acts_briefly,
+    compile_agent,
+    is_searching,
+)
 from cornered.engine.records import GameRecord
 from cornered.engine.util.checks import check_float
 from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.printing import as_log
 from cornered.engine.util.seeds import AGENT_SEEDS, derive_seed
-from cornered.experiments.tournament.agent_files import (
+from cornered.experiments.tournament.config import MAX_SECONDS
+from cornered.experiments.tournament.entrants import Entrant
+from cornered.experiments.tournament.identity import (
+    ADVICE,
     changed_in_run,
     digest_of,
     opened_by_program,
 )
-from cornered.experiments.tournament.agent_objects import ADVICE
-from cornered.experiments.tournament.config import MAX_SECONDS
-from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.openings import Deals
 from cornered.experiments.tournament.store import WRITTEN
 

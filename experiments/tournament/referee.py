@@ -15,7 +15,7 @@ from cornered.agents.host.processes import ForkServer
 from cornered.agents.minimax.agent import Minimax
 from cornered.agents.search.searcher import analysis_for
 from cornered.engine.internal import peeking_view
-from cornered.engine.players.autoplay import Autoplayer
+from cornered.engine.players.compiled import Autoplayer
 from cornered.engine.records import (
     ON_TIME,
     Forfeit,

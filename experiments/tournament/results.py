@@ -12,8 +12,8 @@ import msgspec
 
 from cornered.engine.records import MAX_LINE_LENGTH, GameRecord, read_records
 from cornered.engine.util.files import PathLike, read_lines
-from cornered.experiments.common.rule_names import rules_name
 from cornered.experiments.common.tables import csv_bytes
+from cornered.experiments.common.text import rules_name
 from cornered.experiments.runs.folder import write_json, write_optional
 from cornered.experiments.tournament.display import (
     figure_size,
@@ -118,10 +118,7 @@ def _recounted(run: Run, players: int) -> Summary:
     scoreboard = Scoreboard(run.settings, players)
     for record in run.records(players):
         scoreboard.add(record)
-    for label, time in run.times.items():
-        scoreboard.add_time(label, time.seconds, time.turns)
-    for label, reason in run.withdrawn.items():
-        scoreboard.withdraw(label, reason)
+    scoreboard.add_progress(run.times, run.withdrawn)
     return scoreboard.summary()
 
 

@@ -19,11 +19,10 @@ from cornered.engine.records import GameRecord, read_records
 from cornered.engine.util.errors import CorneredError, RecordError, join, short_repr
 from cornered.engine.util.specs import parse_game_spec
 from cornered.experiments.runs.config import options_of
-from cornered.experiments.tournament.agent_files import OWN_FILES, digest_of
-from cornered.experiments.tournament.agent_objects import UNREADABLE
 from cornered.experiments.tournament.config import StoredOptions
 from cornered.experiments.tournament.entrants import Entrant
 from cornered.experiments.tournament.executor import Executor
+from cornered.experiments.tournament.identity import OWN_FILES, UNREADABLE, digest_of
 from cornered.experiments.tournament.plan import Plan
 from cornered.experiments.tournament.referee import Referee
 from cornered.experiments.tournament.schedule import grown_sample

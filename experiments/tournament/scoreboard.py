@@ -3,13 +3,13 @@
 import itertools
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
 from cornered.engine.records import ON_TIME, GameRecord
-from cornered.experiments.stats.clustered import agent_rates
 from cornered.experiments.stats.outcomes import Outcomes, grouped, share_of_win
-from cornered.experiments.stats.rates import Rate, table_rates
+from cornered.experiments.stats.rates import Rate, agent_rates, table_rates
 from cornered.experiments.tournament.schedule import Table
 from cornered.experiments.tournament.store import (
     RESULTS_FORMAT,
@@ -17,6 +17,7 @@ from cornered.experiments.tournament.store import (
     RunSettings,
     Standing,
     Summary,
+    Time,
     ranked,
 )
 
@@ -72,13 +73,13 @@ class Scoreboard:
             self._first_forfeits.setdefault(label, forfeit.reason)
             self._losses_on_time[label] += forfeit.kind == ON_TIME
 
-    def add_time(self, label: str, seconds: float, turns: int) -> None:
-        self._seconds[label] += seconds
-        self._turns[label] += turns
-
-    def withdraw(self, label: str, reason: str) -> None:
-        """List an agent as withdrawn, which takes its games out of the others' standings."""
-        self._withdrawn.setdefault(label, reason)
+    def add_progress(self, times: Mapping[str, Time], withdrawn: Mapping[str, str]) -> None:
+        """What the games do not say. A withdrawn agent's games leave the others' standings."""
+        for label, time in times.items():
+            self._seconds[label] += time.seconds
+            self._turns[label] += time.turns
+        for label, reason in withdrawn.items():
+            self._withdrawn.setdefault(label, reason)
 
     def summary(self) -> Summary:
         outcomes = self.log.outcomes()

@@ -13,8 +13,7 @@ from cornered.engine.util.errors import CorneredError
 from cornered.engine.util.files import PathLike
 from cornered.experiments.runs.folder import write_json
 from cornered.experiments.stats.outcomes import share_of_win
-from cornered.experiments.stats.pairs import SCORES, stats_of
-from cornered.experiments.stats.sequential import MAX_ELO, llr_of, sprt_bounds
+from cornered.experiments.stats.pairs import MAX_ELO, SCORES, llr_of, sprt_bounds, stats_of
 from cornered.experiments.tournament.config import NOT_IN_SPRT, SprtConfig
 from cornered.experiments.tournament.display import elo_interval, standings_text
 from cornered.experiments.tournament.entrants import Sources

@@ -21,9 +21,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cornered.agents.network.features import terms_at
-from cornered.agents.network.model import forward, policy_logits, write_shares
+from cornered.agents.network.model import (
+    PolicyWorkspace,
+    forward,
+    policy_logits,
+    softmax,
+    write_shares,
+)
 from cornered.agents.network.module import call, name_of
-from cornered.agents.network.policy import PolicyWorkspace, softmax
 from cornered.engine.jit.bits import unsigned
 from cornered.engine.jit.compiler import entry, kernel, routine
 from cornered.engine.jit.record import Array, Float64, Record

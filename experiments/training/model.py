@@ -1,12 +1,14 @@
-"""What is trained: a network's weights, their running average, and the steps that change them."""
+"""What is trained, and on which device: a network's weights, their average, and their steps."""
 
 import contextlib
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,20 +17,19 @@ from torch import Tensor
 from cornered.agents.network import module as modules
 from cornered.agents.network.conv import ConvWeights
 from cornered.agents.network.layout import MAX_BLOCKS, Layout, block_names, layout_of, shapes_of
-from cornered.agents.network.model import Matrices, Network
+from cornered.agents.network.model import Matrices, Network, new_policy_workspace
 from cornered.agents.network.module import AnyWeights, ModuleEvaluator, ModuleWeights, name_of
-from cornered.agents.network.policy import new_policy_workspace
 from cornered.agents.network.quantised import quantise
 from cornered.agents.network.weights import Weights
 from cornered.agents.weights import check_tensors
 from cornered.engine.game import Game
 from cornered.engine.jit.record import Array
 from cornered.engine.util.checks import normalise
-from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.errors import CorneredError, short_repr
 from cornered.engine.util.seeds import derive_seed
+from cornered.engine.util.threads import result_of
 from cornered.experiments.training import backward
 from cornered.experiments.training.config import TrainingConfig
-from cornered.experiments.training.devices import Threads, checked_device, torch_threads
 from cornered.experiments.training.examples import (
     Examples,
     new_dense,
@@ -53,6 +54,8 @@ Write = Callable[[Array, Examples], object]
 _LEAST_A_THREAD = 128  # examples of a minibatch
 _AT_ONCE_IN_KERNELS, _AT_ONCE_IN_TORCH = 256, 4096
 _TRIAL_EXAMPLES = 7  # unlike any other size, so that a wrong axis shows
+
+T = TypeVar("T")
 
 
 class Model:
@@ -328,3 +331,59 @@ def _feature_weights(layout: Layout, width: int) -> dict[str, Array]:
         for first in head["codes"] + head["stride"] * np.arange(layout.players):
             masks["policy"][:, first : first + 2**layout.feature_planes] = True
     return masks
+
+
+# Where PyTorch runs.
+
+
+def checked_device(name: str, wants_gpu: bool) -> torch.device:
+    """`auto` passes over a GPU that is there but cannot run this build of PyTorch."""
+    if name == "auto":
+        with warnings.catch_warnings(action="ignore"):
+            has_gpu = wants_gpu and torch.cuda.is_available() and _failure_on("cuda") is None
+        name = "cuda" if has_gpu else "cpu"
+    if reason := _failure_on(name):
+        raise CorneredError(f"cannot train on the device {short_repr(name)}: {reason}")
+    return torch.device(name)
+
+
+def _failure_on(name: str) -> str | None:
+    try:
+        ones = torch.ones(2, 2, device=name)
+        (ones @ ones).relu().cpu()
+    except Exception as error:  # each backend fails in its own way
+        return str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
+    return None
+
+
+@contextlib.contextmanager
+def torch_threads(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def thread_pool(count: int) -> ThreadPoolExecutor:
+    # PyTorch's count is for each thread. A second OpenMP team would slow the whole process.
+    return ThreadPoolExecutor(count, "cornered-training", torch.set_num_threads, (1,))
+
+
+class Threads:
+    """The caller's own thread is one of them."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self._others = count, thread_pool(count - 1) if count > 1 else None
+
+    def run(self, jobs: Iterable[Callable[[], T]]) -> list[T]:
+        own, *others = jobs
+        if self._others is None:
+            return [job() for job in (own, *others)]
+        futures = [self._others.submit(job) for job in others]
+        return [own(), *map(result_of, futures)]
+
+    def close(self) -> None:
+        if self._others:
+            self._others.shutdown()

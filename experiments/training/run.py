@@ -21,8 +21,8 @@ from cornered.engine.util.errors import CorneredError, needing, short_repr
 from cornered.engine.util.files import PathLike, as_path
 from cornered.engine.util.specs import format_spec, parse_spec
 from cornered.experiments.common.terminal import compile_notice
-from cornered.experiments.tournament.agent_objects import code_digest, note_code_ran
 from cornered.experiments.tournament.entrants import enrol
+from cornered.experiments.tournament.identity import code_digest, note_code_ran
 from cornered.experiments.tournament.openings import usual_opening_turns
 from cornered.experiments.training.config import (
     MAX_OPPONENTS,
@@ -33,9 +33,8 @@ from cornered.experiments.training.config import (
 from cornered.experiments.training.evaluation import Evaluator
 from cornered.experiments.training.folder import TrainingFolder
 from cornered.experiments.training.ppo.config import CURRENT, POOL, ExploitConfig, PpoConfig
-from cornered.experiments.training.results import TrainingResults
+from cornered.experiments.training.results import SelfplayResults, TrainingResults
 from cornered.experiments.training.selfplay.config import SelfplayConfig
-from cornered.experiments.training.selfplay.results import SelfplayResults
 from cornered.experiments.training.start import Start, start_of
 
 if TYPE_CHECKING:
@@ -155,8 +154,7 @@ def learning(game: Game, config: Any, start: Start) -> Iterator[tuple["Model", "
     with needing("train", "Training"):
         import tensorboard  # noqa: F401 (so that its lack is told before the run starts)
 
-        from cornered.experiments.training.devices import torch_threads
-        from cornered.experiments.training.model import Model
+        from cornered.experiments.training.model import Model, torch_threads
 
         method = importlib.import_module(f"{__package__}.{config.method}.learner")
     threads = config.threads or method.usual_threads()

@@ -16,8 +16,7 @@ from cornered.agents.network.model import (
     new_network,
 )
 from cornered.agents.network.module import read_any_weights
-from cornered.agents.network.transfer import OtherSight
-from cornered.agents.network.weights import Weights, trained_weights
+from cornered.agents.network.weights import OtherSight, Weights, trained_weights
 from cornered.agents.weights import check_rules, digest_of
 from cornered.engine.game import Game
 from cornered.engine.internal import other_hands_in, rules_array, start_array

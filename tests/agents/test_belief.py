@@ -12,7 +12,7 @@ import pytest
 
 from cornered.agents import Net, load_network, make_agent
 from cornered.agents.net.belief import NOISES, PRIORS, SHARPNESS
-from cornered.agents.network.policy import find_logits
+from cornered.agents.network.model import find_logits
 from cornered.engine import CorneredError, load_game
 from cornered.engine import kernels as k
 from cornered.experiments import run_tournament

@@ -13,7 +13,7 @@ from cornered.agents.network.weights import Weights
 from cornered.engine import CorneredError, load_game
 from cornered.engine import kernels as k
 from cornered.engine.jit.simd_floats import load_lanes, store_lanes
-from cornered.engine.jit.simd_shorts import high_products, load_packed, to_factors
+from cornered.engine.jit.simd_ints import high_products, load_packed, to_factors
 
 from support.networks import random_weights, views_of
 from support.outside_game import Pile

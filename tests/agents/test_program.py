@@ -23,7 +23,7 @@ from cornered.agents.program.protocol import answers
 from cornered.engine import CorneredError, load_game
 from cornered.experiments import run_tournament
 from cornered.experiments.board.catalogue import Catalogue
-from cornered.experiments.board.play_routes import play_app
+from cornered.experiments.board.routes import play_app
 
 from support.fresh_python import run_python, start_python
 from support.paths import ROOT

@@ -88,7 +88,7 @@ def test_a_tiny_table_costs_nodes_but_keeps_the_value(game, monkeypatch):
     states = list(positions(game, 12, last=12))
     roomy = [solve(state, mb=1) for state in states]
     # The least that `mb` allows is more than these positions fill.
-    monkeypatch.setattr("cornered.agents.solver.solving.checked_bytes", lambda mb: 512)
+    monkeypatch.setattr("cornered.agents.solver.checked_bytes", lambda mb: 512)
     tiny = [solve(state) for state in states]
     assert [each.value for each in tiny] == [each.value for each in roomy]
     assert sum(each.nodes for each in tiny) > sum(each.nodes for each in roomy)

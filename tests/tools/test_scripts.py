@@ -15,7 +15,7 @@ import strength
 import turn_times
 from cornered.agents import make_agent
 from cornered.engine import load_game
-from cornered.engine.games.brainy import evaluation
+from cornered.engine.games.brainy import features as evaluation
 
 from support.paths import ROOT
 

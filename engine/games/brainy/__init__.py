@@ -1,6 +1,6 @@
 """Brainy Got 'Em!: no chance and nothing hidden."""
 
 # Importing these registers their kernels.
-from cornered.engine.games.brainy import evaluation, perft, playouts, simd, solving
+from cornered.engine.games.brainy import features, perft, playouts, simd, solving
 
-__all__ = ["evaluation", "perft", "playouts", "simd", "solving"]
+__all__ = ["features", "perft", "playouts", "simd", "solving"]

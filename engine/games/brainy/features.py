@@ -1,20 +1,30 @@
-"""Brainy's hand-designed features for a network.
+"""Brainy's hand-designed features: those that its evaluation weighs, and those of a network.
 
-A pawn lasts while it can keep to squares that one wall cannot close. So version 2 counts the
-squares of several regions, by how many such squares lie beyond them.
+A pawn lasts while it can keep to squares that one wall cannot close. So a network's version 2
+counts the squares of several regions, by how many such squares lie beyond them.
 """
 
-from cornered.engine.games.brainy.evaluation import FEATURES, features
 from cornered.engine.games.brainy.rules import Rules, State, destinations
 from cornered.engine.games.gotem.board import north, open_grooves, south, step
-from cornered.engine.games.gotem.evaluation import safe_and_roomy, territory
-from cornered.engine.games.gotem.observation import BOARD_PLANES, write_board_planes, write_plane
-from cornered.engine.games.weights import ROOTS_32
+from cornered.engine.games.gotem.features import (
+    BOARD_FEATURES,
+    BOARD_PLANES,
+    board_features,
+    role_row,
+    safe_and_roomy,
+    territory,
+    write_board_planes,
+    write_plane,
+)
+from cornered.engine.games.weights import ROOTS_32, read_weights, weighted_score
 from cornered.engine.jit.bits import Bitboard, popcount, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import write_tuple
 from cornered.engine.jit.record import Array
 from cornered.engine.kernels import interface
+
+FEATURES = BOARD_FEATURES
+WEIGHTS = read_weights(__file__, FEATURES)
 
 _REGIONS, _KINDS_OF_SQUARE, _BEST_EXITS = 4, 7, 3
 _FIRST_SCALARS = len(FEATURES)
@@ -23,6 +33,16 @@ FEATURE_SETS = (
     interface.FeatureSet(planes=BOARD_PLANES, scalars=_FIRST_SCALARS),
     interface.FeatureSet(planes=BOARD_PLANES + 2, scalars=_FIRST_SCALARS + _MORE_SCALARS),
 )
+
+
+@kernel
+def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, ...]]:
+    """The row of weights for this seat, and the values of `FEATURES`."""
+    pawn, reach = state.pawns[seat], destinations(rules, state, seat)
+    return role_row(state, seat, not state.has_walled), board_features(state, pawn, reach)
+
+
+interface.score.register(Rules)(weighted_score(features, WEIGHTS))
 
 
 @kernel

@@ -7,11 +7,11 @@ from cornered.engine.game import Game
 from cornered.engine.games import rules_text
 from cornered.engine.games.brainy.features import FEATURE_SETS
 from cornered.engine.games.brainy.rules import Rules, State
+from cornered.engine.games.gotem.features import WALL_PLANES
 from cornered.engine.games.gotem.game import Board
-from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import Position
-from cornered.engine.render.look import Look
+from cornered.engine.render.scene import Look
 from cornered.engine.symmetry import BoardSymmetry, Images, symmetries_of_board
 from cornered.engine.util.checks import check_choice, flag, sequence
 from cornered.engine.util.errors import CorneredError

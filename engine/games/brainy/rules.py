@@ -2,7 +2,7 @@
 
 from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Maze
-from cornered.engine.games.gotem.observation import observe_board, observe_turn
+from cornered.engine.games.gotem.features import observe_board, observe_turn
 from cornered.engine.jit.bits import Bitboard, popcount
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Bool

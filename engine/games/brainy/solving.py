@@ -10,7 +10,7 @@ from cornered.engine.games.gotem.board import (
     region,
     step,
 )
-from cornered.engine.games.gotem.evaluation import safe_and_roomy
+from cornered.engine.games.gotem.features import safe_and_roomy
 from cornered.engine.jit.bits import Bitboard, popcount, reverse_bytes, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.kernels import interface

@@ -1,6 +1,6 @@
 """Bright Got 'Em!: hidden cards and coloured squares."""
 
 # Importing these registers their kernels.
-from cornered.engine.games.bright import evaluation, perft, playouts, simd
+from cornered.engine.games.bright import features, perft, playouts, simd
 
-__all__ = ["evaluation", "perft", "playouts", "simd"]
+__all__ = ["features", "perft", "playouts", "simd"]

@@ -7,8 +7,7 @@ from cornered.engine.game import Game
 from cornered.engine.games import rules_text
 from cornered.engine.games.bright import components
 from cornered.engine.games.bright.components import Recolouring, recolouring
-from cornered.engine.games.bright.evaluation import summarise
-from cornered.engine.games.bright.features import FEATURE_SET
+from cornered.engine.games.bright.features import FEATURE_SET, summarise
 from cornered.engine.games.bright.rules import (
     COLOURS,
     INSTRUCTION_BYTES,
@@ -17,13 +16,13 @@ from cornered.engine.games.bright.rules import (
     State,
     carry_on,
 )
+from cornered.engine.games.gotem.features import WALL_PLANES
 from cornered.engine.games.gotem.game import Board
-from cornered.engine.games.gotem.observation import WALL_PLANES
 from cornered.engine.games.hands import Pack
 from cornered.engine.kernels.cards import MAX_HAND, NO_CARD
 from cornered.engine.kernels.seats import NOBODY
 from cornered.engine.positions import Position, seats_in
-from cornered.engine.render.look import CardFace, Look
+from cornered.engine.render.scene import CardFace, Look
 from cornered.engine.symmetry import BoardSymmetry, Images, symmetries_of_board
 from cornered.engine.util.checks import flag
 from cornered.engine.util.errors import CorneredError

@@ -10,7 +10,7 @@ import numpy as np
 
 from cornered.engine.games.gotem import board
 from cornered.engine.games.gotem.board import BoardRules, BoardState, Grooves
-from cornered.engine.games.gotem.observation import observe_board, observe_turn, write_plane
+from cornered.engine.games.gotem.features import observe_board, observe_turn, write_plane
 from cornered.engine.jit.bits import NOTHING, ONE, Bitboard, bit_length, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.record import Array, Bool, Int8, Int64, Record

@@ -3,9 +3,16 @@
 from typing import Any
 
 from cornered.engine.games.gotem.board import STRIDE, BoardRules, BoardState
-from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.kernels.seats import NOBODY
-from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
+from cornered.engine.positions import (
+    OUT,
+    BitNames,
+    Position,
+    read_pawns,
+    read_set,
+    seats_in,
+    square_names,
+)
 from cornered.engine.util.checks import Names, check_choice, check_int
 from cornered.engine.util.errors import CorneredError
 

@@ -1,11 +1,5 @@
-"""TrapMove's hand-designed features for a network.
+"""TrapMove's hand-designed features: those that its evaluation weighs, and those of a network."""
 
-A game turns on how much room is left within each piece's reach, anywhere on the board. So version 2
-counts the squares of several regions, by how many ways lead on from them. A *step* is that of a
-king or a knight: every chip moves by those.
-"""
-
-from cornered.engine.games.trapmove.evaluation import FEATURES, features, race, spread
 from cornered.engine.games.trapmove.moves import (
     CHIPS,
     STRIDE,
@@ -14,8 +8,15 @@ from cornered.engine.games.trapmove.moves import (
     sideways,
     up_and_down,
 )
-from cornered.engine.games.trapmove.rules import NOWHERE, State, holds, write_plane
-from cornered.engine.games.weights import ROOTS_32
+from cornered.engine.games.trapmove.rules import NOWHERE, State, holds, is_starting, write_plane
+from cornered.engine.games.weights import (
+    ROOTS,
+    ROOTS_32,
+    indicator,
+    read_weights,
+    weighted_score,
+    weights_row,
+)
 from cornered.engine.jit.bits import NOTHING, popcount, select, unsigned
 from cornered.engine.jit.compiler import kernel
 from cornered.engine.jit.memory import write_tuple
@@ -29,7 +30,31 @@ from cornered.engine.jit.simd_ints import (
 )
 from cornered.engine.jit.wide import Wide, load, low_half, widen
 from cornered.engine.kernels import interface
-from cornered.engine.kernels.cards import HIDDEN
+from cornered.engine.kernels.cards import HIDDEN, MAX_HAND
+
+ROLES = 2  # waiting, and to play
+FEATURES = (
+    "constant",
+    "no_move",
+    "one_destination",
+    "destinations",
+    "usable_kinds_in_hand",
+    "usable_kinds",
+    "king_squares",
+    "knight_squares",
+    "diagonal_squares",
+    "chip1_in_hand",
+    "chip2_in_hand",
+    "chip3_in_hand",
+    "chip4_in_hand",
+    "two_moves_away",
+    "nearby",
+    "roomy_nearby",
+    "territory",
+    "roomy_territory",
+)
+WEIGHTS = read_weights(__file__, FEATURES)
+_CONTEST = 4  # steps in the race for territory
 
 _REGIONS, _KINDS_OF_SQUARE = 8, 6
 _FIRST_SCALARS = len(FEATURES)
@@ -38,9 +63,93 @@ FEATURE_SETS = (
     interface.FeatureSet(planes=6, scalars=_FIRST_SCALARS + _REGIONS * _KINDS_OF_SQUARE),
 )
 
-_FAR, _CONTEST = 8, 4  # in steps
+_FAR = 8  # steps
 _HALF = 5 * STRIDE
 _IS_HIGH = (NOTHING,) * 4 + (~NOTHING,) * 4
+
+
+# The evaluation weighs moves now, moves with chips yet to be drawn, and territory.
+
+
+@kernel
+def spread(squares: Wide) -> Wide:
+    """The squares, and all within a king's step."""
+    squares |= sideways(squares)
+    return squares | up_and_down(squares)
+
+
+@kernel
+def race(rules: Rules, state: State, seat: int, cell: int) -> tuple[Wide, Wide]:
+    """The squares near this cell, and those of them that the seat can reach before any other."""
+    free, theirs = load(state.free), widen(NOTHING)
+    for other in range(rules.players):
+        if other != seat and state.pawns[other] != NOWHERE:
+            theirs |= load(rules.squares[state.pawns[other]].bit)
+    nearby = mine = load(rules.squares[cell].bit)
+    for _ in range(_CONTEST):
+        theirs = spread(theirs) & free & ~mine
+        mine = spread(mine) & free & ~theirs
+        nearby = spread(nearby) & free
+    return nearby, mine
+
+
+@kernel
+def features(rules: Rules, state: State, seat: int) -> tuple[int, tuple[float, ...]]:
+    """The row of weights for this seat, and the values of `FEATURES`."""
+    free = load(state.free)
+    # A piece that is still to be placed may expect a square near the centre.
+    is_placed = state.pawns[seat] != NOWHERE
+    cell = state.pawns[seat] if is_placed else rules.cells[(rules.area + rules.width) // 2]
+    moves = destinations(rules, cell, free)
+    reach = widen(NOTHING)
+    awaits_deal = state.dealing or is_starting(state)
+    usable = usable_in_hand = 0
+    for chip in range(CHIPS):
+        usable += bool(moves[chip])
+        if holds(state, seat, chip) or awaits_deal:
+            reach |= moves[chip]
+            usable_in_hand += bool(moves[chip])
+
+    nearby, mine = race(rules, state, seat, cell)
+    # Squares with a free neighbour both across and along, from which most chips can move.
+    roomy = free & sideways(free) & up_and_down(free)
+
+    return weights_row(state, seat == state.player, ROLES), (
+        1.0,
+        indicator(not reach),
+        indicator(popcount(reach) == 1),
+        ROOTS[popcount(reach)],
+        float(usable_in_hand),
+        float(usable),
+        ROOTS[popcount(moves[0])],
+        ROOTS[popcount(moves[2])],
+        ROOTS[popcount(moves[3])],
+        copies_in_hand(state, seat, 0),
+        copies_in_hand(state, seat, 1),
+        copies_in_hand(state, seat, 2),
+        copies_in_hand(state, seat, 3),
+        ROOTS[popcount(spread(reach) & free)],
+        ROOTS[popcount(nearby)],
+        ROOTS[popcount(nearby & roomy)],
+        ROOTS[popcount(mine)],
+        ROOTS[popcount(mine & roomy)],
+    )
+
+
+@kernel
+def copies_in_hand(state: State, seat: int, chip: int) -> float:
+    copies = 0
+    for place in range(MAX_HAND):
+        copies += state.hands[seat][place] == chip
+    return float(copies)
+
+
+interface.score.register(Rules)(weighted_score(features, WEIGHTS))
+
+
+# A game turns on how much room is left within each piece's reach, anywhere on the board. So a
+# network's version 2 counts the squares of several regions, by how many ways lead on from them.
+# A *step* is that of a king or a knight: every chip moves by those.
 
 
 @kernel

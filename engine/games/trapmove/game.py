@@ -5,7 +5,6 @@ from typing import Any
 
 from cornered.engine.game import Game
 from cornered.engine.games import rules_text
-from cornered.engine.games.grid import BitNames, square_names
 from cornered.engine.games.hands import MAX_COPIES, Pack
 from cornered.engine.games.trapmove.features import FEATURE_SETS
 from cornered.engine.games.trapmove.moves import CHIPS, MAX_SIDE, STRIDE, make_rules
@@ -13,8 +12,16 @@ from cornered.engine.games.trapmove.rules import NOWHERE, State, begin_turn
 from cornered.engine.jit.wide import get_halves, set_halves
 from cornered.engine.kernels.cards import MAX_HAND
 from cornered.engine.kernels.seats import MAX_SEATS, NOBODY
-from cornered.engine.positions import OUT, Position, read_pawns, read_set, seats_in
-from cornered.engine.render.look import CardFace, Look
+from cornered.engine.positions import (
+    OUT,
+    BitNames,
+    Position,
+    read_pawns,
+    read_set,
+    seats_in,
+    square_names,
+)
+from cornered.engine.render.scene import CardFace, Look
 from cornered.engine.symmetry import BoardSymmetry, Images, symmetries_of_board
 from cornered.engine.util.checks import Names, check_choice, check_int, flag, sequence
 from cornered.engine.util.errors import CorneredError

@@ -10,8 +10,8 @@ import time
 from importlib.util import find_spec
 from typing import Any
 
+from cornered.experiments.bench.measuring import Workload, timed
 from cornered.experiments.bench.playouts import stepping
-from cornered.experiments.bench.timing import Workload, timed
 
 QUORIDOR = "quoridor(board_size=7)"
 PGX_GAMES = {"brainy": "connect_four", "bright": "connect_four", "trapmove": "hex"}

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cornered.agents.network.model import EvalCache, Network
+from cornered.agents.network.model import EvalCache, Network, new_policy_workspace
 from cornered.agents.network.module import ModuleEvaluator
-from cornered.agents.network.policy import new_policy_workspace
 from cornered.agents.ppo import Ppo
 from cornered.agents.weights import check_tensors
 from cornered.engine.envs.batch import BatchRunner

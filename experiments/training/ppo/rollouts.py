@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from cornered.agents.network.features import draw_for_others, write_known_mask
-from cornered.agents.network.model import EvalCache
-from cornered.agents.network.policy import find_logits, sample_place, softmax
+from cornered.agents.network.model import EvalCache, find_logits, sample_place, softmax
 from cornered.engine.envs.batch_kernels import Batch
 from cornered.engine.game import Game
 from cornered.engine.internal import new_states, rules_array
@@ -16,8 +15,8 @@ from cornered.engine.jit.memory import assign, local_array, local_copy
 from cornered.engine.jit.record import Array, Bool, Float32, Int8, Int16, Int32, Record
 from cornered.engine.jit.rng import Rng, random_fraction
 from cornered.engine.jit.struct import Struct
-from cornered.engine.kernels.features import write_features
 from cornered.engine.kernels.interface import MAX_ACTIONS, apply, legal_actions
+from cornered.engine.kernels.play import write_features
 from cornered.engine.kernels.seats import (
     MAX_SEATS,
     NOBODY,

@@ -24,10 +24,9 @@ from cornered.engine.util.errors import CorneredError, needing
 from cornered.engine.util.seeds import derive_seed
 from cornered.engine.util.threads import result_of
 from cornered.experiments.common.machine import usable_cores
-from cornered.experiments.tournament.agent_objects import modules_of_code
-from cornered.experiments.training.devices import thread_pool
+from cornered.experiments.tournament.identity import modules_of_code
 from cornered.experiments.training.loss import Coefficients
-from cornered.experiments.training.model import Model
+from cornered.experiments.training.model import Model, thread_pool
 from cornered.experiments.training.selfplay.buffer import Buffer, write_examples
 from cornered.experiments.training.selfplay.config import SelfplayConfig
 from cornered.experiments.training.selfplay.games import play_chunks

@@ -204,14 +204,14 @@ def test_the_global_state_is_every_seats_observation():
 
 def test_it_renders(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr("cornered.engine.envs.rendering.RENDER_FPS", 0)
+    monkeypatch.setattr("cornered.engine.envs.options.RENDER_FPS", 0)
     checks.render_test(lambda render_mode: aec_env("bright", render_mode=render_mode))
     assert started("bright", render_mode="ansi").render() == str(load_game("bright").new_state(1))
 
 
 def test_a_window_follows_play_by_itself(monkeypatch):
     shown = []
-    monkeypatch.setattr("cornered.engine.envs.rendering._Window.show", lambda _, i: shown.append(i))
+    monkeypatch.setattr("cornered.engine.envs.options._Window.show", lambda _, i: shown.append(i))
     play(started("brainy", render_mode="human"), "wall a1n")
     assert len(shown) == 2
     assert shown[0] != shown[1]

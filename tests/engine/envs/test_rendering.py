@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cornered.engine import CorneredError, load_game
-from cornered.engine.envs.rendering import RENDER_MODES, Renderer
+from cornered.engine.envs.options import RENDER_MODES, Renderer
 from cornered.engine.render.painting import paint
 from cornered.engine.render.scene import scene_of
 from cornered.engine.render.shapes import Box, Disc, Label, Scene

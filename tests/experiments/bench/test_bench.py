@@ -14,9 +14,9 @@ from cornered.engine import CorneredError, load_game, perft
 from cornered.experiments import bench_envs, bench_movegen, bench_playouts
 from cornered.experiments.bench import memory, playouts, positions, suite, train
 from cornered.experiments.bench.display import changes_text
+from cornered.experiments.bench.measuring import Timer, repeating, speed_of
 from cornered.experiments.bench.peers import libraries, plain, yardstick
 from cornered.experiments.bench.report import FORMAT, BenchReport, Measurement, new_report
-from cornered.experiments.bench.timing import Timer, repeating, speed_of
 from cornered.experiments.cli import main
 from cornered.experiments.runs.migrations import read_json
 from cornered.experiments.training.ppo.config import PpoConfig

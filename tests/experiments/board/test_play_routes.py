@@ -10,7 +10,7 @@ import pytest
 from cornered.agents.ladder.levels import ladders
 from cornered.engine import load_game
 from cornered.experiments.board.catalogue import Catalogue
-from cornered.experiments.board.play_routes import play_app
+from cornered.experiments.board.routes import play_app
 
 from support import outside_game  # noqa: F401  (registers "pile")
 from support.board import Sitting, review_at

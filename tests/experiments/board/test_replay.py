@@ -12,7 +12,7 @@ from PIL import Image
 from cornered.engine import load_game, read_records
 from cornered.experiments import run_tournament
 from cornered.experiments.board import replays
-from cornered.experiments.board.replay_routes import replay_app
+from cornered.experiments.board.routes import replay_app
 
 from support.board import review_at
 

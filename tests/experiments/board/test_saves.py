@@ -14,7 +14,7 @@ import pytest
 from cornered.engine import CorneredError, GameRecord
 from cornered.experiments.board import saves
 from cornered.experiments.board.catalogue import Catalogue
-from cornered.experiments.board.play_routes import play_app
+from cornered.experiments.board.routes import play_app
 from cornered.experiments.board.saves import SaveFolder
 
 from support.board import Sitting

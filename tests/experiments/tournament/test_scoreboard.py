@@ -60,7 +60,7 @@ def test_every_forfeit_of_a_game_counts():
 
 def test_a_run_in_which_all_were_withdrawn_is_stored_and_shown(tmp_path):
     tally = tally_of("")
-    tally.withdraw("[red]", "it cannot load")
+    tally.add_progress({}, {"[red]": "it cannot load"})
     (tmp_path / "results.json").write_bytes(msgspec.json.encode(tally.summary()))
     results = read_results(tmp_path)
     assert (results.games, results.standings()) == (0, [])

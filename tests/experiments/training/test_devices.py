@@ -6,7 +6,7 @@ import torch
 
 from cornered.agents.network.module import read_any_weights
 from cornered.experiments import train_ppo, train_selfplay
-from cornered.experiments.training.devices import checked_device
+from cornered.experiments.training.model import checked_device
 
 from support.fresh_python import run_python
 from support.modules import Mlp

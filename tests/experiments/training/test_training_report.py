@@ -9,8 +9,8 @@ import pytest
 
 from cornered.experiments import train_ppo, train_selfplay
 from cornered.experiments.training import evaluation, loop
-from cornered.experiments.training.report import results as reports
-from cornered.experiments.training.report.runs import Point, TrainingRun, grouped
+from cornered.experiments.training import report as reports
+from cornered.experiments.training.curves import Point, TrainingRun, grouped
 
 from support.paths import SAMPLES
 

@@ -133,7 +133,7 @@ class TrainingRun:
 
 
 @dataclass(frozen=True)
-class Group:
+class RunGroup:
     """Runs that differ only by seed."""
 
     label: str
@@ -171,7 +171,7 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[TrainingRun], list[str]]:
     return list(runs.values()), warnings
 
 
-def grouped(runs: Sequence[TrainingRun]) -> list[Group]:
+def grouped(runs: Sequence[TrainingRun]) -> list[RunGroup]:
     """Each label names the trainer, and the settings in which runs of that kind differ. It has
     the steps too if runs with the same settings differ in length."""
     alike: defaultdict[object, list[TrainingRun]] = defaultdict(list)
@@ -181,7 +181,7 @@ def grouped(runs: Sequence[TrainingRun]) -> list[Group]:
         for name, value in run.settings.items():
             values[_kind(run, name)].add(value)
 
-    def groups(same: list[TrainingRun]) -> Iterator[Group]:
+    def groups(same: list[TrainingRun]) -> Iterator[RunGroup]:
         run, lengths = same[0], _by_length(same)
         varied = {k: v for k, v in run.settings.items() if len(values[_kind(run, k)]) > 1}
         for name in varied.keys() & {"model", "loss"}:  # the digest, only if the name is not enough
@@ -192,7 +192,7 @@ def grouped(runs: Sequence[TrainingRun]) -> list[Group]:
         for part in lengths:
             steps = [f"steps={statistics.median_low(each.steps for each in part)}"]
             label = " ".join([run.trainer, *own, *(steps if len(lengths) > 1 else ())])
-            yield Group(escaped(label), sorted(part, key=lambda each: each.seed))
+            yield RunGroup(escaped(label), sorted(part, key=lambda each: each.seed))
 
     return sorted(
         (group for same in alike.values() for group in groups(same)), key=lambda g: g.label

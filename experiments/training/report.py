@@ -1,12 +1,20 @@
-"""Compares groups of training runs against one opponent, in tables and plots."""
+"""Compares training runs across seeds, for the terminal and as a folder of tables and plots."""
 
 import itertools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from rich.console import Group, RenderableType
+from rich.text import Text
 
+from cornered.engine.util.errors import CorneredError
+from cornered.engine.util.files import PathLike
 from cornered.engine.util.printing import counted
 from cornered.experiments.common.plotting import (
     Curve,
@@ -16,17 +24,20 @@ from cornered.experiments.common.plotting import (
     legend_size,
     set_title,
 )
-from cornered.experiments.common.tables import TextTable
+from cornered.experiments.common.tables import TextTable, plain_text, terminal_table
 from cornered.experiments.common.text import escaped
+from cornered.experiments.report.names import Renaming, rule_set_names
+from cornered.experiments.report.saving import MAX_PLOTTED_RULES, ReportFiles, Topic
 from cornered.experiments.stats.seeds import (
     ENOUGH_SEEDS,
     Estimate,
     interquartile_mean,
     probability_of_improvement,
 )
-from cornered.experiments.training.report.runs import Group
+from cornered.experiments.training.curves import RunGroup, TrainingRun, grouped, read_runs
 
 MOST_COMPARED = 10  # groups in a plot, and in the table of pairs
+MAX_TRAINING_RUNS = 1_000
 _MOST_POINTS = 100
 _LOPSIDED = 0.95  # a win rate beyond which an opponent no longer tells networks apart
 
@@ -36,7 +47,7 @@ Rows = list[dict[str, Any]]
 class Comparison:
     """The groups of one rule set that were evaluated against one opponent, best first."""
 
-    def __init__(self, rules: str, opponent: str, name: str, groups: Sequence[Group]) -> None:
+    def __init__(self, rules: str, opponent: str, name: str, groups: Sequence[RunGroup]) -> None:
         """The report shows the opponent under `name`."""
         self.rules, self.opponent, self._name = rules, opponent, name
         self.title = f"{rules}, against {name}"
@@ -144,7 +155,7 @@ class Comparison:
     def _labels(self) -> list[str]:
         return [f"{g.label} ({counted(len(g.curves(self.opponent)), 'seed')})" for g in self._best]
 
-    def _across_seeds(self, group: Group, by_time: bool) -> tuple[Any, Any]:
+    def _across_seeds(self, group: RunGroup, by_time: bool) -> tuple[Any, Any]:
         """Runs are evaluated at different moments, so each is interpolated to the others'."""
         curves = [np.array(curve, float).T for curve in group.curves(self.opponent)]
         runs = [(seconds / 60 if by_time else steps, rates) for steps, seconds, rates in curves]
@@ -153,7 +164,7 @@ class Comparison:
         x = x[np.unique(np.linspace(0, len(x) - 1, _MOST_POINTS).round().astype(int))]
         return x, np.array([np.interp(x, *run) for run in runs])
 
-    def _row(self, group: Group, **columns: object) -> dict[str, Any]:
+    def _row(self, group: RunGroup, **columns: object) -> dict[str, Any]:
         return {"rules": self.rules, "opponent": self._name, "settings": group.label} | columns
 
 
@@ -171,3 +182,94 @@ def _table(headings: list[str], rows: list[list[str]], text_columns: int) -> Tex
 def _cells(estimate: Estimate) -> tuple[str, str]:
     value, low, high = estimate
     return f"{value:.1%}", "" if low is None else f"{low:.1%} to {high:.1%}"
+
+
+_TOPICS = {
+    "scores": Topic(None, Comparison.size, Comparison.score_table),
+    "improvement": Topic(None, Comparison.size, Comparison.improvement_table),
+    "steps": Topic(partial(Comparison.draw, by_time=False), Comparison.size),
+    "time": Topic(partial(Comparison.draw, by_time=True), Comparison.size),
+}
+_CSV_TABLES = {
+    "scores": Comparison.score_rows,
+    "improvement": Comparison.improvement_rows,
+    "curves": Comparison.curve_rows,
+}
+
+
+class TrainingReport:
+    def __init__(
+        self, folders: Sequence[Path], rename: Iterable[str] = (), *, full: bool = False
+    ) -> None:
+        if len(folders) > MAX_TRAINING_RUNS:
+            raise CorneredError(f"a report may have at most {MAX_TRAINING_RUNS:,} training runs")
+        runs, warnings = read_runs(folders)
+        by_rules: defaultdict[str, list[TrainingRun]] = defaultdict(list)
+        for run in runs:
+            by_rules[run.game].append(run)
+        groups_of = {spec: grouped(own) for spec, own in by_rules.items()}
+        labels = [group.label for groups in groups_of.values() for group in groups]
+        labels += [escaped(opponent) for run in runs for opponent in run.curves]
+        renamed = Renaming(labels, rename)
+        self._comparisons: list[Comparison] = []
+        self._shown: list[Comparison] = []
+        self._groups, self._headlines, self._notes = [], [], []
+        for spec, names in rule_set_names(by_rules).items():
+            groups = [replace(group, label=renamed[group.label]) for group in groups_of[spec]]
+            self._groups += [(names.full, group) for group in groups]
+            opponents = sorted({opponent for run in by_rules[spec] for opponent in run.curves})
+            own = [Comparison(names.full, x, renamed[escaped(x)], groups) for x in opponents]
+            self._comparisons += own
+            own.sort(key=lambda each: each.order)
+            telling = [each for each in own if not each.why_lopsided()] or own[:1]
+            self._headlines.append(f"{names.full}: " * (len(by_rules) > 1) + telling[0].headline())
+            self._shown += own if full else telling
+            self._notes += [
+                f"{each.why_lopsided()} --full shows it."
+                for each in own
+                if each not in telling and not full
+            ]
+            if len(groups) > MOST_COMPARED:
+                warnings.append(
+                    f"{names.full}: Plots and pairs have only the best {MOST_COMPARED} settings."
+                )
+        self._is_drawn = len(self._shown) <= 2 * MAX_PLOTTED_RULES
+        if not self._is_drawn:
+            warnings.append("There are too many plots to draw. Report on fewer folders for them.")
+        self._warnings = [escaped(warning) for warning in warnings]
+
+    @property
+    def labels(self) -> list[str]:
+        return [group.label for _, group in self._groups] + [c.title for c in self._comparisons]
+
+    def save(self, out: PathLike, formats: str | Iterable[str] = "png") -> Path:
+        files, sections = ReportFiles(out, formats), []
+        for each in self._shown:
+            exhibits = {
+                name: files.exhibit(f"{each.title[:100]} {name}", topic, each, self._is_drawn)
+                for name, topic in _TOPICS.items()
+                if (topic.table is None or topic.table(each).rows)
+                and (name != "time" or each.is_timed)
+            }
+            sections.append((each.title, exhibits))
+        for name, rows in _CSV_TABLES.items():
+            files.add_csv(name, [row for each in self._comparisons for row in rows(each)])
+        return files.save(
+            "training.html.jinja",
+            headlines=self._headlines,
+            notes=self._notes,
+            sections=sections,
+            groups=self._groups,
+            warnings=self._warnings,
+        )
+
+    def __repr__(self) -> str:
+        parts: list[RenderableType] = []
+        for each in self._shown:
+            parts += [Text(each.title)] if each.score_rows() else []
+            for table in each.score_table(), each.improvement_table():
+                parts += [terminal_table(table), ""] if table.rows else []
+        warnings = [f"Warning: {warning}" for warning in self._warnings]
+        return "\n".join(
+            [*self._headlines, "", plain_text(Group(*parts)), *self._notes, *warnings]
+        ).rstrip()

@@ -1,18 +1,30 @@
-"""Times workloads in turn, so that a busy machine slows them alike."""
+"""How a benchmark takes times and peaks of memory."""
 
+import contextlib
 import math
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import msgspec
+import psutil
+
+from cornered.agents.host.processes import Connection, Spawned, die_with_parent
+from cornered.engine.util.errors import CorneredError
 
 # Does its work so many times over, and returns the units of work done and the seconds taken.
 Workload = Callable[[int], tuple[float, float]]
+
+T = TypeVar("T")
+
+
+# Workloads are timed in turn, so that a busy machine slows them alike.
 
 
 class Speed(msgspec.Struct, frozen=True):
@@ -42,10 +54,11 @@ class Timer:
         return [speed_of(found) for found in rates]
 
     def _calibrate(self, workload: Workload) -> int:
+        """Not from a much shorter run, whose time may be that of starting threads or a program."""
         workload(1)  # which compiles it, and warms the caches
         times = 1
-        while (seconds := workload(times)[1]) < self.seconds / 10:
-            times *= 4
+        while (seconds := workload(times)[1]) < self.seconds / 2:
+            times = math.ceil(times * 0.6 * self.seconds / max(seconds, self.seconds / 100))
         return math.ceil(times * self.seconds / seconds)
 
 
@@ -84,3 +97,44 @@ def on_one_core() -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, cores)
+
+
+# A job runs in a fresh process, so that the peak of memory is its own.
+
+
+def in_fresh_process(job: Callable[..., T], *arguments: Any) -> T:
+    child = Spawned(do_job)
+    try:
+        child.connection.send((job, arguments))
+        result: T | Exception = child.connection.recv()
+    except (EOFError, ConnectionError):
+        result = CorneredError("its process died")
+    finally:
+        child.end()
+    if isinstance(result, Exception):
+        raise CorneredError(f"the step {arguments[0]!r} failed: {result}")
+    return result
+
+
+def do_job(connection: Connection) -> None:
+    die_with_parent()
+    job, arguments = connection.recv()
+    try:
+        connection.send(job(*arguments))
+    except Exception as error:
+        connection.send(CorneredError(repr(error)))
+
+
+def peak_mb() -> float | None:
+    # On Linux, `getrusage` would count the parent's peak too.
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) * 1024 / 1e6
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    if sys.platform == "win32":
+        return float(psutil.Process().memory_info().peak_wset / 1e6)
+    return None

@@ -1,1 +1,0 @@
-"""Compares training runs across seeds: learning curves, final scores and their report."""
