@@ -37,10 +37,10 @@ demo: $(BASIC)
 	$(BIN)/python -m cornered.experiments.demo
 
 test: install
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow or representative"
 
 test-slow: install
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow and not representative"
 
 lint: install
 	$(BIN)/ruff check .

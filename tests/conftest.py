@@ -54,9 +54,11 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """A file with only slow tests may import PyTorch, which the quick tests need not wait for."""
-    if config.option.markexpr == "not slow" and collection_path.match("test_*.py"):
-        return "\npytestmark = pytest.mark.slow\n" in collection_path.read_text("utf-8") or None
+    """The quick tests need not wait for the imports of a file that has only slow ones."""
+    if config.option.markexpr.startswith("not slow") and collection_path.match("test_*.py"):
+        text = collection_path.read_text("utf-8")
+        if "\npytestmark = pytest.mark.slow\n" in text and "mark.representative" not in text:
+            return True
     return None
 
 

@@ -25,6 +25,7 @@ from numba.core.typing.templates import builtin_registry
 
 Description = tuple[str, list[Any]]  # a value's own content, and the values that it leads to
 
+_LOAD_GLOBAL = dis.opmap["LOAD_GLOBAL"]
 _TOOLCHAIN = {"numba", "numpy", "llvmlite"}
 _PLAIN = {bool, int, float, complex, str, bytes, range, NoneType, EllipsisType}
 
@@ -188,9 +189,15 @@ def _names(code: CodeType) -> list[str]:
 
 @functools.lru_cache(maxsize=4096)
 def _global_names(code: CodeType) -> list[str]:
+    """`dis.get_instructions` would add a tenth to the start of every process."""
+    names, high_bytes = set(), 0
+    for operation, low_byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+        argument = high_bytes << 8 | low_byte
+        high_bytes = argument if operation == dis.EXTENDED_ARG else 0
+        if operation == _LOAD_GLOBAL:
+            names.add(code.co_names[argument >> 1])
     inner = (_global_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    own = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
-    return sorted(own.union(*inner))
+    return sorted(names.union(*inner))
 
 
 def _with_attributes(

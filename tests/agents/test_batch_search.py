@@ -102,6 +102,7 @@ def test_a_leaf_is_shown_to_its_mover_and_values_go_round_from_there(players):
     assert checked
 
 
+@pytest.mark.representative
 @either_algorithm
 def test_it_finds_exact_wins(algorithm):
     game, known, won = load_game("brainy:size=3"), {}, 0
@@ -130,6 +131,7 @@ def test_with_equal_values_gumbel_samples_the_networks_policy():
     assert np.allclose(np.bincount(found.actions, minlength=len(odds)) / 4000, odds, atol=0.03)
 
 
+@pytest.mark.representative
 def test_sequential_halving_shares_out_the_visits():
     state = next(each for each in random_game("brainy", 1) if len(each.legal_actions()) > 16)
     visits = searched("brainy", [to_act(state)], sims=32).visits[0]

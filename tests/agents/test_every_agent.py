@@ -41,7 +41,9 @@ def test_whole_games_are_legal(spec, game):
 
 
 @pytest.mark.parametrize("game", SMALL_GAMES)
-@pytest.mark.parametrize("spec", [*SEARCHERS, "net:sims=20,transfer=true"])
+@pytest.mark.parametrize(
+    "spec", [*SEARCHERS, pytest.param("net:sims=20,transfer=true", marks=pytest.mark.slow)]
+)
 def test_they_play_on_after_resignations(spec, game):
     """A tree that was kept across a resignation would offer another seat's actions."""
     agents = [make_agent(spec) for _ in range(4)]
@@ -55,6 +57,7 @@ def test_they_play_on_after_resignations(spec, game):
         assert state.resignations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", AGENTS)
 def test_an_outside_game(spec):
     assert play_game(seeded_agent(spec), Pile(), 0).is_over

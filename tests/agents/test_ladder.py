@@ -49,6 +49,7 @@ def test_the_same_seed_gives_the_recorded_actions(game):
     assert sum(searches) >= len(searches) - 2
 
 
+@pytest.mark.representative
 @pytest.mark.parametrize("game", GAMES)
 def test_the_ratings_stay_and_are_evenly_spaced_and_well_known(game):
     ratings, pinned = ratings_of(load_game(game)), PINNED["ratings"][game]

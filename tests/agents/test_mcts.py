@@ -80,7 +80,7 @@ def inherited_visits(agent, state):
     return sum(agent.analysis.visits.values()) - agent.analysis.nodes
 
 
-@pytest.mark.parametrize("reuse", [True, False])
+@pytest.mark.parametrize("reuse", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_reuse_within_a_turn_and_across_turns(reuse):
     agent, state = seeded_agent("mcts", sims=5000, reuse=reuse), load_game("brainy").new_state()
     assert inherited_visits(agent, state) == 0

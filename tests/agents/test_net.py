@@ -99,6 +99,7 @@ def test_a_full_memory_stops_nothing_and_analysis_values_every_action(name):
     assert all(-1 <= each.value <= 1 for each in analysis.candidates)
 
 
+@pytest.mark.representative
 def test_the_tree_is_kept_from_action_to_action():
     agent, state = seeded_agent("net:sims=300"), load_game("brainy").new_state()
     for is_inherited in (False, True, True):
@@ -206,6 +207,7 @@ def edited(weights, **tensors):
     return encode_weights(weights.header, dict(weights.tensors) | tensors)
 
 
+@pytest.mark.representative
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -235,6 +237,7 @@ def test_absurd_weights_still_play_legally(tmp_path):
     assert play_game(seeded_agent("net", path=tmp_path, sims=30, mb=1), game, 1).is_over
 
 
+@pytest.mark.representative
 @pytest.mark.parametrize(
     ("spec", "message"),
     [

@@ -158,8 +158,7 @@ def test_errors_name_the_cause():
         evaluate_first(other.rules, other.new_state(1).kernel_state(), network)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 assembly")
-def test_llvm_finds_the_instruction_that_multiplies_shorts():
+def test_shorts_are_multiplied_alike_on_every_cpu_and_by_one_instruction():
     @numba.njit
     def multiply(packed, floats, factors, out):
         store_lanes(factors, 0, to_factors(load_lanes(floats, 0)))
@@ -168,4 +167,5 @@ def test_llvm_finds_the_instruction_that_multiplies_shorts():
     packed, out = np.arange(-16, 16, dtype=np.int16) * 2047, np.zeros(64, np.int16)
     multiply(packed, np.full(64, -12345.4, np.float32), np.zeros(64, np.int32), out)
     assert np.array_equal(out, np.hstack([packed, packed << 8]).astype(int) * -12346 >> 16)
-    assert "pmulhw" in multiply.inspect_asm(multiply.signatures[0])
+    instruction = "sqdmulh" if platform.machine().lower() in ("aarch64", "arm64") else "pmulhw"
+    assert instruction in multiply.inspect_asm(multiply.signatures[0])

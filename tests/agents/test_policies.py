@@ -79,6 +79,7 @@ def test_a_wrong_answer_is_named(view):
         make_agent(lambda observations, masks: 3).act(view)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_policies_play_tournaments(workers):
     def nth(observations, masks, n):

@@ -26,6 +26,7 @@ def check(state, known):
     return solution.outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edge_counts", [True, False])
 @pytest.mark.parametrize(("size", "max_turns"), [(3, 500), (3, 3), (3, 6), (4, 2), (4, 500)])
 def test_brainy(size, max_turns, edge_counts):

@@ -74,8 +74,8 @@ def exploit():
 
 @pytest.fixture(
     params=[
-        *(tournament, sprt, rating, tuning, dataset, dataset_in_a_folder_that_exists),
-        *(pytest.param(kind, marks=pytest.mark.slow) for kind in (ppo, selfplay, exploit)),
+        *(tournament, sprt, tuning, dataset, dataset_in_a_folder_that_exists),
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in (rating, ppo, selfplay, exploit)),
     ]
 )
 def run(request, tmp_path, monkeypatch):
@@ -145,6 +145,7 @@ def test_the_same_call_finishes_after_a_kill_at_any_write(run, unbroken):
         assert (run(), files()) == unbroken, killed
 
 
+@pytest.mark.slow
 def test_the_same_call_finishes_after_a_full_disk_at_any_write(run, unbroken):
     def write():
         nonlocal left
@@ -213,7 +214,9 @@ def test_other_files_are_refused_and_left_alone(run, name):
     ("command", "word"),
     [
         ("tournament --game trapmove --agent random --agent random:label=b --games 2", "resumes"),
-        ("rate --game trapmove --agent random --games 2", "resumes"),
+        pytest.param(
+            "rate --game trapmove --agent random --games 2", "resumes", marks=pytest.mark.slow
+        ),
         ("dataset source", ""),
         pytest.param(
             f"train ppo --game {GAME} --steps 1 --envs 16 --opponent random --evaluate random",

@@ -440,6 +440,7 @@ def test_without_copies_a_step_is_the_same_but_reuses_two_arrays(mode, options):
         assert len({id(result[4]["action_mask"]) for _, result in results}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("options", [{"opponent": None}, {"max_episode_steps": 9}])
 def test_features_match_sync(mode, options):

@@ -393,6 +393,7 @@ def test_a_built_in_opponent_never_leaves_compiled_code(opponent, monkeypatch):
     assert len(episode(GameEnv("brainy", players=3, opponent=opponent), seed=1)) > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", IDS)
 def test_the_learner_and_a_policy_can_be_shown_features(name):
     def policy(rows, masks):

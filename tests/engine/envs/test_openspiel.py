@@ -66,6 +66,7 @@ def test_openspiels_own_check(name):
         pyspiel.random_sim_test(openspiel_game(game), num_sims=2, serialize=True, verbose=False)
 
 
+@pytest.mark.representative
 @pytest.mark.parametrize("name", GAMES)
 def test_it_follows_the_engine_within_its_bounds(name):
     for seed, game in enumerate(games(name, 15)):

@@ -42,6 +42,7 @@ def lockstep(ours, theirs, steps):
     return endings
 
 
+@pytest.mark.representative
 @pytest.mark.parametrize("opponent", ["random", "greedy"])
 def test_the_adapter_matches_sb3s_own(opponent):
     options = {"size": 4, "players": 3, "opponent": opponent}

@@ -147,9 +147,17 @@ def test_no_way_to_a_modules_attribute_is_stale(use, cache, edited):
     assert [edited(source.format(n=n)).answer() for n in (1, 2)] == [1, 2]
 
 
-def test_a_global_with_the_name_of_an_attribute_does_not_matter(cache, edited):
-    assert edited("sqrt = object()\n@entry\ndef answer(): return np.sqrt(4)").answer() == 2
+@pytest.mark.parametrize("module", ["edited", "cornered.engine"])
+def test_a_global_with_the_name_of_an_attribute_does_not_matter(module, cache, edited):
+    source = f"__name__, sqrt = {module!r}, object()\n@entry\ndef answer(): return np.sqrt(4)"
+    assert edited(source).answer() == 2
     assert len(list(cache.iterdir())) == 1
+
+
+def test_the_last_of_very_many_globals_is_not_stale(cache, edited):
+    names = [f"K{number}" for number in range(140)]
+    source = f"{' = '.join(names)} = 0\nK139 = {{}}\n@entry\ndef answer(): return {'+'.join(names)}"
+    assert [edited(source.format(n)).answer() for n in (1, 2)] == [1, 2]
 
 
 def test_a_users_file_with_the_name_of_a_standard_module_is_followed(tmp_path, cache):
@@ -192,6 +200,7 @@ def test_cache_files_follow_the_umask(cache):
     assert [file.stat().st_mode & 0o777 for file in cache.iterdir()] == [0o640]
 
 
+@pytest.mark.slow
 def test_a_new_entry_reuses_our_kernels_from_other_processes(tmp_path, cache):
     ours = "from cornered.engine.games.brainy.game import Brainy\n"
     ours += "from cornered.engine.kernels import seats\n"
@@ -285,6 +294,7 @@ def test_the_cache_drops_only_its_own_unused_files(cache):
     assert [(cache / name).exists() for name in ("old.compiled", "notes.txt")] == [False, True]
 
 
+@pytest.mark.slow
 def test_processes_that_start_at_once_share_the_cache(tmp_path, cache):
     write_modules(tmp_path, caller=CALLER, callee="@kernel\ndef value(): return 1")
     processes = [start(tmp_path) for _ in range(4)]
@@ -307,6 +317,7 @@ def test_a_lock_that_is_never_released_only_costs_time(cache, monkeypatch, caplo
     assert file.exists()
 
 
+@pytest.mark.slow
 def test_outside_games_leave_the_cache_of_others_alone(tmp_path, cache):
     game = """
         from cornered.engine.jit.record import Int8, Record
@@ -411,6 +422,7 @@ def test_names_and_specs_need_no_numba():
     assert run_python(code) == "False"
 
 
+@pytest.mark.slow
 def test_cached_code_finds_the_parts_of_numba_that_it_needs(tmp_path, cache):
     (tmp_path / "needy.py").write_text(
         "import numpy as np\n"

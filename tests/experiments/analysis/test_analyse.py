@@ -153,6 +153,7 @@ def test_a_review_owns_up_to_what_it_could_not_judge(analyse):
     assert "too small to judge these turns: 1, 2" in analyse("--record one.jsonl --solve --nodes 1")
 
 
+@pytest.mark.slow
 def test_every_sample_record_can_be_reviewed(analyse):
     for line, _ in enumerate(read_records("games.jsonl"), start=1):
         assert "Mistakes: " in analyse(f"--record . --line {line} {QUICK}")

@@ -110,6 +110,7 @@ def test_no_turn_decides_a_draw_without_a_mistake():
     assert review.decisive() is None
 
 
+@pytest.mark.representative
 def test_the_blunder_decides_the_game_and_not_the_trap_after_it():
     blunder = planted("brainy", 1)
     game = load_game(blunder.game)

@@ -120,6 +120,7 @@ def test_the_hand_of_one_who_resigns_is_shown_only_once_that_is_final(client, pl
         assert sitting.post("undo").status_code == 409
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
 def test_the_turn_number_never_drops_and_only_a_person_is_asked_to_act(client, game):
     for seed in range(6):
@@ -193,6 +194,7 @@ def test_an_agent_that_fails_forfeits(client, agent, why):
     assert sitting.record().returns == [-1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["brainy", "bright", "trapmove"])
 def test_the_others_play_on_after_a_forfeit_and_a_resignation(client, game):
     sitting, rng = Sitting(client, game, "Cheats", "human", "random", "random"), random.Random(1)
@@ -331,8 +333,8 @@ def test_hints_come_from_the_strongest_agent_for_the_rules(client, options, agen
     ("game", "options"),
     [
         ("brainy", {}),
-        ("trapmove", {"width": 5}),
-        ("bright", {"deck": "((go,9,(wall any,move 1)),)"}),
+        pytest.param("trapmove", {"width": 5}, marks=pytest.mark.slow),
+        pytest.param("bright", {"deck": "((go,9,(wall any,move 1)),)"}, marks=pytest.mark.slow),
         ("pile", {}),
     ],
 )
@@ -378,6 +380,7 @@ def test_each_ending_says_why(client):
     assert len(tasks) > 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "options"),
     [

@@ -53,6 +53,7 @@ def file_of(tmp_path, sitting):
     return tmp_path / "games" / f"{sitting.frame['id']}.json"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["bright", "trapmove"])
 def test_a_restart_at_every_turn_changes_nothing(server, game):
     records = []
@@ -216,6 +217,7 @@ def test_a_saved_game_runs_only_the_agents_that_the_command_names(server):
     assert sitting.do("advance")["turns"][0]["actions"] == ["wall a1n"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way_out", ["undo", "close"])
 def test_an_agent_that_hangs_stops_only_its_own_game(server, tmp_path, way_out):
     client, pid = server("Hangs", "First"), tmp_path / "pid"

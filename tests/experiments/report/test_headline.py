@@ -46,6 +46,7 @@ def test_no_lead_is_claimed_that_the_games_do_not_show(tmp_path, settings, start
     assert opening(write_run(tmp_path / "run", **settings)).startswith(start)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agents", "settings"),
     [

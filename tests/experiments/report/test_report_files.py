@@ -226,6 +226,7 @@ def test_a_plot_says_what_it_needs(awkward):
             call()
 
 
+@pytest.mark.representative
 def test_a_report_replaces_an_earlier_one_and_nothing_else(tmp_path):
     shutil.copy(SAMPLES / "report-contents-format-1.json", tmp_path / "contents.json")
     for name in "ratings.png", "report.html", "notes.txt":

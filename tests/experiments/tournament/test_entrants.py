@@ -265,6 +265,7 @@ def test_a_class_goes_on_after_a_cache_a_typo_and_a_move():
     assert list(results.withdrawn) == ["bob"]
 
 
+@pytest.mark.representative
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 def test_each_fault_costs_one_game_and_the_run_goes_on():
     write("bot.py", FAULTY)

@@ -52,6 +52,7 @@ def edit_settings(change):
     Path("run/settings.json").write_text(json.dumps(settings))
 
 
+@pytest.mark.representative
 def test_each_file_that_it_opens_or_names_is_part_of_it_and_no_other():
     parts = ["ann/table.dat", "here.txt", "ann/late.txt", "notes.txt", "net/policy.safetensors"]
     parts += ["ann/lib/pick.py", "ann/lib/deep/more.py", "ann/by_name.py"]

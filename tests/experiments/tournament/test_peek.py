@@ -54,6 +54,7 @@ def test_a_built_in_agent_peeks_as_it_does_inside_a_users(spec):
     assert actions(spec, "a") == actions(Passing(spec), "a")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="programs need POSIX")
 def test_a_program_is_told_the_hands_and_serve_passes_them_on():
     serve = f"{sys.executable} -m cornered.experiments.cli serve --agent bot.py::Bot:sees_all=true"

@@ -34,6 +34,7 @@ def test_it_stops_at_the_first_pair_that_decides(agents, decision, model):
     assert (results.figures()["elo"] > 0) == (decision == "H1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("players", [3, 4])
 @pytest.mark.parametrize(("agents", "decision"), [(AGENTS, "H1"), (AGENTS[::-1], "H0")])
 def test_one_agent_among_copies_is_tested_by_rotations(players, agents, decision, tmp_path):

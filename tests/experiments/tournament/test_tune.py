@@ -46,6 +46,7 @@ def tune(agent="uct:sims=4", ranges=("sims=1:16",), game=GAME, **options):
     return tune_agent(game, agent, ranges, **usual | options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_it_finds_that_more_search_is_stronger(players):
     game = f"trapmove:width=6,height=6,players={players}"

@@ -55,6 +55,7 @@ def network_in(folder):
     return (folder / "net.safetensors").read_bytes()
 
 
+@pytest.mark.representative
 def test_it_learns_and_then_plays_a_tournament(tmp_path, capsys):
     game, out, untrained = "brainy:size=4", tmp_path / "run", tmp_path / "untrained"
     flags = f"--game {game} --rounds 16 --decisions 2048 --width 64 --sims 16"

@@ -66,7 +66,10 @@ def logged(folder, tag):
     return [(event.step, event.value) for event in events.Scalars(tag)]
 
 
-@pytest.mark.parametrize("network", ["conv --threads 1", "net --batch-size 128"])
+@pytest.mark.parametrize(
+    "network",
+    ["conv --threads 1", pytest.param("net --batch-size 128", marks=pytest.mark.representative)],
+)
 def test_it_learns_and_then_plays_a_tournament(network, tmp_path, capsys):
     game, out = "brainy:size=4", tmp_path / "run"
     flags = f"--game {game} --steps 100000 --envs 128 --evaluate random --evaluate random:label=$x_"

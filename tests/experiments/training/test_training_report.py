@@ -299,6 +299,7 @@ def test_the_curve_of_someones_own_loop_is_compared_with_ours(cornered, runs):
     assert len({row["rules"] for row in rows.values()}) == 1
 
 
+@pytest.mark.representative
 @pytest.mark.parametrize(
     "text",
     [
