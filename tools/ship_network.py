@@ -85,8 +85,9 @@ def main(
         )
     for options, opponent, usual_games in DUELS if game.num_players == 2 else CROWDS:
         agent = f"{spec_of('net', run)},{options},label=net"
-        match = Match(short_spec(game), (agent, *[opponent] * (game.num_players - 1)))
-        score = play(match, games or usual_games, seed, workers, out, label="net")
+        table = agent, *[opponent] * (game.num_players - 1)
+        match = Match(short_spec(game), table, games or usual_games)
+        score = play(match, seed, workers, out, label="net")
         strength.append(Result(f"net:{options}", opponent, seed, score))
         print(f"| {match.game} | net:{options} against {opponent} | {score}", flush=True)
     provenance = Provenance(
