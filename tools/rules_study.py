@@ -142,7 +142,7 @@ def rulings(study: Study) -> Iterator[Finding]:
         ("Seat 0", "Win rate (%)", "first", 50),
         ("Four times the search", "Win rate (%)", "stronger", 50),
         ("Length", "Turns a game", "turns", None),
-        ("Draws", "Games (%)", "drawn", None),
+        ("Ties", "Games (%)", "drawn", None),
     ):
         yield Finding(title, unit, {name: each[key] for name, each in found.items()}, even)
     chip2 = {name: _points(games[name], str)["chip2"] for name in games if "TrapMove" in name}
@@ -165,7 +165,7 @@ def traps(study: Study) -> Iterator[Finding]:
         gains[name] = _elo(study.play(spec, TRAP_LADDER, 600), TRAP_LADDER[0])
     for title, unit, key, even in (
         ("Ended by a double trap", "Games (%)", "both", None),
-        ("Draws", "Games (%)", "drawn", None),
+        ("Ties", "Games (%)", "drawn", None),
         ("Seat 0", "Win rate (%)", "first", 50),
     ):
         yield Finding(title, unit, {name: each[key] for name, each in found.items()}, even)
