@@ -61,8 +61,7 @@ class Scoreboard:
         self._first_forfeits: dict[str, str] = {}
         self._losses_on_time: Counter[str] = Counter()
         self._withdrawn: dict[str, str] = {}
-        self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._turns: defaultdict[str, int] = defaultdict(int)
+        self._times: defaultdict[str, Time] = defaultdict(Time)
 
     def add(self, record: GameRecord) -> None:
         self.games += 1
@@ -76,8 +75,8 @@ class Scoreboard:
     def add_progress(self, times: Mapping[str, Time], withdrawn: Mapping[str, str]) -> None:
         """What the games do not say. A withdrawn agent's games leave the others' standings."""
         for label, time in times.items():
-            self._seconds[label] += time.seconds
-            self._turns[label] += time.turns
+            self._times[label].seconds += time.seconds
+            self._times[label].turns += time.turns
         for label, reason in withdrawn.items():
             self._withdrawn.setdefault(label, reason)
 
@@ -125,13 +124,13 @@ class Scoreboard:
         )
 
     def _standing(self, label: str, rate: Rate, forfeits: int) -> Standing:
-        turns = self._turns[label]
+        time = self._times[label]
         return Standing(
             agent=label,
             **rate._asdict(),
             forfeits=forfeits,
-            ms_per_turn=1000 * self._seconds[label] / turns if turns else None,
-            timed_turns=turns,
+            ms_per_turn=1000 * time.seconds / time.turns if time.turns else None,
+            timed_turns=time.turns,
         )
 
 
