@@ -126,15 +126,15 @@ def do_job(connection: Connection) -> None:
 
 
 def peak_mb() -> float | None:
+    if sys.platform == "win32":
+        return float(psutil.Process().memory_info().peak_wset / 1e6)
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     # On Linux, `getrusage` would count the parent's peak too.
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/status").read_text().splitlines():
             if line.startswith("VmHWM:"):
                 return int(line.split()[1]) * 1024 / 1e6
-    if sys.platform == "darwin":
-        import resource
-
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    if sys.platform == "win32":
-        return float(psutil.Process().memory_info().peak_wset / 1e6)
     return None

@@ -18,6 +18,7 @@ from cornered.agents import make_agent
 from cornered.engine import CorneredError, load_game
 from cornered.engine.util.printing import for_shell
 from cornered.experiments import read_results
+from cornered.experiments.bench.measuring import peak_mb
 
 from support.programs import wait_until
 
@@ -143,6 +144,11 @@ def test_the_systems_shell_reads_a_hint_as_it_was_meant():
     code = "import json, sys; print(json.dumps(sys.argv[1:]))"
     line = for_shell(sys.executable, "-c", code, *words)
     assert json.loads(subprocess.check_output(line, shell=True)) == words
+
+
+def test_the_benchmarks_peak_of_memory_is_that_of_its_own_process():
+    in_use = psutil.Process().memory_info().rss / 1e6
+    assert peak_mb() > 0.9 * in_use
 
 
 def test_the_computer_plays_on_the_board():
