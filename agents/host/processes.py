@@ -16,7 +16,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from multiprocessing import Pipe, reduction
 from typing import Any
 
@@ -104,7 +104,9 @@ def _exit_after(pid: int) -> None:
 class Spawned:
     """A fresh interpreter. `output` is a file that takes its standard output and error."""
 
-    def __init__(self, target: Target, output: int | None = None, seed: str | None = None) -> None:
+    def __init__(
+        self, target: Target, output: int | None = None, variables: Mapping[str, str] | None = None
+    ) -> None:
         self.connection, theirs = Pipe()
         code = (
             "import gc, sys; sys.path[:] = sys.argv[2:]; "
@@ -120,7 +122,7 @@ class Spawned:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if output is None else output,
                 stderr=output,
-                env=os.environ | {"PYTHONHASHSEED": seed or hash_seed()},
+                env={**os.environ, "PYTHONHASHSEED": hash_seed(), **(variables or {})},
             )
         self.pid = self._process.pid
 

@@ -59,9 +59,16 @@ class WorkerPool:
     """
 
     def __init__(
-        self, payload: bytes, hash_seed: str, root: Path | None = None, sent: Iterable[str] = ()
+        self,
+        payload: bytes,
+        hash_seed: str,
+        root: Path | None = None,
+        sent: Iterable[str] = (),
+        shares_cores: bool = True,
     ) -> None:
-        self._start, self._hash_seed = (payload, root, list(sent)), hash_seed
+        self._start, self._variables = (payload, root, list(sent)), {"PYTHONHASHSEED": hash_seed}
+        if shares_cores:  # or each PyTorch takes every core, and its threads wait for each other
+            self._variables["OMP_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", "1")
         self._all: list[Spawned] = []
         self._ready: set[Spawned] = set()
         self._idle: queue.LifoQueue[Spawned] = queue.LifoQueue()
@@ -118,7 +125,7 @@ class WorkerPool:
         with self._lock:
             if self._is_stopped:
                 raise CorneredError("the run was stopped")
-            self._all.append(worker := Spawned(serve, seed=self._hash_seed))
+            self._all.append(worker := Spawned(serve, variables=self._variables))
         return worker
 
 
@@ -288,7 +295,7 @@ def _in_this_process(
 def _in_workers(
     config: MatchConfig, entrants: Mapping[str, Entrant], stack: contextlib.ExitStack
 ) -> tuple[Callable[[Order, Any], Job], int]:
-    pool = WorkerPool(payload_of(config, entrants), hash_seed())
+    pool = WorkerPool(payload_of(config, entrants), hash_seed(), shares_cores=config.workers > 1)
     # Unwound in reverse: processes are killed first, which frees the threads that await them.
     stack.callback(pool.close)
     threads = ThreadPoolExecutor(config.workers)

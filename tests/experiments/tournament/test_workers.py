@@ -81,6 +81,25 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(tmp_path, monkeypatch, name,
     assert list(play("run").records()) == list(play(None).records())
 
 
+@pytest.mark.parametrize(
+    ("workers", "given", "seen"), [(2, None, "1"), (2, "3", "3"), (1, None, "None")]
+)
+def test_workers_leave_each_other_their_cores(tmp_path, monkeypatch, workers, given, seen):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    if given:
+        monkeypatch.setenv("OMP_NUM_THREADS", given)
+    (tmp_path / "bot.py").write_text(
+        "import os\n"
+        "class Bot:\n"
+        "    def act(self, view):\n"
+        f"        assert str(os.environ.get('OMP_NUM_THREADS')) == {seen!r}\n"
+        "        return view.legal_actions()[0]\n"
+    )
+    agents = [f"{tmp_path}/bot.py::Bot", "random"]
+    results = run_tournament("brainy", agents, games=4, workers=workers, turn_limit=60)
+    assert [row["forfeits"] for row in results.standings()] == [0, 0]
+
+
 def test_a_script_needs_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
