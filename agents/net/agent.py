@@ -104,7 +104,7 @@ class Net(TreeSearcher):
         self._belief = flag("belief", belief)
         self._transfer, self._quantised = flag("transfer", transfer), flag("quantised", quantised)
         self._reuse = GAME if flag("reuse", reuse) and not is_raw else NEVER
-        self._leaves = _LEAVES if leaves is None else check_int("leaves", leaves, 1, _MOST_LEAVES)
+        self._leaves = None if leaves is None else check_int("leaves", leaves, 1, _MOST_LEAVES)
         self._inputs = checked_inputs("observation" if inputs is None else inputs)
         self._evaluate = evaluate
         if evaluate is not None:
@@ -179,7 +179,10 @@ class Net(TreeSearcher):
     def _fields(self, game: Game, size: int) -> dict[str, Any]:
         network: Any
         cache: Any
-        rows, sims = max(1, min(self._leaves, self._most_work)), self._most_work
+        sims = self._most_work
+        # Leaves that wait cost strength, so a module would lose to our network at equal `sims`.
+        usual = 1 if self._is_module and sims < MOST_WORK else _LEAVES
+        rows = max(1, min(self._leaves or usual, sims))
         if not self._is_called:
             if self._network is None or self._network[0] != game:
                 weights = self._weights_for(game)

@@ -12,8 +12,9 @@ import torch
 from safetensors.numpy import load_file
 from torch import nn
 
-from cornered.agents import make_agent
-from cornered.agents.network.weights import Weights
+from cornered.agents import Net, make_agent
+from cornered.agents.network.module import ModuleWeights
+from cornered.agents.network.weights import Weights, trained_weights
 from cornered.engine import CorneredError, load_game
 from cornered.engine.envs import GameVectorEnv
 from cornered.experiments import (
@@ -83,6 +84,18 @@ def test_a_module_trains_for_any_table_and_never_peeks(train, game, tmp_path):
             agent.reset(seed)
             actions.add(agent.act(view))
         assert len(actions) == 1
+
+
+def test_the_same_weights_search_alike_in_a_module():
+    game = load_game("brainy")
+    weights = trained_weights(game)
+    maker = partial(NetModule, width=weights.header.width)
+    module = Net.from_weights(ModuleWeights.of(game, 0, weights.tensors, maker), sims=32, mb=8)
+    ours = make_agent("net:sims=32,mb=8,quantised=false")
+    for state in positions(game, 10):
+        found = [agent.analyse(to_act(state)) for agent in (module, ours)]
+        visits = [{each.action: each.visits for each in one.candidates} for one in found]
+        assert visits[0] == visits[1]
 
 
 @either
