@@ -82,6 +82,7 @@ GROUPS = {
     "beliefs": [
         *duels("net:sims=32", "mcts:sims=100", 2000, GAMES[1:]),
         *duels("net:sims=32,belief=false", "mcts:sims=100", 2000, GAMES[1:]),
+        *duels("net:sims=32", "net:sims=32,belief=false", 4000, GAMES[1:]),
     ],
     "transfer": [
         *duels("net:sims=200,transfer=true", "mcts:sims=200", 200, OTHER_RULES),
