@@ -171,12 +171,14 @@ def _check_runnable(name: str) -> None:
 
 def _fault_in_first_line(name: str) -> str | None:
     """Why the system cannot run this script. Its own errors blame the script's name."""
+    if sys.platform == "win32":  # which reads no first line
+        return None
     try:
         with Path(shutil.which(name) or name).open("rb") as file:
             line = os.fsdecode(file.readline(_FIRST_LINE_BYTES))
     except OSError:
         return None
-    if "\0" in line or sys.platform == "win32":  # a compiled program, or a batch file
+    if "\0" in line:  # a compiled program
         return None
     if line.startswith("\ufeff#!"):
         return "begins with a byte order mark; save the file as UTF-8 without one"

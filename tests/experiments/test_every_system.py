@@ -133,6 +133,12 @@ def test_a_program_that_fails_is_killed_with_its_children(fault, reason):
     assert wait_until(lambda: all(map(is_gone, hung())))
 
 
+def test_a_compiled_program_that_ends_at_once_is_told_so():
+    agent = make_agent("program", command=[sys.executable, "-c", "raise SystemExit(3)"])
+    with pytest.raises(CorneredError, match="ended with exit status 3"):
+        agent.prepare(load_game("brainy"))
+
+
 def test_a_served_agent_follows_the_protocol():
     output = run("check", "--game", "trapmove", *CORNERED, "serve", "--agent", "random")
     assert "FAILED" not in output
